@@ -1,0 +1,229 @@
+package listen
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"crypto/subtle"
+	"encoding/json"
+	"fmt"
+	"mime"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+	"time"
+)
+
+const (
+	defaultMaxBodyBytes = 32 << 20
+	defaultStallTimeout = 30 * time.Second
+)
+
+// A Guard decides which requests reach a handler.
+type Guard struct {
+	config Config
+	public *url.URL
+	hosts  []string // host or host:port, beside loopback
+	anyIP  bool
+	keys   []key
+}
+
+// A key holds a token's digest, so that comparing takes the same time whatever
+// the lengths.
+type key struct {
+	caller string
+	digest [sha256.Size]byte
+}
+
+// NewGuard returns the guard for a Config that has passed [Config.Check].
+func NewGuard(c Config) *Guard {
+	c.MaxBodyBytes = cmp.Or(c.MaxBodyBytes, defaultMaxBodyBytes)
+	c.StallTimeout = cmp.Or(c.StallTimeout, defaultStallTimeout)
+	if c.Refuse == nil {
+		c.Refuse = refuseAsJSON
+	}
+	g := &Guard{config: c, public: c.public(), hosts: slices.Clone(c.AllowedHosts)}
+	if g.public != nil {
+		g.hosts = append(g.hosts, g.public.Hostname())
+	}
+	if c.Wide() {
+		g.hosts = append(g.hosts, c.host())
+		// Rebinding needs a name that the attacker owns. These are not such names.
+		g.anyIP = len(c.AllowedHosts) == 0
+		if name, err := os.Hostname(); err == nil && g.anyIP {
+			g.hosts = append(g.hosts, name)
+		}
+	}
+	if c.Token != "" {
+		g.keys = append(g.keys, key{"", sha256.Sum256([]byte(c.Token))})
+	}
+	for name, token := range c.Callers {
+		g.keys = append(g.keys, key{name, sha256.Sum256([]byte(token))})
+	}
+	return g
+}
+
+// Wrap returns next behind every check, in this order: Host and Origin (403),
+// token (401), content type (415), declared body size (413). A body of unknown
+// length that runs over fails its reader with an [http.MaxBytesError].
+//
+// The writer that next gets implements [http.Flusher], and gives up on a client
+// that has stopped reading.
+func (g *Guard) Wrap(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		caller, known := g.Authenticate(r.Header.Get("Authorization"))
+		r = r.WithContext(WithCaller(r.Context(), caller))
+		timed := newTimedWriter(w, g.config.StallTimeout)
+		defer timed.arm() // the server still has its buffer to flush
+		if r.ContentLength != 0 {
+			r.Body = newTimedBody(r.Body, timed.control, g.config.StallTimeout)
+			if g.config.MaxBodyBytes > 0 {
+				r.Body = http.MaxBytesReader(w, r.Body, g.config.MaxBodyBytes)
+			}
+		}
+		status, message := g.judge(r, known)
+		if status == 0 {
+			next.ServeHTTP(timed, r)
+			return
+		}
+		if status == http.StatusUnauthorized {
+			w.Header().Set("WWW-Authenticate", "Bearer")
+		}
+		if r.ContentLength != 0 && r.ProtoMajor == 1 {
+			w.Header().Set("Connection", "close") // or the server would wait for the body before it answers
+		}
+		g.config.Refuse(timed, r, status, message)
+	})
+}
+
+// judge returns the refusal that a request has earned, or 0.
+func (g *Guard) judge(r *http.Request, known bool) (status int, message string) {
+	names := g.config.Names.orDefaults()
+	switch limit := g.config.MaxBodyBytes; {
+	case !g.ownHost(r.Host):
+		return http.StatusForbidden, fmt.Sprintf("the Host %q is not this server's; %s", r.Host, g.hostAdvice())
+	case !g.ownOrigin(r):
+		return http.StatusForbidden, "a web page of another origin may not call this server; call it from a program, with no Origin header"
+	case !known && !g.open(r):
+		return http.StatusUnauthorized, fmt.Sprintf(`the bearer token is missing or wrong; send "Authorization: Bearer <token>" with the server's %s`, names.Token)
+	case !carriesJSON(r):
+		return http.StatusUnsupportedMediaType, `the body must be JSON; send "Content-Type: application/json"`
+	case limit > 0 && r.ContentLength > limit:
+		return http.StatusRequestEntityTooLarge, fmt.Sprintf("the body has %d bytes and the limit is %d; %s", r.ContentLength, limit, g.sizeAdvice())
+	}
+	return 0, ""
+}
+
+func (g *Guard) hostAdvice() string {
+	switch names := g.config.Names; {
+	case names.AllowedHosts != "":
+		return "add it to " + names.AllowedHosts
+	case names.PublicURL != "":
+		return "to serve under that name, set " + names.PublicURL
+	}
+	return "use the address that the server is bound to"
+}
+
+func (g *Guard) sizeAdvice() string {
+	if name := g.config.Names.MaxBodyBytes; name != "" {
+		return "send less, or raise " + name
+	}
+	return "send less"
+}
+
+// Authenticate checks the value of an Authorization header, or of gRPC's
+// "authorization" metadata, in constant time, and returns the caller's name.
+// Where no token is configured, everybody is the caller "".
+func (g *Guard) Authenticate(authorization string) (caller string, ok bool) {
+	if len(g.keys) == 0 {
+		return "", true
+	}
+	scheme, token, _ := strings.Cut(authorization, " ")
+	token = strings.TrimSpace(token)
+	if !strings.EqualFold(scheme, "Bearer") || token == "" {
+		return "", false
+	}
+	digest := sha256.Sum256([]byte(token))
+	for _, k := range g.keys {
+		if subtle.ConstantTimeCompare(digest[:], k.digest[:]) == 1 {
+			caller, ok = k.caller, true
+		}
+	}
+	return caller, ok
+}
+
+func (g *Guard) open(r *http.Request) bool {
+	return (r.Method == http.MethodGet || r.Method == http.MethodHead) && slices.Contains(g.config.OpenPaths, r.URL.EscapedPath())
+}
+
+// ownHost ignores the port unless AllowedHosts names one: a tunnel or a
+// container's port mapping changes it, and a rebinding page gains nothing by it.
+func (g *Guard) ownHost(header string) bool {
+	host, port := splitHost(header)
+	if Loopback(host) {
+		return true
+	}
+	if _, err := netip.ParseAddr(host); err == nil && g.anyIP {
+		return true
+	}
+	return slices.ContainsFunc(g.hosts, func(allowed string) bool {
+		allowedHost, allowedPort := splitHost(allowed)
+		return host == allowedHost && (allowedPort == "" || allowedPort == port)
+	})
+}
+
+// ownOrigin admits programs, which name no origin, and the server's own pages.
+// A page on another port of localhost is as foreign as any other.
+func (g *Guard) ownOrigin(r *http.Request) bool {
+	origin := r.Header.Get("Origin")
+	if origin == "" {
+		// An image or a frame is fetched with no Origin. Following a link is fine.
+		site := r.Header.Get("Sec-Fetch-Site")
+		return site != "cross-site" && site != "same-site" ||
+			r.Method == http.MethodGet && r.Header.Get("Sec-Fetch-Dest") == "document"
+	}
+	return strings.EqualFold(origin, "http://"+r.Host) || strings.EqualFold(origin, "https://"+r.Host) ||
+		g.public != nil && strings.EqualFold(origin, g.public.Scheme+"://"+g.public.Host)
+}
+
+// carriesJSON refuses the types that a page can post without asking first. A
+// POST with no body and no type passes, as A2A's REST cancel and subscribe are sent so.
+func carriesJSON(r *http.Request) bool {
+	if r.Method != http.MethodPost && r.Method != http.MethodPut && r.Method != http.MethodPatch {
+		return true
+	}
+	declared := r.Header.Get("Content-Type")
+	if declared == "" {
+		return r.ContentLength == 0
+	}
+	mediaType, _, err := mime.ParseMediaType(declared)
+	return err == nil && (mediaType == "application/json" ||
+		strings.HasPrefix(mediaType, "application/") && strings.HasSuffix(mediaType, "+json"))
+}
+
+func refuseAsJSON(w http.ResponseWriter, _ *http.Request, status int, message string) {
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.WriteHeader(status)
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(map[string]any{"error": map[string]any{"code": status, "message": message}}) // the client may have gone
+}
+
+type callerKey struct{}
+
+// Caller returns the name under which the request's token is listed in
+// Config.Callers. It is "" for Config.Token, and where no token was needed.
+func Caller(ctx context.Context) string {
+	name, _ := ctx.Value(callerKey{}).(string)
+	return name
+}
+
+// WithCaller records the result of [Guard.Authenticate] for [Caller], on a
+// transport that [Guard.Wrap] does not cover.
+func WithCaller(ctx context.Context, name string) context.Context {
+	return context.WithValue(ctx, callerKey{}, name)
+}
