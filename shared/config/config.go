@@ -1,0 +1,201 @@
+// Package config fills a settings struct, its schema, from the environment and
+// an env file.
+//
+// A schema is an envconfig struct. Each field is a string or an
+// [envconfig.Decoder], such as the types of this package, and has these tags:
+//
+//	envconfig  the setting's full name
+//	desc       one sentence for the operator
+//	default    optional; $NAME stands for a setting declared earlier
+//	oneof      optional; the words that a string may be, with commas between
+//	secret     "true" if the value must never be shown; implied by [Secret]
+//
+// The environment wins over the env file, which wins over the default. A blank
+// value is unset. Every fault is reported, not only the first.
+package config
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/kelseyhightower/envconfig"
+)
+
+// Common holds the settings that every service has. A schema embeds it.
+type Common struct {
+	StateDir        Path     `envconfig:"STATE_DIR" default:"$XDG_STATE_HOME/ambassy" desc:"Folder for everything that outlives a restart."`
+	LogDir          Path     `envconfig:"LOG_DIR" default:"$STATE_DIR/logs" desc:"Folder for the logs, with one subfolder for each service."`
+	LogMaxBytes     Size     `envconfig:"LOG_MAX_BYTES" default:"5000000" desc:"Size at which a log file is rotated."`
+	LogMaxFiles     Count    `envconfig:"LOG_MAX_FILES" default:"5" desc:"Files kept for each log, the live one included."`
+	LogLevel        string   `envconfig:"LOG_LEVEL" default:"info" oneof:"debug,info,warn,error" desc:"Least level that is logged."`
+	ShutdownTimeout Duration `envconfig:"SHUTDOWN_TIMEOUT_MS" default:"10000" desc:"Time that running work gets to settle after SIGTERM."`
+	AgentName       string   `envconfig:"AGENT_NAME" desc:"Name that the service gives itself to its callers."`
+
+	// Env is where the settings came from.
+	Env *Env `ignored:"true"`
+}
+
+// Shared returns c. Through it, code that knows no schema reaches the common
+// settings of any.
+func (c *Common) Shared() *Common { return c }
+
+// A Schema is a pointer to a struct that embeds [Common].
+type Schema interface{ Shared() *Common }
+
+// A Checker is a schema, or a struct embedded in one, with rules that span
+// settings. Check runs after decoding, when a setting that could not be decoded
+// holds its default. It may fill in derived values, must bear being called
+// twice, and reports several faults with [errors.Join].
+type Checker interface{ Check() error }
+
+// Origin says where a setting's value came from.
+type Origin string
+
+// The origins, strongest first.
+const (
+	FromEnvironment Origin = "environment"
+	FromFile        Origin = "env file"
+	FromDefault     Origin = "default"
+)
+
+// A Setting describes one field of a loaded schema.
+type Setting struct {
+	Name        string
+	Description string
+	Default     string   // as the schema spells it
+	Choices     []string // of the oneof tag
+	Value       string   // in effect, with secrets masked
+	Origin      Origin
+}
+
+// Load fills schema, a pointer to a struct, and describes its settings. Bad
+// values give an [*Error]; the schema and the descriptions are filled even then.
+func (e *Env) Load(schema any) ([]Setting, error) {
+	fields, err := fieldsOf(schema)
+	if err != nil {
+		return nil, err
+	}
+	if s, ok := schema.(Schema); ok {
+		s.Shared().Env = e
+	}
+
+	l := loader{env: e, decoded: map[string]string{}, faults: slices.Clone(e.faults)}
+	settings := make([]Setting, len(fields))
+	for i, f := range fields {
+		settings[i] = l.fill(f)
+	}
+	l.check(reflect.ValueOf(schema).Elem())
+	for i, f := range fields {
+		settings[i].Value = f.show(settings[i].Value)
+	}
+	if len(l.faults) > 0 {
+		return settings, &Error{Faults: l.faults}
+	}
+	return settings, nil
+}
+
+// loader is the state of one Load.
+type loader struct {
+	env     *Env
+	decoded map[string]string // the settings so far, for $NAME
+	faults  []Fault
+}
+
+// fill decodes one field. The Value that it returns is not yet masked.
+func (l *loader) fill(f field) Setting {
+	s := Setting{Name: f.name, Description: f.tags.Get("desc"), Default: f.tags.Get("default"), Choices: f.choices()}
+	if text, origin := l.env.lookup(f.name); origin != FromDefault {
+		err := l.decode(f, text, origin)
+		if err == nil {
+			s.Value, s.Origin = text, origin
+			return s
+		}
+		problem := err.Error()
+		if f.quotable(text) {
+			problem += fmt.Sprintf(" (got %.80q)", text)
+		}
+		l.faults = append(l.faults, Fault{Setting: f.name, Problem: problem, Where: l.env.where(f.name)})
+		f.value.SetZero()
+	}
+
+	s.Value, s.Origin = s.Default, FromDefault
+	if s.Default == "" {
+		return s
+	}
+	if _, isPath := f.value.Addr().Interface().(pathDecoder); !isPath {
+		s.Value = os.Expand(s.Default, l.variable)
+	}
+	if err := l.decode(f, s.Value, FromDefault); err != nil {
+		l.add(Fault{Setting: f.name, Problem: "must be set, since its default " + err.Error()})
+	}
+	return s
+}
+
+func (l *loader) decode(f field, text string, origin Origin) (err error) {
+	switch target := f.value.Addr().Interface().(type) {
+	case pathDecoder:
+		err = target.decodePath(text, l.variable, l.env.baseFor(origin))
+	case envconfig.Decoder:
+		err = target.Decode(text)
+	default: // a string: fieldsOf lets nothing else through
+		if choices := f.choices(); choices != nil {
+			text = strings.ToLower(text)
+			if !slices.Contains(choices, text) {
+				return fmt.Errorf("must be one of %s", strings.Join(choices, ", "))
+			}
+		}
+		f.value.SetString(text)
+	}
+	if err == nil && !f.secret() {
+		l.decoded[f.name] = fmt.Sprint(f.value.Interface())
+	}
+	return err
+}
+
+// variable gives the value of $name in a default or a path.
+func (l *loader) variable(name string) string {
+	if value, ok := l.decoded[name]; ok {
+		return value
+	}
+	return l.env.variable(name)
+}
+
+// check runs every Check, the embedded ones first. Go promotes an embedded
+// method only when it is unambiguous, so asking the outer struct alone would
+// silently skip both when two of them have one.
+func (l *loader) check(v reflect.Value) {
+	for i := range v.NumField() {
+		if f := v.Type().Field(i); f.Anonymous && f.IsExported() && f.Type.Kind() == reflect.Struct {
+			l.check(v.Field(i))
+		}
+	}
+	if c, ok := v.Addr().Interface().(Checker); ok {
+		l.report(c.Check())
+	}
+}
+
+func (l *loader) report(err error) {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		for _, err := range joined.Unwrap() {
+			l.report(err)
+		}
+	} else if fault, ok := errors.AsType[Fault](err); ok {
+		fault.Where = l.env.where(fault.Setting)
+		l.add(fault)
+	} else if err != nil {
+		l.add(Fault{Problem: err.Error()})
+	}
+}
+
+// add keeps the first fault of a setting: later ones follow from it.
+func (l *loader) add(fault Fault) {
+	if !slices.ContainsFunc(l.faults, func(f Fault) bool {
+		return f == fault || f.Setting != "" && f.Setting == fault.Setting
+	}) {
+		l.faults = append(l.faults, fault)
+	}
+}

@@ -1,0 +1,55 @@
+package config
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+const newFileText = `# Settings for Ambassy. The environment wins over this file.
+# "<service> config" lists every setting and the value in effect.
+
+# acpbridge and revisor ask for this token and mcpbridge sends it, so that
+# neither the coding agent nor another local user can call them.
+A2A_TOKEN=%s
+`
+
+// CreateFile makes an env file that only its owner can read, holding a new
+// A2A_TOKEN. It leaves an existing file alone, and then returns false.
+func CreateFile(path string) (created bool, err error) {
+	if path == "" {
+		return false, errors.New("there is no home folder for the env file; name one with --env-file or ENV_FILE")
+	}
+	if _, err := os.Lstat(path); err == nil {
+		return false, nil
+	}
+	err = createFile(path, fmt.Sprintf(newFileText, rand.Text()))
+	if errors.Is(err, fs.ErrExist) {
+		return false, nil
+	}
+	if err != nil {
+		return false, fmt.Errorf("create the env file %s: %w", path, err)
+	}
+	return true, nil
+}
+
+// createFile links a finished file into place. A service that starts meanwhile
+// therefore never reads an empty one and serves without a token.
+func createFile(path, text string) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	draft, err := os.CreateTemp(filepath.Dir(path), ".env-*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(draft.Name())
+	_, err = draft.WriteString(text)
+	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
+		return err
+	}
+	return os.Link(draft.Name(), path)
+}

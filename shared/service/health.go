@@ -1,0 +1,96 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync"
+	"time"
+)
+
+const checkTimeout = 2 * time.Second
+
+var errStopping = errors.New("shutting down")
+
+// Health answers /healthz and /readyz. A service is ready while every check
+// passes, until it is told to stop. The zero value has no checks and never stops.
+type Health struct {
+	stopping <-chan struct{}
+
+	mu     sync.Mutex
+	checks []check
+}
+
+type check struct {
+	name string
+	run  func(context.Context) error
+}
+
+// Add makes readiness depend on run, which must be cheap and heed its context.
+// /readyz needs no token, so it shows the name of a failing check and keeps the
+// error to itself.
+func (h *Health) Add(name string, run func(context.Context) error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.checks = append(h.checks, check{name, run})
+}
+
+// ready returns nil, or an error that is fit for anyone to read.
+func (h *Health) ready(ctx context.Context) error {
+	if h.isStopping() {
+		return errStopping
+	}
+	h.mu.Lock()
+	checks := h.checks
+	h.mu.Unlock()
+
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	for _, c := range checks {
+		if c.run(ctx) != nil {
+			return fmt.Errorf("not ready: %s", c.name)
+		}
+	}
+	return nil
+}
+
+func (h *Health) isStopping() bool {
+	select {
+	case <-h.stopping:
+		return true
+	default:
+		return false
+	}
+}
+
+// Handler answers GET prefix+"healthz" and prefix+"readyz", where prefix is "/"
+// or the like of "/_tap/", and hands other requests to next. Once the service
+// is stopping it refuses those with 503.
+func (h *Health) Handler(prefix string, next http.Handler) http.Handler {
+	healthz, readyz := prefix+"healthz", prefix+"readyz"
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		reads := r.Method == http.MethodGet || r.Method == http.MethodHead
+		switch {
+		case reads && r.URL.Path == healthz:
+			answer(w, nil)
+		case reads && r.URL.Path == readyz:
+			answer(w, h.ready(r.Context()))
+		case h.isStopping():
+			w.Header().Set("Connection", "close")
+			answer(w, errStopping)
+		default:
+			next.ServeHTTP(w, r)
+		}
+	})
+}
+
+func answer(w http.ResponseWriter, err error) {
+	w.Header().Set("Cache-Control", "no-store")
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		return
+	}
+	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	fmt.Fprintln(w, "ok")
+}

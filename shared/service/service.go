@@ -1,0 +1,115 @@
+// Package service is the life cycle that every Ambassy service shares: its
+// command line, exit codes, signals, readiness and graceful shutdown.
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ambassy/ambassy/shared/config"
+)
+
+// Schema constrains P to be a pointer to C, a struct that embeds
+// [config.Common]. It is always inferred.
+type Schema[C any] interface {
+	*C
+	config.Schema
+}
+
+// A Definition describes a service whose settings are a C.
+type Definition[C any] struct {
+	Name    string
+	Summary string // one line, for --help
+
+	// Serve runs the service in the foreground, with settings that are free of
+	// faults. It winds down when ctx ends, within [Runtime.Grace].
+	Serve func(ctx context.Context, rt *Runtime, cfg *C) error
+
+	// ReadyURL gives the URL of /readyz under these settings, for those who ask
+	// from outside the process.
+	ReadyURL func(cfg *C) string
+
+	// Commands, if not nil, gives further subcommands. They get their settings
+	// from [Runtime.Load]; cmd.Context() ends at the first signal.
+	Commands func(rt *Runtime) []*cobra.Command
+}
+
+// A Process is what the operating system gives a service. A test makes its own;
+// any field may be left out.
+type Process struct {
+	Args    []string // without the program's name
+	Environ []string
+	Stdin   io.Reader
+	Stdout  io.Writer
+	Stderr  io.Writer
+	Signals <-chan os.Signal // the first stops the service, the second hurries it
+}
+
+// Main runs the service as this process, and returns the code for [os.Exit].
+func Main[C any, P Schema[C]](def Definition[C]) int {
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) { // Notify would undo nohup.
+		signal.Notify(signals, syscall.SIGHUP)
+	}
+	defer signal.Stop(signals)
+
+	// Unless SIGPIPE is caught, narrating to a reader that has gone kills the
+	// process. Ignoring it instead would pass on to our children.
+	brokenPipe := make(chan os.Signal, 1)
+	signal.Notify(brokenPipe, syscall.SIGPIPE)
+	defer signal.Stop(brokenPipe)
+
+	return Run[C, P](context.Background(), def, Process{
+		Args: os.Args[1:], Environ: os.Environ(),
+		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
+		Signals: signals,
+	})
+}
+
+// Run carries out one command line and returns its exit code: 0 when done or
+// stopped cleanly, 1 when failed, 2 for bad usage or settings. The end of ctx
+// counts as a first signal.
+func Run[C any, P Schema[C]](ctx context.Context, def Definition[C], proc Process) int {
+	ctx, rt, finish := start(ctx, def.Name, proc)
+	defer finish()
+
+	root := rootCommand[C, P](def, rt)
+	root.SetArgs(append([]string{}, proc.Args...)) // given nil, cobra reads os.Args
+	err := execute(ctx, root)
+	if err == nil {
+		return 0
+	}
+	if !errors.Is(err, ErrReported) {
+		rt.Narrate("%s: %v", def.Name, err)
+	}
+	_, badUsage := errors.AsType[usageError](err)
+	_, badSettings := errors.AsType[*config.Error](err)
+	_, badSetting := errors.AsType[config.Fault](err)
+	if badUsage || badSettings || badSetting {
+		return 2
+	}
+	return 1
+}
+
+// ErrReported ends a command with exit code 1 and no further message, for one
+// that has already shown what failed.
+var ErrReported = errors.New("failed")
+
+// Usagef makes an error that ends the program with exit code 2, as the errors
+// of package config do. A supervisor does not restart after it, so it is for
+// what only the operator can mend.
+func Usagef(format string, args ...any) error {
+	return usageError{fmt.Errorf(format, args...)}
+}
+
+type usageError struct{ error }
+
+func (e usageError) Unwrap() error { return e.error }
