@@ -65,10 +65,10 @@ type Store interface {
 
 	// SetPushConfig durably adds a config to the task config.TaskID, finished
 	// or not. A config with the same ID is replaced, and keeps its place.
-	SetPushConfig(ctx context.Context, owner string, config *a2a.PushConfig) error
+	SetPushConfig(ctx context.Context, owner string, config PushConfig) error
 
 	// PushConfigs returns a task's configs, oldest first.
-	PushConfigs(ctx context.Context, owner string, id a2a.TaskID) ([]*a2a.PushConfig, error)
+	PushConfigs(ctx context.Context, owner string, id a2a.TaskID) ([]PushConfig, error)
 
 	// DeletePushConfig durably removes a config. An unknown config is no error;
 	// an unknown task is.
@@ -146,4 +146,12 @@ type Summary struct {
 	ID        a2a.TaskID
 	ContextID string
 	Status    a2a.TaskStatus
+}
+
+// PushConfig is a push notification config as it is stored.
+type PushConfig struct {
+	a2a.PushConfig
+	// Version is the version of A2A that the config was set in, and so the one
+	// that its receiver reads.
+	Version a2a.ProtocolVersion `json:"version"`
 }
