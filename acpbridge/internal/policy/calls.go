@@ -1,0 +1,185 @@
+package policy
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+
+	acp "github.com/coder/acp-go-sdk"
+)
+
+const (
+	maxOpenCalls = 4096
+	maxKeptBytes = 64 << 20
+	maxGrants    = 64
+)
+
+// Calls remembers the tool calls of a turn that have not ended, because a
+// permission request may say less than the messages before it. The zero value is
+// ready, and it is safe for concurrent use.
+type Calls struct {
+	mu   sync.Mutex
+	open map[acp.ToolCallId]*openCall
+	kept int
+	// overflowed says that some call was not remembered at all. From then on, a
+	// request about an unknown call may be about that one.
+	overflowed bool
+	grants     []grant
+}
+
+type openCall struct {
+	request Request
+	size    int
+}
+
+// Observe takes note of a session update. It ignores all but tool calls.
+func (c *Calls) Observe(update acp.SessionUpdate) {
+	if u := update.ToolCall; u != nil {
+		m := message{kind: u.Kind, title: u.Title, locations: u.Locations, content: u.Content, input: u.RawInput}
+		if u.Name != nil {
+			m.name = *u.Name
+		}
+		c.note(u.ToolCallId, u.Status, m)
+	}
+	if u := update.ToolCallUpdate; u != nil {
+		c.note(u.ToolCallId, value(u.Status), message{
+			kind: value(u.Kind), name: value(u.Name), title: value(u.Title),
+			locations: value(u.Locations), content: value(u.Content), input: value(u.RawInput),
+		})
+	}
+}
+
+func (c *Calls) note(id acp.ToolCallId, status acp.ToolCallStatus, m message) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	call := c.open[id]
+	if status == acp.ToolCallStatusCompleted || status == acp.ToolCallStatusFailed {
+		if call != nil {
+			c.kept -= call.size
+			delete(c.open, id)
+		}
+		return
+	}
+	if call == nil {
+		if len(c.open) >= maxOpenCalls || c.kept+len(id) > maxKeptBytes {
+			c.overflowed = true
+			return
+		}
+		if c.open == nil {
+			c.open = map[acp.ToolCallId]*openCall{}
+		}
+		call = &openCall{request: Request{incomplete: c.overflowed}, size: len(id)}
+		c.open[id] = call
+		c.kept += call.size
+	}
+	size := m.size()
+	if c.kept+size > maxKeptBytes {
+		call.request.incomplete = true
+		return
+	}
+	call.size += size
+	c.kept += size
+	call.request.merge(m)
+}
+
+// Permission describes a session/request_permission, together with all that the
+// agent has said about the same call.
+func (c *Calls) Permission(params acp.RequestPermissionRequest) Request {
+	u := params.ToolCall
+	r := c.recall(u.ToolCallId)
+	r.Source, r.ToolCallID, r.options = FromPermission, string(u.ToolCallId), params.Options
+	r.merge(message{
+		kind: value(u.Kind), name: value(u.Name), title: value(u.Title),
+		locations: value(u.Locations), content: value(u.Content), input: value(u.RawInput),
+	})
+	r.Kind = cmp.Or(r.Kind, acp.ToolKindOther)
+	// Gemini sends no input. The title of its shell call is the command.
+	if r.Kind == acp.ToolKindExecute && r.Input == nil {
+		r.Command = r.Title
+	}
+	r.Paths, r.Env = distinct(r.Paths), distinct(r.Env)
+	return r
+}
+
+func (c *Calls) recall(id acp.ToolCallId) Request {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	call := c.open[id]
+	if call == nil {
+		return Request{incomplete: c.overflowed}
+	}
+	r := call.request
+	r.Paths, r.Env = slices.Clone(r.Paths), slices.Clone(r.Env)
+	return r
+}
+
+// Reset forgets everything. Call it between turns.
+func (c *Calls) Reset() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.open, c.kept, c.overflowed, c.grants = nil, 0, false, nil
+}
+
+// grant is one command, or one write, that the operator has approved.
+type grant struct{ command, path string }
+
+// Grant notes that the operator approved a permission request. An agent may go
+// on to carry it out through terminal/create or fs/write_text_file, and the
+// operator should not be asked the same thing twice.
+func (c *Calls) Grant(request Request) {
+	if request.Source != FromPermission {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if request.Command != "" {
+		c.grants = append(c.grants, grant{command: innermost(request.Command)})
+	} else if request.Kind == acp.ToolKindEdit {
+		for _, path := range request.Paths {
+			c.grants = append(c.grants, grant{path: path})
+		}
+	}
+	c.grants = slices.Delete(c.grants, 0, max(len(c.grants)-maxGrants, 0))
+}
+
+// Redeem reports whether a terminal or a write carries out what Grant noted. A
+// grant is good once.
+func (c *Calls) Redeem(request Request) bool {
+	var wanted grant
+	switch {
+	case request.Source == FromTerminal && !slices.ContainsFunc(request.Env, func(v string) bool { return !isCosmetic(v) }):
+		wanted.command = innermost(request.Command)
+	case request.Source == FromFile && request.Kind == acp.ToolKindEdit:
+		wanted.path = request.Paths[0]
+	default:
+		return false
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	at := slices.Index(c.grants, wanted)
+	if at >= 0 {
+		c.grants = slices.Delete(c.grants, at, at+1)
+	}
+	return at >= 0
+}
+
+// innermost takes a shell wrapper off a command.
+func innermost(script string) string {
+	if commands, err := parseScript(script); err == nil && len(commands) == 1 {
+		if inner, wrapped := commands[0].unwrap(); wrapped {
+			return inner
+		}
+	}
+	return script
+}
+
+// distinct sorts texts in place, and drops blanks and repeats.
+func distinct(texts []string) []string {
+	slices.Sort(texts)
+	return slices.DeleteFunc(slices.Compact(texts), func(text string) bool { return text == "" })
+}
+
+func value[T any](patch acp.Patch[T]) T {
+	v, _ := patch.Value()
+	return v
+}

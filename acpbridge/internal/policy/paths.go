@@ -1,0 +1,139 @@
+package policy
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/ambassy/ambassy/shared/sandbox"
+)
+
+// gitPaths make git run something, directly or through a hook manager. The
+// entries under .git are there because each may be a symlink into the tree.
+var gitPaths = []string{
+	".git", ".git/hooks", ".git/config",
+	".githooks", ".husky", ".pre-commit-config.yaml", "lefthook.yml", ".lefthook.yml",
+}
+
+// checkInside fails unless every path of the request is inside the workspace.
+func (r Rules) checkInside(request Request) error {
+	if request.incomplete {
+		return errors.New("the agent announced more than the bridge can keep track of, so the paths are not all known")
+	}
+	if request.Cwd != "" {
+		if _, err := r.places("", request.Cwd); err != nil {
+			return err
+		}
+	}
+	for _, path := range request.Paths {
+		if _, err := r.places(request.Cwd, path); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkUnprotected fails if the request touches a file that configures an agent
+// or git. With recursive, a folder stands for all that is in it.
+func (r Rules) checkUnprotected(request Request, recursive bool) error {
+	var names, targets [][]string
+	for _, entry := range slices.Concat(gitPaths, r.Protected) {
+		names = append(names, segments(entry))
+		// A protected name may be a symlink to an innocent-looking place.
+		if target, err := r.Locate(r.Workspace, entry); err == nil {
+			targets = append(targets, segments(target))
+		}
+	}
+	for _, path := range request.Paths {
+		places, err := r.places(request.Cwd, path)
+		if err != nil {
+			return err
+		}
+		for _, place := range places {
+			if protected(segments(place), names, targets, recursive) {
+				return fmt.Errorf("%s configures an agent or git, or holds files that do", quote(path))
+			}
+		}
+	}
+	return nil
+}
+
+// protected matches names at any depth, since agents and git read them in
+// subfolders too, and targets from the top of the workspace.
+func protected(place []string, names, targets [][]string, recursive bool) bool {
+	touches := func(place, entry []string) bool {
+		shared := min(len(place), len(entry))
+		return (recursive || shared == len(entry)) && slices.EqualFunc(place[:shared], entry[:shared], sameName)
+	}
+	for _, name := range names {
+		for depth := range place {
+			if touches(place[depth:], name) {
+				return true
+			}
+		}
+	}
+	return slices.ContainsFunc(targets, func(target []string) bool { return touches(place, target) })
+}
+
+// places returns where in the workspace path may lead, and what it is called on
+// the way there. Tools differ in how they read a path, and every reading must
+// stay inside.
+func (r Rules) places(cwd, path string) ([]string, error) {
+	var places []string
+	for _, reading := range readings(path) {
+		if strings.HasPrefix(reading, "~") { // a home folder, to the tools that expand it
+			return nil, fmt.Errorf("%s is outside the workspace", quote(path))
+		}
+		if cwd != "" && !filepath.IsAbs(reading) {
+			reading = cwd + "/" + reading // Join would fold "link/.." away
+		}
+		for _, spelling := range slices.Compact([]string{reading, filepath.Clean(reading)}) {
+			place, err := r.Locate(r.Workspace, spelling)
+			if errors.Is(err, sandbox.ErrOutside) {
+				return nil, fmt.Errorf("%s is outside the workspace", quote(path))
+			} else if err != nil {
+				return nil, fmt.Errorf("%s cannot be resolved to a place in the workspace", quote(path))
+			}
+			places = append(places, place)
+		}
+		if !filepath.IsAbs(reading) {
+			reading = filepath.Join(r.Workspace, reading)
+		}
+		if name, err := filepath.Rel(r.Workspace, reading); err == nil && filepath.IsLocal(name) {
+			places = append(places, name)
+		}
+	}
+	return places, nil
+}
+
+// readings returns path as written, trimmed, and decoded if it is a file URL.
+func readings(path string) []string {
+	all := slices.Compact([]string{path, strings.TrimSpace(path)})
+	if u, err := url.Parse(all[len(all)-1]); err == nil && u.Scheme == "file" && u.Path != "" {
+		all = append(all, u.Path)
+	}
+	return all
+}
+
+func segments(path string) []string {
+	if path = filepath.Clean(path); path == "." {
+		return nil
+	}
+	return strings.Split(path, "/")
+}
+
+// sameName compares names as the most lenient file system does: macOS folds
+// case, and HFS+ also skips invisible characters.
+func sameName(a, b string) bool {
+	visible := func(r rune) rune {
+		if unicode.Is(unicode.Cf, r) {
+			return -1
+		}
+		return r
+	}
+	return strings.EqualFold(strings.Map(visible, a), strings.Map(visible, b))
+}

@@ -1,0 +1,173 @@
+// Package policy decides what an agent may do without a person's approval.
+//
+// It judges what the adapter chooses to ask about, so it is no sandbox: that is
+// the job of confinement. A request passes through it like this:
+//
+//	calls.Observe(update)                  // each session update, in order
+//	request := calls.Permission(params)    // or Terminal, ReadFile, WriteFile
+//	verdict := Decide(rules, request)
+//	response := Answer(rules, request, verdict.Allow)
+package policy
+
+import (
+	"errors"
+	"fmt"
+
+	acp "github.com/coder/acp-go-sdk"
+)
+
+// Execute is the value of ACP_ALLOW_EXECUTE.
+type Execute string
+
+// The values of ACP_ALLOW_EXECUTE.
+const (
+	ExecuteAuto   Execute = "auto"
+	ExecuteAlways Execute = "true"
+	ExecuteNever  Execute = "false"
+)
+
+// Decode reads the setting.
+func (e *Execute) Decode(value string) error {
+	switch v := Execute(value); v {
+	case ExecuteAuto, ExecuteAlways, ExecuteNever:
+		*e = v
+		return nil
+	}
+	return errors.New("must be auto, true or false")
+}
+
+// Rules is all that Decide knows besides the request.
+type Rules struct {
+	Execute  Execute
+	Commands Commands
+
+	// Workspace is the agent's folder, as the agent was told it.
+	Workspace string
+	// Locate resolves a path to a place under root, or fails if it leads
+	// elsewhere. It is Decide's only view of the file system: sandbox.Rel.
+	Locate func(root, path string) (string, error)
+	// Protected lists the files and folders that configure an agent, relative to
+	// the workspace. Those of git are always protected.
+	Protected []string
+
+	// Made says that the bridge made the workspace, rather than being handed it.
+	Made bool
+	// Confined says that the agent runs in the sandbox.
+	Confined bool
+	// Exposed says that the bridge is served beyond loopback.
+	Exposed bool
+
+	// AskingMode is the id of the mode in which the agent asks, if it has modes.
+	AskingMode string
+}
+
+// Verdict is the answer to a request.
+type Verdict struct {
+	Allow bool
+	// Askable says that the operator may overrule this refusal.
+	Askable bool
+	// Reason is a clause for the log, the caller and the operator.
+	Reason string
+}
+
+func allow(reason string) Verdict { return Verdict{Allow: true, Reason: reason} }
+
+func refuse(format string, args ...any) Verdict {
+	return Verdict{Askable: true, Reason: fmt.Sprintf(format, args...)}
+}
+
+// Decide judges a request. It changes nothing, and reads the world only through
+// rules.Locate.
+func Decide(rules Rules, request Request) Verdict {
+	_, offered := allowOption(rules, request)
+	if request.switchesMode() {
+		if !offered {
+			return Verdict{Reason: "the agent may switch only into the mode in which it asks for permission"}
+		}
+		return allow("it switches into the asking mode")
+	}
+	if request.Source == FromPermission && !offered {
+		return Verdict{Reason: "the agent offered no way to allow this just once"}
+	}
+	// opencode announces a read or an edit, and then asks about its being outside
+	// the workspace under the kind "other". Both descriptions must pass.
+	if request.announced != "" && request.announced != request.Kind {
+		if verdict := decideAs(request.announced, rules, request); !verdict.Allow {
+			return verdict
+		}
+	}
+	return decideAs(request.Kind, rules, request)
+}
+
+func decideAs(kind acp.ToolKind, rules Rules, request Request) Verdict {
+	switch kind {
+	case acp.ToolKindThink:
+		return allow("thinking changes nothing")
+	case acp.ToolKindRead, acp.ToolKindSearch:
+		return decideRead(rules, request)
+	case acp.ToolKindEdit, acp.ToolKindDelete, acp.ToolKindMove:
+		return decideChange(kind, rules, request)
+	default: // execute, fetch, other, and kinds that ACP has yet to name
+		return decideExecute(rules, request)
+	}
+}
+
+func decideRead(rules Rules, request Request) Verdict {
+	if err := rules.checkInside(request); err != nil {
+		return refuse("%v", err)
+	}
+	return allow("it names no path outside the workspace")
+}
+
+func decideChange(kind acp.ToolKind, rules Rules, request Request) Verdict {
+	if err := rules.checkInside(request); err != nil {
+		return refuse("%v", err)
+	}
+	if len(request.Paths) == 0 {
+		if !rules.Made {
+			return refuse("it names no path, and the workspace is not one that the bridge made")
+		}
+		return allow("it names no path, and the bridge made the workspace")
+	}
+	if err := rules.checkUnprotected(request, kind != acp.ToolKindEdit); err != nil {
+		return refuse("%v", err)
+	}
+	return allow("every path is inside the workspace")
+}
+
+func decideExecute(rules Rules, request Request) Verdict {
+	var barred string
+	switch {
+	case rules.Execute == ExecuteAlways:
+		return allow("ACP_ALLOW_EXECUTE is true")
+	case rules.Execute != ExecuteAuto:
+		barred = "ACP_ALLOW_EXECUTE is false"
+	case !rules.Made:
+		barred = "ACP_ALLOW_EXECUTE is auto and the workspace is not one that the bridge made"
+	case rules.Exposed && !rules.Confined:
+		barred = "ACP_ALLOW_EXECUTE is auto and an unconfined agent is served beyond loopback"
+	default:
+		return allow("ACP_ALLOW_EXECUTE is auto and the bridge made the workspace")
+	}
+
+	if request.Command == "" {
+		return refuse("%s", barred)
+	}
+	if err := rules.Commands.cover(request.Command, request.Env); err != nil {
+		return refuse("%s; %v", barred, err)
+	}
+	if err := rules.checkInside(request); err != nil {
+		return refuse("%s; ACP_ALLOW_COMMANDS covers the command, but %v", barred, err)
+	}
+	return allow("ACP_ALLOW_COMMANDS covers the command")
+}
+
+// quote makes the agent's text fit into a reason: short, and free of control
+// characters.
+func quote(text string) string {
+	const limit = 200
+	if len(text) > limit {
+		return fmt.Sprintf("%.*q…", limit, text)
+	}
+	return fmt.Sprintf("%q", text)
+}

@@ -1,0 +1,217 @@
+package policy
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	acp "github.com/coder/acp-go-sdk"
+)
+
+// Source is the ACP method by which a request came.
+type Source string
+
+// The sources of a request.
+const (
+	FromPermission Source = "permission"
+	FromTerminal   Source = "terminal"
+	FromFile       Source = "fs"
+)
+
+// Request is something that the agent wants to do. All of its text is the
+// agent's own.
+type Request struct {
+	Source     Source
+	ToolCallID string
+	Kind       acp.ToolKind
+	Title      string
+	// Paths is every path that the agent named, in any message about this call.
+	Paths []string
+	// Command is a shell command, to be run in Cwd with Env (NAME=value) added.
+	Command string
+	Cwd     string
+	Env     []string
+	// Diffs and Input are for the operator to read.
+	Diffs []Diff
+	Input json.RawMessage
+
+	options    []acp.PermissionOption
+	tool       string       // the tool's name, or else its first title
+	announced  acp.ToolKind // the kind by which it was first known to touch files or modes
+	mode       string       // the destination of a switch_mode, if the input names it
+	incomplete bool         // some message about the call was not kept
+}
+
+// Diff is a change to one file.
+type Diff struct{ Path, Old, New string }
+
+// Terminal describes a terminal/create. With no arguments the command is read
+// as a line of shell.
+func Terminal(params acp.CreateTerminalRequest) Request {
+	r := Request{Source: FromTerminal, Kind: acp.ToolKindExecute, Command: params.Command}
+	if len(params.Args) > 0 {
+		r.Command = joinWords(append([]string{params.Command}, params.Args...))
+	}
+	r.Title = r.Command
+	if params.Cwd != nil {
+		r.Cwd = *params.Cwd
+	}
+	for _, variable := range params.Env {
+		r.Env = append(r.Env, variable.Name+"="+variable.Value)
+	}
+	return r
+}
+
+// ReadFile describes an fs/read_text_file.
+func ReadFile(params acp.ReadTextFileRequest) Request {
+	return Request{Source: FromFile, Kind: acp.ToolKindRead, Title: "Read " + params.Path, Paths: []string{params.Path}}
+}
+
+// WriteFile describes an fs/write_text_file.
+func WriteFile(params acp.WriteTextFileRequest) Request {
+	return Request{
+		Source: FromFile, Kind: acp.ToolKindEdit, Title: "Write " + params.Path,
+		Paths: []string{params.Path}, Diffs: []Diff{{Path: params.Path, New: params.Content}},
+	}
+}
+
+// message is what tool_call, tool_call_update and a permission request share.
+type message struct {
+	kind      acp.ToolKind
+	name      string
+	title     string
+	locations []acp.ToolCallLocation
+	content   []acp.ToolCallContent
+	input     json.RawMessage
+}
+
+// merge adds a message about the call. In ACP a later list replaces an earlier
+// one, but here paths only add up: Codex names the destination of a move in the
+// diff of its tool_call, and leaves it out when it asks.
+func (r *Request) merge(m message) {
+	r.Kind = cmp.Or(m.kind, r.Kind)
+	switch m.kind {
+	case acp.ToolKindRead, acp.ToolKindSearch, acp.ToolKindEdit, acp.ToolKindDelete, acp.ToolKindMove, acp.ToolKindSwitchMode:
+		if r.announced == "" || r.announced == acp.ToolKindRead || r.announced == acp.ToolKindSearch {
+			r.announced = m.kind
+		}
+	default:
+	}
+	r.Title = cmp.Or(m.title, r.Title)
+	r.tool = cmp.Or(m.name, r.tool, m.title)
+	for _, location := range m.locations {
+		r.Paths = append(r.Paths, location.Path)
+	}
+	var diffs []Diff
+	for _, content := range m.content {
+		if d := content.Diff; d != nil {
+			diff := Diff{Path: d.Path, New: d.NewText}
+			if d.OldText != nil {
+				diff.Old = *d.OldText
+			}
+			diffs = append(diffs, diff)
+			r.Paths = append(r.Paths, d.Path)
+		}
+	}
+	if diffs != nil {
+		r.Diffs = diffs
+	}
+	r.mergeInput(m.input)
+}
+
+// mergeInput reads rawInput, whose shape is each tool's own.
+func (r *Request) mergeInput(raw json.RawMessage) {
+	var input map[string]any
+	if len(raw) == 0 || json.Unmarshal(raw, &input) == nil && len(input) == 0 {
+		return
+	}
+	r.Input = raw
+	for _, key := range slices.Sorted(maps.Keys(input)) {
+		text, _ := input[key].(string)
+		switch normalKey(key) {
+		case "command", "cmd":
+			r.Command = cmp.Or(text, joinWords(stringsIn(input[key])), r.Command)
+		case "cwd", "workdir":
+			r.Cwd = cmp.Or(text, r.Cwd)
+		case "env":
+			variables, _ := input[key].(map[string]any)
+			for _, name := range slices.Sorted(maps.Keys(variables)) {
+				value, _ := variables[name].(string)
+				r.Env = append(r.Env, name+"="+value)
+			}
+		case "mode", "modeid":
+			r.mode = text
+		case "pattern": // to any other tool, a regular expression
+			if strings.EqualFold(r.tool, "glob") {
+				r.Paths = append(r.Paths, text)
+			}
+		}
+	}
+	r.Paths = appendPaths(r.Paths, input)
+}
+
+// appendPaths finds, at any depth, the values whose keys say that they are paths.
+func appendPaths(paths []string, value any) []string {
+	switch value := value.(type) {
+	case []any:
+		for _, item := range value {
+			paths = appendPaths(paths, item)
+		}
+	case map[string]any:
+		for key, item := range value {
+			if isPathKey(normalKey(key)) {
+				paths = append(paths, stringsIn(item)...)
+			}
+			paths = appendPaths(paths, item)
+		}
+	}
+	return paths
+}
+
+func isPathKey(key string) bool {
+	switch key {
+	case "file", "files", "filename", "dir", "parentdir", "directory", "directories", "source", "destination", "grantroot":
+		return true
+	}
+	return strings.HasSuffix(key, "path") || strings.HasSuffix(key, "paths")
+}
+
+// normalKey makes file_path, filePath and filepath one key.
+func normalKey(key string) string {
+	return strings.ToLower(strings.ReplaceAll(key, "_", ""))
+}
+
+// stringsIn returns a string, or the strings of a list.
+func stringsIn(value any) []string {
+	list, ok := value.([]any)
+	if !ok {
+		list = []any{value}
+	}
+	var texts []string
+	for _, item := range list {
+		if text, ok := item.(string); ok {
+			texts = append(texts, text)
+		}
+	}
+	return texts
+}
+
+// size is about the memory that merging the message can add.
+func (m message) size() int {
+	const overhead = 64
+	size := len(m.name) + len(m.title) + 2*len(m.input)
+	for _, location := range m.locations {
+		size += overhead + len(location.Path)
+	}
+	for _, content := range m.content {
+		if d := content.Diff; d != nil {
+			size += overhead + len(d.Path) + len(d.NewText)
+			if d.OldText != nil {
+				size += len(*d.OldText)
+			}
+		}
+	}
+	return size
+}
