@@ -1,0 +1,136 @@
+package workspace
+
+import (
+	"bytes"
+	"context"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+)
+
+const (
+	collectTimeout = 5 * time.Minute
+	maxFiles       = 100 // in one files artifact
+	maxListed      = 100 // in one list of paths
+)
+
+// Reasons for leaving a path out.
+const (
+	tooLarge   = "larger than ACP_MAX_FILE_BYTES"
+	overTotal  = "over the limit on total size"
+	overCount  = "over the limit on the number of files"
+	unreadable = "unreadable"
+)
+
+type limits struct {
+	file  int64 // one file, in or out
+	total int64 // the files of one artifact together
+}
+
+func newLimits(maxFileBytes int64) limits {
+	return limits{file: maxFileBytes, total: 4 * maxFileBytes}
+}
+
+// Output is the work of one turn.
+type Output struct {
+	Artifacts []*a2a.Artifact
+	Notice    string // for the task's status, when a patch is not the whole story; otherwise ""
+}
+
+// Collect returns what has changed since it was last called: "files" from a scratch workspace,
+// "changes.patch" and "turn.patch" from a clone, nothing from ACP_CWD. Call it once at the end of each turn.
+// What changed between turns, or in a turn that a crash cut short, comes back with the next turn.
+func (w *Workspace) Collect(ctx context.Context) (Output, error) {
+	if w.record.Kind == Shared {
+		return Output{}, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, collectTimeout)
+	defer cancel()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+
+	root, err := w.openRoot()
+	if err != nil {
+		return Output{}, err
+	}
+	defer root.Close()
+	collect := w.collectFiles
+	if w.record.Kind == Clone {
+		collect = w.collectPatches
+	}
+	out, err := collect(ctx, root)
+	if err != nil {
+		return Output{}, fmt.Errorf("collect the agent's work: %w", err)
+	}
+	return out, nil
+}
+
+// reported is the workspace as the caller knows it.
+type reported struct {
+	Files snapshot
+	Tree  string // of a clone: the git tree that the last patch led to; "" before the first turn has ended
+}
+
+// lastReported treats a missing or damaged record as an empty one, which only means that more is reported.
+func (w *Workspace) lastReported() *reported {
+	if w.reported == nil {
+		w.reported = &reported{}
+		data, err := os.ReadFile(filepath.Join(w.home, reportedName))
+		if err != nil || gob.NewDecoder(bytes.NewReader(data)).Decode(w.reported) != nil {
+			w.reported = &reported{}
+		}
+	}
+	return w.reported
+}
+
+// report records a new state. If it cannot be written, a later process reports the same changes again,
+// which is better than holding them back now.
+func (w *Workspace) report(state *reported) {
+	w.reported = state
+	var data bytes.Buffer
+	path := filepath.Join(w.home, reportedName)
+	if errors.Join(gob.NewEncoder(&data).Encode(state), os.WriteFile(path+".new", data.Bytes(), 0o600)) == nil {
+		_ = os.Rename(path+".new", path)
+	}
+}
+
+// omissions lists what an artifact lacks. It is kept in the form that JSON decodes to, so that a data part
+// reads the same whether it comes from here or from the database.
+type omissions struct {
+	listed []any
+	count  int
+}
+
+func (o *omissions) add(name, reason string) {
+	if o.count++; o.count <= maxListed {
+		o.listed = append(o.listed, map[string]any{"path": printable(name), "reason": reason})
+	}
+}
+
+func (o *omissions) addTo(data map[string]any) {
+	if o.count > 0 {
+		data["leftOut"], data["leftOutCount"] = o.listed, float64(o.count)
+	}
+}
+
+// printable makes a path valid UTF-8, as gRPC demands of every string.
+func printable(name string) string { return strings.ToValidUTF8(name, "\uFFFD") }
+
+func dataPart(data map[string]any) *a2a.Part {
+	part := a2a.NewDataPart(data)
+	part.MediaType = "application/json"
+	return part
+}
+
+func plural(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}

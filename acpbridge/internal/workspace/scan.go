@@ -1,0 +1,281 @@
+package workspace
+
+import (
+	"context"
+	"crypto/sha1" //nolint:gosec // git names its objects with it
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"hash"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+)
+
+const (
+	maxEntries = 200_000 // looked at in one scan, beyond those of a clone's starting commit
+	maxDepth   = 100
+
+	// settleTime exceeds the coarsest file clock. A file younger than this could be written again without
+	// its stamp changing, so the next scan reads it again.
+	settleTime = 2 * time.Second
+)
+
+// Modes, as git writes them.
+const (
+	modeFile       = "100644"
+	modeExecutable = "100755"
+	modeSymlink    = "120000"
+	modeSubmodule  = "160000"
+)
+
+// entry is one path of a workspace. Its fields are exported for encoding/gob.
+type entry struct {
+	Mode    string
+	Size    int64
+	Sum     string // the content's git object id; "" if it was not read
+	LeftOut string // why it was not read
+	Changed int64  // ctime, which unlike mtime an agent cannot set back
+	Settled bool
+}
+
+func (e entry) same(other entry) bool {
+	return e.Mode == other.Mode && e.Sum == other.Sum && e.LeftOut == other.LeftOut &&
+		(e.Sum != "" || e.Changed == other.Changed)
+}
+
+// snapshot holds a workspace's entries by slash-separated path. A folder appears only if it was left out.
+type snapshot map[string]entry
+
+// since returns the sorted paths that are new or different, and those that are gone.
+func (s snapshot) since(before snapshot) (changed, deleted []string) {
+	for name, now := range s {
+		if was, ok := before[name]; !ok || !was.same(now) {
+			changed = append(changed, name)
+		}
+	}
+	for name := range before {
+		if _, ok := s[name]; !ok {
+			deleted = append(deleted, name)
+		}
+	}
+	slices.Sort(changed)
+	slices.Sort(deleted)
+	return changed, deleted
+}
+
+// A filter decides what a scan takes in.
+type filter interface {
+	// enter is called for each folder, before judge is called for what it holds.
+	enter(dir *os.Root, name string) error
+	// judge returns ignore for a path to pass over in silence, or a reason to list it as left out.
+	judge(ctx context.Context, name string, isDir bool) (ignore bool, leftOut string, err error)
+}
+
+// scanner takes a snapshot while the agent may still be changing things. It reaches files only through
+// os.Root, and never opens one in a way that could wait.
+type scanner struct {
+	filter       filter
+	objects      objectFormat
+	maxFileBytes int64
+	base         snapshot // a clone's starting commit, whose files are read however large
+	before       snapshot // saves reading what has not changed
+
+	found   snapshot
+	visited int
+}
+
+func (s *scanner) scan(ctx context.Context, root *os.Root) (snapshot, error) {
+	s.found = make(snapshot, len(s.before))
+	if err := s.folder(ctx, root, "", 0); err != nil {
+		return nil, err
+	}
+	return s.found, nil
+}
+
+func (s *scanner) folder(ctx context.Context, dir *os.Root, prefix string, depth int) error {
+	if err := s.filter.enter(dir, prefix); err != nil {
+		return err
+	}
+	listing, err := dir.Open(".")
+	if err != nil {
+		return s.unreadable(prefix, err)
+	}
+	defer listing.Close()
+	for {
+		names, err := listing.Readdirnames(1024)
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return s.unreadable(prefix, err)
+		}
+		for _, name := range names {
+			if err := s.visit(ctx, dir, name, path.Join(prefix, name), depth); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func (s *scanner) visit(ctx context.Context, dir *os.Root, base, name string, depth int) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	if s.visited++; s.visited > maxEntries+2*len(s.base) {
+		return fmt.Errorf("the workspace holds more than %d files: ask the agent to delete those that it does not need", maxEntries)
+	}
+	info, err := dir.Lstat(base)
+	if err != nil {
+		return s.unreadable(name, err)
+	}
+	ignore, leftOut, err := s.filter.judge(ctx, name, info.IsDir())
+	if ignore || err != nil {
+		return err
+	}
+
+	e := describe(info)
+	switch was := s.before[name]; {
+	case leftOut != "":
+		e.LeftOut = leftOut
+	case info.IsDir() && s.base[name].Mode == modeSubmodule:
+		e = s.base[name]
+		if !isEmpty(dir, base) {
+			e.LeftOut = "a submodule"
+		}
+	case info.IsDir() && depth >= maxDepth:
+		e.LeftOut = "nested too deeply"
+	case info.IsDir():
+		sub, err := dir.OpenRoot(base)
+		if err != nil {
+			return s.unreadable(name, err)
+		}
+		defer sub.Close()
+		return s.folder(ctx, sub, name, depth+1)
+	case e.Mode == "":
+		e.LeftOut = "not a regular file"
+	case e.Size > s.maxFileBytes && e.Size != s.base[name].Size:
+		e.LeftOut = tooLarge
+	case was.Settled && was.Sum != "" && was.Changed == e.Changed && was.Size == e.Size:
+		e.Sum = was.Sum
+	default:
+		if e.Sum, err = s.sum(dir, base, e); err != nil {
+			return s.unreadable(name, err)
+		}
+	}
+	s.found[name] = e
+	return nil
+}
+
+// unreadable lists a path as left out, so that it is not mistaken for a deleted one.
+func (s *scanner) unreadable(name string, err error) error {
+	if name == "" {
+		return err
+	}
+	if !errors.Is(err, fs.ErrNotExist) {
+		s.found[name] = entry{LeftOut: unreadable}
+	}
+	return nil
+}
+
+func (s *scanner) sum(dir *os.Root, name string, e entry) (string, error) {
+	content, err := open(dir, name, e.Mode)
+	if err != nil {
+		return "", err
+	}
+	defer content.Close()
+	h := s.objects.blobHash(e.Size)
+	if _, err := io.Copy(h, io.LimitReader(content, e.Size)); err != nil {
+		return "", err
+	}
+	return hex.EncodeToString(h.Sum(nil)), nil
+}
+
+func isEmpty(dir *os.Root, name string) bool {
+	listing, err := dir.OpenFile(name, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	if err != nil {
+		return false
+	}
+	defer listing.Close()
+	_, err = listing.Readdirnames(1)
+	return errors.Is(err, io.EOF)
+}
+
+func describe(info fs.FileInfo) entry {
+	e := entry{Size: info.Size()}
+	if stat, ok := info.Sys().(*syscall.Stat_t); ok {
+		e.Changed = changeTime(stat)
+		e.Settled = time.Since(time.Unix(0, e.Changed)) > settleTime
+	}
+	switch mode := info.Mode(); {
+	case mode.IsRegular() && mode&0o100 != 0:
+		e.Mode = modeExecutable
+	case mode.IsRegular():
+		e.Mode = modeFile
+	case mode&fs.ModeSymlink != 0:
+		e.Mode = modeSymlink
+	}
+	return e
+}
+
+// open returns a regular file's content, or a symlink's target.
+func open(dir *os.Root, name, mode string) (io.ReadCloser, error) {
+	if mode == modeSymlink {
+		target, err := dir.Readlink(name)
+		return io.NopCloser(strings.NewReader(target)), err
+	}
+	// Without O_NONBLOCK, a FIFO put in the file's place would hold the open for ever.
+	file, err := dir.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
+	}
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+		return nil, errors.Join(errors.New("not a regular file"), err, file.Close())
+	}
+	return file, nil
+}
+
+// read returns what open would, or the reason to leave the path out.
+func read(dir *os.Root, name, mode string, limit int64) (content []byte, leftOut string) {
+	file, err := open(dir, name, mode)
+	if err != nil {
+		return nil, unreadable
+	}
+	defer file.Close()
+	switch content, err = io.ReadAll(io.LimitReader(file, limit+1)); {
+	case err != nil:
+		return nil, unreadable
+	case int64(len(content)) > limit:
+		return nil, tooLarge
+	}
+	return content, ""
+}
+
+// objectFormat is the hash with which a repository names its objects.
+type objectFormat func() hash.Hash
+
+// formatOf tells the format from an object id. With none, it is SHA-256.
+func formatOf(id string) objectFormat {
+	if len(id) == 2*sha1.Size {
+		return sha1.New
+	}
+	return sha256.New
+}
+
+func (f objectFormat) blobHash(size int64) hash.Hash {
+	h := f()
+	fmt.Fprintf(h, "blob %d\x00", size)
+	return h
+}
+
+func (f objectFormat) sum(content []byte) string {
+	h := f.blobHash(int64(len(content)))
+	h.Write(content)
+	return hex.EncodeToString(h.Sum(nil))
+}
