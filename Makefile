@@ -1,0 +1,79 @@
+# "make help" lists the targets. This file and the scripts in .make/ keep to
+# what macOS ships: GNU make 3.81 and bash 3.2.
+
+PREFIX ?= $(HOME)/.local
+# Not from the environment, where VERSION may mean anything.
+VERSION =
+
+# The race detector needs a C compiler. CI may not go without it.
+RACE ?= $(shell { [ "$$CI" = true ] || [ "$$(go env CGO_ENABLED)" = 1 ]; } && echo -race)
+TEST_FLAGS ?=
+GO_TEST = go test -count=1 -timeout 30m $(TEST_FLAGS)
+
+PROGRAMS = ./revisor ./acpbridge ./mcpbridge ./wiretap ./fakes/cmd/...
+# Not bin/: a program that sits there reads the checkout's .env.
+TEST_BIN = .tools/test
+WITH_PROGRAMS = AMBASSY_BIN="$$PWD/$(TEST_BIN)"
+
+.PHONY: help demo run build test test-adapters test-interop test-release test-programs \
+	cover lint bench soak install uninstall dist release clean
+# The test targets share $(TEST_BIN), and the benchmarks want the machine to themselves.
+.NOTPARALLEL:
+
+help: ## List the targets
+	@sed -n 's/^\([a-z-]*\):.*## /\1:/p' Makefile | awk -F: '{ printf "  make %-14s %s\n", $$1, $$2 }'
+
+demo: ## Run the whole chain against a scripted agent (needs only Go)
+	@go run ./e2e/cmd/demo
+
+run: build ## Start both bridges with a real agent (ACP_AGENT=claude, codex, gemini or opencode)
+	@exec bash .make/run.sh
+
+build: ## Build the services and the fakes into bin/
+	@bash .make/build.sh "$(VERSION)" bin $(PROGRAMS)
+
+test: test-programs ## Run every test that needs only Go
+	$(WITH_PROGRAMS) $(GO_TEST) $(RACE) work
+
+test-adapters: test-programs ## Drive the real adapters against the fake model (needs Linux and Node)
+	@bash .make/npm-ci.sh e2e/adapters
+	$(WITH_PROGRAMS) $(GO_TEST) $(RACE) -tags adapters ./e2e/adapters/...
+
+test-interop: test-programs ## Test against other A2A and MCP implementations (needs Node)
+	@bash .make/npm-ci.sh e2e/interop
+	$(WITH_PROGRAMS) $(GO_TEST) $(RACE) -tags interop ./e2e/interop/...
+
+test-release: ## Rehearse a release of the last commit in a temporary clone
+	@bash .make/fetch-modules.sh
+	$(GO_TEST) -tags release ./e2e/release/...
+
+test-programs:
+	go build $(RACE) -o $(TEST_BIN)/ $(PROGRAMS)
+
+cover: ## Measure coverage, the programs that e2e starts included
+	@bash .make/cover.sh $(PROGRAMS)
+
+lint: ## Run the linters, check the modules and cross-compile (needs golangci-lint 2)
+	@bash .make/lint.sh
+
+bench: ## Run the benchmarks and print a table (needs Node; BENCH_FLAGS=-help)
+	@bash .make/npm-ci.sh e2e/cmd/bench e2e/adapters
+	go run ./e2e/cmd/bench $(BENCH_FLAGS)
+
+soak: ## Put the chain under load and faults for ten minutes (SOAK_FLAGS=-short)
+	go run ./e2e/cmd/soak $(SOAK_FLAGS)
+
+install: ## Install the services and shell completion under PREFIX (~/.local)
+	@bash .make/install.sh install "$(DESTDIR)" "$(PREFIX)" "$(VERSION)"
+
+uninstall: ## Remove what install put under PREFIX
+	@bash .make/install.sh uninstall "$(DESTDIR)" "$(PREFIX)"
+
+dist: ## Build archives and checksums for Linux and macOS into dist/
+	@bash .make/dist.sh "$(VERSION)"
+
+release: ## Tag every module for "go install" (VERSION=1.2.3); pushes nothing
+	@bash .make/release.sh "$(VERSION)"
+
+clean: ## Remove what the other targets built
+	rm -rf bin coverage dist .tools
