@@ -1,0 +1,69 @@
+package translate
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+	acp "github.com/coder/acp-go-sdk"
+)
+
+// Outcome is all that decides how a task ends.
+type Outcome struct {
+	// StopReason is the agent's answer to the prompt, if it gave one.
+	StopReason acp.StopReason
+	// Err is why the turn failed: an ACP error, the adapter's exit, or a limit.
+	Err error
+	// Canceled says that the caller cancelled the task.
+	Canceled bool
+	Refusals []Refusal
+}
+
+// Refusal is something that the agent asked to do and was not allowed to.
+type Refusal struct {
+	Title  string       `json:"title"`
+	Kind   acp.ToolKind `json:"kind"`
+	Reason string       `json:"reason"`
+}
+
+func (r Refusal) String() string { return fmt.Sprintf("%s (%s)", r.Title, r.Reason) }
+
+// Ending gives a task's final state, and the words that go with it.
+func Ending(o Outcome) (a2a.TaskState, string) {
+	state, text := ending(o)
+	if n := len(o.Refusals); n > 0 {
+		const shown = 3
+		text += " Permission was refused for: " + o.Refusals[0].String()
+		for _, refusal := range o.Refusals[1:min(n, shown)] {
+			text += "; " + refusal.String()
+		}
+		if n > shown {
+			text += fmt.Sprintf("; and %d more", n-shown)
+		}
+		text += "."
+	}
+	return state, strings.TrimSpace(text)
+}
+
+func ending(o Outcome) (a2a.TaskState, string) {
+	switch {
+	case o.Canceled:
+		return a2a.TaskStateCanceled, "Cancelled by the caller."
+	case o.Err != nil:
+		return a2a.TaskStateFailed, "The task failed: " + strings.TrimSuffix(o.Err.Error(), ".") + "."
+	}
+	switch o.StopReason {
+	case acp.StopReasonEndTurn:
+		return a2a.TaskStateCompleted, ""
+	case acp.StopReasonMaxTokens:
+		return a2a.TaskStateCompleted, "The answer was cut short: the model reached its token limit."
+	case acp.StopReasonMaxTurnRequests:
+		return a2a.TaskStateCompleted, "The answer was cut short: the agent reached its limit of model requests for one turn."
+	case acp.StopReasonCancelled:
+		return a2a.TaskStateCanceled, "The agent ended its turn as cancelled."
+	case acp.StopReasonRefusal:
+		return a2a.TaskStateFailed, "The model refused to go on."
+	default:
+		return a2a.TaskStateFailed, fmt.Sprintf("The agent ended its turn with the unknown stop reason %.80q.", o.StopReason)
+	}
+}
