@@ -1,0 +1,79 @@
+package result
+
+import (
+	"bytes"
+	"encoding/json"
+	"strings"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+)
+
+// suggestedWait is under the 60 seconds after which many clients cut a call.
+const suggestedWait = 50
+
+// call is a tool call spelt out for a model.
+type call struct {
+	IDs
+	Text        string `json:"text,omitempty"`
+	WaitSeconds int    `json:"waitSeconds,omitempty"`
+	Cursor      string `json:"cursor,omitempty"`
+}
+
+func (c call) to(tool string) string { return tool + " " + string(compactJSON(c)) }
+
+// handle is the least that finds the work again.
+func (ids IDs) handle() IDs {
+	if ids.TaskID != "" {
+		return IDs{Agent: ids.Agent, TaskID: ids.TaskID}
+	}
+	return IDs{Agent: ids.Agent, RequestID: ids.RequestID}
+}
+
+// advice returns what the outcome means and the call that it asks for.
+func (r *Report) advice() (meaning, next string) {
+	reply := IDs{Agent: r.Agent, TaskID: r.TaskID, ContextID: r.ContextID}
+	wait := call{IDs: r.handle(), WaitSeconds: suggestedWait}.to("a2a_task")
+	switch {
+	case r.Outcome == Interrupted && r.State == a2a.TaskStateAuthRequired:
+		need := "The status says what it needs."
+		if r.Status == nil {
+			need = "It did not say which; a2a_card shows its security schemes."
+		}
+		return "The agent needs authentication to go on. " + need + " Ask the user to provide it to the agent, then reply.",
+			call{IDs: reply, Text: "<say that it is done>"}.to("a2a_ask")
+	case r.Outcome == Interrupted:
+		return "The agent waits for your reply. Without this taskId a message starts a new task.",
+			call{IDs: reply, Text: "<your reply>"}.to("a2a_ask")
+	case r.Outcome != Running && r.Outcome != Truncated:
+		return "", ""
+	case r.TaskID == "":
+		return "No task id has come from the agent, so nobody knows whether the work was accepted. Sending it again could do it twice.", wait
+	case r.Outcome == Running:
+		return "The task goes on; any output is what it has made so far.", wait
+	default:
+		return "The output may be incomplete. The task was not cancelled and may still be running, so do not send it again.", wait
+	}
+}
+
+// sentences joins those that are not empty.
+func sentences(list ...string) string {
+	var kept []string
+	for _, sentence := range list {
+		if sentence != "" {
+			kept = append(kept, sentence)
+		}
+	}
+	return strings.Join(kept, " ")
+}
+
+// compactJSON writes a value for a reader, with <, > and & left as they are.
+// What JSON cannot hold (a NaN that came by gRPC) becomes a string saying so.
+func compactJSON(value any) []byte {
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
+		return compactJSON(err.Error())
+	}
+	return bytes.TrimSuffix(out.Bytes(), []byte("\n"))
+}

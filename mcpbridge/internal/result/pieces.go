@@ -1,0 +1,123 @@
+package result
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/ambassy/ambassy/shared/parts"
+	"github.com/ambassy/ambassy/shared/safetext"
+)
+
+const (
+	// maxImageBytes is the most image data on one page. A larger image is paged
+	// like any other file.
+	maxImageBytes = 3 << 20
+	// maxLabelBytes bounds a name or a media type, which no page can split.
+	maxLabelBytes = 255
+)
+
+type kind int
+
+const (
+	kindText kind = iota
+	kindData
+	kindLink
+	kindImage
+	kindTextFile
+	kindBinaryFile
+)
+
+// A piece is one run of content. A Report is paged as a row of pieces.
+type piece struct {
+	kind    kind
+	owner   *a2a.Artifact // nil for the status message
+	content string        // text, JSON, a URL or a file's bytes
+
+	name, mediaType string
+}
+
+// pieces lays a report out: the status, then each artifact's text and data,
+// then the files, binary ones last. So a reader that stops early has had what
+// a model can use.
+func (r *Report) pieces() []piece {
+	var row []piece
+	if r.Status != nil {
+		row = appendPieces(row, nil, parts.MessageText(r.Status), r.Status.Parts)
+	}
+	for _, artifact := range r.Artifacts {
+		before := len(row)
+		row = appendPieces(row, artifact, parts.TextOf(artifact.Parts), artifact.Parts)
+		if len(row) == before {
+			row = append(row, piece{kind: kindText, owner: artifact})
+		}
+	}
+	slices.SortStableFunc(row, func(a, b piece) int { return cmp.Compare(max(a.kind, kindData), max(b.kind, kindData)) })
+	return row
+}
+
+func appendPieces(row []piece, owner *a2a.Artifact, text string, list []*a2a.Part) []piece {
+	if text != "" {
+		row = append(row, piece{kind: kindText, owner: owner, content: text})
+	}
+	for _, value := range parts.DataOf(list) {
+		row = append(row, piece{kind: kindData, owner: owner, content: string(compactJSON(value))})
+	}
+	for _, part := range parts.FilesOf(list) {
+		file := piece{owner: owner, content: string(part.Raw()), name: label(part.Filename), mediaType: label(part.MediaType)}
+		switch {
+		case part.URL() != "":
+			file.kind, file.content = kindLink, string(part.URL())
+		case isImage(part):
+			file.kind = kindImage
+		case utf8.Valid(part.Raw()) && !bytes.Contains(part.Raw(), []byte{0}):
+			file.kind = kindTextFile
+		default:
+			file.kind = kindBinaryFile
+		}
+		row = append(row, file)
+	}
+	return row
+}
+
+// isImage leaves SVG to be shown as the text that it is: model APIs refuse it
+// as an image.
+func isImage(part *a2a.Part) bool {
+	mediaType, size := strings.ToLower(part.MediaType), len(part.Raw())
+	return strings.HasPrefix(mediaType, "image/") && !strings.HasPrefix(mediaType, "image/svg") && size > 0 && size <= maxImageBytes
+}
+
+func label(text string) string { return safetext.Shorten(text, maxLabelBytes) }
+
+// fit returns how many bytes of text fit into room once JSON has escaped them,
+// and what they cost. It stops between characters.
+func fit(text string, room int) (n, cost int) {
+	for n < len(text) {
+		r, size := utf8.DecodeRuneInString(text[n:])
+		escaped := size
+		switch {
+		case r == '"' || r == '\\' || r == '\n' || r == '\r' || r == '\t':
+			escaped = 2
+		case r < ' ' || r == '<' || r == '>' || r == '&' || r == '\u2028' || r == '\u2029' || r == utf8.RuneError:
+			escaped = 6
+		}
+		if cost+escaped > room {
+			break
+		}
+		n, cost = n+size, cost+escaped
+	}
+	return n, cost
+}
+
+// weight is what strings cost in JSON.
+func weight(texts ...string) (total int) {
+	for _, text := range texts {
+		_, cost := fit(text, 6*len(text))
+		total += cost
+	}
+	return total
+}

@@ -1,0 +1,142 @@
+package upstream
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/a2aproject/a2a-go/v2/a2acompat/a2av0"
+)
+
+const maxCardBytes = 1 << 20
+
+// Card is an Agent Card of either protocol generation.
+type Card struct {
+	Name, Description, Version string
+	Streaming                  bool
+	// JSON is the whole card as the agent sent it, compacted.
+	JSON json.RawMessage
+
+	interfaces []a2a.AgentInterface
+}
+
+// parseCard reads only what the bridge acts on. The SDK's parser finds no
+// interface in a 0.3 card that leaves preferredTransport to its default, and
+// one odd security scheme would cost the whole card.
+func parseCard(body []byte) (*Card, error) {
+	var wire struct {
+		Name, Description, Version string
+		Capabilities               struct{ Streaming bool }
+		SupportedInterfaces        []a2a.AgentInterface
+
+		// A2A 0.3
+		URL                  string
+		ProtocolVersion      a2a.ProtocolVersion
+		PreferredTransport   a2a.TransportProtocol
+		AdditionalInterfaces []struct {
+			URL       string
+			Transport a2a.TransportProtocol
+		}
+	}
+	if err := json.Unmarshal(body, &wire); err != nil {
+		return nil, err
+	}
+	card := &Card{
+		Name: wire.Name, Description: wire.Description, Version: wire.Version,
+		Streaming: wire.Capabilities.Streaming, interfaces: wire.SupportedInterfaces,
+	}
+	if len(card.interfaces) == 0 && wire.URL != "" {
+		version := cmp.Or(wire.ProtocolVersion, a2av0.Version)
+		binding := cmp.Or(wire.PreferredTransport, a2a.TransportProtocolJSONRPC)
+		card.interfaces = []a2a.AgentInterface{{URL: wire.URL, ProtocolBinding: binding, ProtocolVersion: version}}
+		for _, more := range wire.AdditionalInterfaces {
+			card.interfaces = append(card.interfaces, a2a.AgentInterface{URL: more.URL, ProtocolBinding: more.Transport, ProtocolVersion: version})
+		}
+	}
+	if len(card.interfaces) == 0 {
+		return nil, errors.New("it names no interface")
+	}
+	var compact bytes.Buffer
+	if err := json.Compact(&compact, bytes.ToValidUTF8(body, []byte("\uFFFD"))); err != nil {
+		return nil, err
+	}
+	card.JSON = compact.Bytes()
+	return card, nil
+}
+
+// cardURLs lists where the card of a configured URL can be, likeliest first.
+func cardURLs(configured *url.URL) []*url.URL {
+	if strings.HasSuffix(configured.Path, ".json") {
+		return []*url.URL{configured}
+	}
+	urls := []*url.URL{
+		configured.JoinPath(".well-known/agent-card.json"),
+		configured.JoinPath(".well-known/agent.json"), // its name before A2A 0.3
+	}
+	if strings.Trim(configured.Path, "/") != "" {
+		urls = append(urls, configured)
+	}
+	return urls
+}
+
+// errNoCard marks an address that answered, but not with a card.
+var errNoCard = errors.New("no Agent Card")
+
+// findCard returns the first card that it finds. If there is none, it reports
+// on the likeliest address.
+func findCard(ctx context.Context, client *http.Client, configured *url.URL) (*Card, error) {
+	var first error
+	for _, address := range cardURLs(configured) {
+		card, err := fetchCard(ctx, client, address)
+		if !errors.Is(err, errNoCard) {
+			return card, err
+		}
+		first = cmp.Or(first, err)
+	}
+	return nil, first
+}
+
+func fetchCard(ctx context.Context, client *http.Client, address *url.URL) (*Card, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Accept", "application/json")
+	request.Header.Set(a2a.SvcParamVersion, string(a2a.Version))
+	noCard := func(why any) error {
+		return fmt.Errorf("%w at %s (%v); check the agent's URL", errNoCard, shown(address), why)
+	}
+	response, err := client.Do(request)
+	if err != nil {
+		return nil, plain(err)
+	}
+	defer func() { _ = response.Body.Close() }()
+	if response.StatusCode != http.StatusOK {
+		return nil, noCard("HTTP " + response.Status)
+	}
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxCardBytes+1))
+	if err != nil {
+		return nil, fmt.Errorf("reading the card at %s: %w", shown(address), err)
+	}
+	if len(body) > maxCardBytes {
+		return nil, noCard("the answer is over 1 MiB")
+	}
+	card, err := parseCard(body)
+	if err != nil {
+		return nil, noCard(err)
+	}
+	return card, nil
+}
+
+// shown is a URL without the places where a secret can sit.
+func shown(u *url.URL) string {
+	return (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path}).String()
+}

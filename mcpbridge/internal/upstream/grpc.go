@@ -1,0 +1,119 @@
+package upstream
+
+import (
+	"context"
+	"net/url"
+	"strings"
+	"sync"
+
+	"github.com/a2aproject/a2a-go/v2/a2aclient"
+	grpcv0 "github.com/a2aproject/a2a-go/v2/a2agrpc/v0"
+	grpcv1 "github.com/a2aproject/a2a-go/v2/a2agrpc/v1"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/peer"
+	"google.golang.org/grpc/status"
+)
+
+// grpcChannel is an agent's one gRPC connection. It outlives a link, so that
+// fetching the card again does not cut the streams that are open.
+type grpcChannel struct {
+	mu     sync.Mutex
+	origin string
+	conn   *grpc.ClientConn
+}
+
+func (c *grpcChannel) transport(target Target, address *url.URL, old bool) (a2aclient.Transport, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.origin != origin(address) {
+		conn, err := dialGRPC(target, address)
+		if err != nil {
+			return nil, err
+		}
+		if c.conn != nil {
+			_ = c.conn.Close()
+		}
+		c.origin, c.conn = origin(address), conn
+	}
+	// The agent has just served its card, so waiting out a back-off of up to
+	// two minutes would only keep it unreachable.
+	c.conn.ResetConnectBackoff()
+	if old {
+		return grpcv0.NewGRPCTransport(c.conn), nil
+	}
+	return grpcv1.NewGRPCTransport(c.conn), nil
+}
+
+func (c *grpcChannel) close() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.conn != nil {
+		_ = c.conn.Close()
+	}
+}
+
+func dialGRPC(target Target, address *url.URL) (*grpc.ClientConn, error) {
+	security := insecure.NewCredentials()
+	if address.Scheme == "https" {
+		security = credentials.NewTLS(nil)
+	}
+	calls := grpcCalls{target, address}
+	// Naming the resolver keeps a card from choosing one, such as "unix:".
+	_, hostPort, _ := strings.Cut(origin(address), "://")
+	return grpc.NewClient("passthrough:///"+hostPort,
+		grpc.WithTransportCredentials(security),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxBodyBytes)),
+		grpc.WithUnaryInterceptor(calls.unary),
+		grpc.WithStreamInterceptor(calls.stream))
+}
+
+// grpcCalls does for gRPC what roundTripper does for HTTP. It has to sit below
+// the SDK, which reports a failed connection as the agent's internal error.
+type grpcCalls struct {
+	target  Target
+	address *url.URL
+}
+
+func (g grpcCalls) unary(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
+	var reached peer.Peer
+	err := invoke(g.authorize(ctx), method, request, reply, conn, append(opts, grpc.Peer(&reached))...)
+	return g.explain(err, reached.Addr != nil)
+}
+
+func (g grpcCalls) stream(ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, open grpc.Streamer, opts ...grpc.CallOption) (grpc.ClientStream, error) {
+	stream, err := open(g.authorize(ctx), desc, conn, method, opts...)
+	if err != nil {
+		return nil, g.explain(err, false)
+	}
+	return grpcStream{stream, g}, nil
+}
+
+func (g grpcCalls) authorize(ctx context.Context) context.Context {
+	if value := g.target.authorization(g.address); value != "" {
+		return metadata.AppendToOutgoingContext(ctx, "authorization", value)
+	}
+	return ctx
+}
+
+func (g grpcCalls) explain(err error, connected bool) error {
+	switch code := status.Code(err); {
+	case code == codes.Unavailable && !connected:
+		return unreachable(g.address, err)
+	case code == codes.Unauthenticated || code == codes.PermissionDenied:
+		return g.target.denied(g.address, "gRPC "+code.String())
+	}
+	return err
+}
+
+type grpcStream struct {
+	grpc.ClientStream
+	calls grpcCalls
+}
+
+func (s grpcStream) RecvMsg(message any) error {
+	return s.calls.explain(s.ClientStream.RecvMsg(message), true)
+}
