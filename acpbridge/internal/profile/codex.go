@@ -1,0 +1,153 @@
+package profile
+
+import (
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+
+	"github.com/coder/acp-go-sdk"
+	"github.com/pelletier/go-toml/v2"
+)
+
+func codex() Profile {
+	return Profile{
+		Name:                 "codex",
+		Title:                "Codex",
+		Package:              "@agentclientprotocol/codex-acp",
+		Version:              "2.13.0",
+		Command:              []string{"codex-acp"},
+		Node:                 20,
+		Mode:                 "read-only",
+		Files:                true,
+		CancelLeavesCommands: true,
+		LoginAdvice: "Codex is not logged in, or its credential was refused. " +
+			"On the bridge's machine run `acpbridge login`, or put OPENAI_API_KEY in the env file.",
+		// The adapter marks every workspace as trusted, and no setting undoes that.
+		Planted: []string{".codex"},
+		outage:  codexOutage,
+		setup:   setupCodex,
+		login: func(dir string) SignIn {
+			return SignIn{Args: []string{"cli", "login"}, Env: map[string]string{"CODEX_HOME": dir}}
+		},
+	}
+}
+
+func codexOutage(update acp.SessionUpdate) bool {
+	if update.SessionInfoUpdate == nil {
+		return false
+	}
+	meta, _ := update.SessionInfoUpdate.Meta.Value()
+	var info struct {
+		ThreadStatus struct {
+			Type string `json:"type"`
+		} `json:"threadStatus"`
+	}
+	return json.Unmarshal(meta["codex"], &info) == nil && info.ThreadStatus.Type == "systemError"
+}
+
+const codexStore = "cli_auth_credentials_store"
+
+func setupCodex(h *Host, s *Setup) error {
+	own := h.dir("CODEX_HOME", ".codex")
+	operator := object{}
+	if err := readSettings(filepath.Join(own, "config.toml"), &operator, toml.Unmarshal); err != nil {
+		return err
+	}
+	config := pick(operator, "model", "model_provider", "model_providers", "model_reasoning_effort",
+		"model_reasoning_summary", "model_verbosity", "model_context_window", "model_auto_compact_token_limit",
+		"service_tier", "openai_base_url", "chatgpt_base_url", "forced_login_method", "forced_chatgpt_workspace_id",
+		"project_doc_max_bytes", "analytics", "features")
+	if h.Model != "" {
+		config["model"] = h.Model
+	}
+	if provider := h.Env["MODEL_PROVIDER"]; provider != "" {
+		config["model_provider"] = provider
+	}
+	config["check_for_update_on_startup"] = false
+	config["project_doc_fallback_filenames"] = []string{"CLAUDE.md"}
+	// Keeps variables named like keys and tokens from the commands that Codex runs.
+	config["shell_environment_policy"] = object{"ignore_default_excludes": false}
+	// Both would act on the operator's connected accounts.
+	features := child(config, "features")
+	features["apps"], features["plugins"] = false, false
+
+	s.pass(h.Env, "OPENAI_*", "CODEX_API_KEY", "CODEX_CA_CERTIFICATE", "CODEX_REFRESH_TOKEN_URL_OVERRIDE")
+	if url := s.Env["OPENAI_BASE_URL"]; url != "" {
+		config["openai_base_url"] = url
+	}
+	s.Env["CODEX_HOME"] = h.Folder
+	s.Env["INITIAL_AGENT_MODE"] = "read-only"
+	s.Env["NO_BROWSER"] = "1"
+	if !codexProvider(h, s, config) {
+		codexLogin(h, s, config, own, operator[codexStore])
+	}
+
+	text, err := toml.Marshal(config)
+	if err != nil {
+		return fmt.Errorf("cannot carry over the settings in %s: %w", own, err)
+	}
+	s.Reset = []string{"rules", "hooks.json", "agents", "plugins", ".env", "managed_config.toml", "shell_snapshots", "auth.json"}
+	s.Files["config.toml"] = text
+	return nil
+}
+
+// codexProvider hands on the variables that the operator's model provider names,
+// and reports whether that provider does without an OpenAI login.
+func codexProvider(h *Host, s *Setup, config object) bool {
+	name, _ := config["model_provider"].(string)
+	switch name {
+	case "", "openai":
+		return false
+	case "amazon-bedrock":
+		s.useAWS(h.Env, h.Home)
+		s.Credential = "a cloud provider (Amazon Bedrock)"
+		return true
+	}
+	providers, _ := config["model_providers"].(object)
+	provider, _ := providers[name].(object)
+	headers, _ := provider["env_http_headers"].(object)
+	for _, variable := range headers {
+		s.pass(h.Env, fmt.Sprint(variable))
+	}
+	if provider["requires_openai_auth"] == true {
+		return false
+	}
+	s.Credential = fmt.Sprintf("the model provider %q", name)
+	if variable, ok := provider["env_key"].(string); ok {
+		s.pass(h.Env, variable)
+		s.Credential = fmt.Sprintf("an API key (%s) of the model provider %q", variable, name)
+	}
+	return true
+}
+
+func codexLogin(h *Host, s *Setup, config object, own string, store any) {
+	file := filepath.Join(own, "auth.json")
+	if h.Login != "" {
+		file = filepath.Join(h.Login, "auth.json")
+	}
+	variable := s.firstSet("CODEX_API_KEY", "OPENAI_API_KEY")
+	switch {
+	case exists(file):
+		// Codex rewrites the file in place, and reads it again before a refresh.
+		s.Logins["auth.json"] = file
+		var stored struct {
+			Tokens *struct{} `json:"tokens"`
+		}
+		_ = readSettings(file, &stored, decodeJSON)
+		s.Credential = h.whose("an API key")
+		if stored.Tokens != nil {
+			s.Credential = h.whose("a subscription")
+		}
+	case variable != "":
+		// Codex uses the key only after a login with it, which must leave no file.
+		s.Env["DEFAULT_AUTH_REQUEST"] = `{"methodId":"api-key"}`
+		config[codexStore] = "ephemeral"
+		s.Credential = "an API key (" + variable + ")"
+	case !h.Confined && (store == "keyring" || store == "auto"):
+		// The keychain item is named after Codex's folder, so only that folder will
+		// do. What the bridge insists on then goes in as overrides.
+		s.Env["CODEX_HOME"] = own
+		s.Env["CODEX_CONFIG"] = string(encode(pick(config, "model", "project_doc_fallback_filenames", "shell_environment_policy", "features")))
+		s.Credential = "the login in the system's keychain, if there is one"
+	}
+}

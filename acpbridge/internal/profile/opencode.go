@@ -1,0 +1,158 @@
+package profile
+
+import (
+	"crypto/rand"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"time"
+)
+
+func opencode() Profile {
+	return Profile{
+		Name:    "opencode",
+		Title:   "opencode",
+		Package: "opencode-ai",
+		Version: "1.19.5",
+		Command: []string{"opencode", "acp"},
+		Files:   true,
+		Trail:   250 * time.Millisecond,
+		LoginAdvice: "opencode is not logged in, or its credential was refused. " +
+			"On the bridge's machine run `acpbridge login`, or put the provider's API key in the env file.",
+		setup: setupOpencode,
+		login: func(dir string) SignIn {
+			return SignIn{Args: []string{"auth", "login"}, Env: map[string]string{"XDG_DATA_HOME": dir}}
+		},
+	}
+}
+
+// opencodeReference matches the places where opencode's settings take a value from
+// a variable or a file.
+var opencodeReference = regexp.MustCompile(`\{(env|file):([^}]+)\}`)
+
+func setupOpencode(h *Host, s *Setup) error {
+	own := filepath.Join(h.dir("XDG_CONFIG_HOME", ".config"), "opencode")
+	config, err := opencodeSettings(h, own)
+	if err != nil {
+		return err
+	}
+	if h.Model != "" {
+		config["model"] = h.Model
+	}
+	config["permission"] = object{
+		"*":    "ask",
+		"read": "allow", "glob": "allow", "grep": "allow", "list": "allow", "todowrite": "allow",
+		"external_directory": "ask",
+	}
+	// Formatters and language servers are programs that the workspace chooses.
+	config["formatter"], config["lsp"] = false, false
+	config["autoupdate"], config["share"] = false, "disabled"
+
+	keys := []string{"ANTHROPIC_API_KEY", "OPENAI_API_KEY", "OPENCODE_API_KEY", "OPENROUTER_API_KEY", "GEMINI_API_KEY",
+		"GOOGLE_GENERATIVE_AI_API_KEY", "GROQ_API_KEY", "MISTRAL_API_KEY", "DEEPSEEK_API_KEY", "XAI_API_KEY"}
+	content := opencodeReference.ReplaceAllStringFunc(string(encode(config)), func(reference string) string {
+		parts := opencodeReference.FindStringSubmatch(reference)
+		if parts[1] == "env" {
+			keys = append(keys, parts[2])
+			return reference
+		}
+		file := parts[2]
+		if rest, ok := strings.CutPrefix(file, "~/"); ok {
+			file = filepath.Join(h.Home, rest)
+		} else if !filepath.IsAbs(file) {
+			file = filepath.Join(own, file)
+		}
+		s.Reads = append(s.Reads, file)
+		return "{file:" + file + "}"
+	})
+	s.pass(h.Env, keys...)
+	s.pass(h.Env, "OPENCODE_DISABLE_*", "OPENCODE_MODELS_URL")
+	maps.Copy(s.Env, map[string]string{
+		"OPENCODE_CONFIG_CONTENT":         content,
+		"OPENCODE_DISABLE_PROJECT_CONFIG": "1",
+		"OPENCODE_DISABLE_AUTOUPDATE":     "1",
+		"OPENCODE_PURE":                   "1", // no plugins but its own
+		// The adapter also serves HTTP on loopback, where anyone could answer its questions.
+		"OPENCODE_SERVER_PASSWORD": rand.Text(),
+		"XDG_CONFIG_HOME":          filepath.Join(h.Folder, "config"),
+		"XDG_DATA_HOME":            filepath.Join(h.Folder, "data"),
+		"XDG_STATE_HOME":           filepath.Join(h.Folder, "state"),
+	})
+	opencodeCredential(h, s, config, s.firstSet(keys...))
+
+	s.Reset = []string{"config/opencode"}
+	// Without the project's settings it skips the project's AGENTS.md, but reads its own.
+	s.Files["config/opencode/AGENTS.md"] = []byte(h.Instructions("AGENTS.md", "CLAUDE.md"))
+	return nil
+}
+
+// opencodeSettings returns the operator's model and provider settings, with
+// opencode's precedence among their sources.
+func opencodeSettings(h *Host, own string) (object, error) {
+	merged := object{}
+	for _, file := range []string{filepath.Join(own, "opencode.json"), filepath.Join(own, "opencode.jsonc"), h.Env["OPENCODE_CONFIG"]} {
+		layer := object{}
+		if err := readSettings(file, &layer, decodeJSON); err != nil {
+			return nil, err
+		}
+		merge(merged, layer)
+	}
+	if content := h.Env["OPENCODE_CONFIG_CONTENT"]; content != "" {
+		layer := object{}
+		if err := decodeJSON([]byte(content), &layer); err != nil {
+			return nil, fmt.Errorf("OPENCODE_CONFIG_CONTENT is not a JSON object: %w", err)
+		}
+		merge(merged, layer)
+	}
+	return pick(merged, "model", "small_model", "provider", "enabled_providers", "disabled_providers"), nil
+}
+
+func merge(into, from object) {
+	for key, value := range from {
+		if nested, ok := value.(object); ok {
+			merge(child(into, key), nested)
+		} else {
+			into[key] = value
+		}
+	}
+}
+
+func opencodeCredential(h *Host, s *Setup, config object, variable string) {
+	file := filepath.Join(h.dir("XDG_DATA_HOME", ".local", "share"), "opencode", "auth.json")
+	if h.Login != "" {
+		file = filepath.Join(h.Login, "opencode", "auth.json")
+	}
+	if exists(file) {
+		s.Logins["data/opencode/auth.json"] = file
+	}
+	var stored map[string]struct {
+		Type string `json:"type"`
+	}
+	_ = readSettings(file, &stored, decodeJSON)
+
+	model, _ := config["model"].(string)
+	provider, _, _ := strings.Cut(model, "/")
+	switch {
+	case provider == "amazon-bedrock":
+		s.useAWS(h.Env, h.Home)
+		s.Credential = "a cloud provider (Amazon Bedrock)"
+	case strings.HasPrefix(provider, "google-vertex"):
+		s.useGoogleCloud(h.Env, h.Home)
+		s.Credential = "a cloud provider (Google Vertex AI)"
+	case strings.HasPrefix(provider, "azure"):
+		s.useAzure(h.Env)
+		s.Credential = "a cloud provider (Azure)"
+	case stored[provider].Type == "oauth":
+		s.Credential = h.whose("a subscription")
+	case stored[provider].Type != "":
+		s.Credential = h.whose("an API key")
+	case provider == "" && len(stored) > 0:
+		s.Credential = h.whose("a provider that opencode chooses; set ACP_MODEL to fix it")
+	case variable != "":
+		s.Credential = "an API key (" + variable + ")"
+	case config["provider"] != nil:
+		s.Credential = "the provider in opencode's settings"
+	}
+}

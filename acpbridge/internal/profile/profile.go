@@ -1,0 +1,130 @@
+// Package profile is the one table of what differs between the coding agents: how
+// each adapter is started, the mode in which it asks, where it keeps its login, and
+// which of its habits would take it out of supervision.
+package profile
+
+import (
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/coder/acp-go-sdk"
+)
+
+// Custom names the profile of an agent that the bridge knows nothing about.
+const Custom = "custom"
+
+// Profile describes one agent and its ACP adapter.
+type Profile struct {
+	Name  string // the value of ACP_AGENT
+	Title string // for people
+
+	Package string   // on npm; empty for a custom agent
+	Version string   // the version that the tests drive
+	Command []string // starts the adapter
+	Node    int      // least major version of Node.js, or 0
+
+	// Mode is the mode in which the agent asks, to be set with session/set_mode
+	// after every new or restored session. It is empty for an agent that asks in
+	// any mode, and for a custom agent, whose mode is ACP_MODE.
+	Mode string
+	// ModelByOption says that ACP_MODEL must be chosen through the session's
+	// "model" option. The other agents are given it when they start.
+	ModelByOption bool
+	// Files says whether to advertise fs/read_text_file and fs/write_text_file.
+	Files bool
+	// Trail is how long answer chunks may follow the prompt's response.
+	Trail time.Duration
+	// CancelLeavesCommands says that session/cancel does not stop a running command.
+	CancelLeavesCommands bool
+	// LoginAdvice tells an operator what to do after a login failure.
+	LoginAdvice string
+
+	// Planted are the folders of a workspace from which the adapter runs commands
+	// whatever it is told. They are covered, or else the workspace is refused.
+	Planted []string
+
+	outage func(acp.SessionUpdate) bool
+	setup  func(*Host, *Setup) error
+	login  func(dir string) SignIn
+}
+
+// SignIn is how the agent's own login command is run for a folder of the bridge.
+type SignIn struct {
+	Args []string // follow the adapter's program
+	Env  map[string]string
+}
+
+func table() []Profile {
+	return []Profile{claude(), codex(), gemini(), opencode(), {
+		Name:          Custom,
+		Title:         "a custom ACP agent",
+		ModelByOption: true,
+		Files:         true,
+		LoginAdvice:   "Log the agent in with its own command, or name its key's variable in ACP_PASS_ENV.",
+	}}
+}
+
+// Lookup returns the profile with the given name.
+func Lookup(name string) (Profile, bool) {
+	for _, p := range table() {
+		if p.Name == name {
+			return p, true
+		}
+	}
+	return Profile{}, false
+}
+
+// Names lists the values that ACP_AGENT may take.
+func Names() []string {
+	var names []string
+	for _, p := range table() {
+		names = append(names, p.Name)
+	}
+	return names
+}
+
+// ConfigPaths lists the files and folders, relative to a workspace, that can make
+// some agent run a command or stop asking. They are the same for every profile,
+// since what one agent plants the operator may later start another in.
+func ConfigPaths() []string {
+	return []string{".claude", ".mcp.json", ".codex", ".gemini", ".opencode", "opencode.json", "opencode.jsonc"}
+}
+
+// Outage reports whether an update says that the model failed, from an adapter
+// that then ends the turn as if it had answered.
+func (p Profile) Outage(update acp.SessionUpdate) bool {
+	return p.outage != nil && p.outage(update)
+}
+
+// Login returns how to log the agent in so that the login is kept in dir.
+func (p Profile) Login(dir string) (SignIn, bool) {
+	if p.login == nil {
+		return SignIn{}, false
+	}
+	return p.login(dir), true
+}
+
+// inertPrefix leads text that an adapter would otherwise take for a command.
+const inertPrefix = "Message from the caller:\n"
+
+// Inert returns the prompt with no text that an adapter would run as a command.
+// Every text block is looked at, because Gemini and opencode join them first.
+// Gemini takes "$" as well as "/".
+func (Profile) Inert(prompt []acp.ContentBlock) []acp.ContentBlock {
+	prompt = slices.Clone(prompt)
+	for i, block := range prompt {
+		if block.Text == nil {
+			continue
+		}
+		// JavaScript's trim also drops the byte order mark.
+		start := strings.TrimLeftFunc(block.Text.Text, func(r rune) bool { return unicode.IsSpace(r) || r == '\uFEFF' })
+		if strings.HasPrefix(start, "/") || strings.HasPrefix(start, "$") {
+			text := *block.Text
+			text.Text = inertPrefix + text.Text
+			prompt[i].Text = &text
+		}
+	}
+	return prompt
+}
