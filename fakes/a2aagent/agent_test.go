@@ -2,7 +2,6 @@ package a2aagent_test
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"iter"
 	"net/http"
@@ -131,7 +130,7 @@ func TestUnscriptedAgentWalksTheTwoTurnCycle(t *testing.T) {
 		if err != nil || describe(task) != "task COMPLETED echo=hello" || len(task.History) != 3 {
 			t.Fatalf("stored task = %+v, %v; want the echo, both turns and the question", task, err)
 		}
-		if _, err := client.GetTask(ctx, &a2a.GetTaskRequest{ID: "other"}); !errors.Is(err, a2a.ErrTaskNotFound) {
+		if _, err := client.GetTask(ctx, &a2a.GetTaskRequest{ID: "other"}); err == nil || !strings.Contains(err.Error(), "task not found") {
 			t.Errorf("reading an unknown task: %v", err)
 		}
 	})
