@@ -49,7 +49,8 @@ type Schema interface{ Shared() *Common }
 // A Checker is a schema, or a struct embedded in one, with rules that span
 // settings. Check runs after decoding, when a setting that could not be decoded
 // holds its default. It may fill in derived values, must bear being called
-// twice, and reports several faults with [errors.Join].
+// twice, and joins several faults with [errors.Join]. Each starts with the name
+// of a setting, as [Faultf] has it.
 type Checker interface{ Check() error }
 
 // Origin says where a setting's value came from.
@@ -83,7 +84,7 @@ func (e *Env) Load(schema any) ([]Setting, error) {
 		s.Shared().Env = e
 	}
 
-	l := loader{env: e, decoded: map[string]string{}, faults: slices.Clone(e.faults)}
+	l := loader{env: e, decoded: map[string]string{}, undecoded: map[string]bool{}, faults: slices.Clone(e.faults)}
 	settings := make([]Setting, len(fields))
 	for i, f := range fields {
 		settings[i] = l.fill(f)
@@ -100,9 +101,10 @@ func (e *Env) Load(schema any) ([]Setting, error) {
 
 // loader is the state of one Load.
 type loader struct {
-	env     *Env
-	decoded map[string]string // the settings so far, for $NAME
-	faults  []Fault
+	env       *Env
+	decoded   map[string]string // the settings so far, for $NAME
+	undecoded map[string]bool
+	faults    []Fault
 }
 
 // fill decodes one field. The Value that it returns is not yet masked.
@@ -119,6 +121,7 @@ func (l *loader) fill(f field) Setting {
 			problem += fmt.Sprintf(" (got %.80q)", text)
 		}
 		l.faults = append(l.faults, Fault{Setting: f.name, Problem: problem, Where: l.env.where(f.name)})
+		l.undecoded[f.name] = true
 		f.value.SetZero()
 	}
 
@@ -129,8 +132,8 @@ func (l *loader) fill(f field) Setting {
 	if _, isPath := f.value.Addr().Interface().(pathDecoder); !isPath {
 		s.Value = os.Expand(s.Default, l.variable)
 	}
-	if err := l.decode(f, s.Value, FromDefault); err != nil {
-		l.add(Fault{Setting: f.name, Problem: "must be set, since its default " + err.Error()})
+	if err := l.decode(f, s.Value, FromDefault); err != nil && !l.undecoded[f.name] {
+		l.faults = append(l.faults, Fault{Setting: f.name, Problem: "must be set, since its default " + err.Error()})
 	}
 	return s
 }
@@ -178,24 +181,26 @@ func (l *loader) check(v reflect.Value) {
 	}
 }
 
+// report adds the faults that a Check returned. It leaves out any about a
+// setting that could not be decoded, as those judge a value that nobody chose.
 func (l *loader) report(err error) {
+	if err == nil {
+		return
+	}
 	if joined, ok := err.(interface{ Unwrap() []error }); ok {
 		for _, err := range joined.Unwrap() {
 			l.report(err)
 		}
-	} else if fault, ok := errors.AsType[Fault](err); ok {
-		fault.Where = l.env.where(fault.Setting)
-		l.add(fault)
-	} else if err != nil {
-		l.add(Fault{Problem: err.Error()})
+		return
 	}
-}
-
-// add keeps the first fault of a setting: later ones follow from it.
-func (l *loader) add(fault Fault) {
-	if !slices.ContainsFunc(l.faults, func(f Fault) bool {
-		return f == fault || f.Setting != "" && f.Setting == fault.Setting
-	}) {
+	fault, ok := errors.AsType[Fault](err)
+	if !ok {
+		fault.Problem = err.Error()
+	}
+	name, _, _ := strings.Cut(fault.Error(), " ")
+	name, _, _ = strings.Cut(name, "=")
+	fault.Where = l.env.where(name)
+	if !l.undecoded[name] && !slices.Contains(l.faults, fault) {
 		l.faults = append(l.faults, fault)
 	}
 }

@@ -13,6 +13,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ambassy/ambassy/shared/config"
+	"github.com/ambassy/ambassy/shared/safetext"
+	"github.com/ambassy/ambassy/shared/service/internal/supervise"
 )
 
 func rootCommand[C any, P Schema[C]](def Definition[C], rt *Runtime) *cobra.Command {
@@ -42,11 +44,17 @@ func rootCommand[C any, P Schema[C]](def Definition[C], rt *Runtime) *cobra.Comm
 		return err
 	}
 	root.PersistentFlags().StringVar(&rt.envFile, "env-file", "", "read settings from this `file` (or set ENV_FILE)")
+	if def.Flags != nil {
+		def.Flags(root.Flags())
+	}
 	root.SetIn(rt.Stdin)
 	root.SetOut(rt.Stdout)
 	root.SetErr(rt.Stderr)
 
-	root.AddCommand(configCommand(rt, P(new(C))))
+	root.Flags().BoolVar(&rt.underLaunchd, supervise.LaunchdFlag, false, "exit with 0 on bad settings, so that launchd does not restart")
+	_ = root.Flags().MarkHidden(supervise.LaunchdFlag)
+
+	root.AddCommand(configCommand(rt, P(new(C))), serviceCommand[C, P](def, rt))
 	if def.Commands != nil {
 		root.AddCommand(def.Commands(rt)...)
 	}
@@ -85,6 +93,20 @@ func execute(ctx context.Context, root *cobra.Command) error {
 	return err
 }
 
+func serviceCommand[C any, P Schema[C]](def Definition[C], rt *Runtime) *cobra.Command {
+	load := func(env *config.Env) (supervise.Settings, error) {
+		cfg := new(C)
+		all, err := env.Load(P(cfg))
+		common := P(cfg).Shared()
+		settings := supervise.Settings{All: all, ShutdownTimeout: common.ShutdownTimeout.Duration(), LogDir: string(common.LogDir)}
+		if err == nil && def.ReadyURL != nil {
+			settings.ReadyURL = def.ReadyURL(cfg)
+		}
+		return settings, err
+	}
+	return supervise.Command(supervise.Service{Name: def.Name, Environ: rt.environ, EnvFile: &rt.envFile, Load: load})
+}
+
 func configCommand(rt *Runtime, schema config.Schema) *cobra.Command {
 	var describe bool
 	cmd := &cobra.Command{
@@ -101,7 +123,29 @@ func configCommand(rt *Runtime, schema config.Schema) *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&describe, "describe", false, "say what each setting is for")
+	cmd.AddCommand(&cobra.Command{
+		Use:   "init",
+		Short: "Create the env file with a new A2A_TOKEN, unless it exists",
+		Args:  cobra.NoArgs,
+		RunE:  func(*cobra.Command, []string) error { return initEnvFile(rt) },
+	})
 	return cmd
+}
+
+func initEnvFile(rt *Runtime) error {
+	env := rt.Env()
+	created, err := config.CreateFile(env.File())
+	switch {
+	case err != nil:
+		return err
+	case created:
+		rt.Narrate("created %s with a new A2A_TOKEN", env.File())
+	case env.Get("A2A_TOKEN") == "" && env.Get("A2A_TOKENS") == "":
+		rt.Narrate("kept %s, which sets no A2A_TOKEN: any local user or agent can call the A2A port until you add one", env.File())
+	default:
+		rt.Narrate("kept %s", env.File())
+	}
+	return nil
 }
 
 func printSettings(out io.Writer, file string, settings []config.Setting, describe bool) error {
@@ -111,7 +155,7 @@ func printSettings(out io.Writer, file string, settings []config.Setting, descri
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintf(w, "env file: %s\n\nSETTING\tFROM\tVALUE\n", file)
 	for _, s := range settings {
-		fmt.Fprintf(w, "%s\t%s\t%s\n", s.Name, s.Origin, cmp.Or(s.Value, "(unset)"))
+		fmt.Fprintf(w, "%s\t%s\t%s\n", s.Name, s.Origin, safetext.Line(cmp.Or(s.Value, "(unset)")))
 		if !describe {
 			continue
 		}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/ambassy/ambassy/shared/config"
+	"github.com/ambassy/ambassy/shared/safetext"
 )
 
 // A Runtime is a running command's view of its process. Its methods are safe
@@ -26,6 +27,8 @@ type Runtime struct {
 
 	environ []string
 	envFile string // the --env-file flag
+
+	underLaunchd bool // the flag that a launchd agent passes
 
 	stop            context.CancelFunc
 	grace           context.Context
@@ -95,9 +98,10 @@ func (rt *Runtime) Load(schema config.Schema) error {
 	return err
 }
 
-// Narrate writes a line for the operator to standard error.
+// Narrate writes a line for the operator to standard error. Control characters
+// are escaped, so text from a caller or an agent cannot steer the terminal.
 func (rt *Runtime) Narrate(format string, args ...any) {
-	line := fmt.Sprintf(format, args...)
+	line := safetext.Block(fmt.Sprintf(format, args...))
 	rt.narrating.Lock()
 	defer rt.narrating.Unlock()
 	fmt.Fprintln(rt.Stderr, line)

@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/ambassy/ambassy/shared/config"
 )
@@ -35,6 +36,9 @@ type Definition[C any] struct {
 	// ReadyURL gives the URL of /readyz under these settings, for those who ask
 	// from outside the process.
 	ReadyURL func(cfg *C) string
+
+	// Flags, if not nil, declares flags for serving in the foreground.
+	Flags func(flags *pflag.FlagSet)
 
 	// Commands, if not nil, gives further subcommands. They get their settings
 	// from [Runtime.Load]; cmd.Context() ends at the first signal.
@@ -94,6 +98,9 @@ func Run[C any, P Schema[C]](ctx context.Context, def Definition[C], proc Proces
 	_, badSettings := errors.AsType[*config.Error](err)
 	_, badSetting := errors.AsType[config.Fault](err)
 	if badUsage || badSettings || badSetting {
+		if rt.underLaunchd {
+			return 0
+		}
 		return 2
 	}
 	return 1
