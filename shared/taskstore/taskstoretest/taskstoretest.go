@@ -13,31 +13,42 @@ import (
 	"github.com/ambassy/ambassy/shared/taskstore"
 )
 
+var contract = []struct {
+	name string
+	run  func(subject)
+}{
+	{"a task reads back as it was created", roundTrip},
+	{"an id is taken once", uniqueIDs},
+	{"owners see only their own tasks", ownership},
+	{"names are arbitrary text", arbitraryText},
+	{"status, history and metadata change", updates},
+	{"artifacts are appended and replaced", artifacts},
+	{"many chunks read back as one text", manyChunks},
+	{"a finished task never changes", finality},
+	{"values are not changed behind the caller", isolation},
+	{"a view leaves things out", views},
+	{"lists are paged, newest first", paging},
+	{"a page does not move when tasks change", stablePaging},
+	{"lists are filtered", filters},
+	{"unfinished tasks are found", unfinished},
+	{"push configs are kept", pushConfigs},
+	{"tasks are written side by side", concurrency},
+}
+
+// Promises returns the names of the subtests of [Run], in order.
+func Promises() []string {
+	names := make([]string, len(contract))
+	for i, c := range contract {
+		names[i] = c.name
+	}
+	return names
+}
+
 // Run checks what every store promises. It calls open for a new, empty store
 // in each subtest.
 func Run(t *testing.T, open func(*testing.T) taskstore.Store) {
 	t.Helper()
-	for _, c := range []struct {
-		name string
-		run  func(subject)
-	}{
-		{"a task reads back as it was created", roundTrip},
-		{"an id is taken once", uniqueIDs},
-		{"owners see only their own tasks", ownership},
-		{"names are arbitrary text", arbitraryText},
-		{"status, history and metadata change", updates},
-		{"artifacts are appended and replaced", artifacts},
-		{"many chunks read back as one text", manyChunks},
-		{"a finished task never changes", finality},
-		{"values are not changed behind the caller", isolation},
-		{"a view leaves things out", views},
-		{"lists are paged, newest first", paging},
-		{"a page does not move when tasks change", stablePaging},
-		{"lists are filtered", filters},
-		{"unfinished tasks are found", unfinished},
-		{"push configs are kept", pushConfigs},
-		{"tasks are written side by side", concurrency},
-	} {
+	for _, c := range contract {
 		t.Run(c.name, func(t *testing.T) { c.run(subject{t, open(t)}) })
 	}
 }
