@@ -10,6 +10,7 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf16"
+	"unicode/utf8"
 )
 
 const (
@@ -98,6 +99,9 @@ func parseStatement(text string) (name, value, rest string, err error) {
 	name = words[0]
 
 	start := strings.TrimLeftFunc(right, unicode.IsSpace)
+	if first, _ := utf8.DecodeRuneInString(start); strings.ContainsRune("“”„‘’", first) {
+		return name, "", rest, errors.New(`starts with a curly quote, as word processors type them; use " or '`)
+	}
 	if start == "" || start[0] != '"' && start[0] != '\'' {
 		return name, cutComment(right), rest, nil
 	}

@@ -82,6 +82,7 @@ func TestBrokenEnvFileIsRefused(t *testing.T) {
 		{"open quote", writeFile(t, "A='1\n2'\nB=\"x\nC=\"y\"\n"), "B has quotes that do not pair up"},
 		{"line after a long value", writeFile(t, "A='1\n2'\n1B=x"), ".env:3]"},
 		{"JSON in double quotes", writeFile(t, `A="{"a":"b"}"`), "single ones if it holds double ones"},
+		{"curly quotes", writeFile(t, "STATE_DIR=“~/x”"), "STATE_DIR starts with a curly quote"},
 		{"prose", writeFile(t, strings.Repeat("not settings\n", 1000)), "10 settings need mending"},
 	} {
 		if err := faultsOf(t, config.ReadEnv(nil, c.path), new(schema)); !strings.Contains(err.Error(), c.want) {

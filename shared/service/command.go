@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
@@ -119,7 +120,15 @@ func configCommand(rt *Runtime, schema config.Schema) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return printSettings(rt.Stdout, env.File(), settings, describe)
+			if err := printSettings(rt.Stdout, env.File(), settings, describe); err != nil {
+				return err
+			}
+			// The file serves all the services, so another name is no fault; but a
+			// misspelt setting would otherwise go unnoticed.
+			if others := otherNames(env, config.NewEnv(rt.environ...), settings); others != nil {
+				fmt.Fprintf(rt.Stdout, "\nIn the env file, but no setting of %s: %s\n", rt.Name, strings.Join(others, ", "))
+			}
+			return nil
 		},
 	}
 	cmd.Flags().BoolVar(&describe, "describe", false, "say what each setting is for")
@@ -130,6 +139,18 @@ func configCommand(rt *Runtime, schema config.Schema) *cobra.Command {
 		RunE:  func(*cobra.Command, []string) error { return initEnvFile(rt) },
 	})
 	return cmd
+}
+
+// otherNames lists the variables that only the env file sets and that are not settings.
+func otherNames(env, process *config.Env, settings []config.Setting) []string {
+	var names []string
+	for _, pair := range env.Environ() {
+		name, _, _ := strings.Cut(pair, "=")
+		if process.Get(name) == "" && !slices.ContainsFunc(settings, func(s config.Setting) bool { return s.Name == name }) {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 func initEnvFile(rt *Runtime) error {

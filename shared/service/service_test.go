@@ -147,6 +147,17 @@ func TestConfigShowsOriginsAndMasksTheTokenThatInitMade(t *testing.T) {
 	}
 }
 
+func TestConfigPointsOutAMisspeltSetting(t *testing.T) {
+	file := filepath.Join(t.TempDir(), ".env")
+	if err := os.WriteFile(file, []byte("PORT=2\nA2A_TOKNE=hunter2\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	_, stdout, _ := run(t, nil, "config", "--env-file", file)
+	if !strings.HasSuffix(stdout, "no setting of demo: A2A_TOKNE\n") {
+		t.Errorf("stdout:\n%s", stdout)
+	}
+}
+
 func TestGraceEndsAtTheTimeoutOrASecondSignal(t *testing.T) {
 	for _, c := range []struct {
 		signals int
