@@ -1,0 +1,54 @@
+# Starts both bridges from bin/, and stops both when one ends or at Ctrl-C.
+. .make/lib.sh
+
+bin/acpbridge config init
+bin/acpbridge config >/dev/null # bad settings are told before anything is fetched
+bin/mcpbridge config >/dev/null
+bin/acpbridge install-adapter || say "looking for an adapter on PATH instead"
+
+scratch
+pids= stopping=
+stop() {
+	stopping=yes
+	kill -TERM $pids 2>/dev/null || true
+}
+trap stop INT TERM HUP
+
+# Each bridge gets a process group of its own (set -m). In ours it would have
+# both the terminal's Ctrl-C and our SIGTERM, and take the second for "hurry".
+start() {
+	: >"$tmp/$1"
+	set -m
+	"bin/$1" </dev/null 2> >(exec tee "$tmp/$1" >&2) &
+	set +m
+	pids="$pids $!"
+}
+
+running() {
+	local pid
+	for pid in $pids; do kill -0 "$pid" 2>/dev/null || return 1; done
+}
+
+listening() {
+	while running && [ -z "$stopping" ]; do
+		if grep -q "^$1 listening on " "$tmp/$1"; then return 0; fi
+		sleep 0.1 || true
+	done
+	return 1
+}
+
+if start acpbridge && listening acpbridge && start mcpbridge && listening mcpbridge; then
+	echo
+	bin/mcpbridge connect || true
+	say $'\n'"Both bridges are running. Ctrl-C stops them."
+fi
+while running && [ -z "$stopping" ]; do sleep 1 || true; done
+[ -n "$stopping" ] || stop
+
+status=0
+for pid in $pids; do
+	# A second Ctrl-C ends a wait early, so wait only for one that is gone.
+	while kill -0 "$pid" 2>/dev/null; do sleep 0.1 || true; done
+	wait "$pid" || status=$?
+done
+exit $status
