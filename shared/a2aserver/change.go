@@ -1,0 +1,199 @@
+package a2aserver
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/ambassy/ambassy/shared/parts"
+	"github.com/ambassy/ambassy/shared/taskstore"
+)
+
+// This file has every change to a task. Each runs with the task locked, and
+// goes to the store before it goes to a stream.
+
+func (t *task) addArtifact(event *a2a.TaskArtifactUpdateEvent) error {
+	if err := t.apply(taskstore.Update{Artifact: event.Artifact, Append: event.Append}); err != nil {
+		return err
+	}
+	if len(t.streams) > 0 {
+		t.publish(artifactFrames(event)...)
+	}
+	return nil
+}
+
+// setStatus takes a status from the executor.
+func (t *task) setStatus(status a2a.TaskStatus, metadata map[string]any) error {
+	parks := taskstore.Parked(status.State)
+	if parks && !t.counted {
+		if t.counted = t.table.take(&t.table.parked, t.table.MaxParked); !t.counted {
+			t.decide(verdict{a2a.TaskStateRejected, fmt.Sprintf(
+				"The task needs a reply, but %d tasks already wait for one%s. Answer or cancel some, then try again.",
+				t.table.MaxParked, inBrackets(t.table.MaxParkedSetting))})
+			t.endTurn()
+			return nil
+		}
+	}
+	update := t.statusUpdate(status.State, status.Message)
+	if parks || status.State.Terminal() {
+		update.Metadata = metadata // that of progress describes the event, not the task
+	}
+	if err := t.apply(update); err != nil {
+		return err
+	}
+	t.announce(*update.Status, metadata)
+	return nil
+}
+
+// statusUpdate prepares a change of status. Of the messages that it replaces,
+// only a question goes into the history.
+func (t *task) statusUpdate(state a2a.TaskState, message *a2a.Message) taskstore.Update {
+	update := taskstore.Update{Status: &a2a.TaskStatus{State: state, Message: message, Timestamp: t.now()}}
+	if taskstore.Parked(t.status.State) && t.status.Message != nil {
+		update.History = []*a2a.Message{t.status.Message}
+	}
+	return update
+}
+
+// announce tells everybody of a new status.
+func (t *task) announce(status a2a.TaskStatus, metadata map[string]any) {
+	t.status = status
+	parked := taskstore.Parked(status.State)
+	if t.counted && !parked {
+		t.counted = false
+		t.table.give(&t.table.parked)
+	}
+	if parked || status.State.Terminal() {
+		t.table.OnOutcome(t.outcome(status.State, parts.MessageText(status.Message)))
+	}
+	if len(t.streams) > 0 {
+		t.publish(statusFrame(&a2a.TaskStatusUpdateEvent{TaskID: t.id, ContextID: t.contextID, Status: status, Metadata: metadata}))
+	}
+	switch {
+	case status.State.Terminal():
+		t.end(nil)
+	case status.State == a2a.TaskStateInputRequired:
+		t.endTurn()
+	case status.State == a2a.TaskStateAuthRequired:
+		t.open.answer(nil, nil)
+	}
+}
+
+// finish writes the server's own ending, unless the task is over. If the store
+// refuses it, callers are told of a failure all the same, and live keeps trying
+// to store that.
+func (t *task) finish(v verdict) {
+	if t.over {
+		return
+	}
+	update := t.statusUpdate(v.state, t.say(v.reason))
+	if err := t.apply(update); err != nil {
+		t.table.Report(fmt.Errorf("task %s: its ending could not be stored: %w", t.id, err))
+		if v.state != a2a.TaskStateFailed {
+			v = t.unstored(err)
+		}
+		update = t.statusUpdate(v.state, t.say(v.reason))
+		if t.unsaved = t.apply(update) != nil; t.unsaved {
+			t.table.setUnsaved(t.id, update.Status)
+		}
+	}
+	t.announce(*update.Status, nil)
+}
+
+// fail deals with an event that could not be stored.
+func (t *task) fail(err error) {
+	if !t.made() {
+		t.neverMade(nil, t.table.storeError(t.id, err))
+		return
+	}
+	parking := t.open != nil && t.counted && !taskstore.Parked(t.status.State)
+	t.table.Report(fmt.Errorf("task %s: an event could not be stored: %w", t.id, err))
+	if parking { // the executor holds something for a reply that cannot come
+		t.decide(t.unstored(err))
+		t.endTurn()
+	} else {
+		t.finish(t.unstored(err))
+	}
+}
+
+func (t *task) unstored(err error) verdict {
+	return failure("The task could not be stored: %v", err)
+}
+
+// neverMade ends a first turn that has a direct answer or an error, and no task.
+func (t *task) neverMade(answer *a2a.Message, err error) {
+	if answer == nil {
+		t.open.answer(nil, err)
+	} else {
+		t.open.answer(answer, nil)
+		t.publish(frame{event: answer})
+	}
+	t.end(err)
+}
+
+// leaveParked lets go of a task at shutdown. The store has it for the next server.
+func (t *task) leaveParked() {
+	t.end(errorf(a2a.ErrServerError, "the agent is shutting down while task %s waits for a reply; try again once it is back", t.id))
+}
+
+// end closes everything that waits on the task.
+func (t *task) end(err error) {
+	t.over = true
+	for _, s := range t.streams {
+		s.close(err)
+	}
+	t.streams = nil
+	t.endTurn()
+	if t.deadline != nil {
+		t.deadline.Stop()
+	}
+	close(t.ended)
+}
+
+// endTurn takes no more events from the open turn, if there is one. Its sender
+// is let go, unless a verdict is on its way: then the sender waits for that.
+func (t *task) endTurn() {
+	if t.open != nil {
+		t.open.stop(nil)
+		t.open, t.sender = nil, t.open
+	}
+	if u := t.sender; u != nil && (t.over || t.verdict == nil) {
+		t.sender = nil
+		u.answer(nil, nil)
+		if u.stream != nil {
+			u.stream.close(nil)
+		}
+	}
+}
+
+func (t *task) apply(update taskstore.Update) error {
+	ctx, cancel := context.WithTimeout(context.Background(), storeTimeout)
+	defer cancel()
+	return t.table.Store.Apply(ctx, t.owner, t.id, update)
+}
+
+// publish never blocks: each stream has a queue of its own.
+func (t *task) publish(frames ...frame) {
+	t.streams = slices.DeleteFunc(t.streams, func(s *stream) bool { return !s.push(frames...) })
+}
+
+// now returns the timestamp for a new status: as precise as the wire, and never
+// before the last one, whatever the clock does.
+func (t *task) now() *time.Time {
+	now := time.Now().UTC().Truncate(time.Millisecond)
+	if last := t.status.Timestamp; last != nil && last.After(now) {
+		return last
+	}
+	return &now
+}
+
+func (t *task) say(text string) *a2a.Message {
+	return a2a.NewMessageForTask(a2a.MessageRoleAgent, t, parts.Text(validText(text)))
+}
+
+func (t *task) outcome(state a2a.TaskState, text string) Outcome {
+	return Outcome{Owner: t.owner, TaskID: t.id, ContextID: t.contextID, State: state, Text: text}
+}

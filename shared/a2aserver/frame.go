@@ -1,0 +1,122 @@
+package a2aserver
+
+import (
+	"fmt"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/ambassy/ambassy/shared/parts"
+	"github.com/ambassy/ambassy/shared/safetext"
+)
+
+// Stock clients refuse an event over 4 MiB (gRPC) or 10 MiB (the Go SDK's SSE).
+const (
+	// frameBytes is the content that one event carries.
+	frameBytes = 1 << 20
+	// wholePartBytes is the most for a part that cannot be cut, such as data.
+	wholePartBytes = 3 << 20
+	// envelopeBytes stands for the ids and the JSON round an event's content.
+	envelopeBytes = 256
+)
+
+// A frame is an event that is small enough to stream, with its rough size.
+type frame struct {
+	event a2a.Event
+	size  int
+}
+
+// artifactFrames sends what does not fit in one event as appends.
+func artifactFrames(event *a2a.TaskArtifactUpdateEvent) []frame {
+	if size := parts.Size(event.Artifact.Parts...); size <= frameBytes {
+		return []frame{{event, envelopeBytes + size}}
+	}
+	var frames []frame
+	for _, piece := range parts.Split(event, frameBytes) {
+		size := parts.Size(piece.Artifact.Parts...)
+		if size > wholePartBytes {
+			piece.Artifact.Parts = a2a.ContentParts{parts.Text(tooLarge(size))}
+			size = 0
+		}
+		frames = append(frames, frame{piece, envelopeBytes + size})
+	}
+	return frames
+}
+
+func statusFrame(event *a2a.TaskStatusUpdateEvent) frame {
+	var size int
+	event.Status, size = fitStatus(event.Status)
+	if metadataSize(event.Metadata) > frameBytes {
+		event.Metadata = nil
+	}
+	return frame{event, envelopeBytes + size}
+}
+
+// snapshotFrames sends a task as one event if it fits. If not, the task comes
+// with its latest messages only, and its artifacts follow as updates.
+func snapshotFrames(whole *a2a.Task) []frame {
+	snapshot := *whole
+	var size int
+	snapshot.Status, size = fitStatus(snapshot.Status)
+	if metadataSize(snapshot.Metadata) > frameBytes {
+		snapshot.Metadata = nil
+	}
+	for i := len(snapshot.History) - 1; i >= 0; i-- {
+		more := messagesSize(snapshot.History[i])
+		if size+more > frameBytes {
+			snapshot.History = snapshot.History[i+1:]
+			break
+		}
+		size += more
+	}
+
+	artifacts := 0
+	for _, artifact := range snapshot.Artifacts {
+		artifacts += envelopeBytes + parts.Size(artifact.Parts...)
+	}
+	if artifacts <= frameBytes {
+		return []frame{{&snapshot, envelopeBytes + size + artifacts}}
+	}
+	snapshot.Artifacts = nil
+	frames := []frame{{&snapshot, envelopeBytes + size}}
+	for _, artifact := range whole.Artifacts {
+		frames = append(frames, artifactFrames(&a2a.TaskArtifactUpdateEvent{TaskID: whole.ID, ContextID: whole.ContextID, Artifact: artifact})...)
+	}
+	return frames
+}
+
+// fitStatus shortens a message that is too large, since a status has no appends.
+func fitStatus(status a2a.TaskStatus) (a2a.TaskStatus, int) {
+	size := messagesSize(status.Message)
+	if size <= frameBytes {
+		return status, size
+	}
+	whole := status.Message
+	start := safetext.Shorten(parts.MessageText(whole), frameBytes/8) // JSON may take six bytes for one
+	status.Message = &a2a.Message{
+		ID: whole.ID, Role: whole.Role, TaskID: whole.TaskID, ContextID: whole.ContextID,
+		Parts: a2a.ContentParts{parts.Text(start), parts.Text(tooLarge(size))},
+	}
+	return status, messagesSize(status.Message)
+}
+
+func tooLarge(size int) string {
+	return fmt.Sprintf("[About %d bytes are too large for a stream. Get the task to read them.]", size)
+}
+
+// messagesSize estimates what the messages take as JSON.
+func messagesSize(messages ...*a2a.Message) (size int) {
+	for _, message := range messages {
+		if message == nil {
+			continue
+		}
+		size += envelopeBytes + len(message.ID) + len(message.ContextID) + parts.Size(message.Parts...) + metadataSize(message.Metadata)
+	}
+	return size
+}
+
+func metadataSize(metadata map[string]any) int {
+	if len(metadata) == 0 {
+		return 0
+	}
+	return parts.Size(a2a.NewDataPart(metadata))
+}

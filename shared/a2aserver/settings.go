@@ -1,0 +1,99 @@
+package a2aserver
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/a2aproject/a2a-go/v2/a2asrv"
+
+	"github.com/ambassy/ambassy/shared/config"
+	"github.com/ambassy/ambassy/shared/listen"
+)
+
+// Settings are an agent's side of the network, to embed in a [config] schema.
+// The zero value is a free loopback port with no token, gRPC or push.
+type Settings struct {
+	Host         config.Host         `envconfig:"HOST" default:"127.0.0.1" desc:"Address that the agent binds. Any but loopback needs a token."`
+	Port         config.Port         `envconfig:"PORT" default:"41241" desc:"Port of the agent's JSON-RPC and REST interfaces."`
+	PublicURL    config.URL          `envconfig:"PUBLIC_URL" desc:"URL to put in the Agent Card, for a reverse proxy. Unset, it is the bound address."`
+	Token        config.Secret       `envconfig:"A2A_TOKEN" desc:"Bearer token that A2A callers must send."`
+	Tokens       Callers             `envconfig:"A2A_TOKENS" secret:"true" desc:"JSON object of caller names and their bearer tokens. Each caller sees only its own tasks."`
+	MaxBodyBytes config.Size         `envconfig:"A2A_MAX_BODY_BYTES" default:"32MiB" desc:"Largest request that the agent takes."`
+	GRPCPort     config.OptionalPort `envconfig:"GRPC_PORT" desc:"Port of the agent's gRPC interface. Unset, there is none."`
+	PushHosts    config.List         `envconfig:"A2A_PUSH_HOSTS" desc:"Hosts, each a name or name:port, that push notifications may go to. Unset, push is off."`
+	CertFile     config.Path         `envconfig:"TLS_CERT_FILE" desc:"PEM certificate with which the agent serves TLS."`
+	KeyFile      config.Path         `envconfig:"TLS_KEY_FILE" desc:"PEM key of that certificate."`
+}
+
+// Check implements [config.Checker].
+func (s *Settings) Check() error {
+	faults := []error{s.door().Check()}
+	if s.GRPCPort.On && s.GRPCPort.Port != 0 && s.GRPCPort.Port == s.Port {
+		faults = append(faults, config.Faultf("GRPC_PORT", "is the same as PORT; give gRPC a port of its own"))
+	}
+	for _, entry := range s.PushHosts {
+		if _, ok := parsePushHost(entry); !ok {
+			faults = append(faults, config.Faultf("A2A_PUSH_HOSTS",
+				"must list hosts with no scheme, path or wildcard, such as hooks.example.com,127.0.0.1:9000"))
+			break
+		}
+	}
+	return errors.Join(faults...)
+}
+
+// ReadyURL returns where a process on this machine finds /readyz.
+func (s *Settings) ReadyURL() string {
+	scheme, host := "http", string(s.Host)
+	if s.CertFile != "" {
+		scheme = "https"
+	}
+	switch host {
+	case "", "0.0.0.0":
+		host = "127.0.0.1"
+	case "::":
+		host = "::1"
+	}
+	return scheme + "://" + net.JoinHostPort(host, strconv.Itoa(int(s.Port))) + "/readyz"
+}
+
+// door describes the HTTP listener and its guard.
+func (s *Settings) door() listen.Config {
+	return listen.Config{
+		Host: string(s.Host), Port: int(s.Port), PublicURL: string(s.PublicURL),
+		CertFile: string(s.CertFile), KeyFile: string(s.KeyFile),
+		Token: string(s.Token), Callers: s.Tokens, MaxBodyBytes: int64(s.MaxBodyBytes),
+		OpenPaths: []string{a2asrv.WellKnownAgentCardPath, "/healthz", "/readyz"},
+		Names: listen.Names{
+			Host: "HOST", Port: "PORT", PublicURL: "PUBLIC_URL", CertFile: "TLS_CERT_FILE", KeyFile: "TLS_KEY_FILE",
+			Token: "A2A_TOKEN", Callers: "A2A_TOKENS", MaxBodyBytes: "A2A_MAX_BODY_BYTES",
+		},
+	}
+}
+
+func (s *Settings) needsToken() bool { return s.Token != "" || len(s.Tokens) > 0 }
+
+// Callers maps the name of each caller to its bearer token.
+type Callers map[string]string
+
+// Decode implements envconfig.Decoder.
+func (c *Callers) Decode(text string) error {
+	var callers map[string]string
+	// The decoder's own error could quote a token.
+	if json.Unmarshal([]byte(text), &callers) != nil || len(callers) == 0 {
+		return errors.New(`must be a JSON object with at least one caller, such as {"alice":"her-token"}`)
+	}
+	*c = callers
+	return nil
+}
+
+// String returns the names without their tokens.
+func (c Callers) String() string { return strings.Join(slices.Sorted(maps.Keys(c)), ",") }
+
+// GoString hides the tokens under %#v too.
+func (c Callers) GoString() string { return fmt.Sprintf("a2aserver.Callers(%q)", c.String()) }

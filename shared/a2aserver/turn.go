@@ -1,0 +1,242 @@
+package a2aserver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"runtime/debug"
+	"slices"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/a2aproject/a2a-go/v2/a2asrv"
+
+	"github.com/ambassy/ambassy/shared/taskstore"
+)
+
+// A turn is one message, and the call to Execute that answers it.
+type turn struct {
+	ctx     context.Context
+	stop    context.CancelCauseFunc
+	request *a2asrv.ExecutorContext
+	view    taskstore.View
+	push    *taskstore.PushConfig // to set with the message, if any
+	stream  *stream               // the sender's, if it streams
+
+	// answered is closed when a sender that does not stream may have its
+	// answer: result or err if either is set, else the task as stored.
+	answered  chan struct{}
+	immediate bool // the sender asked not to wait
+	result    a2a.SendMessageResult
+	err       error
+}
+
+// answer lets the sender go, unless it has gone already. The task is locked.
+func (u *turn) answer(result a2a.SendMessageResult, err error) {
+	select {
+	case <-u.answered:
+	default:
+		u.result, u.err = result, err
+		close(u.answered)
+	}
+}
+
+// execute runs a turn, and makes sure that it ends.
+func (t *task) execute(u *turn) {
+	err := t.call(u.ctx, t.table.Executor.Execute, u.request, func(event a2a.Event) bool {
+		taken, behind := t.offer(u, event)
+		pace(u.ctx, behind)
+		return taken
+	})
+
+	t.mu.Lock()
+	if t.open == u {
+		t.conclude(err, context.Cause(u.ctx))
+	}
+	direct, _ := u.result.(*a2a.Message)
+	t.mu.Unlock()
+	t.cleanUp(context.WithoutCancel(u.ctx), u.request, direct, err)
+}
+
+// conclude ends a turn that the executor left with no ending.
+func (t *task) conclude(err, cause error) {
+	stopped := cause != nil
+	switch {
+	case !t.made() && stopped:
+		t.neverMade(nil, errClosing())
+	case !t.made() && err != nil:
+		t.neverMade(nil, err)
+	case !t.made():
+		t.neverMade(nil, errorf(a2a.ErrInvalidAgentResponse, "the agent gave no answer"))
+	case taskstore.Parked(t.status.State) && (err == nil || stopped):
+		t.endTurn()
+	case t.verdict != nil:
+		t.finish(*t.verdict)
+	case stopped:
+		t.finish(stoppedByExit)
+	case err != nil:
+		t.finish(failure("The agent failed: %v", err))
+	default:
+		t.finish(failure("The agent stopped without finishing the task."))
+	}
+}
+
+// offer takes an event if its turn is still open. It returns the streams that
+// the executor should wait for before it goes on.
+func (t *task) offer(u *turn, event a2a.Event) (taken bool, behind []*stream) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.open != u {
+		return false, nil
+	}
+	if err := t.take(event); err != nil {
+		u.stop(err)
+		t.fail(err)
+		return false, nil
+	}
+	for _, s := range t.streams {
+		if s.isBehind() {
+			behind = append(behind, s)
+		}
+	}
+	return true, behind
+}
+
+// take applies one event of the open turn.
+func (t *task) take(event a2a.Event) error {
+	if !t.made() {
+		switch event := event.(type) {
+		case *a2a.Message:
+			answer := *event
+			answer.TaskID, answer.ContextID = "", t.contextID
+			t.neverMade(&answer, nil)
+			return nil
+		case *a2a.Task:
+			return t.create(event)
+		}
+		if err := t.create(&a2a.Task{}); err != nil {
+			return err
+		}
+	}
+	switch event := event.(type) {
+	case *a2a.TaskArtifactUpdateEvent:
+		return t.addArtifact(event)
+	case *a2a.TaskStatusUpdateEvent:
+		return t.setStatus(event.Status, event.Metadata)
+	case *a2a.Message: // a stream that has begun with a task may not carry one
+		return t.setStatus(a2a.TaskStatus{State: a2a.TaskStateCompleted, Message: event}, nil)
+	case *a2a.Task:
+		return t.merge(event)
+	}
+	return nil
+}
+
+// create makes the task from the executor's draft. An ending in the draft
+// becomes an update of its own, which is how streams and 0.3 clients know it.
+func (t *task) create(draft *a2a.Task) error {
+	u := t.open
+	made := *draft
+	made.ID, made.ContextID = t.id, t.contextID
+	if !slices.ContainsFunc(made.History, func(m *a2a.Message) bool { return m.ID == u.request.Message.ID }) {
+		made.History = slices.Concat(made.History, []*a2a.Message{u.request.Message})
+	}
+	ends := draft.Status.State.Terminal() || taskstore.Parked(draft.Status.State)
+	if ends || draft.Status.State == a2a.TaskStateUnspecified {
+		made.Status = a2a.TaskStatus{State: a2a.TaskStateSubmitted}
+	}
+	made.Status.Timestamp = t.now()
+
+	ctx, cancel := context.WithTimeout(context.Background(), storeTimeout)
+	defer cancel()
+	if err := t.table.Store.Create(ctx, t.owner, &made); err != nil {
+		return err
+	}
+	t.status = made.Status
+	t.greet(u, &made)
+	if err := t.table.pusher.attach(t, u.push, &made); err != nil {
+		return err
+	}
+	if ends {
+		return t.setStatus(draft.Status, nil)
+	}
+	return nil
+}
+
+// merge takes a snapshot of a task that exists as the updates that lead to it.
+func (t *task) merge(snapshot *a2a.Task) error {
+	for _, artifact := range snapshot.Artifacts {
+		if err := t.addArtifact(&a2a.TaskArtifactUpdateEvent{TaskID: t.id, ContextID: t.contextID, Artifact: artifact}); err != nil {
+			return err
+		}
+	}
+	if len(snapshot.Metadata) > 0 {
+		if err := t.apply(taskstore.Update{Metadata: snapshot.Metadata}); err != nil {
+			return err
+		}
+	}
+	if state := snapshot.Status.State; state == a2a.TaskStateSubmitted || state == a2a.TaskStateUnspecified {
+		return nil // an executor that opens every turn with a new task
+	}
+	return t.setStatus(snapshot.Status, nil)
+}
+
+// greet gives a turn's sender the task as the turn begins.
+func (t *task) greet(u *turn, snapshot *a2a.Task) {
+	shown := *snapshot
+	if n := u.view.HistoryLength; n != nil && *n < len(shown.History) {
+		shown.History = shown.History[len(shown.History)-*n:]
+	}
+	if u.stream != nil {
+		u.stream.push(snapshotFrames(&shown)...)
+	} else if u.immediate {
+		u.answer(&shown, nil)
+	}
+}
+
+// errPanic is all that a caller learns of a panic.
+var errPanic = errors.New("it met an internal error, which its operator has been told of")
+
+type executorMethod = func(context.Context, *a2asrv.ExecutorContext) iter.Seq2[a2a.Event, error]
+
+// call runs a method of the executor and hands take each event, checked and
+// completed. It returns the executor's error, if it had one.
+func (t *task) call(ctx context.Context, method executorMethod, request *a2asrv.ExecutorContext, take func(a2a.Event) bool) (err error) {
+	defer t.recover(&err)
+	// Not a range loop, which panics if the executor yields again after false.
+	method(ctx, request)(func(event a2a.Event, yielded error) bool {
+		if err == nil {
+			err = yielded
+		}
+		if err == nil {
+			event, err = normalize(event, t.TaskInfo())
+		}
+		return err == nil && take(event)
+	})
+	return err
+}
+
+// cleanUp serves executors that are an [a2asrv.AgentExecutionCleaner].
+func (t *task) cleanUp(ctx context.Context, request *a2asrv.ExecutorContext, direct *a2a.Message, err error) {
+	cleaner, ok := t.table.Executor.(a2asrv.AgentExecutionCleaner)
+	if !ok {
+		return
+	}
+	defer t.recover(&err)
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	var result a2a.SendMessageResult
+	if direct != nil {
+		result = direct
+	} else if stored, readErr := t.table.get(ctx, t.owner, t.id, taskstore.View{}); readErr == nil {
+		result = stored
+	}
+	cleaner.Cleanup(ctx, request, result, err)
+}
+
+// recover is deferred round the executor's code.
+func (t *task) recover(err *error) { //nolint:gocritic // sets its caller's result
+	if value := recover(); value != nil {
+		t.table.Report(fmt.Errorf("task %s: the executor panicked: %v\n%s", t.id, value, debug.Stack()))
+		*err = errPanic
+	}
+}
