@@ -163,7 +163,7 @@ func (d *delivery) fileBlock(part *a2a.Part, content []byte) (acp.ContentBlock, 
 // save never replaces a file: a name that is taken gets a random suffix.
 func (d *delivery) save(name string, content []byte) (string, error) {
 	if d.folder == nil {
-		if err := d.openFolder(); err != nil {
+		if err := d.prepare(); err != nil {
 			return "", err
 		}
 	}
@@ -180,7 +180,7 @@ func (d *delivery) save(name string, content []byte) (string, error) {
 	return name, nil
 }
 
-func (d *delivery) openFolder() error {
+func (d *delivery) prepare() error {
 	root, err := d.workspace.openRoot()
 	if err != nil {
 		return err
@@ -194,7 +194,7 @@ func (d *delivery) openFolder() error {
 	} else if !info.IsDir() {
 		return fmt.Errorf("%s is not a folder; ask the agent to remove it", attachments)
 	}
-	if d.folder, err = root.OpenRoot(attachments); err != nil || d.workspace.record.Kind == Scratch {
+	if d.folder, err = openFolder(root, attachments); err != nil || d.workspace.record.Kind == Scratch {
 		return err
 	}
 	// This keeps attachments out of patches, and out of the operator's `git status`.

@@ -152,7 +152,7 @@ func (s *scanner) visit(ctx context.Context, dir *os.Root, base, name string, de
 	case info.IsDir() && depth >= maxDepth:
 		e.LeftOut = "nested too deeply"
 	case info.IsDir():
-		sub, err := dir.OpenRoot(base)
+		sub, err := openFolder(dir, base)
 		if err != nil {
 			return s.unreadable(name, err)
 		}
@@ -222,6 +222,12 @@ func describe(info fs.FileInfo) entry {
 		e.Mode = modeSymlink
 	}
 	return e
+}
+
+// openFolder is dir.OpenRoot, which as it stands would wait for ever on a FIFO put in the folder's place.
+// It opens every name but the last with O_DIRECTORY, hence the dot.
+func openFolder(dir *os.Root, name string) (*os.Root, error) {
+	return dir.OpenRoot(name + "/.")
 }
 
 // open returns a regular file's content, or a symlink's target.
