@@ -67,10 +67,12 @@ func Arrange(p Plan) (*Layout, error) {
 			l.mounts[path] = mount{readOnly, path}
 		}
 	}
-	l.hide(resolve(p.Hide))
+	hidden := resolve(p.Hide)
+	l.hide(hidden)
 	for _, path := range slices.Sorted(slices.Values(p.Show)) {
 		l.show(path)
 	}
+	l.hide(hidden) // what has come back into view with a shown folder
 	return l, l.pin()
 }
 

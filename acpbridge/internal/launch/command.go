@@ -16,6 +16,10 @@ import (
 	"github.com/ambassy/ambassy/acpbridge/internal/profile"
 )
 
+// ErrNotInstalled is wrapped by the error of [New] when the profile's own adapter
+// is neither in [InstallDir] nor on PATH.
+var ErrNotInstalled = errors.New("not installed")
+
 // InstallDir is the npm prefix under which an agent's pinned adapter is installed.
 func InstallDir(stateDir string, p profile.Profile) string {
 	return filepath.Join(stateDir, "adapters", p.Name)
@@ -40,8 +44,8 @@ func (l *Launcher) findAdapter() ([]string, error) {
 			return append([]string{program}, p.Command[1:]...), nil
 		}
 	}
-	return nil, fmt.Errorf("the adapter %s is not installed; run `make run`, or `npm install -g %s@%s`, or set ACP_COMMAND",
-		p.Command[0], p.Package, p.Version)
+	return nil, fmt.Errorf("the adapter %s is %w; run `acpbridge install-adapter` or `npm install -g %s@%s`, or set ACP_COMMAND",
+		p.Command[0], ErrNotInstalled, p.Package, p.Version)
 }
 
 // lookPath returns the full path of a program, or "". It searches the PATH that the
