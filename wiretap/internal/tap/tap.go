@@ -1,0 +1,132 @@
+// Package tap puts wiretap together.
+//
+//	guard ─▶ proxy ─▶ the agent
+//	  │        └─▶ trace ─▶ wire.jsonl, console, page
+//	  └─▶ page
+package tap
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rs/zerolog"
+	"github.com/spf13/pflag"
+	"golang.org/x/term"
+
+	"github.com/ambassy/ambassy/shared/jsonlog"
+	"github.com/ambassy/ambassy/shared/listen"
+	"github.com/ambassy/ambassy/shared/safetext"
+	"github.com/ambassy/ambassy/shared/service"
+	"github.com/ambassy/ambassy/wiretap/internal/console"
+	"github.com/ambassy/ambassy/wiretap/internal/page"
+	"github.com/ambassy/ambassy/wiretap/internal/proxy"
+	"github.com/ambassy/ambassy/wiretap/internal/settings"
+	"github.com/ambassy/ambassy/wiretap/internal/trace"
+	"github.com/ambassy/ambassy/wiretap/internal/wire"
+)
+
+const (
+	name = "wiretap"
+	// lastLines is how long the exit waits for a terminal that is not reading.
+	lastLines = time.Second
+)
+
+type flags struct {
+	raw, noRewrite bool
+}
+
+// Definition describes wiretap to package service.
+func Definition() service.Definition[settings.Config] {
+	var f flags
+	return service.Definition[settings.Config]{
+		Name:    name,
+		Summary: "A proxy that shows the A2A traffic between a client and an agent.",
+		Flags: func(set *pflag.FlagSet) {
+			set.BoolVar(&f.raw, "raw", false, "also show the headers and bytes of each request, response and frame")
+			set.BoolVar(&f.noRewrite, "no-rewrite", false, "pass the Agent Card on without pointing its URLs at the tap")
+		},
+		Serve:    f.serve,
+		ReadyURL: func(cfg *settings.Config) string { return cfg.URL() + page.Prefix[1:] + "readyz" },
+	}
+}
+
+func (f *flags) serve(ctx context.Context, rt *service.Runtime, cfg *settings.Config) error {
+	listener, err := listen.Listen(ctx, cfg.Door())
+	if err != nil {
+		return err
+	}
+	level, _ := zerolog.ParseLevel(cfg.LogLevel) // the schema allows only zerolog's words
+	log := jsonlog.Open(jsonlog.Options{
+		Dir: string(cfg.LogDir), Service: name, MaxBytes: int64(cfg.LogMaxBytes), MaxFiles: int(cfg.LogMaxFiles), Level: level,
+		Report: func(err error) { rt.Narrate("%s: %v", name, err) },
+	})
+	defer log.Close()
+
+	screen := console.New(rt.Stdout, console.Options{Raw: f.raw, Color: isTerminal(rt.Stdout) && cfg.Env.Get("NO_COLOR") == ""})
+	defer func() {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastLines)
+		defer cancel()
+		screen.Close(ctx)
+	}()
+	live := page.New(ctx, string(cfg.TargetURL))
+	recorder := trace.NewRecorder(int(cfg.CaptureBytes), safetext.NewMasker(string(cfg.Token)),
+		trace.LogTo(log.Channel("wire")), screen.Show, live.Keep)
+	defer recorder.Close()
+	forward := proxy.New(proxy.Options{Target: cfg.TargetURL.Parsed(), Recorder: recorder, RewriteCard: !f.noRewrite})
+	defer forward.Wait()
+
+	return rt.Serve(ctx, service.Endpoint{
+		Server:   listen.NewServer(route(cfg.Door(), rt.Health, forward, live)),
+		Listener: listener,
+		URL:      listener.URL(),
+		Started: func() {
+			rt.Narrate("%s forwards to %s", name, cfg.TargetURL)
+			rt.Narrate("%s shows its live page at %s%s", name, listener.PublicURL(), page.Prefix[1:])
+		},
+		Drain: func(grace context.Context) error {
+			// Half the time is for exchanges to end by themselves, as they will if the
+			// agent is stopping too. The rest is for telling the others why they end.
+			patience, cancel := context.WithTimeout(grace, cfg.ShutdownTimeout.Duration()/2)
+			defer cancel()
+			forward.Stop(patience)
+			return nil
+		},
+	})
+}
+
+// route does without a ServeMux, which would clean paths and redirect.
+func route(door listen.Config, health *service.Health, forward *proxy.Proxy, live *page.Page) http.Handler {
+	door.OpenPaths = slices.Concat(wire.CardPaths, page.AssetPaths(), []string{page.Prefix + "healthz", page.Prefix + "readyz"})
+	door.Refuse = func(w http.ResponseWriter, r *http.Request, status int, message string) {
+		switch {
+		case !isOwn(r):
+			forward.Refuse(w, r, status, message)
+		case status == http.StatusUnauthorized && r.URL.Path == page.Prefix:
+			page.Shell(w, status)
+		default:
+			http.Error(w, message, status)
+		}
+	}
+	own := health.Handler(page.Prefix, live)
+	return listen.NewGuard(door).Wrap(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if isOwn(r) {
+			own.ServeHTTP(w, r)
+		} else {
+			forward.ServeHTTP(w, r)
+		}
+	}))
+}
+
+func isOwn(r *http.Request) bool {
+	return strings.HasPrefix(r.URL.Path+"/", page.Prefix)
+}
+
+func isTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}

@@ -1,0 +1,13 @@
+// Wiretap is a proxy that shows the A2A traffic between a client and an agent.
+package main
+
+import (
+	"os"
+
+	"github.com/ambassy/ambassy/shared/service"
+	"github.com/ambassy/ambassy/wiretap/internal/tap"
+)
+
+func main() {
+	os.Exit(service.Main(tap.Definition()))
+}
