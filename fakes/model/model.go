@@ -4,7 +4,7 @@
 // opencode need, can fail as those services do, and records what it was asked.
 //
 // Agents also ask for titles, summaries and token counts. Those side requests are
-// told from the main loop's by offering no tools, and use no steps.
+// told from the main loop's by offering no tools or by asking for JSON, and use no steps.
 package model
 
 import (
@@ -117,7 +117,7 @@ func (m *Model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err == nil && speaker != nil {
 		err = speaker.read(&request)
 	}
-	request.Side = err != nil || len(request.Tools) == 0
+	request.Side = request.Side || err != nil || len(request.Tools) == 0
 	step, id := m.take(&request)
 	if m.OnRequest != nil {
 		m.OnRequest(request)

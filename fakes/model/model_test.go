@@ -137,13 +137,14 @@ func TestSideRequestsUseNoSteps(t *testing.T) {
 	f.post(t, "/v1/messages", `{"messages":[{"role":"user","content":"a title, please"}]}`)
 	f.post(t, "/v1/messages/count_tokens", saying("hi"))
 	f.post(t, "/v1/messages", `not JSON`)
+	f.post(t, "/v1/responses", `{"input":"a title","tools":[{"name":"exec"}],"text":{"format":{"type":"json_schema"}}}`)
 	for _, want := range []string{"main", model.DefaultAnswer} {
 		if _, body := f.post(t, "/v1/messages", saying("hi")); !strings.Contains(body, want) {
 			t.Errorf("no %q in %s", want, body)
 		}
 	}
 	for i, request := range f.Requests() {
-		if request.Side != (i < 3) {
+		if request.Side != (i < 4) {
 			t.Errorf("request %d: side is %v", i, request.Side)
 		}
 	}
@@ -217,6 +218,13 @@ func TestAStepWithNoFittingToolIsAnError(t *testing.T) {
 	status, body := serve(t, steps(model.Write("a", "b"))).post(t, "/v1/messages", saying("hi"))
 	if status != http.StatusBadRequest || !strings.Contains(body, "[Bash]") {
 		t.Errorf("got %d %s", status, body)
+	}
+}
+
+func TestCodexsToolsAreReachedThroughExec(t *testing.T) {
+	_, body := serve(t, steps(model.Run("ls"))).post(t, "/v1/responses", `{"input":[{"tools":[{"name":"functions","tools":[{"name":"exec"}]}]}]}`)
+	if !strings.Contains(body, `"custom_tool_call"`) || !strings.Contains(body, `tools.exec_command({\"cmd\":\"ls\"`) {
+		t.Errorf("got %s", body)
 	}
 }
 

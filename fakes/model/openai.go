@@ -35,11 +35,17 @@ func (openAI) read(r *Request) error {
 		Instructions string          `json:"instructions"`
 		Input        json.RawMessage `json:"input"`
 		Tools        []openAITool    `json:"tools"`
+		Text         struct {
+			Format struct {
+				Type string `json:"type"`
+			} `json:"format"`
+		} `json:"text"`
 	}
 	if err := json.Unmarshal([]byte(r.Body), &body); err != nil {
 		return err
 	}
 	r.Model, r.stream = body.Model, body.Stream
+	r.Side = body.Text.Format.Type == "json_schema" // Codex offers tools even when it wants a title
 	r.add(System, body.Instructions)
 	r.addTools(body.Tools)
 

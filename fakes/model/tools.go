@@ -41,10 +41,23 @@ func toolCall(step Step, request Request) (*Call, error) {
 	default:
 		return step.Call, nil
 	}
-	i := slices.IndexFunc(request.Tools, func(tool string) bool { return choices[tool] != nil })
-	if i < 0 {
-		return nil, fmt.Errorf("none of the tools %v is known to do this step; name one with call", request.Tools)
+	for _, tool := range request.Tools {
+		if input, ok := choices[tool]; ok {
+			return &Call{Tool: tool, Input: encode(input)}, nil
+		}
 	}
-	input, err := json.Marshal(choices[request.Tools[i]])
-	return &Call{Tool: request.Tools[i], Input: input}, err
+	// Codex's newer models reach its tools through one that runs JavaScript.
+	for _, tool := range []string{"apply_patch", "exec_command"} {
+		if input, ok := choices[tool]; ok && slices.Contains(request.Tools, "exec") {
+			code := fmt.Sprintf("// @exec: {\"yield_time_ms\": 600000}\ntext(await tools.%s(%s));", tool, encode(input))
+			return &Call{Tool: "exec", Input: encode(code)}, nil
+		}
+	}
+	return nil, fmt.Errorf("none of the tools %v is known to do this step; name one with call", request.Tools)
+}
+
+// encode is for strings and objects of them, and cannot fail.
+func encode(v any) json.RawMessage {
+	data, _ := json.Marshal(v)
+	return data
 }
