@@ -263,7 +263,7 @@ func TestUnencodableValueIsReportedOnce(t *testing.T) {
 
 func TestNilLogDiscards(t *testing.T) {
 	var log *jsonlog.Log
-	if calls := log.Channel("calls"); calls.Error().Enabled() || log.Close() != nil {
+	if calls := log.Channel("calls"); calls.GetLevel() != zerolog.Disabled || log.Close() != nil {
 		t.Error("a nil log is not inert")
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"os"
 	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 
@@ -133,13 +134,11 @@ var formats = []string{string(formatSystemd), string(formatLaunchd), string(form
 func (f *format) String() string { return string(*f) }
 func (f *format) Type() string   { return "format" }
 func (f *format) Set(value string) error {
-	for _, known := range formats {
-		if value == known {
-			*f = format(value)
-			return nil
-		}
+	if !slices.Contains(formats, value) {
+		return errors.New("use one of " + strings.Join(formats, ", "))
 	}
-	return errors.New("use one of " + strings.Join(formats, ", "))
+	*f = format(value)
+	return nil
 }
 
 func say(w io.Writer, format string, args ...any) {

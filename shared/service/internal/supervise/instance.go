@@ -172,7 +172,8 @@ func (in *instance) install(ctx context.Context) error {
 	if program, _ := in.host.executable(); strings.Contains(program, string(filepath.Separator)+"go-build") {
 		return errors.New("this program was built by `go run` and will not last; run `make install`, and use the installed one")
 	}
-	if err := in.manage(ctx, in.writeFiles, manager.enable); err != nil {
+	write := func(m manager, _ context.Context) error { return in.writeFiles(m) }
+	if err := in.manage(ctx, write, manager.enable); err != nil {
 		return err
 	}
 	say(in.out, "Installed %s.", in.manager.file())
@@ -184,7 +185,7 @@ func (in *instance) install(ctx context.Context) error {
 	return nil
 }
 
-func (in *instance) writeFiles(m manager, _ context.Context) error {
+func (in *instance) writeFiles(m manager) error {
 	text, err := in.render(m.format())
 	if err != nil {
 		return err
