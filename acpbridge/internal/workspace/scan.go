@@ -160,7 +160,7 @@ func (s *scanner) visit(ctx context.Context, dir *os.Root, base, name string, de
 		return s.folder(ctx, sub, name, depth+1)
 	case e.Mode == "":
 		e.LeftOut = "not a regular file"
-	case e.Size > s.maxFileBytes && e.Size != s.base[name].Size:
+	case e.Mode != modeSymlink && e.Size > s.maxFileBytes && e.Size != s.base[name].Size:
 		e.LeftOut = tooLarge
 	case was.Settled && was.Sum != "" && was.Changed == e.Changed && was.Size == e.Size:
 		e.Sum = was.Sum

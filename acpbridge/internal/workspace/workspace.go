@@ -12,6 +12,7 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -155,7 +156,7 @@ func (m *Manager) Open(record Record) (*Workspace, error) {
 	w := m.workspace(record)
 	_, err := m.parent.Find(record.Name)
 	if err == nil {
-		err = errors.Join(checkFolder(w.Dir), checkFolder(w.Private))
+		err = cmp.Or(checkFolder(w.Dir), checkFolder(w.Private))
 	}
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, sandbox.ErrOutside) {
 		return nil, fmt.Errorf("%w: %w", ErrGone, err)
@@ -261,7 +262,7 @@ func (w *Workspace) Notice(ctx context.Context) string {
 
 // openRoot opens Dir in such a way that nothing reached through it lies elsewhere.
 func (w *Workspace) openRoot() (*os.Root, error) {
-	if err := checkFolder(w.Dir); err != nil {
+	if err := cmp.Or(checkFolder(w.home), checkFolder(w.Dir)); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrGone, err)
 	}
 	return os.OpenRoot(w.Dir + "/") // the slash makes the open fail on a FIFO, rather than wait
