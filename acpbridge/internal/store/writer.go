@@ -3,6 +3,7 @@ package store
 import (
 	"errors"
 	"path/filepath"
+	"runtime"
 	"sync"
 	"time"
 
@@ -27,8 +28,7 @@ type job struct {
 	// settle is told the outcome before any later job runs. It can be nil.
 	settle func(error)
 
-	// Both are guarded by writer.writing.
-	done bool
+	done chan struct{} // closed once err is set
 	err  error
 }
 
@@ -37,8 +37,8 @@ type job struct {
 type writer struct {
 	reserve *reserve
 
-	writing sync.Mutex
-	conn    *pool // one connection, so BEGIN and COMMIT can be plain, prepared statements
+	pen  chan struct{} // a lock that a caller can stop waiting for, once another has written its job
+	conn *pool         // one connection, so BEGIN and COMMIT can be plain, prepared statements
 
 	mu     sync.Mutex
 	queue  []*job
@@ -62,7 +62,7 @@ func openWriter(path string, version int) (*writer, error) {
 		return nil, errors.Join(err, conn.close())
 	}
 	w := &writer{
-		conn: conn, reserve: newReserve(filepath.Dir(path)),
+		pen: make(chan struct{}, 1), conn: conn, reserve: newReserve(filepath.Dir(path)),
 		queued: make(chan struct{}, 1), committed: make(chan struct{}, 1), stop: make(chan struct{}),
 	}
 	w.background.Go(func() { w.after(w.queued, flushDelay, w.flush) })
@@ -87,6 +87,9 @@ func (w *writer) after(wake <-chan struct{}, delay time.Duration, do func()) {
 	}
 }
 
+func (w *writer) lock()   { w.pen <- struct{}{} }
+func (w *writer) unlock() { <-w.pen }
+
 func nudge(wake chan<- struct{}) {
 	select {
 	case wake <- struct{}{}:
@@ -101,6 +104,7 @@ func (w *writer) add(j *job) error {
 	if w.closed {
 		return errClosed
 	}
+	j.done = make(chan struct{})
 	w.queue = append(w.queue, j)
 	nudge(w.queued)
 	return nil
@@ -108,10 +112,16 @@ func (w *writer) add(j *job) error {
 
 // wait returns the outcome of a job that has been added.
 func (w *writer) wait(j *job) error {
-	w.writing.Lock()
-	defer w.writing.Unlock()
-	if !j.done {
-		w.commitQueue()
+	select {
+	case <-j.done:
+	case w.pen <- struct{}{}:
+		defer w.unlock()
+		select {
+		case <-j.done:
+		default:
+			runtime.Gosched() // lets callers that are about to write join this commit
+			w.commitQueue()
+		}
 	}
 	return j.err
 }
@@ -126,8 +136,8 @@ func (w *writer) do(j *job) error {
 
 // flush returns when every job added so far is done.
 func (w *writer) flush() {
-	w.writing.Lock()
-	defer w.writing.Unlock()
+	w.lock()
+	defer w.unlock()
 	w.commitQueue()
 }
 
@@ -146,10 +156,10 @@ func (w *writer) commitQueue() {
 		if !together {
 			j.err = w.alone(j)
 		}
-		j.done = true
 		if j.settle != nil {
 			j.settle(j.err)
 		}
+		close(j.done)
 	}
 	nudge(w.committed)
 }
@@ -185,8 +195,8 @@ func (w *writer) transact(jobs ...*job) error {
 
 // checkpoint syncs the WAL and copies it into the database. If that fails the WAL still holds everything.
 func (w *writer) checkpoint() {
-	w.writing.Lock()
-	defer w.writing.Unlock()
+	w.lock()
+	defer w.unlock()
 	_, _ = w.conn.exec("PRAGMA wal_checkpoint(passive)")
 	_ = w.reserve.refill() // Ping reports it
 }
@@ -195,8 +205,8 @@ func (w *writer) checkRoom() error {
 	if !w.reserve.short.Load() {
 		return nil
 	}
-	w.writing.Lock()
-	defer w.writing.Unlock()
+	w.lock()
+	defer w.unlock()
 	return explain(w.reserve.refill())
 }
 

@@ -20,8 +20,8 @@ import (
 // crashed opens a copy of the files as they are now, which is what SIGKILL would leave.
 func crashed(t *testing.T, s *Store, dir string, names ...string) *Store {
 	t.Helper()
-	s.writer.writing.Lock()
-	defer s.writer.writing.Unlock()
+	s.writer.lock()
+	defer s.writer.unlock()
 	copied := t.TempDir()
 	for _, name := range names {
 		data, err := os.ReadFile(filepath.Join(dir, name))
