@@ -4,6 +4,8 @@ package question
 
 import (
 	"cmp"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"regexp"
@@ -51,9 +53,20 @@ const (
 	typeArray   = "array"
 )
 
-// New reads an elicitation form. JSON objects have no order, so required fields
-// come first, as the agent listed them, and the rest follow by name.
-func New(request *acp.CreateElicitationForm) *Form {
+// maxBytes bounds a question, since a status message cannot be sent in pieces.
+const maxBytes = 256 << 10
+
+// New reads an elicitation, or says why it is no question for the caller. JSON
+// objects have no order, so required fields come first, as the agent listed them,
+// and the rest follow by name.
+func New(elicitation acp.CreateElicitationRequest) (*Form, error) {
+	request := elicitation.Form
+	if request == nil {
+		return nil, errors.New("only a form can be put to the caller")
+	}
+	if _, ok := request.Meta["codex_approval_kind"]; ok {
+		return nil, errors.New("it asks for an approval, which the caller never gives")
+	}
 	schema := request.RequestedSchema
 	rank := func(name string) uint { return uint(slices.Index(schema.Required, name)) } //nolint:gosec // -1 is meant to wrap, and sort last
 	names := slices.SortedFunc(maps.Keys(schema.Properties), func(a, b string) int {
@@ -65,7 +78,35 @@ func New(request *acp.CreateElicitationForm) *Form {
 		field.Name, field.Required = name, slices.Contains(schema.Required, name)
 		form.Fields = append(form.Fields, field)
 	}
-	return form
+	if !form.fits() {
+		return nil, fmt.Errorf("it is larger than %d bytes", maxBytes)
+	}
+	return form, nil
+}
+
+func (f *Form) fits() bool {
+	encoded, err := json.Marshal(f)
+	return err == nil && len(encoded) <= maxBytes
+}
+
+// Deferred reports whether the agent goes on working without the answer, as Codex
+// can. A2A has no such question, so it is put when the turn has ended.
+func Deferred(elicitation acp.CreateElicitationRequest) bool {
+	var codex struct {
+		Delivery string `json:"delivery"`
+	}
+	return elicitation.Form != nil && elicitation.Form.Meta.Get("codex", &codex) == nil && codex.Delivery == "async"
+}
+
+// With gathers deferred questions into one form, as many as fit. f may be nil.
+func (f *Form) With(next *Form) *Form {
+	all := &Form{Question: "The agent has ended its turn with a question.", Fields: next.Fields}
+	if f != nil {
+		if all.Fields = slices.Concat(f.Fields, next.Fields); !all.fits() {
+			return f
+		}
+	}
+	return all
 }
 
 func newField(schema acp.ElicitationPropertySchema) Field {

@@ -27,7 +27,11 @@ func form(t *testing.T, schema string) *Form {
 	if err := json.Unmarshal([]byte(`{"mode":"form","sessionId":"s","message":"Which?","requestedSchema":`+schema+`}`), &request); err != nil {
 		t.Fatal(err)
 	}
-	return New(request.Form)
+	f, err := New(request)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return f
 }
 
 func TestAnswer(t *testing.T) {

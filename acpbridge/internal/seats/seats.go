@@ -102,11 +102,7 @@ func (p *Pool) update(change func()) (unserved int) {
 		w.seat <- seat
 	}
 
-	for _, w := range p.waiting {
-		if !w.spare {
-			unserved++
-		}
-	}
+	unserved = p.demand()
 	for _, seat := range p.taken {
 		if seat.reason != "" {
 			unserved--
@@ -121,6 +117,22 @@ func (p *Pool) update(change func()) (unserved int) {
 		}
 	}
 	return unserved
+}
+
+func (p *Pool) demand() (callers int) {
+	for _, w := range p.waiting {
+		if !w.spare {
+			callers++
+		}
+	}
+	return callers
+}
+
+// Waiting returns how many callers of Take have no seat yet.
+func (p *Pool) Waiting() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.demand()
 }
 
 // Count returns how many seats are held for each use.
@@ -168,14 +180,14 @@ func (s *Seat) Keep() (kept bool) {
 }
 
 // Leave evicts the seat at its holder's wish, so that the pool counts on it
-// becoming free. It returns the reason of the first eviction: this one's, or
-// "room" or "idle" from the pool.
-func (s *Seat) Leave(reason string) (first string) {
-	s.pool.update(func() {
-		s.evict(reason)
-		first = s.reason
-	})
-	return first
+// becoming free.
+func (s *Seat) Leave(reason string) { s.pool.update(func() { s.evict(reason) }) }
+
+// Reason says why the seat was first evicted: "room" or "idle" if by the pool.
+func (s *Seat) Reason() string {
+	s.pool.mu.Lock()
+	defer s.pool.mu.Unlock()
+	return s.reason
 }
 
 // Evicted is closed when the seat must be given up.

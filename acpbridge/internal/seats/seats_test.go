@@ -88,7 +88,7 @@ func TestAnIdleSeatExpiresOnTimeUnlessItIsKept(t *testing.T) {
 			t.Fatal("evicted early")
 		}
 		time.Sleep(time.Nanosecond)
-		if !evicted(idle) || idle.Keep() || idle.Leave("other") != "idle" || evicted(kept) {
+		if !evicted(idle) || idle.Keep() || idle.Reason() != "idle" || evicted(kept) {
 			t.Error("want the idle seat evicted as idle, and the kept one left alone")
 		}
 	})

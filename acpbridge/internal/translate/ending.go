@@ -1,6 +1,7 @@
 package translate
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -18,6 +19,11 @@ type Outcome struct {
 	Canceled bool
 	Refusals []Refusal
 }
+
+// Rejection is the error of a task that is turned away before it reaches the agent.
+type Rejection string
+
+func (r Rejection) Error() string { return string(r) }
 
 // Refusal is something that the agent asked to do and was not allowed to.
 type Refusal struct {
@@ -46,9 +52,11 @@ func Ending(o Outcome) (a2a.TaskState, string) {
 }
 
 func ending(o Outcome) (a2a.TaskState, string) {
-	switch {
+	switch rejection, rejected := errors.AsType[Rejection](o.Err); {
 	case o.Canceled:
 		return a2a.TaskStateCanceled, "Cancelled by the caller."
+	case rejected:
+		return a2a.TaskStateRejected, string(rejection)
 	case o.Err != nil:
 		return a2a.TaskStateFailed, "The task failed: " + strings.TrimSuffix(o.Err.Error(), ".") + "."
 	}

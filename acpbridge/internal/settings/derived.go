@@ -1,0 +1,63 @@
+package settings
+
+import (
+	"path/filepath"
+	"slices"
+
+	"github.com/ambassy/ambassy/acpbridge/internal/adapter"
+	"github.com/ambassy/ambassy/acpbridge/internal/launch"
+	"github.com/ambassy/ambassy/acpbridge/internal/profile"
+	"github.com/ambassy/ambassy/acpbridge/internal/workspace"
+	"github.com/ambassy/ambassy/shared/listen"
+	"github.com/ambassy/ambassy/shared/service"
+)
+
+// Dir is the folder of this agent's database, workspaces and operator socket.
+func (c *Config) Dir() string { return filepath.Join(string(c.StateDir), "acpbridge", c.Agent) }
+
+// Profile is the agent's profile, with the asking mode of a custom agent filled in.
+func (c *Config) Profile() profile.Profile {
+	p, _ := profile.Lookup(c.Agent)
+	if c.Agent == profile.Custom && c.Mode != noMode {
+		p.Mode = c.Mode
+	}
+	return p
+}
+
+// Exposed reports whether the bridge is served beyond loopback, itself or by a proxy.
+func (c *Config) Exposed() bool {
+	public := c.PublicURL.Parsed()
+	return listen.Config{Host: string(c.Host)}.Wide() || (public != nil && !listen.Loopback(public.Hostname()))
+}
+
+// Secrets lists the bridge's own tokens.
+func (c *Config) Secrets() []string {
+	secrets := []string{string(c.Token), c.Env.Get("MCP_TOKEN")}
+	for _, token := range c.Tokens {
+		secrets = append(secrets, token)
+	}
+	return secrets
+}
+
+// Launch is the part of the settings that says how an adapter is started.
+func (c *Config) Launch() launch.Config {
+	own := []string{string(c.LogDir), c.Env.File(), string(c.KeyFile)}
+	return launch.Config{
+		Profile: c.Profile(), Command: c.Command, Model: c.Model, PassEnv: c.PassEnv, Environ: c.Env.Environ(),
+		Confine: c.Confine, Write: c.ConfineWrite, Hide: c.ConfineHide, Repo: c.Repo != "",
+		StateDir: string(c.StateDir), Own: slices.DeleteFunc(own, func(path string) bool { return path == "" }),
+	}
+}
+
+// Adapter is the part of the settings that says how an adapter is spoken to.
+func (c *Config) Adapter() adapter.Config {
+	return adapter.Config{
+		Profile: c.Profile(), Model: c.Model, Version: service.Version(),
+		StartupTimeout: c.StartupTimeout.Duration(), CancelGrace: c.CancelGrace.Duration(), ForceKillAfter: c.ForceKillAfter.Duration(),
+	}
+}
+
+// Workspaces is the part of the settings that says where conversations work.
+func (c *Config) Workspaces() workspace.Config {
+	return workspace.Config{Dir: c.Dir(), Cwd: string(c.Cwd), Repo: string(c.Repo), MaxFileBytes: int64(c.MaxFileBytes)}
+}

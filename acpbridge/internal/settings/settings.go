@@ -1,0 +1,115 @@
+// Package settings is acpbridge's configuration schema.
+package settings
+
+import (
+	"errors"
+	"os"
+	"strings"
+
+	"mvdan.cc/sh/v3/shell"
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/ambassy/ambassy/acpbridge/internal/policy"
+	"github.com/ambassy/ambassy/acpbridge/internal/profile"
+	"github.com/ambassy/ambassy/shared/a2aserver"
+	"github.com/ambassy/ambassy/shared/config"
+)
+
+// Config holds every setting of acpbridge.
+type Config struct {
+	config.Common
+	a2aserver.Settings
+
+	Agent   string      `envconfig:"ACP_AGENT" default:"claude" oneof:"claude,codex,gemini,opencode,custom" desc:"The coding agent to serve."`
+	Command Words       `envconfig:"ACP_COMMAND" desc:"Command that starts the adapter, in place of the agent's usual one. It is split as a shell would split it, but no shell runs."`
+	Mode    string      `envconfig:"ACP_MODE" desc:"Mode in which a custom agent asks before it acts, or none if it has no modes and always asks."`
+	Model   string      `envconfig:"ACP_MODEL" desc:"Model for the agent to use. Unset, it is the agent's own choice."`
+	PassEnv config.List `envconfig:"ACP_PASS_ENV" desc:"Names of further variables that the adapter may see."`
+
+	Cwd          config.Path  `envconfig:"ACP_CWD" desc:"Folder in which every conversation works. Unset, each gets a new workspace."`
+	Repo         config.Path  `envconfig:"ACP_REPO" desc:"Git repository of which each conversation gets a clone. The work comes back as a patch."`
+	Confine      string       `envconfig:"ACP_CONFINE" default:"auto" oneof:"auto,require,off" desc:"Whether the agent runs in a sandbox. auto confines it where bubblewrap works."`
+	ConfineWrite config.Paths `envconfig:"ACP_CONFINE_WRITE" desc:"Further paths that a confined agent may write."`
+	ConfineHide  config.Paths `envconfig:"ACP_CONFINE_HIDE" desc:"Further paths that a confined agent cannot see."`
+
+	AllowExecute    policy.Execute  `envconfig:"ACP_ALLOW_EXECUTE" default:"auto" desc:"Whether the agent may run commands and fetch: true, false, or auto for a workspace that the bridge made."`
+	AllowCommands   policy.Commands `envconfig:"ACP_ALLOW_COMMANDS" desc:"Commands that are allowed in any case, such as go test,git status."`
+	Approval        string          `envconfig:"ACP_APPROVAL" default:"deny" oneof:"deny,ask" desc:"What happens to a request that policy does not allow: it is denied, or the operator is asked."`
+	ApprovalTimeout config.Duration `envconfig:"ACP_APPROVAL_TIMEOUT_MS" default:"300000" desc:"Time that a request waits for the operator before it is denied."`
+
+	StartupTimeout config.Duration `envconfig:"ACP_STARTUP_TIMEOUT_MS" default:"60000" desc:"Time for an adapter to start and open its session."`
+	SilenceTimeout config.Duration `envconfig:"ACP_SILENCE_TIMEOUT_MS" default:"900000" desc:"Time without a sign of life after which a turn fails. An open tool call is such a sign."`
+	TurnTimeout    config.Duration `envconfig:"ACP_TURN_TIMEOUT_MS" default:"4h" desc:"Longest turn, not counting waits for the caller's reply."`
+	CancelGrace    config.Duration `envconfig:"ACP_CANCEL_GRACE_MS" default:"5000" desc:"Time for the agent to answer a cancel before it is killed."`
+	ForceKillAfter config.Duration `envconfig:"ACP_FORCE_KILL_AFTER_MS" default:"5000" desc:"Time between SIGTERM and SIGKILL for an adapter or a terminal."`
+	IdleTimeout    config.Duration `envconfig:"ACP_IDLE_TIMEOUT_MS" default:"300000" desc:"Time after which an idle adapter is stopped. The next message restores its session."`
+	ParkedTimeout  config.Duration `envconfig:"ACP_PARKED_TIMEOUT_MS" default:"24h" desc:"Time that a task waits for a reply before it is cancelled."`
+	Retention      config.Duration `envconfig:"ACP_RETENTION_MS" default:"720h" desc:"Time for which finished tasks and unused conversations are kept."`
+
+	Warm           config.CountOrZero `envconfig:"ACP_WARM" default:"1" desc:"Adapters kept ready for new conversations. It may be 0."`
+	MaxAdapters    config.Count       `envconfig:"ACP_MAX_ADAPTERS" default:"8" desc:"Most adapters that run at once, warm ones included."`
+	MaxQueued      config.Count       `envconfig:"ACP_MAX_QUEUED" default:"32" desc:"Most tasks that wait behind the running one in a conversation."`
+	MaxParked      config.Count       `envconfig:"ACP_MAX_PARKED" default:"256" desc:"Most tasks that wait for a reply."`
+	MaxOutputBytes config.Size        `envconfig:"ACP_MAX_OUTPUT_BYTES" default:"16MiB" desc:"Most output of one turn: answer, thoughts and progress together."`
+	MaxFileBytes   config.Size        `envconfig:"ACP_MAX_FILE_BYTES" default:"8MiB" desc:"Largest file that the bridge reads, writes or passes on."`
+}
+
+// noMode is the ACP_MODE of an agent that has no modes.
+const noMode = "none"
+
+// Check implements config.Checker.
+func (c *Config) Check() error {
+	var faults []error
+	fault := func(setting, format string, args ...any) {
+		faults = append(faults, config.Faultf(setting, format, args...))
+	}
+
+	if c.Agent == profile.Custom {
+		if len(c.Command) == 0 {
+			fault("ACP_COMMAND", "is needed with ACP_AGENT=custom: it starts the agent")
+		}
+		if c.Mode == "" {
+			fault("ACP_MODE", "is needed with ACP_AGENT=custom: name the mode in which the agent asks before it acts, or none if it always asks")
+		}
+	} else if p, known := profile.Lookup(c.Agent); known && c.Mode != "" && c.Mode != p.Mode {
+		fault("ACP_MODE", "is for ACP_AGENT=custom, and %s always runs in the mode in which it asks; unset it", p.Title)
+	}
+	for _, place := range []struct{ setting, path string }{{"ACP_CWD", string(c.Cwd)}, {"ACP_REPO", string(c.Repo)}} {
+		if place.path == "" {
+			continue
+		}
+		if info, err := os.Stat(place.path); err != nil || !info.IsDir() {
+			fault(place.setting, "must name a folder that exists, and %s is none", place.path)
+		}
+	}
+	if c.Cwd != "" && c.Repo != "" {
+		fault("ACP_REPO", "cannot go with ACP_CWD: one gives each conversation a clone, the other shares one folder; unset one of them")
+	}
+	if int(c.Warm) > int(c.MaxAdapters) {
+		fault("ACP_WARM", "must not be more than ACP_MAX_ADAPTERS (%d)", c.MaxAdapters)
+	}
+	return errors.Join(faults...)
+}
+
+// Words is a command line, split by the shell's rules for quotes, ~ and variables.
+type Words []string
+
+// Decode implements envconfig.Decoder.
+func (w *Words) Decode(text string) (err error) {
+	if *w, err = shell.Fields(text, nil); err != nil || len(*w) == 0 {
+		*w = nil
+		return errors.New("must be one command and its arguments, with every quote closed; pipes, redirections and $(…) need a script of your own")
+	}
+	return nil
+}
+
+func (w Words) String() string {
+	quoted := make([]string, len(w))
+	for i, word := range w {
+		var err error
+		if quoted[i], err = syntax.Quote(word, syntax.LangBash); err != nil {
+			quoted[i] = word
+		}
+	}
+	return strings.Join(quoted, " ")
+}
