@@ -35,7 +35,7 @@ func Rewrite(body string, target, tap *url.URL) (Result, error) {
 	}
 	root := gjson.Get(body, "result")
 	if !root.IsObject() {
-		root = gjson.Result{Type: gjson.JSON, Raw: body}
+		root = gjson.Parse(body)
 	}
 	if len(root.Get("signatures").Array()) > 0 {
 		return Result{}, ErrSigned

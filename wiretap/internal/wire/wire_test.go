@@ -1,0 +1,106 @@
+package wire
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+func TestReadCall(t *testing.T) {
+	for _, c := range []struct {
+		request, body string
+		want          Call
+	}{
+		{"POST /", `{"method":"SendMessage","params":{"message":{"taskId":"t","contextId":"c","parts":[{"text":"hi"},{"data":1}]}}}`, Call{"SendMessage", "SendMessage", V1, "t", "c", "hi [data]"}},
+		{"POST /", `{"params":{"message":{"parts":[{"kind":"file","file":{"name":"a.png","bytes":"AA=="}}]}},"method":"message/stream"}`, Call{"message/stream", "SendStreamingMessage", V03, "", "", "[file a.png]"}},
+		{"POST /", `{"id":"rpc","method":"tasks/get","params":{"id":"t"}}`, Call{"tasks/get", "GetTask", V03, "t", "", ""}},
+		{"POST /", `{"method":"GetTaskPushNotificationConfig","params":{"id":"config","taskId":"t"}}`, Call{"GetTaskPushNotificationConfig", "GetTaskPushNotificationConfig", V1, "t", "", ""}},
+		{"POST /", `{"method":"tools/call","params":{"id":"x"}}`, Call{Name: "tools/call"}},
+		{"POST /a2a/message:stream", `{"message":{"parts":[{"text":"hi"}]}}`, Call{"SendStreamingMessage", "SendStreamingMessage", V1, "", "", "hi"}},
+		{"POST /v1/message:send", `{"message":{"content":[{"text":"hi"}]}}`, Call{"SendMessage", "SendMessage", V03, "", "", "hi"}},
+		{"POST /tasks/a%2Fb:cancel", "", Call{"CancelTask", "CancelTask", V1, "a/b", "", ""}},
+		{"GET /tasks/t:subscribe", "", Call{"SubscribeToTask", "SubscribeToTask", V1, "t", "", ""}},
+		{"GET /tasks/t", "", Call{"GetTask", "GetTask", V1, "t", "", ""}},
+		{"GET /tasks", "", Call{"ListTasks", "ListTasks", V1, "", "", ""}},
+		{"GET /v1/card", "", Call{OpExtendedCard, OpExtendedCard, V03, "", "", ""}},
+		{"GET /.well-known/agent-card.json", "", Call{Name: OpCard, Operation: OpCard}},
+		{"GET /healthz", "", Call{}},
+		{"POST /", "{nonsense", Call{}},
+	} {
+		verb, path, _ := strings.Cut(c.request, " ")
+		if got := ReadCall(verb, path, c.body); got != c.want {
+			t.Errorf("%s %s\n got %+v\nwant %+v", c.request, c.body, got, c.want)
+		}
+	}
+}
+
+var events = map[string]string{
+	`{"result":{"task":{"id":"t","contextId":"c","status":{"state":"TASK_STATE_SUBMITTED"}}}}`:                                      "task t c SUBMITTED",
+	`{"result":{"id":"t","artifacts":[{"artifactId":"a","parts":[{"text":"x"}]}],"status":{"state":"TASK_STATE_COMPLETED"}}}`:       "task t COMPLETED x a[{text x}]",
+	`{"statusUpdate":{"taskId":"t","status":{"message":{"parts":[{"text":"why?"}]},"state":"TASK_STATE_INPUT_REQUIRED"}}}`:          "status t INPUT_REQUIRED why?",
+	`{"result":{"kind":"status-update","taskId":"t","final":true,"status":{"state":"input-required"}}}`:                             "status t INPUT_REQUIRED final",
+	`{"statusUpdate":{"taskId":"t","status":{"state":"TASK_STATE_CANCELLED","message":{"content":[{"text":"ok"}]}}}}`:               "status t CANCELED ok",
+	`{"result":{"artifactUpdate":{"append":true,"artifact":{"artifactId":"a","parts":[{"data":{"n":1}}]},"taskId":"t"}}}`:           `artifact t [data] append a[{data {"n":1}}]`,
+	`{"result":{"kind":"artifact-update","artifact":{"artifactId":"a","parts":[{"kind":"file","file":{"name":"f","uri":"u:x"}}]}}}`: "artifact [file f u:x] a[{file f u:x}]",
+	`{"result":{"kind":"message","contextId":"c","parts":[{"kind":"text","text":"hello"}]}}`:                                        "message c hello",
+	`{"error":null,"result":{"message":{"parts":[{"text":"hello"}]}}}`:                                                              "message hello",
+	`{"jsonrpc":"2.0","id":"rpc","error":{"code":-32001,"message":"task not found"}}`:                                               "error -32001 task not found",
+	`{"result":{"tasks":[{},{}]}}`:                 "list tasks: 2",
+	`{"name":"Revisor","skills":[]}`:               "card Revisor",
+	`{"id":"1","status":"ok","message":"not A2A"}`: "",
+	`[{"task":{}}]`:                                "",
+}
+
+func show(e Event) string {
+	text := fmt.Sprintln(e.Kind, e.TaskID, e.ContextID, e.State, e.Text)
+	if e.Final {
+		text += " final"
+	}
+	if e.Append {
+		text += " append"
+	}
+	for _, a := range e.Artifacts {
+		text += fmt.Sprintf(" %s%v", a.ID, a.Parts())
+	}
+	return strings.Join(strings.Fields(text), " ")
+}
+
+func TestReadEvent(t *testing.T) {
+	for payload, want := range events {
+		if got := show(ReadEvent(payload)); got != want {
+			t.Errorf("%s\n got %s\nwant %s", payload, got, want)
+		}
+	}
+}
+
+// A cut may hide an id or a state, but must never make up another.
+func TestEveryCutOfAnEventIsReadAsFarAsItGoes(t *testing.T) {
+	const whole = `{"result":{"statusUpdate":{"taskId":"task-1","status":{"state":"TASK_STATE_WORKING","message":{"parts":[{"text":"a\\b\u00e9 and more"}]}}}}}`
+	for end := range len(whole) {
+		e := ReadEvent(Mend(whole[:end]))
+		if e.TaskID != "" && e.TaskID != "task-1" || e.State != "" && e.State != "WORKING" || !strings.HasPrefix(`a\bé and more`, strings.TrimSuffix(e.Text, "…")) {
+			t.Errorf("%s gave %+v", whole[:end], e)
+		}
+	}
+	if got := show(ReadEvent(Mend(whole[:len(whole)-13]))); got != `status task-1 WORKING a\bé and…` {
+		t.Errorf("got %s", got)
+	}
+}
+
+func FuzzRead(f *testing.F) {
+	for payload := range events {
+		f.Add("/tasks/t:cancel", payload)
+	}
+	f.Fuzz(func(t *testing.T, path, payload string) {
+		for _, body := range []string{payload, Mend(payload)} {
+			if call := ReadCall("POST", path, body); call.Operation == "" && call != (Call{Name: call.Name}) {
+				t.Errorf("no operation, yet %+v", call)
+			}
+			if e := ReadEvent(body); e.Kind == "" && show(e) != "" || e.Kind == KindArtifact && len(e.Artifacts) != 1 {
+				t.Errorf("read %s", show(e))
+			} else {
+				show(e)
+			}
+		}
+	})
+}
