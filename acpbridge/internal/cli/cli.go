@@ -23,5 +23,6 @@ func Definition() service.Definition[settings.Config] {
 func commands(rt *service.Runtime) []*cobra.Command {
 	return []*cobra.Command{
 		doctorCommand(rt),
+		approvalsCommand(rt), approveCommand(rt), denyCommand(rt),
 	}
 }
