@@ -198,7 +198,7 @@ func (l *loader) report(err error) {
 		fault.Problem = err.Error()
 	}
 	name, _, _ := strings.Cut(fault.Error(), " ")
-	name, _, _ = strings.Cut(name, "=")
+	name = strings.TrimRight(name, ":,")
 	fault.Where = l.env.where(name)
 	if !l.undecoded[name] && !slices.Contains(l.faults, fault) {
 		l.faults = append(l.faults, fault)
