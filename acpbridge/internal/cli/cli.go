@@ -23,6 +23,7 @@ func Definition() service.Definition[settings.Config] {
 func commands(rt *service.Runtime) []*cobra.Command {
 	return []*cobra.Command{
 		doctorCommand(rt),
+		installAdapterCommand(rt),
 		approvalsCommand(rt), approveCommand(rt), denyCommand(rt),
 	}
 }

@@ -1,0 +1,38 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/ambassy/ambassy/acpbridge/internal/install"
+	"github.com/ambassy/ambassy/acpbridge/internal/launch"
+	"github.com/ambassy/ambassy/acpbridge/internal/settings"
+	"github.com/ambassy/ambassy/shared/service"
+)
+
+func installAdapterCommand(rt *service.Runtime) *cobra.Command {
+	return &cobra.Command{
+		Use:   "install-adapter",
+		Short: "Install the pinned adapter of ACP_AGENT under STATE_DIR, with npm",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			var cfg settings.Config
+			if err := rt.Load(&cfg); err != nil {
+				return err
+			}
+			if len(cfg.Command) > 0 {
+				rt.Narrate("ACP_COMMAND names the adapter, so there is none to install")
+				return nil
+			}
+			p := cfg.Profile()
+			dir := launch.InstallDir(string(cfg.StateDir), p)
+			if !install.Done(dir, p) {
+				rt.Narrate("installing %s %s with npm", p.Package, p.Version)
+				if err := install.Adapter(cmd.Context(), dir, p, rt.Stderr); err != nil {
+					return err
+				}
+			}
+			rt.Narrate("%s %s is in %s", p.Package, p.Version, dir)
+			return nil
+		},
+	}
+}
