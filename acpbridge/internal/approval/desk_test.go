@@ -98,7 +98,7 @@ func TestTimeoutDeniesAfterReminders(t *testing.T) {
 		if !strings.Contains(d.Reason, "ACP_APPROVAL_TIMEOUT_MS") || !strings.Contains(d.Reason, request.Reason) {
 			t.Errorf("reason = %q", d.Reason)
 		}
-		if len(said) != 3 || said[2] != `Waiting for the operator's approval (10s left): execute make\x1b[2J` {
+		if len(said) != 3 || said[2] != `Waiting for the operator's approval (10s left): execute: make\x1b[2J` {
 			t.Errorf("said %q", said)
 		}
 		if queue, _ := desk.snapshot(); len(queue.Waiting) != 0 {
@@ -147,6 +147,20 @@ func TestDescribeShowsTheDiff(t *testing.T) {
 	}
 	if strings.Count(text, "same") > 3 || strings.Contains(text, "WARNING") {
 		t.Errorf("too much in\n%s", text)
+	}
+}
+
+// Codex asks for wider rights, such as the network, beside the command.
+func TestDescribeShowsInputThatSaysMoreThanTheCommand(t *testing.T) {
+	for input, want := range map[string]bool{
+		`{"command":"make","cwd":"/w","description":"Build"}`:         false,
+		`{"command":"make","additionalPermissions":{"network":true}}`: true,
+	} {
+		request := running("make")
+		request.Action.Input = []byte(input)
+		if text := describe(request, time.Now(), time.Minute).Describe(time.Now()); strings.Contains(text, input) != want {
+			t.Errorf("for %s:\n%s", input, text)
+		}
 	}
 }
 

@@ -2,6 +2,7 @@ package approval
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"strings"
 	"time"
@@ -50,12 +51,21 @@ func describe(request Request, now time.Time, timeout time.Duration) Pending {
 	p.Command, p.Cwd = p.cut(action.Command), p.cut(action.Cwd)
 	p.Env, p.Paths = p.cutList(action.Env), p.cutList(action.Paths)
 	p.Diff = p.cut(unified(action.Diffs))
-	// The input is shown unless a shell command or a diff says it all. Any tool
-	// may have an argument named "command".
-	if p.Diff == "" && (p.Command == "" || p.Kind != "execute") {
+	if p.Diff == "" && (p.Command == "" || !onlyCommand(action.Input)) {
 		p.Input = p.cut(string(action.Input))
 	}
 	return p
+}
+
+// onlyCommand reports whether a tool's input would tell the operator no more
+// than its command does.
+func onlyCommand(input json.RawMessage) bool {
+	var fields map[string]json.RawMessage
+	_ = json.Unmarshal(input, &fields) // a command comes from an object, or from no input
+	for _, key := range []string{"command", "cwd", "description"} {
+		delete(fields, key)
+	}
+	return len(fields) == 0
 }
 
 func (p *Pending) cut(text string) string {
@@ -94,8 +104,8 @@ func unified(diffs []policy.Diff) string {
 
 // Summary names the request in one short line.
 func (p Pending) Summary() string {
-	what := cmp.Or(p.Command, p.Title, strings.Join(p.Paths, " "))
-	return safetext.Shorten(safetext.Line(strings.TrimSpace(p.Kind+" "+what)), maxSummaryBytes)
+	what := cmp.Or(p.Command, strings.Join(p.Paths, ", "), p.Title)
+	return safetext.Shorten(safetext.Line(strings.TrimSuffix(p.Kind+": "+what, ": ")), maxSummaryBytes)
 }
 
 // Describe lays the request out for a person. Control characters are spelled

@@ -90,8 +90,9 @@ func Decide(rules Rules, request Request) Verdict {
 		return Verdict{Reason: "the agent offered no way to allow this just once"}
 	}
 	// opencode announces a read or an edit, and then asks about its being outside
-	// the workspace under the kind "other". Both descriptions must pass.
-	if request.announced != "" && request.announced != request.Kind {
+	// the workspace under the kind "other". Both descriptions must pass, unless
+	// the request is for a command, whose rights include the rest.
+	if request.announced != "" && request.announced != request.Kind && request.Kind != acp.ToolKindExecute {
 		if verdict := decideAs(request.announced, rules, request); !verdict.Allow {
 			return verdict
 		}

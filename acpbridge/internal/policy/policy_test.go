@@ -158,6 +158,7 @@ func TestWhatEachAgentSends(t *testing.T) {
 		"Codex moves within the workspace": {
 			`"kind":"edit","content":[{"type":"diff","path":"$WS/m.txt","oldText":"x","newText":"y"}]`,
 			`"kind":"edit","locations":[{"path":"$WS/d.txt"}]`, true, ""},
+		"Codex announces a command as a search": {`"kind":"search"`, `"rawInput":{"command":"rg --pre ./x y"}`, false, "does not cover"},
 		"Codex runs a listed command":           {`"kind":"execute"`, `"rawInput":{"command":"go test","cwd":"$WS/sub"}`, true, ""},
 		"Codex runs a listed command elsewhere": {`"kind":"execute"`, `"rawInput":{"command":"go test","cwd":"/outside"}`, false, "is outside"},
 		"a shell wrapper as a list":             {`"kind":"execute"`, `"rawInput":{"command":["/bin/zsh","-lc","go test ./..."]}`, true, ""},
@@ -193,6 +194,10 @@ func TestVagueKindDoesNotLaunderAPath(t *testing.T) {
 	asked := `"kind":"other","locations":[{"path":"/outside/o.txt"}]`
 	check(t, Decide(rules, permission(t, &calls, "1", asked, usualOptions)), false, "is outside")
 	check(t, Decide(rules, permission(t, &calls, "2", asked, usualOptions)), true, "")
+
+	// Codex announces cat as a read, and asks about it as the command that it is.
+	command := `"kind":"execute","locations":[{"path":"/outside/o.txt"}],"rawInput":{"command":"cat /outside/o.txt"}`
+	check(t, Decide(rules, permission(t, &calls, "1", command, usualOptions)), true, "ACP_ALLOW_EXECUTE")
 }
 
 func TestLaterUpdatesDoNotEraseAPath(t *testing.T) {
