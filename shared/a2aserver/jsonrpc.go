@@ -2,6 +2,7 @@ package a2aserver
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
@@ -32,15 +33,9 @@ func (g *jsonrpcGate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	c, err := parseCall(body)
-	if err == nil {
-		err = checkVersion(versionHeader(r), c.version(versionHeader(r)))
-	}
-	if err == nil && c.Method == "ListTasks" {
-		var filter struct{ Status string }
-		_ = json.Unmarshal(c.Params, &filter) // the SDK reports params of the wrong shape
-		err = checkStateFilter(filter.Status)
-	}
-	if err != nil {
+	header := versionHeader(r)
+	version := c.version(header)
+	if err := cmp.Or(err, checkVersion(header, version), c.checkParams()); err != nil {
 		writeRPCError(w, http.StatusOK, c.ID, err)
 		return
 	}
@@ -51,15 +46,31 @@ func (g *jsonrpcGate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	wantPlainErrors(r)
-	next, empty := g.current, "{}"
-	if c.version(versionHeader(r)) == a2av0.Version {
-		next, empty = g.legacy, "null"
-		w.Header().Set("Content-Type", "application/json") // it sets none on errors
+	w.Header().Set("Content-Type", "application/json") // the 0.3 handler sets none on errors
+	next := g.current
+	if version == a2av0.Version {
+		next = g.legacy
 	}
-	if c.Method == "DeleteTaskPushNotificationConfig" || c.Method == "tasks/pushNotificationConfig/delete" {
-		w = resultAdder{w, json.RawMessage(empty)}
+	next.ServeHTTP(mender{w, c}, r)
+}
+
+// checkParams catches what is lost, or panics, before the request handler is called.
+func (c call) checkParams() error {
+	var params struct {
+		Status  string
+		Message *struct{}
 	}
-	next.ServeHTTP(w, r)
+	if c.Method != "ListTasks" && c.Method != "message/send" && c.Method != "message/stream" {
+		return nil
+	}
+	_ = json.Unmarshal(c.Params, &params) // the SDK reports params of the wrong shape
+	if c.Method == "ListTasks" {
+		return checkStateFilter(params.Status)
+	}
+	if params.Message == nil {
+		return errorf(a2a.ErrInvalidParams, "message is missing")
+	}
+	return nil
 }
 
 func parseCall(body []byte) (call, error) {
@@ -92,21 +103,49 @@ func (c call) version(header string) a2a.ProtocolVersion {
 	return a2a.Version
 }
 
-// A resultAdder completes the SDK's answer to a call that returns nothing,
-// which has neither of the members result and error. That answer comes in one write.
-type resultAdder struct {
-	http.ResponseWriter
-	result json.RawMessage
+// emptyResults are what the methods answer when they have nothing to say. The
+// SDK leaves the result out, which is not JSON-RPC, or sends null for a list.
+var emptyResults = map[string]json.RawMessage{
+	"DeleteTaskPushNotificationConfig":    json.RawMessage("{}"),
+	"tasks/pushNotificationConfig/delete": json.RawMessage("null"),
+	"tasks/pushNotificationConfig/list":   json.RawMessage("[]"),
 }
 
-func (w resultAdder) Write(answer []byte) (int, error) {
-	var members map[string]json.RawMessage
-	if json.Unmarshal(answer, &members) != nil || members["error"] != nil {
+// A mender corrects an answer of the SDK that is no stream, and so comes in one write.
+type mender struct {
+	http.ResponseWriter
+	call call
+}
+
+func (w mender) Write(answer []byte) (int, error) {
+	empty := emptyResults[w.call.Method]
+	suspect := empty != nil || bytes.Contains(answer, []byte(`"error":{"code":-32700`))
+	if !suspect || w.Header().Get("Content-Type") != "application/json" {
 		return w.ResponseWriter.Write(answer)
 	}
-	members["result"] = w.result
-	return len(answer), json.NewEncoder(w.ResponseWriter).Encode(members)
+	var parsed struct {
+		Result []json.RawMessage
+		Error  *struct {
+			Code    int
+			Message string
+		}
+	}
+	err := json.Unmarshal(answer, &parsed)
+	switch {
+	case err == nil && parsed.Error != nil && parsed.Error.Code == -32700:
+		// The body has been parsed already, so what the SDK could not read is the params.
+		writeRPCError(w.ResponseWriter, http.StatusOK, w.call.ID,
+			errorf(a2a.ErrInvalidParams, "invalid params%s", strings.TrimPrefix(parsed.Error.Message, a2a.ErrParseError.Error())))
+	case err == nil && parsed.Error == nil && parsed.Result == nil:
+		writeJSON(w.ResponseWriter, http.StatusOK, map[string]any{"jsonrpc": "2.0", "id": w.call.ID, "result": empty})
+	default:
+		return w.ResponseWriter.Write(answer)
+	}
+	return len(answer), nil
 }
+
+// Flush is what the SDK needs to stream.
+func (w mender) Flush() { _ = http.NewResponseController(w.ResponseWriter).Flush() } // the next write fails too
 
 func writeRPCError(w http.ResponseWriter, status int, id json.RawMessage, err error) {
 	code := -32600
