@@ -11,6 +11,8 @@ import (
 // suggestedWait is under the 60 seconds after which many clients cut a call.
 const suggestedWait = 50
 
+const doubt = "No task id has come from the agent, so nobody knows whether the work was accepted. Sending it again could do it twice."
+
 // call is a tool call spelt out for a model.
 type call struct {
 	IDs
@@ -46,8 +48,11 @@ func (r *Report) advice() (meaning, next string) {
 			call{IDs: reply, Text: "<your reply>"}.to("a2a_ask")
 	case r.Outcome != Running && r.Outcome != Truncated:
 		return "", ""
+	case r.Untraceable:
+		return doubt + " Look for it among the agent's recent tasks; to send it again regardless, use a new requestId.",
+			call{IDs: IDs{Agent: r.Agent}}.to("a2a_task")
 	case r.TaskID == "":
-		return "No task id has come from the agent, so nobody knows whether the work was accepted. Sending it again could do it twice.", wait
+		return doubt, wait
 	case r.Outcome == Running:
 		return "The task goes on; any output is what it has made so far.", wait
 	default:

@@ -86,8 +86,10 @@ func (b *Book) Size() int {
 	return size
 }
 
-// Start is the cursor of the first page.
-func (b *Book) Start() Cursor { return Cursor{Edition: b.Edition()} }
+// Open returns the call that reads the first page from the shelf.
+func (b *Book) Open() string {
+	return call{IDs: b.handle(), Cursor: Cursor{Edition: b.Edition()}.String()}.to("a2a_task")
+}
 
 // Whole returns the report on one page.
 func (b *Book) Whole() *Result { return b.page(Cursor{}, math.MaxInt/4, math.MaxInt) }

@@ -42,6 +42,8 @@ type Report struct {
 	Note  string // anything else that the caller should know
 	// CancelAsked is set when this call asked for the task to be cancelled.
 	CancelAsked bool
+	// Untraceable is set when no task id came and none will.
+	Untraceable bool
 }
 
 // Failed is MCP's isError.

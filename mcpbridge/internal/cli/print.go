@@ -1,0 +1,245 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/ambassy/ambassy/mcpbridge/internal/relay"
+	"github.com/ambassy/ambassy/mcpbridge/internal/result"
+	"github.com/ambassy/ambassy/mcpbridge/internal/upstream"
+	"github.com/ambassy/ambassy/shared/parts"
+	"github.com/ambassy/ambassy/shared/safetext"
+)
+
+// A printer shows one task: its text on standard output as it comes, and all
+// else on standard error.
+type printer struct {
+	*shell
+	streams bool // the text goes to standard output, not only JSON or one artifact
+
+	texts   map[a2a.ArtifactID]*text
+	current a2a.ArtifactID // the artifact that was written to last
+	midLine bool           // standard output does not end in a line feed
+	named   bool           // the ids have been shown
+	status  string         // the last one shown
+	failure error          // of a write to standard output
+}
+
+// text is an artifact's text as the agent now has it, and as it was printed.
+// They differ because a recovered stream starts again from the beginning.
+type text struct {
+	length  int
+	printed strings.Builder
+}
+
+func (sh *shell) newPrinter() *printer {
+	return &printer{shell: sh, streams: !sh.json && sh.artifact == "", texts: map[a2a.ArtifactID]*text{}}
+}
+
+func (p *printer) watch(update relay.Update) {
+	p.name(update.IDs)
+	if update.Artifact != nil {
+		p.stream(update.Artifact, update.Append)
+	}
+	// A last word is shown with the ending.
+	if update.Status != "" && (update.State == a2a.TaskStateWorking || update.State == a2a.TaskStateSubmitted) {
+		p.narrate("· " + safetext.Shorten(strings.Join(strings.Fields(update.Status), " "), 200))
+		p.status = update.Status
+	}
+}
+
+func (p *printer) name(ids result.IDs) {
+	if !p.named && ids.TaskID != "" && ids.ContextID != "" {
+		p.named = true
+		p.narrate(fmt.Sprintf("agent %s, task %s, context %s", ids.Agent, ids.TaskID, ids.ContextID))
+	}
+}
+
+// stream prints what is new in an artifact's text.
+func (p *printer) stream(artifact *a2a.Artifact, extend bool) {
+	if !p.streams {
+		return
+	}
+	t := p.texts[artifact.ID]
+	if t == nil {
+		t = &text{}
+		p.texts[artifact.ID] = t
+	}
+	if !extend {
+		t.length = 0
+	}
+	chunk, printed := parts.TextOf(artifact.Parts), t.printed.String()
+	before, again := printed[:t.length], printed[t.length:]
+	t.length += len(chunk)
+	if strings.HasPrefix(again, chunk) {
+		return
+	}
+	fresh, continues := strings.CutPrefix(chunk, again)
+	if !continues {
+		p.narrate("· the agent has replaced " + cmp.Or(artifact.Name, string(artifact.ID)))
+		t.printed.Reset()
+		fresh = before + chunk
+	}
+	if !continues || p.current != artifact.ID {
+		p.endLine()
+	}
+	t.printed.WriteString(fresh)
+	p.current = artifact.ID
+	p.write(p.forStdout(fresh))
+}
+
+func (p *printer) write(output string) {
+	if output != "" && p.failure == nil {
+		_, p.failure = io.WriteString(p.rt.Stdout, output)
+		p.midLine = !strings.HasSuffix(output, "\n")
+	}
+}
+
+func (p *printer) endLine() {
+	if p.midLine {
+		p.write("\n")
+	}
+}
+
+// narrate keeps its line out of the answer's where the two share a terminal.
+func (p *printer) narrate(line string) {
+	if isTerminal(p.rt.Stdout) {
+		p.endLine()
+	}
+	p.rt.Narrate("%s", safetext.Block(line))
+}
+
+// prompt shows the agent's question and asks for the reply.
+func (p *printer) prompt(report *result.Report) {
+	p.status = parts.MessageText(report.Status)
+	p.narrate(cmp.Or(p.status, "The agent waits for "+stateWords(report.State)+"."))
+	_, _ = io.WriteString(p.rt.Stderr, "reply (Ctrl-D to do it later)> ")
+}
+
+// finish prints the rest of a report and sets the exit code.
+func (p *printer) finish(report *result.Report) error {
+	*p.exit = exitCodeOf(report)
+	whole := result.NewBook(report).Whole()
+	switch {
+	case p.json:
+		for _, artifact := range whole.Artifacts {
+			for i, file := range artifact.Files {
+				if file.Attached {
+					artifact.Files[i].Bytes, artifact.Files[i].Attached = file.Image, false
+				}
+			}
+		}
+		return p.printJSON(whole)
+	case p.artifact != "":
+		p.summarize(report)
+		return p.printArtifact(report)
+	}
+	p.name(report.IDs)
+	for _, artifact := range report.Artifacts {
+		p.stream(artifact, false)
+	}
+	if status := parts.MessageText(report.Status); !report.Failed() && report.State == a2a.TaskStateCompleted && p.current == "" {
+		p.status = status // the status is all the answer there is
+		p.write(p.forStdout(status))
+	}
+	p.endLine()
+	p.mentionAttachments(whole)
+	p.summarize(report)
+	return p.failure
+}
+
+func (p *printer) mentionAttachments(whole *result.Result) {
+	for _, artifact := range whole.Artifacts {
+		name := cmp.Or(artifact.Name, string(artifact.ID))
+		for _, value := range artifact.Data {
+			if p.current == "" { // the data is all the answer there is
+				p.write(p.forStdout(string(value)) + "\n")
+			} else {
+				p.narrate(fmt.Sprintf("data in %s: %s", name, safetext.Shorten(string(value), 300)))
+			}
+		}
+		for _, file := range artifact.Files {
+			where := cmp.Or(file.URL, fmt.Sprintf("%d bytes; --artifact %s prints it", file.Size, word(cmp.Or(file.Name, name))))
+			p.narrate(safetext.Line(fmt.Sprintf("file in %s: %s (%s)", name, cmp.Or(file.Name, "unnamed"), where)))
+		}
+	}
+}
+
+// summarize says how the task stands, and what to type next.
+func (p *printer) summarize(report *result.Report) {
+	status := parts.MessageText(report.Status)
+	if line := stateWords(report.State); report.State != "" {
+		if status != "" && status != p.status {
+			line += ": " + status
+		}
+		p.narrate(line)
+	}
+	if report.Error != "" {
+		p.narrate(p.rt.Name + ": " + inShellWords.Replace(report.Error))
+	}
+	if report.Note != "" {
+		p.narrate(inShellWords.Replace(report.Note))
+	}
+	command := p.rt.Name + " %s"
+	if report.Agent != upstream.DefaultAlias {
+		command += " --agent " + word(report.Agent)
+	}
+	id := word(string(report.TaskID))
+	switch open := report.Outcome == result.Running || report.Outcome == result.Truncated; {
+	case report.Outcome == result.Interrupted:
+		p.narrate(fmt.Sprintf("to reply: "+command+" --task %s TEXT", "ask", id))
+	case open && report.TaskID != "":
+		p.narrate(fmt.Sprintf("to follow it: "+command+" %s --wait forever", "task", id))
+	case open:
+		p.narrate(fmt.Sprintf("No task id came, so nobody knows whether the work was accepted. To look for it: "+command, "task"))
+	}
+}
+
+// inShellWords renames the tools and their arguments in the relay's advice.
+var inShellWords = strings.NewReplacer(
+	"a2a_task", `"mcpbridge task"`, "requestId", "--request-id", "contextId", "--context", "taskId", "--task")
+
+func stateWords(state a2a.TaskState) string {
+	return strings.ReplaceAll(strings.ToLower(strings.TrimPrefix(string(state), "TASK_STATE_")), "_", " ")
+}
+
+var plainWord = regexp.MustCompile(`^[\w./:@+][\w./:@+-]*$`)
+
+// word quotes an agent's text for a command that a person will paste.
+func word(text string) string {
+	if plainWord.MatchString(text) {
+		return text
+	}
+	return shellQuote(safetext.Line(text))
+}
+
+func (sh *shell) printListing(listing *result.Listing) error {
+	if listing.Error != "" {
+		*sh.exit = exitFailed
+	}
+	switch {
+	case sh.json:
+		return sh.printJSON(listing)
+	case listing.Error != "":
+		return errors.New(safetext.Line(listing.Error))
+	case listing.Note != "":
+		sh.rt.Narrate("%s", safetext.Line(listing.Note))
+	case len(listing.Tasks) == 0:
+		sh.rt.Narrate("no agent lists any task")
+		return nil
+	}
+	table := tabwriter.NewWriter(sh.rt.Stdout, 0, 0, 2, ' ', 0)
+	_, _ = fmt.Fprintln(table, "AGENT\tTASK\tCONTEXT\tSTATE\tUPDATED")
+	for _, task := range listing.Tasks {
+		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", task.Agent,
+			safetext.Line(string(task.TaskID)), safetext.Line(task.ContextID), stateWords(task.State), task.Updated)
+	}
+	return table.Flush()
+}

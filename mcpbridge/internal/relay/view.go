@@ -1,0 +1,279 @@
+package relay
+
+import (
+	"cmp"
+	"errors"
+	"strings"
+	"sync"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/ambassy/ambassy/mcpbridge/internal/result"
+	"github.com/ambassy/ambassy/shared/parts"
+)
+
+// A view is what one call knows of one task. A follower feeds it events, and
+// the call takes a report from it at any moment.
+type view struct {
+	mu    sync.Mutex
+	watch Watch
+	left  bool // the caller has had its report
+	ids   result.IDs
+
+	status a2a.TaskStatus
+	// question is the status that a reply answers. Until the agent moves on,
+	// snapshots still show it, and it is not news.
+	question *a2a.TaskStatus
+	taken    bool // the agent has shown that it has the work
+	direct   bool // it answered with a Message and no task
+
+	output parts.Gatherer
+	sizes  map[a2a.ArtifactID]int
+	size   int
+	// fuller holds artifacts as they were before a snapshot shortened them. A
+	// store may lag its stream, and a large snapshot may come in instalments.
+	fuller map[a2a.ArtifactID]*a2a.Artifact
+}
+
+func newView(ids result.IDs, watch Watch) *view {
+	return &view{ids: ids, watch: watch, sizes: map[a2a.ArtifactID]int{}, fuller: map[a2a.ArtifactID]*a2a.Artifact{}}
+}
+
+// A mark sums a view up. Two marks differ if the task moved between them.
+type mark struct {
+	result.IDs
+	state        a2a.TaskState
+	message      *a2a.Message
+	size         int
+	taken, ended bool
+	left         bool
+}
+
+func (v *view) mark() mark {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return mark{v.ids, v.status.State, v.status.Message, v.size, v.taken, v.direct || rests(v.status.State), v.left}
+}
+
+// rests reports whether a task does nothing more until its caller acts.
+func rests(state a2a.TaskState) bool {
+	return state.Terminal() || state == a2a.TaskStateInputRequired || state == a2a.TaskStateAuthRequired
+}
+
+// resume starts from a task that is about to get a reply.
+func (v *view) resume(task *a2a.Task) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.ids.ContextID = cmp.Or(v.ids.ContextID, task.ContextID)
+	if rests(task.Status.State) {
+		v.question = &task.Status
+	}
+	v.putAll(task.Artifacts)
+}
+
+// isQuestion reports whether a snapshot's status is still the one replied to.
+func (v *view) isQuestion(status a2a.TaskStatus) bool {
+	q := v.question
+	return q != nil && q.State == status.State && sameMessage(q.Message, status.Message) &&
+		(q.Timestamp == nil || status.Timestamp == nil || q.Timestamp.Equal(*status.Timestamp))
+}
+
+func sameMessage(a, b *a2a.Message) bool {
+	return a == b || a != nil && b != nil && a.ID == b.ID && parts.MessageText(a) == parts.MessageText(b)
+}
+
+// ends reports whether applying an event would bring the view to rest.
+func (v *view) ends(event a2a.Event) bool {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	switch event := event.(type) {
+	case *a2a.Task:
+		return rests(event.Status.State) && !v.isQuestion(event.Status)
+	case *a2a.TaskStatusUpdateEvent:
+		return rests(event.Status.State)
+	}
+	return false
+}
+
+// apply takes in one event.
+func (v *view) apply(event a2a.Event) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	info := event.TaskInfo()
+	if v.taken && info.TaskID != "" && info.TaskID != v.ids.TaskID {
+		return // news of another task must not end this one
+	}
+	v.ids.TaskID = cmp.Or(info.TaskID, v.ids.TaskID)
+	v.ids.ContextID = cmp.Or(info.ContextID, v.ids.ContextID)
+
+	switch event := event.(type) {
+	case *a2a.Task:
+		if v.isQuestion(event.Status) {
+			v.putAll(event.Artifacts)
+			return
+		}
+		v.setStatus(event.Status)
+		v.putAll(event.Artifacts)
+		v.takeAnswerFromHistory(event)
+	case *a2a.TaskStatusUpdateEvent:
+		v.setStatus(event.Status)
+	case *a2a.TaskArtifactUpdateEvent:
+		if event.Artifact != nil {
+			v.add(event.Artifact, event.Append)
+		}
+	case *a2a.Message:
+		v.direct = v.direct || !v.taken
+		v.add(messageAsArtifact(event), false)
+	}
+	v.taken = true
+}
+
+func (v *view) setStatus(status a2a.TaskStatus) {
+	previous := v.status
+	v.question = nil
+	update := Update{}
+	switch {
+	case sameMessage(previous.Message, status.Message):
+		status.Message = previous.Message
+		if v.taken && previous.State == status.State {
+			return
+		}
+	case status.Message != nil:
+		update.Status = parts.MessageText(status.Message)
+	case !rests(previous.State) && (!rests(status.State) || status.State.Terminal() && status.State != a2a.TaskStateCompleted):
+		// Some agents give the reason first and then fail without a word. On
+		// success the last progress line would only pose as the answer.
+		status.Message = previous.Message
+	}
+	v.status = status
+	v.tell(update)
+}
+
+// takeAnswerFromHistory serves agents whose only answer is their last message.
+func (v *view) takeAnswerFromHistory(task *a2a.Task) {
+	if task.Status.State != a2a.TaskStateCompleted || task.Status.Message != nil || len(v.sizes) > 0 || len(task.History) == 0 {
+		return
+	}
+	if last := task.History[len(task.History)-1]; last != nil && last.Role == a2a.MessageRoleAgent {
+		v.status.Message = last
+	}
+}
+
+// messageAsArtifact lets a Message be shown and paged like other output. Its
+// text parts are separate lines, where an artifact's run together.
+func messageAsArtifact(message *a2a.Message) *a2a.Artifact {
+	artifact := &a2a.Artifact{ID: a2a.ArtifactID(cmp.Or(message.ID, "message")), Name: "message"}
+	if text := parts.MessageText(message); text != "" {
+		artifact.Parts = append(artifact.Parts, parts.Text(text))
+	}
+	for _, part := range message.Parts {
+		if part == nil {
+			continue
+		}
+		if _, isText := part.Content.(a2a.Text); !isText {
+			artifact.Parts = append(artifact.Parts, part)
+		}
+	}
+	return artifact
+}
+
+func (v *view) putAll(artifacts []*a2a.Artifact) {
+	for _, artifact := range artifacts {
+		if artifact == nil {
+			continue
+		}
+		if old := v.fullest(v.output.Artifact(artifact.ID)); old != nil && contentSize(old) > contentSize(artifact) {
+			v.fuller[artifact.ID] = old
+		}
+		v.add(artifact, false)
+	}
+}
+
+// fullest returns the earlier form of an artifact, if this one is its beginning.
+func (v *view) fullest(artifact *a2a.Artifact) *a2a.Artifact {
+	if artifact == nil {
+		return nil
+	}
+	old := v.fuller[artifact.ID]
+	if old != nil && contentSize(old) > v.sizes[artifact.ID] && strings.HasPrefix(parts.TextOf(old.Parts), parts.TextOf(artifact.Parts)) {
+		return old
+	}
+	return artifact
+}
+
+func (v *view) add(artifact *a2a.Artifact, extend bool) {
+	v.output.Add(&a2a.TaskArtifactUpdateEvent{Artifact: artifact, Append: extend})
+	growth := contentSize(artifact)
+	if !extend {
+		growth -= v.sizes[artifact.ID]
+	}
+	if _, known := v.sizes[artifact.ID]; !known {
+		v.size += artifactWeight
+	}
+	v.sizes[artifact.ID] += growth
+	v.size += growth
+	v.tell(Update{Artifact: artifact, Append: extend})
+}
+
+// artifactWeight makes a flood of empty artifacts count as output too.
+const artifactWeight = 256
+
+// contentSize is the same for a text however it was cut into chunks.
+func contentSize(artifact *a2a.Artifact) (size int) {
+	for _, part := range artifact.Parts {
+		if part == nil {
+			continue
+		}
+		if text, isText := part.Content.(a2a.Text); isText {
+			size += len(text)
+		} else if raw := part.Raw(); len(raw) > 0 {
+			size += len(raw)
+		} else {
+			size += parts.Size(part)
+		}
+	}
+	return size
+}
+
+func (v *view) tell(update Update) {
+	if v.watch != nil && !v.left {
+		update.IDs, update.State = v.ids, v.status.State
+		v.watch(update)
+	}
+}
+
+// leave returns the caller's report. If the task is not at rest, why says what
+// stopped the wait.
+func (v *view) leave(why error) *result.Report {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.left = true
+	return v.report(why)
+}
+
+func (v *view) snapshot() *result.Report {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.report(nil)
+}
+
+func (v *view) report(why error) *result.Report {
+	report := &result.Report{IDs: v.ids, State: v.status.State, Status: v.status.Message, Artifacts: v.output.Artifacts()}
+	switch {
+	case v.direct:
+		report.Outcome = result.Message
+	case report.State.Terminal():
+		report.Outcome = result.Task
+	case rests(report.State):
+		report.Outcome = result.Interrupted
+	default:
+		for i, artifact := range report.Artifacts {
+			report.Artifacts[i] = v.fullest(artifact)
+		}
+		report.Outcome = result.Running
+		if why != nil && !errors.Is(why, errWaitOver) {
+			report.Outcome, report.Error = result.Truncated, why.Error()
+		}
+	}
+	return report
+}

@@ -1,0 +1,96 @@
+package serve
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/mark3labs/mcp-go/mcp"
+	"github.com/mark3labs/mcp-go/server"
+
+	"github.com/ambassy/ambassy/mcpbridge/internal/settings"
+	"github.com/ambassy/ambassy/mcpbridge/internal/tools"
+	"github.com/ambassy/ambassy/shared/listen"
+	"github.com/ambassy/ambassy/shared/service"
+)
+
+// Path is where MCP is served.
+const Path = "/mcp"
+
+const (
+	maxRequestBytes = 32 << 20
+	maxWaitingHTTP  = 10_000
+	// sessionIdle only frees memory. A session id stays valid after it, and
+	// after a restart, because no call depends on what a session holds.
+	sessionIdle = 5 * time.Minute
+)
+
+// HTTP serves MCP over Streamable HTTP until ctx ends. It is ready as soon as
+// it listens: the agents may come and go.
+func HTTP(ctx context.Context, rt *service.Runtime, cfg *settings.Config) error {
+	token, err := Token(cfg)
+	if err != nil {
+		return err
+	}
+	door := cfg.Listen(token)
+	door.MaxBodyBytes = maxRequestBytes
+	listener, err := listen.Listen(ctx, door)
+	if err != nil {
+		return err
+	}
+	relay, calls := open(rt, cfg)
+	defer func() { _ = calls.Close() }()
+
+	transport := server.NewStreamableHTTPServer(
+		tools.NewServer(relay, toolOptions(rt, cfg, maxWaitingHTTP), server.WithToolHandlerMiddleware(ownCancellation)),
+		server.WithHTTPContextFunc(func(ctx context.Context, r *http.Request) context.Context {
+			return context.WithValue(ctx, requestKey{}, r.Context())
+		}),
+		server.WithDisableStreaming(true),           // the bridge never speaks unasked
+		server.WithDisableLocalhostProtection(true), // the guard checks Host, and Origin too
+		server.WithMaxRequestBodyBytes(maxRequestBytes),
+		server.WithSessionIdleTTL(sessionIdle),
+		server.WithStreamableHTTPLogger(slog.New(slog.DiscardHandler)), // it only tells of clients that left
+	)
+	mux := http.NewServeMux()
+	mux.Handle(Path, keepAlive(transport, cfg.Heartbeat.Duration()))
+	mux.Handle("GET /metrics", relay.Metrics.Handler())
+
+	address := strings.TrimSuffix(listener.URL(), "/") + Path
+	return rt.Serve(ctx, service.Endpoint{
+		Server:   listen.NewServer(listen.NewGuard(door).Wrap(rt.Health.Handler("/", mux))),
+		Listener: listener,
+		URL:      address,
+		Started: func() {
+			aliases := relay.Agents.Aliases()
+			relay.Log.Info().Str("transport", "http").Str("url", address).Strs("agents", aliases).Msg("mcp.listen")
+			rt.Narrate("agents: %s", strings.Join(aliases, ", "))
+			rt.Narrate("to set a client up: %s connect claude|codex|cursor|vscode", rt.Name)
+		},
+		Drain: func(ctx context.Context) error {
+			relay.Close(ctx)
+			return transport.Shutdown(ctx)
+		},
+	})
+}
+
+// requestKey finds the context of the HTTP request that carries a call.
+type requestKey struct{}
+
+// ownCancellation lets only its own connection end a call that has no session.
+// For those, mcp-go matches notifications/cancelled by request id alone, so any
+// client could cancel another's call. Their protocol version cancels by hanging up.
+func ownCancellation(next server.ToolHandlerFunc) server.ToolHandlerFunc {
+	return func(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+		connection, ok := ctx.Value(requestKey{}).(context.Context)
+		if !ok || server.ClientSessionFromContext(ctx).SessionID() != "" {
+			return next(ctx, request)
+		}
+		ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+		defer cancel()
+		defer context.AfterFunc(connection, cancel)()
+		return next(ctx, request)
+	}
+}

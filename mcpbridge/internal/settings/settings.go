@@ -1,0 +1,100 @@
+// Package settings is mcpbridge's configuration.
+package settings
+
+import (
+	"errors"
+	"net"
+	"net/url"
+	"path/filepath"
+	"strconv"
+
+	"github.com/ambassy/ambassy/mcpbridge/internal/upstream"
+	"github.com/ambassy/ambassy/shared/config"
+	"github.com/ambassy/ambassy/shared/listen"
+)
+
+// minResultBytes leaves a page room for content beside its ids and advice.
+const minResultBytes = 1000
+
+// Config is every setting that mcpbridge reads.
+type Config struct {
+	config.Common
+
+	Host         config.Host   `envconfig:"MCP_HOST" default:"127.0.0.1" desc:"Address that mcpbridge binds. Beyond loopback it needs MCP_TOKEN and MCP_ALLOWED_HOSTS."`
+	Port         config.Port   `envconfig:"MCP_PORT" default:"41243" desc:"Port of mcpbridge, which serves MCP at /mcp. 0 picks a free one."`
+	Token        config.Secret `envconfig:"MCP_TOKEN" desc:"Bearer token that MCP clients send. Without it one is made once and kept under STATE_DIR."`
+	AllowedHosts config.List   `envconfig:"MCP_ALLOWED_HOSTS" desc:"Host names under which MCP clients reach mcpbridge, besides loopback."`
+	CertFile     config.Path   `envconfig:"MCP_TLS_CERT_FILE" desc:"PEM certificate with which mcpbridge serves TLS."`
+	KeyFile      config.Path   `envconfig:"MCP_TLS_KEY_FILE" desc:"PEM key of that certificate."`
+
+	AgentPort  config.Port   `envconfig:"PORT" default:"41241" desc:"Port of the local agent, which A2A_URL defaults to."`
+	AgentURL   config.URL    `envconfig:"A2A_URL" default:"http://127.0.0.1:$PORT/" desc:"Base or card URL of the agent whose alias is default."`
+	AgentToken config.Secret `envconfig:"A2A_TOKEN" desc:"Bearer token that is sent to the origin of A2A_URL, and nowhere else."`
+	Agents     Agents        `envconfig:"A2A_AGENTS" secret:"true" desc:"Agents by alias, as JSON: each value is a URL, or an object with url and token."`
+
+	DiscoveryTimeout config.Duration `envconfig:"MCP_DISCOVERY_TIMEOUT_MS" default:"20000" desc:"Time that an agent gets to serve its card."`
+	RequestTimeout   config.Duration `envconfig:"MCP_REQUEST_TIMEOUT_MS" default:"30000" desc:"Time that an agent gets to answer a request, or to start its stream."`
+	Heartbeat        config.Duration `envconfig:"MCP_HEARTBEAT_MS" default:"20000" desc:"Longest gap between progress notifications while a call waits."`
+	UpstreamSilence  config.Duration `envconfig:"MCP_UPSTREAM_SILENCE_MS" default:"600000" desc:"Time without an event from the agent after which a call lets go of its task."`
+	MaxWait          config.Duration `envconfig:"MCP_MAX_WAIT_MS" desc:"Longest that a tool call waits before it returns the outcome running. Unset means no limit."`
+	MaxResultBytes   config.Size     `envconfig:"MCP_MAX_RESULT_BYTES" default:"40000" desc:"Size beyond which a result is paged. At least 1000."`
+}
+
+// Check holds the rules that span settings.
+func (c *Config) Check() error {
+	faults := []error{c.Listen(string(c.Token)).Check()}
+	if c.MaxResultBytes < minResultBytes {
+		faults = append(faults, config.Faultf("MCP_MAX_RESULT_BYTES", "must be at least %d, or a page has no room beside its ids", minResultBytes))
+	}
+	if _, taken := c.Agents[upstream.DefaultAlias]; taken && c.Env.Get("A2A_URL") != "" {
+		faults = append(faults, config.Faultf("A2A_AGENTS", "has the alias %q, which A2A_URL takes; rename it or unset A2A_URL", upstream.DefaultAlias))
+	}
+	return errors.Join(faults...)
+}
+
+// Listen describes the MCP listener, guarded by token.
+func (c *Config) Listen(token string) listen.Config {
+	return listen.Config{
+		Host: string(c.Host), Port: int(c.Port), Token: token,
+		CertFile: string(c.CertFile), KeyFile: string(c.KeyFile),
+		AllowedHosts: c.AllowedHosts, NeedAllowedHosts: true,
+		OpenPaths: []string{"/healthz", "/readyz"},
+		Names: listen.Names{
+			Host: "MCP_HOST", Port: "MCP_PORT", Token: "MCP_TOKEN", AllowedHosts: "MCP_ALLOWED_HOSTS",
+			CertFile: "MCP_TLS_CERT_FILE", KeyFile: "MCP_TLS_KEY_FILE",
+		},
+	}
+}
+
+// LocalURL is where a program on this machine reaches a path of the listener.
+func (c *Config) LocalURL(path string) *url.URL {
+	host := string(c.Host)
+	if ip := net.ParseIP(host); ip != nil && ip.IsUnspecified() {
+		host = "127.0.0.1"
+	}
+	address := &url.URL{Scheme: "http", Host: net.JoinHostPort(host, strconv.Itoa(int(c.Port))), Path: path}
+	if c.CertFile != "" {
+		address.Scheme = "https"
+	}
+	return address
+}
+
+// Dir is the folder of what mcpbridge keeps: its token and its request ids.
+func (c *Config) Dir() string { return filepath.Join(string(c.StateDir), "mcpbridge") }
+
+// Targets returns the agents. A2A_AGENTS replaces the default agent, unless
+// A2A_URL asks for it too.
+func (c *Config) Targets() []upstream.Target {
+	var targets []upstream.Target
+	if len(c.Agents) == 0 || c.Env.Get("A2A_URL") != "" {
+		targets = append(targets, upstream.Target{
+			Alias: upstream.DefaultAlias, URL: c.AgentURL.Parsed(), Token: string(c.AgentToken), TokenSetting: "A2A_TOKEN",
+		})
+	}
+	for alias, agent := range c.Agents {
+		targets = append(targets, upstream.Target{
+			Alias: alias, URL: agent.URL.Parsed(), Token: string(agent.Token), TokenSetting: `the "token" of ` + alias + " in A2A_AGENTS",
+		})
+	}
+	return targets
+}

@@ -1,0 +1,75 @@
+package tools
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"net/url"
+	"strconv"
+
+	"github.com/mark3labs/mcp-go/mcp"
+	"github.com/mark3labs/mcp-go/server"
+
+	"github.com/ambassy/ambassy/mcpbridge/internal/result"
+)
+
+// texter is any of the structured results.
+type texter interface{ Text() string }
+
+// twice gives a result as text and as structuredContent, since a client may
+// show its model only one of them.
+func twice(structured texter, failed bool) *mcp.CallToolResult {
+	return &mcp.CallToolResult{
+		Content:           []mcp.Content{mcp.NewTextContent(structured.Text())},
+		StructuredContent: structured,
+		IsError:           failed,
+	}
+}
+
+// withFiles is twice, with a content block for each file on the page.
+func withFiles(ctx context.Context, request mcp.CallToolRequest, page *result.Result) *mcp.CallToolResult {
+	answer := twice(page, page.Failed)
+	for _, artifact := range page.Artifacts {
+		for _, file := range artifact.Files {
+			// A client from before resource links would refuse the whole result,
+			// as any client would for a URI that is none. The text has the URL.
+			if file.URL == "" || knowsLinks(ctx, request) && absolute(file.URL) {
+				answer.Content = append(answer.Content, block(file))
+			}
+		}
+	}
+	return answer
+}
+
+func block(file result.File) mcp.Content {
+	// The URI only labels content that is embedded; nothing can be fetched from it.
+	uri := url.URL{Scheme: "a2a", Host: "file", Path: "/" + file.Name}
+	if file.Offset > 0 {
+		uri.Fragment = "offset=" + strconv.Itoa(file.Offset)
+	}
+	switch {
+	case file.URL != "":
+		return mcp.NewResourceLink(file.URL, cmp.Or(file.Name, "file"), "", file.MediaType)
+	case file.Image != nil:
+		return mcp.NewImageContent(base64.StdEncoding.EncodeToString(file.Image), file.MediaType)
+	case file.Bytes != nil:
+		return mcp.NewEmbeddedResource(mcp.BlobResourceContents{URI: uri.String(), MIMEType: file.MediaType, Blob: base64.StdEncoding.EncodeToString(file.Bytes)})
+	default:
+		return mcp.NewEmbeddedResource(mcp.TextResourceContents{URI: uri.String(), MIMEType: file.MediaType, Text: file.Text})
+	}
+}
+
+func absolute(address string) bool {
+	parsed, err := url.Parse(address)
+	return err == nil && parsed.IsAbs()
+}
+
+// knowsLinks reports whether the client's protocol version has resource links.
+// Versions are dates, so they compare as text.
+func knowsLinks(ctx context.Context, request mcp.CallToolRequest) bool {
+	version := cmp.Or(request.Params.Meta.ProtocolVersion(), request.Header.Get(mcp.HeaderProtocolVersion))
+	if session, ok := server.ClientSessionFromContext(ctx).(server.SessionWithProtocolVersion); ok {
+		version = cmp.Or(version, session.ProtocolVersion())
+	}
+	return version >= mcp.ProtocolVersion20250618
+}

@@ -1,0 +1,247 @@
+package tools
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/url"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/mark3labs/mcp-go/mcp"
+	"github.com/mark3labs/mcp-go/server"
+	"github.com/rs/zerolog"
+	"go.uber.org/goleak"
+
+	"github.com/ambassy/ambassy/fakes/a2aagent"
+	"github.com/ambassy/ambassy/mcpbridge/internal/ledger"
+	"github.com/ambassy/ambassy/mcpbridge/internal/metrics"
+	"github.com/ambassy/ambassy/mcpbridge/internal/relay"
+	"github.com/ambassy/ambassy/mcpbridge/internal/result"
+	"github.com/ambassy/ambassy/mcpbridge/internal/upstream"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// patience is a deadline that only a hang reaches.
+const patience = time.Minute
+
+type args = map[string]any
+
+// A rig is the four tools, called through the MCP server, in front of real
+// sockets. The server checks each result against the tool's output schema.
+type rig struct {
+	t      *testing.T
+	ctx    context.Context
+	server *server.MCPServer
+	relay  *relay.Relay
+	log    syncBuffer
+	nextID atomic.Int64
+
+	progress chan string // messages, if a call has the token
+}
+
+type setup struct {
+	targets    []upstream.Target
+	relay      relay.Options
+	ledgerDir  string
+	maxWaiting int
+}
+
+func target(t *testing.T, alias, address, token string) upstream.Target {
+	t.Helper()
+	parsed, err := url.Parse(address)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return upstream.Target{Alias: alias, URL: parsed, Token: token, TokenSetting: "A2A_TOKEN"}
+}
+
+// start runs a scripted agent and a rig in front of it.
+func start(t *testing.T, script a2aagent.Script, edits ...func(*setup)) (*rig, *a2aagent.Agent) {
+	t.Helper()
+	agent := a2aagent.New(t, script)
+	return newRig(t, []upstream.Target{target(t, "default", agent.URL, script.Token)}, edits...), agent
+}
+
+func newRig(t *testing.T, targets []upstream.Target, edits ...func(*setup)) *rig {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	t.Cleanup(cancel)
+	r := &rig{t: t, ctx: ctx, progress: make(chan string, 1000)}
+	s := setup{targets: targets, ledgerDir: t.TempDir(), maxWaiting: 100, relay: relay.Options{
+		Log: zerolog.New(&r.log), Metrics: metrics.New(),
+		RequestTimeout: patience, Silence: patience, MaxResultBytes: 40000,
+		Retries: []time.Duration{time.Millisecond, time.Millisecond},
+	}}
+	for _, edit := range edits {
+		edit(&s)
+	}
+	s.relay.Agents = upstream.NewDirectory(s.targets, upstream.Options{DiscoveryTimeout: patience})
+	s.relay.Ledger = ledger.New(s.ledgerDir, func(err error) { t.Error(err) })
+	r.relay = relay.New(s.relay)
+	t.Cleanup(func() { r.relay.Close(t.Context()) })
+	r.server = NewServer(r.relay, Options{
+		Name: "test", Version: "1", Heartbeat: patience, MaxWaiting: s.maxWaiting,
+		Notify: func(_ string, params map[string]any) { r.progress <- params["message"].(string) },
+	}, server.WithOutputSchemaValidation())
+	return r
+}
+
+// answer is a tool's result as a client decodes it.
+type answer struct {
+	result.Result
+	Tasks  []result.Summary
+	Agents []result.Profile
+	Name   string
+	Card   json.RawMessage
+
+	raw     json.RawMessage
+	text    string
+	blocks  []mcp.Content // after the text
+	isError bool
+}
+
+func (r *rig) call(tool string, arguments args) *answer { return r.callIn(r.ctx, tool, arguments, nil) }
+
+func (r *rig) callIn(ctx context.Context, tool string, arguments, meta args) *answer {
+	var called mcp.CallToolResult
+	r.request(ctx, "tools/call", args{"name": tool, "arguments": arguments, "_meta": meta}, &called)
+	a := &answer{isError: called.IsError, raw: called.RawStructuredContent}
+	if len(called.Content) == 0 || json.Unmarshal(a.raw, a) != nil {
+		r.t.Errorf("%s gave no text or no structured content: %+v", tool, called)
+		return a
+	}
+	a.text, a.blocks = called.Content[0].(mcp.TextContent).Text, called.Content[1:]
+
+	// Whatever the structured form says, the text must say too.
+	facts := []string{a.Agent, string(a.TaskID), a.ContextID, string(a.Outcome), string(a.State), a.StatusText, a.Error, a.Note, a.Next, a.NextCursor}
+	for _, artifact := range a.Artifacts {
+		facts = append(facts, string(artifact.ID), artifact.Text, artifact.DataText)
+		for _, file := range artifact.Files {
+			facts = append(facts, file.Name, file.URL, file.Text)
+		}
+	}
+	for _, fact := range facts {
+		if !strings.Contains(a.text, fact) {
+			r.t.Errorf("the text lacks %q:\n%s", fact, a.text)
+		}
+	}
+	return a
+}
+
+func (r *rig) request(ctx context.Context, method string, params args, into any) {
+	request, _ := json.Marshal(args{"jsonrpc": "2.0", "id": r.nextID.Add(1), "method": method, "params": params})
+	response, _ := json.Marshal(r.server.HandleMessage(ctx, request))
+	if err := json.Unmarshal(response, &struct{ Result any }{into}); err != nil || !bytes.Contains(response, []byte(`"result"`)) {
+		r.t.Errorf("%s: %v in %s", method, err, response)
+	}
+}
+
+// begin starts a call with a progress token. It can be hung up on, or awaited.
+func (r *rig) begin(tool string, arguments args) (wait, hangUp func() *answer) {
+	ctx, cancel := context.WithCancel(r.ctx)
+	done := make(chan *answer, 1)
+	go func() { done <- r.callIn(ctx, tool, arguments, args{"progressToken": "p"}) }()
+	wait = sync.OnceValue(func() *answer { return <-done })
+	hangUp = func() *answer { cancel(); return wait() }
+	r.t.Cleanup(func() { hangUp() })
+	return wait, hangUp
+}
+
+// awaitProgress returns the first notification that mentions part.
+func (r *rig) awaitProgress(part string) string {
+	r.t.Helper()
+	for {
+		select {
+		case message := <-r.progress:
+			if strings.Contains(message, part) {
+				return message
+			}
+		case <-r.ctx.Done():
+			r.t.Fatalf("no progress mentioned %q", part)
+		}
+	}
+}
+
+// follow makes the call that a result spells out, as a model would.
+func (r *rig) follow(a *answer, changes args) *answer {
+	r.t.Helper()
+	tool, encoded, _ := strings.Cut(a.Next, " ")
+	arguments := args{}
+	if err := json.Unmarshal([]byte(encoded), &arguments); err != nil {
+		r.t.Fatalf("next is %q: %v", a.Next, err)
+	}
+	for key, value := range changes {
+		arguments[key] = value
+	}
+	return r.call(tool, arguments)
+}
+
+// summary is a result in one line: outcome, state, isError and each artifact's text.
+func (a *answer) summary() string {
+	line := strings.TrimSpace(fmt.Sprintf("%s %s", a.Outcome, strings.TrimPrefix(string(a.State), "TASK_STATE_")))
+	if a.isError {
+		line += "!"
+	}
+	for _, artifact := range a.Artifacts {
+		line += fmt.Sprintf(" %s=%s", artifact.Name, artifact.Text)
+	}
+	return line
+}
+
+func (a *answer) is(t *testing.T, summary string, mentions ...string) *answer {
+	t.Helper()
+	if got := a.summary(); got != summary {
+		t.Fatalf("got %q, want %q\n%s", got, summary, a.text)
+	}
+	for _, mention := range mentions {
+		if !strings.Contains(a.text, mention) {
+			t.Errorf("the result does not mention %q:\n%s", mention, a.text)
+		}
+	}
+	return a
+}
+
+func (a *answer) hasIDs(t *testing.T) *answer {
+	t.Helper()
+	if a.Agent == "" || a.TaskID != "task-1" || a.ContextID != "context-1" {
+		t.Errorf("the ids are %+v", a.IDs)
+	}
+	return a
+}
+
+func sentOnce(t *testing.T, agent *a2aagent.Agent) {
+	t.Helper()
+	if n := len(agent.Requests(a2aagent.Send)); n != 1 {
+		t.Errorf("the message was sent %d times", n)
+	}
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+type syncBuffer struct {
+	mu     sync.Mutex
+	buffer bytes.Buffer
+}
+
+func (b *syncBuffer) Write(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.buffer.Write(p)
+}
+
+func (b *syncBuffer) String() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.buffer.String()
+}
