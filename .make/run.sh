@@ -29,18 +29,23 @@ running() {
 	for pid in $pids; do kill -0 "$pid" 2>/dev/null || return 1; done
 }
 
+# listening SERVICE waits for it, and sets $port to the one that it bound.
 listening() {
 	while running && [ -z "$stopping" ]; do
-		if grep -q "^$1 listening on " "$tmp/$1"; then return 0; fi
+		port=$(sed -n "s|^$1 listening on .*:\([0-9]*\)/.*|\1|p" "$tmp/$1") || true
+		if [ -n "$port" ]; then return 0; fi
 		sleep 0.1 || true
 	done
 	return 1
 }
 
-if start acpbridge && listening acpbridge && start mcpbridge && listening mcpbridge; then
-	echo
-	bin/mcpbridge connect || true
-	say $'\n'"Both bridges are running. Ctrl-C stops them."
+if start acpbridge && listening acpbridge && PORT=$port start mcpbridge && listening mcpbridge; then
+	say
+	MCP_PORT=$port bin/mcpbridge connect claude || true
+	say
+	say "For another client:  bin/mcpbridge connect codex|cursor|vscode"
+	say "From another shell:  bin/mcpbridge ask \"Say hello\""
+	say "Both bridges are running. Ctrl-C stops them."
 fi
 while running && [ -z "$stopping" ]; do sleep 1 || true; done
 [ -n "$stopping" ] || stop

@@ -18,6 +18,8 @@ import (
 // MCPClient is a stock MCP client on Streamable HTTP.
 type MCPClient struct {
 	*client.Client
+	// Server is what the server said of itself.
+	Server mcp.Implementation
 
 	web       *http.Client
 	calls     atomic.Int64
@@ -42,9 +44,13 @@ func DialMCP(ctx context.Context, url, token string) (*MCPClient, error) {
 		}
 	})
 	if err = c.Start(context.WithoutCancel(ctx)); err == nil {
-		_, err = c.Initialize(ctx, mcp.InitializeRequest{Params: mcp.InitializeParams{
+		var result *mcp.InitializeResult
+		result, err = c.Initialize(ctx, mcp.InitializeRequest{Params: mcp.InitializeParams{
 			ProtocolVersion: mcp.LATEST_PROTOCOL_VERSION, ClientInfo: mcp.Implementation{Name: "ambassy-e2e", Version: "1"},
 		}})
+		if err == nil {
+			c.Server = result.ServerInfo
+		}
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("connect to %s: %w", url, err), c.Close())
