@@ -135,7 +135,7 @@ func (r *rig) fetch(method, path, body string, headers ...string) (status int, h
 // stream sends a message, and returns the response's body once taskFrame has been read from it.
 func (r *rig) stream() io.ReadCloser {
 	r.t.Helper()
-	body := r.do(http.MethodPost, "/", strings.NewReader(sendBody)).Body //nolint:bodyclose // do has the test close it
+	body := r.do(http.MethodPost, "/", strings.NewReader(sendBody)).Body
 	expect(r.t, body, taskFrame)
 	return body
 }

@@ -132,7 +132,8 @@ export function indent(json) {
   }
   let depth = 0;
   const newLine = () => "\n" + "  ".repeat(Math.min(depth, 20));
-  return json.replace(/"(?:[^"\\]|\\.)*"|\{\s*\}|\[\s*\]|[{}[\],:]|\s+/g, (token) => {
+  // A token is a string, a small flat object (kept on one line), an empty list, a sign or white space.
+  return json.replace(/"(?:[^"\\]|\\.)*"|\{(?:"[^"\\]{0,24}"|[^{}[\]"]){0,14}\}|\[\s*\]|[{}[\],:]|\s+/g, (token) => {
     if (token === "{" || token === "[") return depth++, token + newLine();
     if (token === "}" || token === "]") return depth--, newLine() + token;
     if (token === ",") return token + newLine();

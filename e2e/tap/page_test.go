@@ -1,0 +1,176 @@
+package tap_test
+
+import (
+	"flag"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+
+	"github.com/ambassy/ambassy/e2e/internal/harness"
+	"github.com/ambassy/ambassy/fakes/a2aagent"
+)
+
+var screenshots = flag.String("screenshots", "", "save pictures of the live page in this `folder`")
+
+func TestPageFollowsTasksAndWorksByKeyboard(t *testing.T) {
+	const markup = `<img src="/x" onerror="document.title='run'"><script>document.title='run'</script>`
+	agent := a2aagent.New(t, a2aagent.Script{OnSend: [][]a2aagent.Step{
+		{a2aagent.Task(), a2aagent.Working(markup), a2aagent.Artifact("answer", "one "), a2aagent.Wait("go on"), a2aagent.Append("answer", markup), a2aagent.Completed()},
+		{a2aagent.Task(), a2aagent.Append("orphan", "x"), a2aagent.Completed()},
+		{a2aagent.Task(), a2aagent.Completed()},
+	}})
+	tap := harness.New(t).Wiretap(agent.URL)
+	client, page := tap.A2A(), openPage(t, tap.URL)
+	page.await("#status, #empty-title", "live|No traffic yet")
+
+	// Two subscribers get every chunk, and the artifact still has each once.
+	first := client.Begin("first", harness.InContext("alpha"))
+	page.await(".artifact pre", "one ")
+	second := client.Subscribe(first.TaskID)
+	page.await(".exchange .chip.busy:not(.row *)", "open|open")
+	page.tabTo(".row.frame summary")
+	page.press(kb.Enter)
+	agent.Open("go on")
+	first.Finish()
+	second.Finish()
+	page.await("#timeline .chip", "SUBMITTED|WORKING|COMPLETED")
+	page.await(".artifact pre", "one "+markup)
+	if got := page.eval(`[document.title, document.querySelectorAll("main img, main script").length]`); got != "wiretap,0" {
+		t.Errorf("captured text became markup: %s", got)
+	}
+	// The frame that was opened before the updates is still open, and has the focus.
+	page.await("details:focus-within .body", tap.AwaitLog("wire", "frame", 1)[0].Text("body"))
+
+	client.Send("second", harness.InContext("beta"))
+	client.Send("third", harness.InContext("alpha"))
+	page.await(".context h2, .thread .title", "Context alpha|third|first|Context beta|second")
+	page.await("#title", "first")
+	page.tabTo(".thread")
+	page.press(kb.ArrowDown)
+	page.await("#title, .fault .label", "second|unknown_artifact")
+
+	page.shortcut("/")
+	page.press("THIRD alpha")
+	page.await(".thread .title", "third")
+	page.press("x")
+	page.await("#empty-title", "Nothing matches the filter")
+	page.press(kb.Escape)
+	page.tabTo("#faults")
+	page.press(" ")
+	page.await(".thread .title", "second")
+	page.press(" ")
+
+	page.tabTo("#pause")
+	page.press(kb.Enter)
+	client.Send("fourth", harness.InContext("beta"))
+	page.await("#status, .thread .title", "paused|third|first|second")
+	page.press(kb.Enter)
+	page.await("#status, .thread .title", "live|fourth|second|third|first")
+
+	page.prefer("light")
+	light := page.eval("getComputedStyle(document.body).backgroundColor")
+	if page.prefer("dark"); page.eval("getComputedStyle(document.body).backgroundColor") == light {
+		t.Error("dark looks like light")
+	}
+
+	tap.Stop()
+	page.await("#status", "offline")
+	tap.Restart(tap.SamePort())
+	tap.A2A().Send("afresh")
+	page.await("#status, .thread .title, .request .text", "live|afresh|afresh")
+}
+
+func TestPageAsksForTheTokenAndCopiesAsCurl(t *testing.T) {
+	harness.Need(t, "curl")
+	const token = "sesame-1234"
+	agent := a2aagent.New(t, a2aagent.Script{Token: token})
+	tap := harness.New(t).Wiretap(agent.URL, harness.Env{"TAP_HOST": "0.0.0.0", "A2A_TOKEN": token})
+	url := strings.Replace(tap.URL, "0.0.0.0", "127.0.0.1", 1)
+	body := "\t\r\n" + strings.Replace(streamRequest, `"go"`, "\"it's $(echo run) `echo run` \\\\ \u009b é!\"", 1)
+	response, err := post(t, url+"?q=[1]'", strings.NewReader(body), "Authorization: Bearer "+token, "X-Note: '$HOME'")
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, _ = io.Copy(io.Discard, response.Body)
+	_ = response.Body.Close()
+
+	page := openPage(t, url)
+	page.await("#login h2, .thread", "This tap needs its token")
+	page.press("wrong" + kb.Enter)
+	page.await("#login-hint", "That is not this tap's A2A_TOKEN. Try again.")
+	page.press(token + kb.Enter)
+	page.await("#status", "live")
+	page.tabTo(".curl")
+	page.press(kb.Enter)
+	page.await(".command p", "Copied.")
+
+	command := page.texts(".command pre")
+	if strings.Contains(command, token) || strings.ContainsAny(command, "\t\r\u009b") {
+		t.Errorf("not safe to paste: %q", command)
+	}
+	shell := exec.CommandContext(harness.Context(t), harness.Need(t, "bash"), "-c", command)
+	shell.Dir, shell.Env = t.TempDir(), []string{"A2A_TOKEN=" + token, "PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir()}
+	if out, err := shell.CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
+	if sent := agent.Requests(a2aagent.Send); len(sent) != 2 || sent[1].Body != body || sent[1].Path != sent[0].Path || sent[1].Header.Get("X-Note") != "'$HOME'" {
+		t.Errorf("%s\nsent %+v", command, sent)
+	}
+}
+
+func TestPageForgetsWhatTheTapForgets(t *testing.T) {
+	agent := a2aagent.New(t, a2aagent.Script{OnSend: [][]a2aagent.Step{nil, {a2aagent.Task(), a2aagent.Flood("answer", 5100, ""), a2aagent.Completed()}}})
+	tap := harness.New(t).Wiretap(agent.URL)
+	client, page := tap.A2A(), openPage(t, tap.URL)
+	client.Send("old")
+	page.await(".thread .title", "old")
+	client.Send("long")
+	page.await(".thread .title, #timeline .chip, .artifact .chip", "Task task-2|COMPLETED|only partly captured")
+	if page.texts("#forgotten") == "" {
+		t.Error("the page does not say that it forgot")
+	}
+}
+
+// TestPageShowsRevisor also makes the picture in the manual.
+func TestPageShowsRevisor(t *testing.T) {
+	r := harness.New(t)
+	delay := "0"
+	if *screenshots != "" {
+		delay = "600"
+	}
+	tap := r.Wiretap(r.Revisor(harness.Env{"REVISOR_STEP_DELAY_MS": delay}).URL)
+	client := tap.A2A()
+	tap.Get("/.well-known/agent-card.json")
+	if response, err := post(t, tap.URL, strings.NewReader(streamRequest), "A2A-Version: "); err == nil {
+		_ = response.Body.Close()
+	}
+	client.Send("How long is this sentence?", harness.InContext("release-notes"))
+	client.Cancel(client.Send(" ", harness.InContext("release-notes")).TaskID)
+	parked := client.Send(" ", harness.InContext("blog-draft"))
+	client.Send("Agents talk to agents.", harness.ReplyTo(parked)).Want(a2a.TaskStateCompleted)
+
+	page := openPage(t, tap.URL)
+	page.await("#timeline .chip", "SUBMITTED|INPUT_REQUIRED|WORKING|COMPLETED")
+	page.await(".artifact h4", "text-stats")
+	if *screenshots == "" {
+		return
+	}
+	page.do(chromedp.EmulateViewport(1280, 1010), chromedp.Click(".exchange .row.frame summary"))
+	for _, scheme := range []string{"light", "dark"} {
+		page.prefer(scheme)
+		picture, err := chromedp.Run(page.ctx, chromedp.CaptureScreenshot())
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := os.WriteFile(filepath.Join(*screenshots, "wiretap-"+scheme+".png"), picture, 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
