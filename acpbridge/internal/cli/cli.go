@@ -23,7 +23,10 @@ func Definition() service.Definition[settings.Config] {
 func commands(rt *service.Runtime) []*cobra.Command {
 	return []*cobra.Command{
 		doctorCommand(rt),
+		conversationsCommand(rt),
+		pruneCommand(rt),
 		installAdapterCommand(rt),
+		loginCommand(rt),
 		approvalsCommand(rt), approveCommand(rt), denyCommand(rt),
 	}
 }

@@ -26,6 +26,7 @@ import (
 )
 
 const (
+	parentName   = "workspaces"
 	workName     = "work"
 	privateName  = "private"
 	reportedName = "reported"
@@ -53,6 +54,16 @@ type Record struct {
 	Base   string // the commit at which a clone began
 }
 
+// Path is [Manager.Path] for a command that has only the state folder.
+func (r Record) Path(stateDir string) string { return r.pathUnder(filepath.Join(stateDir, parentName)) }
+
+func (r Record) pathUnder(parent string) string {
+	if r.Kind == Shared {
+		return r.Source
+	}
+	return filepath.Join(parent, r.Name, workName)
+}
+
 // Config is the part of the settings that concerns workspaces.
 type Config struct {
 	Dir          string // the bridge's state folder; workspaces go in Dir/workspaces
@@ -77,7 +88,7 @@ func New(ctx context.Context, cfg Config) (*Manager, error) {
 	if cfg.Cwd != "" && cfg.Repo != "" {
 		return nil, errors.New("ACP_REPO and ACP_CWD are both set: unset one, to work either in a clone or in the folder itself")
 	}
-	parent, err := sandbox.NewParent(filepath.Join(cfg.Dir, "workspaces"))
+	parent, err := sandbox.NewParent(filepath.Join(cfg.Dir, parentName))
 	if err != nil {
 		return nil, fmt.Errorf("make the workspaces folder under STATE_DIR: %w", err)
 	}
@@ -180,12 +191,7 @@ func (m *Manager) workspace(record Record) *Workspace {
 }
 
 // Path returns the working directory of a recorded workspace, without looking at it.
-func (m *Manager) Path(record Record) string {
-	if record.Kind == Shared {
-		return record.Source
-	}
-	return filepath.Join(m.parent.Dir(), record.Name, workName)
-}
+func (m *Manager) Path(record Record) string { return record.pathUnder(m.parent.Dir()) }
 
 // Remove deletes what the bridge made for a workspace. It follows no symlink, and ACP_CWD is never touched.
 func (m *Manager) Remove(record Record) error {

@@ -1,0 +1,114 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ambassy/ambassy/acpbridge/internal/operator"
+	"github.com/ambassy/ambassy/acpbridge/internal/retention"
+	"github.com/ambassy/ambassy/acpbridge/internal/settings"
+	"github.com/ambassy/ambassy/acpbridge/internal/store"
+	"github.com/ambassy/ambassy/acpbridge/internal/workspace"
+	"github.com/ambassy/ambassy/shared/safetext"
+	"github.com/ambassy/ambassy/shared/service"
+)
+
+const pruneTimeout = time.Hour
+
+func pruneCommand(rt *service.Runtime) *cobra.Command {
+	var olderThan string
+	var request retention.Request
+	cmd := &cobra.Command{
+		Use:   "prune",
+		Short: "Remove old tasks and conversations, and the workspaces that the bridge made for them",
+		Long: "Removes finished tasks, and conversations with their workspaces, whether or not the bridge runs.\n" +
+			"A conversation with an open task stays, and so does ACP_CWD.",
+		Example: "  acpbridge prune --older-than 7d --dry-run",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			var cfg settings.Config
+			err := rt.Load(&cfg)
+			if err != nil {
+				return err
+			}
+			request.OlderThan = cfg.Retention.Duration()
+			if cmd.Flags().Changed("older-than") {
+				if request.OlderThan, err = parseAge(olderThan); err != nil {
+					return err
+				}
+			}
+			ctx, cancel := context.WithTimeout(cmd.Context(), pruneTimeout)
+			defer cancel()
+			report, err := retention.Ask(ctx, cfg.Dir(), request)
+			if errors.Is(err, operator.ErrNotRunning) {
+				report, err = pruneAlone(ctx, &cfg, request)
+			}
+			if err != nil {
+				return err
+			}
+			printPruned(rt.Stdout, report, request.DryRun)
+			for _, fault := range report.Faults {
+				rt.Narrate("Not pruned: %s", safetext.Line(fault))
+			}
+			if len(report.Faults) > 0 {
+				return service.ErrReported
+			}
+			return nil
+		},
+	}
+	cmd.Flags().StringVar(&olderThan, "older-than", "", "age from which things go, such as 12h or 7d (default ACP_RETENTION_MS)")
+	cmd.Flags().BoolVar(&request.DryRun, "dry-run", false, "say what would go, and remove nothing")
+	return cmd
+}
+
+// parseAge wants a unit. Read as milliseconds, like a setting, a "30" meant as days would remove everything.
+func parseAge(text string) (time.Duration, error) {
+	age, err := time.ParseDuration(text)
+	if digits, ok := strings.CutSuffix(text, "d"); ok {
+		var days uint64
+		days, err = strconv.ParseUint(digits, 10, 16)
+		age = time.Duration(days) * 24 * time.Hour //nolint:gosec // 16 bits
+	}
+	if err != nil || age < 0 {
+		return 0, service.Usagef("--older-than must be an age with its unit, such as 12h or 7d, and %q is none", text)
+	}
+	return age, nil
+}
+
+// pruneAlone does the work of a bridge that is not running, and holds its lock meanwhile.
+func pruneAlone(ctx context.Context, cfg *settings.Config, request retention.Request) (_ retention.Report, err error) {
+	if !store.Exists(cfg.Dir()) {
+		return retention.Report{}, nil
+	}
+	var pruner retention.Pruner
+	if pruner.Workspaces, err = workspace.New(ctx, cfg.Workspaces()); err != nil {
+		return retention.Report{}, service.Usagef("%w", err)
+	}
+	if pruner.Store, err = store.Open(cfg.Dir()); err != nil {
+		return retention.Report{}, err
+	}
+	report := pruner.Prune(ctx, request)
+	return report, pruner.Store.Close()
+}
+
+func printPruned(out io.Writer, report retention.Report, dryRun bool) {
+	verb := "Removed"
+	if dryRun {
+		verb = "Would remove"
+	}
+	for _, c := range report.Conversations {
+		fmt.Fprintf(out, "%s context %s, last used %s", verb, shownID(c.ContextID), c.LastUsed.Local().Format(time.DateTime))
+		if c.Workspace != "" {
+			fmt.Fprintf(out, ", with %s", safetext.Line(c.Workspace))
+		}
+		fmt.Fprintln(out)
+	}
+	fmt.Fprintf(out, "%s %d conversation(s), %d task(s) and %d stray workspace(s).\n", verb, len(report.Conversations), report.Tasks, report.Strays)
+}
