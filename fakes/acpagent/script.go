@@ -17,7 +17,7 @@
 //	{{mode}}     the session's mode         {{history}}  the earlier prompts, one a line
 //	{{model}}    the session's model        {{turn}}     this turn's number, from 1
 //	{{pid}}      the agent's process id     {{result}}   what the last call or command gave
-//	{{start}}    which start this is        {{answer}}   the answer to the last question
+//	{{start}}    which start this is        {{answer}}   the last answer or chosen option
 //	{{dir}}      Script.Dir                 {{terminal}} the last terminal's id
 //	{{env.NAME}} an environment variable    {{child}}    the last child's process id
 package acpagent
