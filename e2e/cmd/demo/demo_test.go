@@ -1,0 +1,38 @@
+package main
+
+import (
+	"os"
+	"strings"
+	"testing"
+)
+
+// This is what make demo runs, less the pauses.
+func TestDemoPassesAndLeavesNothingBehind(t *testing.T) {
+	// Not t.TempDir, whose long name leaves no room for the path of a socket.
+	temp, err := os.MkdirTemp("", "d")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer os.RemoveAll(temp)
+	t.Setenv("TMPDIR", temp)
+
+	var out strings.Builder
+	if err := (&demo{screen: &screen{out: &out}}).run(t.Context()); err != nil {
+		t.Fatalf("%v\n%s", err, &out)
+	}
+	for _, want := range []string{"Whom should the script greet?", "I wrote greet.sh.", "The demo passed"} {
+		if !strings.Contains(out.String(), want) {
+			t.Errorf("%q is not shown:\n%s", want, &out)
+		}
+	}
+	if left, err := os.ReadDir(temp); err != nil || len(left) > 0 {
+		t.Errorf("left in the temporary folder: %v, %v", left, err)
+	}
+}
+
+func TestFalseClaimIsShownAndFails(t *testing.T) {
+	var out strings.Builder
+	if err := (&screen{out: &out}).check("it works", false); err == nil || out.String() != "  ✗ it works\n" {
+		t.Fatalf("got %v and %q", err, &out)
+	}
+}

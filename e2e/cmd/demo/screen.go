@@ -1,0 +1,65 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/ambassy/ambassy/shared/safetext"
+)
+
+// Codes for the terminal's Select Graphic Rendition.
+const (
+	plain = "0"
+	bold  = "1"
+	faint = "2"
+	red   = "31"
+	green = "32"
+	cyan  = "36"
+)
+
+// screen prints the demo.
+type screen struct {
+	out    io.Writer
+	colour bool
+	// beat is the pause that lets a person follow. It is zero when nobody watches.
+	beat time.Duration
+	mu   sync.Mutex // progress arrives on another goroutine
+}
+
+func (s *screen) print(style, lead, text string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for line := range strings.Lines(safetext.Block(strings.TrimSpace(text))) {
+		line = strings.TrimRight(lead+line, "\n ")
+		if s.colour {
+			line = "\x1b[" + style + "m" + line + "\x1b[0m"
+		}
+		fmt.Fprintln(s.out, line)
+		lead = strings.Repeat(" ", len([]rune(lead)))
+	}
+}
+
+func (s *screen) title(text string) {
+	time.Sleep(3 * s.beat)
+	fmt.Fprintln(s.out)
+	s.print(bold, "", text)
+}
+
+func (s *screen) note(text string)     { s.print(faint, "  ", text) }
+func (s *screen) sent(text string)     { s.print(cyan, "  → ", text) }
+func (s *screen) progress(text string) { s.print(faint, "    · ", text) }
+func (s *screen) received(text string) { s.print(plain, "  ← ", text) }
+
+// check shows a claim with its verdict, and makes an error of one that is false.
+func (s *screen) check(claim string, holds bool) error {
+	if !holds {
+		s.print(red, "  ✗ ", claim)
+		return errors.New("not true: " + claim)
+	}
+	s.print(green, "  ✓ ", claim)
+	return nil
+}
