@@ -1,0 +1,138 @@
+package chain_test
+
+import (
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/ambassy/ambassy/e2e/internal/harness"
+	"github.com/ambassy/ambassy/e2e/internal/rig"
+	"github.com/ambassy/ambassy/fakes/a2aagent"
+	fake "github.com/ambassy/ambassy/fakes/acpagent"
+)
+
+const (
+	sendBody = `{"jsonrpc":"2.0","id":1,"method":"SendMessage","params":{"message":{"messageId":"m","role":"ROLE_USER","parts":[{"text":"hello"}]}}}`
+	askBody  = `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"a2a_ask","arguments":{"text":"hello"},"_meta":{` +
+		`"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{},` +
+		`"io.modelcontextprotocol/clientInfo":{"name":"test","version":"1"}}}}`
+)
+
+// A door is a listener with a request that makes an agent work, and a count of the work done.
+type door struct {
+	service *harness.Service
+	body    string
+	reached func() int
+}
+
+var doors = map[string]func(*testing.T, *harness.Rig, harness.Env) door{
+	"revisor": func(t *testing.T, r *harness.Rig, env harness.Env) door {
+		revisor := r.Revisor(env)
+		return door{revisor, sendBody, func() int {
+			list, err := revisor.A2A().ListTasks(harness.Context(t), &a2a.ListTasksRequest{})
+			if err != nil {
+				t.Fatal(err)
+			}
+			return len(list.Tasks)
+		}}
+	},
+	"acpbridge": func(_ *testing.T, r *harness.Rig, env harness.Env) door {
+		bridge, agent := r.ACPBridge(fake.Script{}, env)
+		return door{bridge, sendBody, func() int { return len(agent.Record().Prompts()) }}
+	},
+	"wiretap": func(t *testing.T, r *harness.Rig, env harness.Env) door {
+		agent := a2aagent.New(t, a2aagent.Script{})
+		return door{r.Wiretap(agent.URL, env), sendBody, func() int { return len(agent.Requests(a2aagent.Send)) }}
+	},
+	"mcpbridge": func(t *testing.T, r *harness.Rig, env harness.Env) door {
+		agent := a2aagent.New(t, a2aagent.Script{})
+		return door{r.MCPBridge(agent.URL, env), askBody, func() int { return len(agent.Requests(a2aagent.Send)) }}
+	},
+}
+
+// post sends the door's request to its loopback address, with some headers changed.
+func (d door) post(t *testing.T, changed map[string]string) (status int, body string) {
+	t.Helper()
+	request, err := http.NewRequestWithContext(harness.Context(t), http.MethodPost, d.service.URL, strings.NewReader(d.body))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, headers := range []map[string]string{{
+		"Content-Type": "application/json", "Accept": "application/json, text/event-stream", "A2A-Version": "1.0",
+		"Mcp-Protocol-Version": "2026-07-28", "Mcp-Method": "tools/call", "Mcp-Name": "a2a_ask",
+	}, changed} {
+		for name, value := range headers {
+			request.Header.Set(name, value)
+		}
+	}
+	request.Host = request.Header.Get("Host")
+	web := rig.HTTPClient(d.service.Env["MCP_TOKEN"] + d.service.Env["A2A_TOKEN"])
+	defer web.CloseIdleConnections()
+	response, err := web.Do(request)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	data, err := io.ReadAll(response.Body)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return response.StatusCode, string(data)
+}
+
+// These are the requests that a web page can make a browser send to loopback.
+// The same request without the fault comes last, to show that the fault was the reason.
+func TestBrowserRequestsNeverReachAnAgent(t *testing.T) {
+	t.Parallel()
+	for name, open := range doors {
+		t.Run(name, func(t *testing.T) {
+			d := open(t, harness.New(t), nil)
+			for _, headers := range []map[string]string{
+				{"Origin": "https://elsewhere.example"},
+				{"Origin": "null"},
+				{"Host": "elsewhere.example"},
+				{"Host": "elsewhere.example", "Origin": "http://elsewhere.example"},
+				{"Content-Type": "text/plain"},
+				{"Content-Type": "text/plain; application/json"},
+				{"Content-Type": "application/x-www-form-urlencoded"},
+			} {
+				if status, body := d.post(t, headers); status < 400 || status > 499 {
+					t.Errorf("%v got %d: %s", headers, status, body)
+				}
+			}
+			if status, body := d.post(t, nil); status != http.StatusOK || d.reached() != 1 {
+				t.Errorf("the agent was reached %d times, want once; the plain request got %d: %s", d.reached(), status, body)
+			}
+		})
+	}
+}
+
+func TestListenersBindLoopbackWhateverThePublicURL(t *testing.T) {
+	t.Parallel()
+	public := harness.Env{"PUBLIC_URL": "https://agent.example/", "A2A_TOKEN": "chain-test-token-0123456789"}
+	for name, open := range doors {
+		t.Run(name, func(t *testing.T) {
+			service := open(t, harness.New(t), public).service
+			narrated, err := url.Parse(service.URL)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if ip := net.ParseIP(narrated.Hostname()); !ip.IsLoopback() {
+				t.Fatalf("listens on %s", service.URL)
+			}
+			// Linux sends all of 127/8 to a wildcard listener, so this asks the socket and not the narration.
+			if runtime.GOOS == "linux" {
+				if conn, err := net.Dial("tcp", net.JoinHostPort("127.0.0.2", narrated.Port())); err == nil {
+					_ = conn.Close()
+					t.Errorf("narrates %s, but is bound more widely", service.URL)
+				}
+			}
+		})
+	}
+}
