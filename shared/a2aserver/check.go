@@ -48,6 +48,14 @@ func (h *handler) checkCall(ctx context.Context) error {
 	return nil
 }
 
+// versionIn returns the version of the transport that brought a request.
+func versionIn(ctx context.Context) a2a.ProtocolVersion {
+	if call, ok := a2asrv.CallContextFrom(ctx); ok {
+		return call.ProtocolVersion
+	}
+	return a2a.Version
+}
+
 // versionOf reads an A2A-Version. None means 0.3, and a patch number does not count.
 func versionOf(header string) a2a.ProtocolVersion {
 	if header == "" {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/a2aproject/a2a-go/v2/a2acompat/a2av0"
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
 
 	"github.com/ambassy/ambassy/shared/listen"
@@ -155,12 +156,14 @@ func (h *handler) stream(ctx context.Context, open func(*stream) error) iter.Seq
 		s := newStream()
 		defer s.leave()
 
+		// In 0.3 a question is marked final, so no stream may go on after one.
+		legacy := versionIn(ctx) == a2av0.Version
 		err := open(s)
 		for err == nil {
 			var events []a2a.Event
 			events, err = s.next(ctx)
 			for _, event := range events {
-				if !yield(event, nil) {
+				if !yield(event, nil) || legacy && asks(event) {
 					return
 				}
 			}
@@ -169,6 +172,11 @@ func (h *handler) stream(ctx context.Context, open func(*stream) error) iter.Seq
 			yield(nil, err)
 		}
 	}
+}
+
+func asks(event a2a.Event) bool {
+	update, ok := event.(*a2a.TaskStatusUpdateEvent)
+	return ok && update.Status.State == a2a.TaskStateInputRequired
 }
 
 // liveTask finds the caller's running or parked task, or says why there is none.

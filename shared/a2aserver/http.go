@@ -1,7 +1,6 @@
 package a2aserver
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -35,7 +34,7 @@ func (h *handler) routes() http.Handler {
 		w.Header().Set("Allow", http.MethodPost)
 		refuse(w, r, http.StatusMethodNotAllowed, "this is an A2A agent: POST JSON-RPC here, or GET "+a2asrv.WellKnownAgentCardPath)
 	})
-	mux.Handle(a2av0.RESTPathPrefix+"/", restGate(a2av0.NewRESTHandler(h, options...)))
+	mux.Handle(a2av0.RESTPathPrefix+"/", legacyRESTGate(a2av0.NewRESTHandler(h, options...)))
 	mux.Handle("/", restGate(a2asrv.NewRESTHandler(h, options...)))
 	for pattern, route := range h.Routes {
 		mux.Handle(pattern, route)
@@ -47,27 +46,6 @@ func (h *handler) routes() http.Handler {
 func (h *handler) panicked(value any) error {
 	h.Report(fmt.Errorf("a request panicked: %v\n%s", value, debug.Stack()))
 	return errorf(a2a.ErrInternalError, "the agent met an internal error, which its operator has been told of")
-}
-
-// restGate mends a request for one of the SDK's REST handlers.
-func restGate(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		body, ok := readBody(w, r)
-		if !ok {
-			return
-		}
-		if r.URL.Path == "/tasks" {
-			if err := checkStateFilter(r.URL.Query().Get("status")); err != nil {
-				refuse(w, r, http.StatusBadRequest, err.Error())
-				return
-			}
-		}
-		if strings.HasSuffix(r.URL.Path, ":stream") || strings.HasSuffix(r.URL.Path, ":subscribe") {
-			wantPlainErrors(r)
-		}
-		r.Body = io.NopCloser(bytes.NewReader(body))
-		next.ServeHTTP(w, r)
-	})
 }
 
 // wantPlainErrors makes the SDK answer a stream that fails before its first

@@ -101,6 +101,12 @@ func TestRequestsThatMustWork(t *testing.T) {
 	mentions(t, post("/", rpc("DeleteTaskPushNotificationConfig", `{"taskId":"`+id+`","id":"hook"}`)), `"result":{}`)
 	mentions(t, post("/", rpc("tasks/pushNotificationConfig/delete", `{"id":"`+id+`","pushNotificationConfigId":"hook"}`), "A2A-Version", ""), `"result":null`)
 	mentions(t, post("/", rpc("tasks/pushNotificationConfig/list", `{"id":"`+id+`"}`), "A2A-Version", ""), `"result":[]`)
+
+	// The two official SDKs set a push config differently over the REST binding of 0.3.
+	config := `{"pushNotificationConfig":{"id":"hook","url":"` + s.URL() + `"}}`
+	for _, body := range []string{config, `{"config":` + config + `}`} {
+		mentions(t, post("/v1/tasks/"+id+"/pushNotificationConfigs", body, "A2A-Version", ""), s.URL())
+	}
 }
 
 func TestRESTErrors(t *testing.T) {
@@ -120,6 +126,8 @@ func TestRESTErrors(t *testing.T) {
 		{s.fetch("POST", "/message:send", strings.NewReader("{")), 400, "PARSE_ERROR"},
 		{s.fetch("POST", "/message:send", unsized()), 413, "A2A_MAX_BODY_BYTES"},
 		{s.fetch("POST", "/", unsized()), 413, "A2A_MAX_BODY_BYTES"},
+		{s.fetch("GET", "/v1/tasks/unknown", nil, "A2A-Version", ""), 404, `{"code":-32001,"message":"there is no task`},
+		{s.fetch("POST", "/v1"+done+":subscribe", nil, "A2A-Version", ""), 200, "event: error\ndata: {\"code\":-32004,"},
 		{s.fetch("GET", "/", nil), 405, "agent-card.json"},
 	} {
 		same(t, c.got.status, c.status)

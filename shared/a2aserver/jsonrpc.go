@@ -148,21 +148,7 @@ func (w mender) Write(answer []byte) (int, error) {
 func (w mender) Flush() { _ = http.NewResponseController(w.ResponseWriter).Flush() } // the next write fails too
 
 func writeRPCError(w http.ResponseWriter, status int, id json.RawMessage, err error) {
-	code := -32600
-	switch {
-	case errors.Is(err, a2a.ErrParseError):
-		code = -32700
-	case errors.Is(err, a2a.ErrInvalidParams):
-		code = -32602
-	case errors.Is(err, a2a.ErrUnsupportedContentType):
-		code = -32005
-	case errors.Is(err, a2a.ErrVersionNotSupported):
-		code = -32009
-	case errors.Is(err, a2a.ErrUnauthenticated):
-		code = -31401 // this and the next are the Go SDK's; A2A leaves them open
-	case errors.Is(err, a2a.ErrUnauthorized):
-		code = -31403
-	}
+	code := cmp.Or(errorCodes[a2a.ErrorReason(err)], internalErrorCode)
 	writeJSON(w, status, map[string]any{"jsonrpc": "2.0", "id": id, "error": map[string]any{
 		"code": code, "message": err.Error(), "data": errorDetails(err),
 	}})

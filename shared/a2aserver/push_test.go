@@ -87,6 +87,7 @@ func TestWebhookThatWasGivenUpStillGetsTheEnding(t *testing.T) {
 			time.Sleep(time.Hour)
 			lines(t, hook.read()[attempts-1:], "task SUBMITTED", "COMPLETED")
 			lines(t, r.reports.read(), "task "+string(id)+": a push notification was given up: hooks.example answered "+strconv.Itoa(code))
+			synctest.Wait()
 			same(t, len(r.pusher.active), 0)
 		})
 	}

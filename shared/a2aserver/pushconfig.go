@@ -10,8 +10,6 @@ import (
 	"strings"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
-	"github.com/a2aproject/a2a-go/v2/a2acompat/a2av0"
-	"github.com/a2aproject/a2a-go/v2/a2asrv"
 
 	"github.com/ambassy/ambassy/shared/listen"
 	"github.com/ambassy/ambassy/shared/taskstore"
@@ -103,10 +101,7 @@ func (p *pusher) accept(ctx context.Context, given *a2a.PushConfig) (*taskstore.
 	if err := cmp.Or(p.checkOn(), p.checkURL(given.URL), p.checkRoom()); err != nil {
 		return nil, err
 	}
-	config := &taskstore.PushConfig{PushConfig: *given, Version: a2a.Version}
-	if call, ok := a2asrv.CallContextFrom(ctx); ok && call.ProtocolVersion == a2av0.Version {
-		config.Version = a2av0.Version
-	}
+	config := &taskstore.PushConfig{PushConfig: *given, Version: versionIn(ctx)}
 	if config.ID == "" {
 		config.ID = a2a.NewMessageID()
 	}

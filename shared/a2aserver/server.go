@@ -92,6 +92,22 @@ func newPort(listener *listen.Listener, server *http.Server) port {
 	// Left alone, the SDK logs every client that hangs up to standard error.
 	quiet := sdklog.AttachLogger(context.Background(), slog.New(slog.DiscardHandler))
 	server.BaseContext = func(net.Listener) context.Context { return quiet }
+	unused := new(sync.Map)
+	server.ConnState = func(conn net.Conn, state http.ConnState) {
+		if state == http.StateNew {
+			unused.Store(conn, nil)
+		} else {
+			unused.Delete(conn)
+		}
+	}
+	// Clients open spare connections, and Shutdown would wait five seconds for one.
+	server.RegisterOnShutdown(func() {
+		for key := range unused.Range {
+			if conn, ok := key.(net.Conn); ok {
+				_ = conn.Close()
+			}
+		}
+	})
 	return port{listener, server}
 }
 

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/a2aproject/a2a-go/v2/a2acompat/a2av0"
+	"github.com/a2aproject/a2a-go/v2/a2asrv"
 
 	"github.com/ambassy/ambassy/shared/parts"
 )
@@ -31,6 +33,17 @@ func TestSubscribersFollowAParkedTaskToItsEnd(t *testing.T) {
 		same(t, second(), want)
 		lines(t, transcript(r.subscribe(id)), "error UNSUPPORTED_OPERATION")
 		lines(t, transcript(r.subscribe("unknown")), "error TASK_NOT_FOUND")
+	})
+}
+
+func TestLegacySubscriptionEndsAtAQuestion(t *testing.T) {
+	simulate(t, Options{Executor: script{execute: clerk}}, func(t *testing.T, r *rig) {
+		id := r.launch("ask")
+		legacy, call := a2asrv.NewCallContext(t.Context(), nil)
+		call.ProtocolVersion = a2av0.Version
+		time.AfterFunc(time.Second, func() { r.say(id, "ask") })
+		lines(t, transcript(r.SubscribeToTask(legacy, &a2a.SubscribeToTaskRequest{ID: id})),
+			"task INPUT_REQUIRED which?", "WORKING", "INPUT_REQUIRED which?")
 	})
 }
 
