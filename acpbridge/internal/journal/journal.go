@@ -11,6 +11,9 @@ import (
 	"github.com/ambassy/ambassy/shared/safetext"
 )
 
+// maxIDBytes keeps a caller's or an agent's choice of id from filling the log.
+const maxIDBytes = 256
+
 // IDs says whom a record is about. Those that are empty are left out.
 type IDs struct {
 	Caller, ContextID, TaskID, SessionID string
@@ -66,7 +69,7 @@ func (j *Journal) stamp(event *zerolog.Event) *zerolog.Event {
 	ids := j.ids.Load()
 	for _, field := range [...][2]string{{"caller", ids.Caller}, {"contextId", ids.ContextID}, {"taskId", ids.TaskID}, {"sessionId", ids.SessionID}} {
 		if field[1] != "" {
-			event = event.Str(field[0], field[1])
+			event = event.Str(field[0], safetext.Shorten(field[1], maxIDBytes))
 		}
 	}
 	return event
