@@ -8,8 +8,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -57,20 +55,10 @@ type Process struct {
 }
 
 // Main runs the service as this process, and returns the code for [os.Exit].
+// SIGINT, SIGTERM or SIGHUP stops it, a second hurries it, and a third kills it.
 func Main[C any, P Schema[C]](def Definition[C]) int {
-	signals := make(chan os.Signal, 2)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	if !signal.Ignored(syscall.SIGHUP) { // Notify would undo nohup.
-		signal.Notify(signals, syscall.SIGHUP)
-	}
-	defer signal.Stop(signals)
-
-	// Unless SIGPIPE is caught, narrating to a reader that has gone kills the
-	// process. Ignoring it instead would pass on to our children.
-	brokenPipe := make(chan os.Signal, 1)
-	signal.Notify(brokenPipe, syscall.SIGPIPE)
-	defer signal.Stop(brokenPipe)
-
+	signals, release := catchSignals()
+	defer release()
 	return Run[C, P](context.Background(), def, Process{
 		Args: os.Args[1:], Environ: os.Environ(),
 		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,

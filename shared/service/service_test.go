@@ -19,7 +19,22 @@ import (
 	"github.com/ambassy/ambassy/shared/service"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+// asStuckService makes the test binary a service that narrates its signals and never ends.
+const asStuckService = "AMBASSY_TEST_STUCK_SERVICE"
+
+func TestMain(m *testing.M) {
+	if os.Getenv(asStuckService) != "" {
+		os.Exit(service.Main(define(func(ctx context.Context, rt *service.Runtime, _ *settings) error {
+			for _, stage := range []<-chan struct{}{ctx.Done(), rt.Grace().Done(), nil} {
+				rt.Narrate("waiting")
+				fmt.Fprintln(rt.Stdout, "waiting")
+				<-stage
+			}
+			return nil
+		})))
+	}
+	goleak.VerifyTestMain(m)
+}
 
 type settings struct {
 	config.Common
