@@ -2,10 +2,12 @@ package safetext
 
 import (
 	"encoding/json"
+	"math/bits"
 	"net/url"
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // Masked is what stands in place of a secret.
@@ -71,7 +73,7 @@ type span struct{ from, to int }
 // A shape is tried only where its cue stands, because searching for a few
 // literals is far cheaper than running a pattern over all of the text.
 type shape struct {
-	cue       string         // in lower case
+	cue       string         // in lower case, three bytes or more
 	wholeWord bool           // the cue must start a word
 	pattern   *regexp.Regexp // anchored at the cue; the group that matches is the secret
 }
@@ -90,9 +92,11 @@ func field(cue string) shape {
 		`|=([^\s"'\\&=;,$][^\s"'\\&;,]*))`)}
 }
 
+const gitHubToken = `(gh._\w{20,})`
+
 var shapes = []shape{
 	key("sk-", `(sk-[\w-]{16,})`),
-	key("gh", `(gh[pousr]_\w{20,})`),
+	key("ghp_", gitHubToken), key("gho_", gitHubToken), key("ghu_", gitHubToken), key("ghs_", gitHubToken), key("ghr_", gitHubToken),
 	key("github_pat_", `(github_pat_\w{20,})`),
 	key("glpat-", `(glpat-[\w-]{16,})`),
 	key("npm_", `(npm_[A-Za-z0-9]{30,})`),
@@ -110,27 +114,38 @@ var shapes = []shape{
 	field("apikey"), field("api_key"), field("api-key"), field("access_key"), field("secret_key"),
 }
 
+// cuesWith tells, for each of a cue's first three places, which shapes have a
+// given byte there, as one bit each. It lets one pass look for all of them.
+var cuesWith = func() (table [3][256]uint64) {
+	for bit, s := range shapes {
+		for place := range table {
+			table[place][s.cue[place]] |= 1 << bit
+			table[place][strings.ToUpper(s.cue)[place]] |= 1 << bit
+		}
+	}
+	return table
+}()
+
 func shaped(text string) []span {
 	var found []span
-	lower := lowerASCII(text)
-	for _, s := range shapes {
-		for at := indexFrom(lower, s.cue, 0); at >= 0; {
-			next := at + len(s.cue)
-			if secret, ok := s.match(text, lower, at); ok {
-				found, next = append(found, secret), secret.to
+	for at := 0; at+2 < len(text); at++ {
+		candidates := cuesWith[0][text[at]] & cuesWith[1][text[at+1]] & cuesWith[2][text[at+2]]
+		for ; candidates != 0; candidates &= candidates - 1 {
+			if secret, ok := shapes[bits.TrailingZeros64(candidates)].match(text, at); ok {
+				found, at = append(found, secret), secret.to-1
+				break
 			}
-			at = indexFrom(lower, s.cue, next)
 		}
 	}
 	return found
 }
 
-func (s shape) match(text, lower string, at int) (span, bool) {
-	if s.wholeWord && !startsWord(lower, at) {
+func (s shape) match(text string, at int) (span, bool) {
+	if !strings.EqualFold(text[at:min(at+len(s.cue), len(text))], s.cue) || s.wholeWord && !startsWord(text, at) {
 		return span{}, false
 	}
 	// The tokens of A2A's paging and MCP's progress are cursors, not credentials.
-	if before := lower[:at]; s.cue == "token" && (strings.HasSuffix(before, "page") || strings.HasSuffix(before, "progress")) {
+	if s.cue == "token" && (endsWith(text[:at], "page") || endsWith(text[:at], "progress")) {
 		return span{}, false
 	}
 	groups := s.pattern.FindStringSubmatchIndex(text[at:])
@@ -143,23 +158,16 @@ func (s shape) match(text, lower string, at int) (span, bool) {
 }
 
 // startsWord also holds after an escape such as \n, for text that is still JSON.
-func startsWord(lower string, at int) bool {
-	if at == 0 || at >= 2 && lower[at-2] == '\\' {
+func startsWord(text string, at int) bool {
+	if at == 0 || at >= 2 && text[at-2] == '\\' {
 		return true
 	}
-	c := lower[at-1]
-	return (c < 'a' || c > 'z') && (c < '0' || c > '9') && c != '_' && c != '-'
+	c := rune(text[at-1])
+	return c > unicode.MaxASCII || !unicode.IsLetter(c) && !unicode.IsDigit(c) && c != '_' && c != '-'
 }
 
-// lowerASCII keeps every byte in its place, which strings.ToLower does not.
-func lowerASCII(text string) string {
-	lower := []byte(text)
-	for i, c := range lower {
-		if 'A' <= c && c <= 'Z' {
-			lower[i] = c + 'a' - 'A'
-		}
-	}
-	return string(lower)
+func endsWith(text, word string) bool {
+	return strings.EqualFold(text[max(len(text)-len(word), 0):], word)
 }
 
 func indexFrom(text, needle string, from int) int {

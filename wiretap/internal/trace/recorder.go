@@ -16,6 +16,8 @@ const (
 	maxBacklog = 4 << 20
 	// stepCost is what a step weighs apart from its captured bytes.
 	stepCost = 1 << 10
+	// gather lets steps collect. Waking for each costs a busy tap more than describing it.
+	gather = 2 * time.Millisecond
 	// lookahead is captured beyond the limit and dropped after masking, so that
 	// a secret which straddles the limit is still recognised.
 	lookahead = 1 << 10
@@ -103,6 +105,7 @@ func (r *Recorder) work() {
 			batch[i].describe(batch[i].exchange, &batch[i])
 		}
 		clear(batch)
+		time.Sleep(gather)
 	}
 }
 
