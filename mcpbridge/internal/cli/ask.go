@@ -91,8 +91,10 @@ func (sh *shell) compose(ctx context.Context, args, files []string, data string)
 		}
 		args = []string{"-"}
 	}
-	for i, arg := range args {
+	var text string
+	for _, arg := range args {
 		if arg != "-" {
+			text = joined(text, " ", arg)
 			continue
 		}
 		input, err := interruptible(ctx, func() ([]byte, error) { return readBounded(sh.rt.Stdin, "standard input") })
@@ -102,15 +104,19 @@ func (sh *shell) compose(ctx context.Context, args, files []string, data string)
 		if !utf8.Valid(input) {
 			return nil, service.Usagef("standard input is not UTF-8 text; attach it with --file")
 		}
-		if args[i] = string(input); i > 0 {
-			args[i] = "\n\n" + args[i]
-		}
+		text = joined(text, "\n\n", string(input))
 	}
-	text := strings.Join(args, " ")
 	if text == "" && attached != nil {
 		return attached, nil
 	}
 	return append([]*a2a.Part{parts.Text(text)}, attached...), nil
+}
+
+func joined(text, separator, more string) string {
+	if text == "" {
+		return more
+	}
+	return text + separator + more
 }
 
 func readFile(path string) ([]byte, error) {

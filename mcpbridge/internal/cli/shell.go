@@ -111,7 +111,7 @@ func (sh *shell) taskCommand() *cobra.Command {
 			case len(args) == 1 || sh.artifact != "" || wait != 0:
 				return service.Usagef("name a task, by its ID or with --request-id")
 			default:
-				return sh.printListing(r.List(ctx, sh.agent))
+				return sh.printListing(r.List(ctx, sh.agent, 0))
 			}
 			out := sh.newPrinter()
 			read.Watch = out.watch

@@ -115,7 +115,7 @@ func (l *Ledger) Recent(limit int, match func(Record) bool) []Record {
 	defer l.mu.Unlock()
 	var records []Record
 	for place := l.order.Back(); place != nil && len(records) < limit; place = place.Prev() {
-		if record := place.Value.(*Entry).record; time.Since(record.Time) < Lifetime && match(record) {
+		if record := place.Value.(*Entry).record; match(record) && time.Since(record.Time) < Lifetime {
 			records = append(records, record)
 		}
 	}

@@ -146,7 +146,7 @@ func TestServerThatNeverAnswers(t *testing.T) {
 			return r.Ask(ctx, relay.Ask{IDs: id, Wait: relay.Forever}).Error
 		},
 		"task":   func(ctx context.Context, r *relay.Relay) string { return r.Task(ctx, relay.Read{IDs: id}).Error },
-		"list":   func(ctx context.Context, r *relay.Relay) string { return r.List(ctx, "").Error },
+		"list":   func(ctx context.Context, r *relay.Relay) string { return r.List(ctx, "", 0).Error },
 		"cancel": func(ctx context.Context, r *relay.Relay) string { return r.Cancel(ctx, id).Error },
 		"card":   func(ctx context.Context, r *relay.Relay) string { return r.Card(ctx, "").Error },
 	}

@@ -22,22 +22,22 @@ const listLength = 20
 
 // List returns the recent tasks of one agent, or of all. It merges what the
 // agents list with what this bridge sent, since A2A 0.3 has no list and an agent
-// that is down has none either.
-func (r *Relay) List(ctx context.Context, alias string) *result.Listing {
+// that is down has none either. A wait other than 0 bounds the call.
+func (r *Relay) List(ctx context.Context, alias string, wait time.Duration) *result.Listing {
 	started := time.Now()
-	listing := r.list(ctx, alias)
+	listing := r.list(ctx, alias, wait)
 	logCall(withIDs(r.Log.Info(), result.IDs{Agent: alias}).Int("listed", len(listing.Tasks)), "mcp.task", started, listing.Error)
 	return listing
 }
 
-func (r *Relay) list(ctx context.Context, alias string) *result.Listing {
+func (r *Relay) list(ctx context.Context, alias string, wait time.Duration) *result.Listing {
 	listing := &result.Listing{Tasks: []result.Summary{}}
 	agents, err := r.choose(alias)
 	if err != nil {
 		listing.Error = err.Error()
 		return listing
 	}
-	c, err := r.begin(ctx, 0)
+	c, err := r.begin(ctx, wait)
 	if err != nil {
 		listing.Error = err.Error()
 		return listing

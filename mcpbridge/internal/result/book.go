@@ -121,7 +121,7 @@ func (b *Book) page(at Cursor, limit, imageRoom int) *Result {
 	ids := weight(b.Agent, string(b.TaskID), b.ContextID, b.RequestID)
 	head := pageOverhead + 2*ids + weight(result.Error, result.Note, next, morePages)
 	room := max(limit-head, minRoom)
-	sheet := sheet{result: result, room: room, fullRoom: room, imageRoom: imageRoom, shown: map[*a2a.Artifact]*Artifact{}}
+	sheet := sheet{result: result, room: room, imageRoom: imageRoom, shown: map[*a2a.Artifact]*Artifact{}}
 
 	for ; at.piece < len(b.row); at.piece, at.offset = at.piece+1, 0 {
 		taken, finished := sheet.take(b.row[at.piece], at.offset)
@@ -143,10 +143,10 @@ func (b *Book) page(at Cursor, limit, imageRoom int) *Result {
 // A sheet is a page being filled. It always takes something of its first
 // piece, so that paging ends whatever the limit.
 type sheet struct {
-	result                    *Result
-	room, fullRoom, imageRoom int
-	used                      bool
-	shown                     map[*a2a.Artifact]*Artifact
+	result          *Result
+	room, imageRoom int
+	used            bool
+	shown           map[*a2a.Artifact]*Artifact
 }
 
 // take puts as much of a piece on the page as fits, starting at offset.
@@ -166,8 +166,10 @@ func (s *sheet) take(p piece, offset int) (taken int, finished bool) {
 		taken, cost = fit(rest, room)
 	case kindData:
 		taken, cost = fit(rest, room)
-		if whole, _ := fit(rest, s.fullRoom-overhead); taken < len(rest) && whole == len(rest) && s.used {
-			return 0, false // a page of its own keeps it whole
+		if taken < len(rest) && s.used {
+			// On a page of its own it may stay whole. If not, its pieces come
+			// before the whole values of their page, so the order is never in doubt.
+			return 0, false
 		}
 	case kindTextFile: // shown in the text and again as a resource
 		taken, cost = fit(rest, room/2)
@@ -242,7 +244,7 @@ func (s *sheet) put(p piece, offset int, content string) {
 	case kindData:
 		if whole {
 			artifact.Data = append(artifact.Data, json.RawMessage(content))
-		} else if artifact.DataText += content; offset+len(content) == len(p.content) {
+		} else if artifact.DataText = content; offset+len(content) == len(p.content) {
 			artifact.DataText += "\n"
 		}
 		return

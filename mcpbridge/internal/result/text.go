@@ -50,11 +50,11 @@ func (r *Result) Text() string {
 			heading = fmt.Sprintf("artifact %s (%s)", artifact.Name, artifact.ID)
 		}
 		w.section(heading, artifact.Text)
-		for _, value := range artifact.Data {
-			w.WriteString("data: " + string(value) + "\n")
-		}
 		if artifact.DataText != "" {
 			w.WriteString("data, in part: " + artifact.DataText + "\n")
+		}
+		for _, value := range artifact.Data {
+			w.WriteString("data: " + string(value) + "\n")
 		}
 		for _, file := range artifact.Files {
 			w.field("file", file.describe())

@@ -272,7 +272,7 @@ func TestCursorOutlivesTheBridgeButNotAChange(t *testing.T) {
 	}
 
 	r.call("a2a_ask", args{"text": "yes", "taskId": "task-1"})
-	if same := r.follow(first, nil); same.Artifacts[0].Text != second.Artifacts[0].Text {
+	if same := r.follow(first, nil); !strings.HasPrefix(long, first.Artifacts[0].Text+same.Artifacts[0].Text) || same.Outcome != first.Outcome {
 		t.Error("the pages of one result came from two moments")
 	}
 	restarted().follow(first, nil).is(t, "!", "has changed").hasIDs(t)

@@ -88,7 +88,7 @@ func (h *handlers) task(ctx context.Context, request mcp.CallToolRequest) (*mcp.
 	case args.Cursor != "":
 		page = h.relay.Page(ctx, args.IDs, args.Cursor)
 	case args.TaskID == "" && args.RequestID == "":
-		listing := h.relay.List(ctx, args.Agent)
+		listing := h.relay.List(ctx, args.Agent, wait)
 		return twice(listing, listing.Error != ""), nil
 	default:
 		page = h.relay.First(h.await(ctx, request, wait, func(wait time.Duration, watch relay.Watch) *result.Report {

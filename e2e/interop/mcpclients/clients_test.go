@@ -1,0 +1,102 @@
+//go:build interop
+
+package mcpclients
+
+import (
+	"bufio"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/ambassy/ambassy/e2e/internal/harness"
+	"github.com/ambassy/ambassy/e2e/internal/rig"
+	"github.com/ambassy/ambassy/fakes/a2aagent"
+)
+
+func TestMain(m *testing.M) { harness.Main(m) }
+
+func node(t *testing.T, env harness.Env, args ...string) *exec.Cmd {
+	program := harness.Need(t, "node")
+	if _, err := os.Stat("node_modules"); err != nil {
+		harness.Lacking(t, "the peers are not installed; run make test-interop")
+	}
+	cmd := exec.CommandContext(harness.Context(t), program, args...)
+	cmd.Env = env.List()
+	return cmd
+}
+
+// startAgent runs agent.js until the test ends, and returns its URL.
+func startAgent(t *testing.T, env harness.Env, args ...string) string {
+	cmd := node(t, env, append([]string{"agent.js"}, args...)...)
+	var narration strings.Builder
+	cmd.Stderr = &narration
+	stdin, _ := cmd.StdinPipe()
+	stdout, _ := cmd.StdoutPipe()
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		stdin.Close()
+		if _ = cmd.Wait(); t.Failed() {
+			t.Logf("the agent said:\n%.3000s", &narration)
+		}
+	})
+	address, err := bufio.NewReader(stdout).ReadString('\n')
+	if err != nil {
+		t.Fatalf("the agent did not start: %v", err)
+	}
+	return strings.TrimSpace(address)
+}
+
+func TestOfficialClientReachesOfficialAgents(t *testing.T) {
+	for _, route := range []string{
+		"http 1.3 JSONRPC streaming", "stdio 1.3 JSONRPC streaming", "http 1.3 HTTP+JSON streaming", "stdio 1.3 JSONRPC polled",
+		"http 0.3 JSONRPC streaming", "stdio 0.3 JSONRPC streaming", "http 0.3 HTTP+JSON streaming", "http 0.3 JSONRPC polled",
+	} {
+		t.Run(route, func(t *testing.T) {
+			r, words := harness.New(t), strings.Fields(route)
+			agentURL := startAgent(t, r.Env(), words[1:]...)
+			target := harness.Program(t, "mcpbridge")
+			if words[0] == "http" {
+				target = r.MCPBridge(agentURL).URL
+			}
+			walk := node(t, r.Env().With(harness.Env{"A2A_URL": agentURL, "MCP_TOKEN": rig.MCPToken}), "walk.js", words[0], target)
+			if output, err := walk.CombinedOutput(); err != nil || !strings.HasSuffix(string(output), "walked\n") {
+				t.Errorf("%v\n%.3000s", err, output)
+			}
+		})
+	}
+}
+
+// The other server scenarios need fixture tools, or capabilities that mcpbridge
+// does not declare: resources, prompts, completion and logging.
+func TestConformance(t *testing.T) {
+	r := harness.New(t)
+	bridge := r.MCPBridge(a2aagent.New(t, a2aagent.Script{}).URL)
+
+	// The suite cannot send a token. This adds one, and changes nothing else.
+	target, _ := url.Parse(bridge.At("/"))
+	proxy := httptest.NewServer(&httputil.ReverseProxy{Rewrite: func(request *httputil.ProxyRequest) {
+		request.SetURL(target)
+		request.Out.Host = request.In.Host
+		request.Out.Header.Set("Authorization", "Bearer "+rig.MCPToken)
+	}})
+	defer proxy.Close()
+
+	suite, _ := filepath.Abs("node_modules/@modelcontextprotocol/conformance/dist/index.js")
+	for _, scenario := range []string{"server-initialize", "ping", "tools-list", "server-sse-multiple-streams", "dns-rebinding-protection"} {
+		t.Run(scenario, func(t *testing.T) {
+			cmd := node(t, r.Env(), suite, "server", "--url", proxy.URL+"/mcp", "--scenario", scenario)
+			cmd.Dir = t.TempDir()
+			output, err := cmd.CombinedOutput()
+			if err != nil || !strings.Contains(string(output), " 0 failed") || strings.Contains(string(output), "Passed: 0/") {
+				t.Errorf("%v\n%s", err, output)
+			}
+		})
+	}
+}

@@ -1,0 +1,3 @@
+// Package mcp tests the built mcpbridge: its two transports, its guards, its
+// shutdown and its shell commands.
+package mcp

@@ -1,0 +1,168 @@
+package result
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"math"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/google/go-cmp/cmp"
+	"pgregory.net/rapid"
+
+	"github.com/ambassy/ambassy/shared/parts"
+)
+
+// awkward is text that JSON makes longer, with characters of every width.
+var awkward = rapid.Custom(func(t *rapid.T) string {
+	unit := rapid.StringOfN(rapid.RuneFrom([]rune("ab \n\"\\<\x01é語🙂\u2028")), 0, 12, -1).Draw(t, "unit")
+	return strings.Repeat(unit, rapid.IntRange(0, 300).Draw(t, "times"))
+})
+
+func drawParts(t *rapid.T, owner string) (list []*a2a.Part) {
+	for i := range rapid.IntRange(0, 4).Draw(t, "parts") {
+		name, text := fmt.Sprintf("%s/é %d", owner, i), awkward.Draw(t, "text")
+		list = append(list, rapid.SampledFrom([]*a2a.Part{
+			parts.Text(text),
+			a2a.NewDataPart(map[string]any{"k": text}),
+			parts.File(name, "text/plain", []byte(text)),
+			parts.File(name, "application/zip", append([]byte{0xff}, text...)),
+			parts.File(name, "image/png", append([]byte{0xff}, text...)),
+			{Content: a2a.URL("https://a.test/" + owner), Filename: name},
+		}).Draw(t, "part"))
+	}
+	return list
+}
+
+// join adds what a page holds to what the pages before it held.
+func join(into map[string]string, page *Result) {
+	into["status text"] += page.StatusText
+	for _, artifact := range page.Artifacts {
+		id := string(artifact.ID)
+		into[id+" text"] += artifact.Text
+		into[id+" data"] += artifact.DataText
+		for _, value := range artifact.Data {
+			into[id+" data"] += string(value) + "\n"
+		}
+		for _, file := range artifact.Files {
+			if file.Offset != len(into[file.Name]) {
+				into["a wrong offset"] = file.Name
+			}
+			into[file.Name] += file.Text + string(file.Bytes) + string(file.Image) + file.URL
+		}
+	}
+	for _, value := range page.StatusData {
+		into["status data"] += string(value) + "\n"
+	}
+}
+
+func TestPagesAreBoundedAndAddUp(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		report := &Report{
+			IDs:     IDs{Agent: "default", TaskID: a2a.NewTaskID(), ContextID: a2a.NewContextID(), RequestID: "r-0123456789ab"},
+			Outcome: rapid.SampledFrom([]Outcome{Task, Interrupted, Running, Truncated}).Draw(t, "outcome"),
+			State:   a2a.TaskStateInputRequired, Status: &a2a.Message{Parts: drawParts(t, "status")},
+		}
+		want := map[string]string{"status text": parts.MessageText(report.Status)}
+		owners := []*a2a.Artifact{{ID: "status", Parts: report.Status.Parts}}
+		for i := range rapid.IntRange(0, 4).Draw(t, "artifacts") {
+			id := fmt.Sprint("artifact-", i)
+			artifact := &a2a.Artifact{ID: a2a.ArtifactID(id), Name: "name", Parts: drawParts(t, id)}
+			report.Artifacts, owners = append(report.Artifacts, artifact), append(owners, artifact)
+			want[id+" text"] = parts.TextOf(artifact.Parts)
+		}
+		for _, owner := range owners {
+			for _, value := range parts.DataOf(owner.Parts) {
+				want[string(owner.ID)+" data"] += string(compactJSON(value)) + "\n"
+			}
+			for _, file := range parts.FilesOf(owner.Parts) {
+				want[file.Filename] = string(file.Raw()) + string(file.URL())
+			}
+		}
+
+		limit := rapid.IntRange(1500, 6000).Draw(t, "limit")
+		book, got := NewBook(report), map[string]string{}
+		for page := book.First(limit); ; {
+			structured, _ := json.Marshal(page)
+			if text := page.Text(); len(structured) > limit || len(text) > limit || !utf8.ValidString(text) {
+				t.Fatalf("%d and %d bytes for a limit of %d:\n%s", len(structured), len(text), limit, text)
+			}
+			if join(got, page); page.NextCursor == "" {
+				break
+			}
+			at, err := ParseCursor(page.NextCursor)
+			if err == nil {
+				page, err = book.Page(at, limit)
+			}
+			if err != nil {
+				t.Fatal(err)
+			}
+		}
+		for key := range got {
+			want[key] += ""
+		}
+		for key := range want {
+			got[key] += ""
+		}
+		if diff := cmp.Diff(want, got); diff != "" {
+			t.Fatal(diff)
+		}
+	})
+}
+
+func TestForgedCursorsAreRefused(t *testing.T) {
+	book := NewBook(&Report{Artifacts: []*a2a.Artifact{{ID: "a", Parts: a2a.ContentParts{parts.Text("語語")}}}})
+	for _, place := range []string{"0.1", "0.6", "1.0", "-1.0", "0.-1", "0", "0.0.0", "0.99999999999999999999"} {
+		at, err := ParseCursor(book.Edition() + "." + place)
+		if err == nil {
+			_, err = book.Page(at, 1000)
+		}
+		if err == nil {
+			t.Errorf("%s was accepted", place)
+		}
+	}
+}
+
+func TestTextComesBeforeFiles(t *testing.T) {
+	page := NewBook(&Report{Artifacts: []*a2a.Artifact{
+		{ID: "files", Parts: a2a.ContentParts{parts.File("big.bin", "", bytes.Repeat([]byte{0}, 10_000))}},
+		{ID: "answer", Parts: a2a.ContentParts{parts.Text("done")}},
+	}}).First(2000)
+	if page.Artifacts[0].Text != "done" || page.NextCursor == "" {
+		t.Errorf("the first page is\n%s", page.Text())
+	}
+}
+
+func TestAgentCannotForgeAField(t *testing.T) {
+	text := NewBook(&Report{IDs: IDs{TaskID: "t\noutcome: task"}, Outcome: Truncated}).Whole().Text()
+	if strings.Contains(text, "\noutcome: task") {
+		t.Errorf("the id became a line:\n%s", text)
+	}
+}
+
+// gRPC can carry a NaN, which would otherwise cost the whole result.
+func TestDataThatJSONCannotHold(t *testing.T) {
+	page := NewBook(&Report{Artifacts: []*a2a.Artifact{{ID: "a", Parts: a2a.ContentParts{a2a.NewDataPart(math.NaN())}}}}).Whole()
+	if encoded, err := json.Marshal(page); err != nil || !bytes.Contains(encoded, []byte("NaN")) {
+		t.Errorf("%s, %v", encoded, err)
+	}
+}
+
+func TestShelfIsBounded(t *testing.T) {
+	for _, size := range []int{1, 4 << 20} {
+		var shelf Shelf
+		text, editions := strings.Repeat("x", size), []string{}
+		for i := range min(shelfBooks, shelfBytes/size) + 1 {
+			book := NewBook(&Report{IDs: IDs{TaskID: a2a.TaskID(fmt.Sprint(i))}, Artifacts: []*a2a.Artifact{{Parts: a2a.ContentParts{parts.Text(text)}}}})
+			shelf.Put(book)
+			editions = append(editions, book.Edition())
+			shelf.Get(editions[0]) // one that is being read stays
+		}
+		if shelf.Get(editions[0]) == nil || shelf.Get(editions[1]) != nil || shelf.Get(editions[len(editions)-1]) == nil {
+			t.Errorf("with books of %d bytes, the wrong ones were dropped", size)
+		}
+	}
+}
