@@ -1,0 +1,90 @@
+package durable_test
+
+import (
+	"errors"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/ambassy/ambassy/e2e/internal/harness"
+	"github.com/ambassy/ambassy/fakes/acpagent"
+)
+
+const (
+	diskVariable = "AMBASSY_TEST_SMALL_DISK"
+	diskBytes    = 16 << 20
+)
+
+// smallDisk returns a folder on a file system of the test's own. To mount one it runs the test again in
+// new user and mount namespaces; in the outer run it returns "" once the inner one has passed.
+func smallDisk(t *testing.T) string {
+	if dir := os.Getenv(diskVariable); dir != "" {
+		must(t, syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=16m,mode=700"))
+		return dir
+	}
+	unshare := []string{"--user", "--map-root-user", "--mount"}
+	if out, err := exec.CommandContext(t.Context(), harness.Need(t, "unshare"), append(unshare, "true")...).CombinedOutput(); err != nil {
+		harness.Lacking(t, "no user namespaces: "+string(out))
+	}
+	bin := t.TempDir()
+	for _, name := range []string{"acpbridge", "fake-acp-agent"} {
+		must(t, os.Symlink(harness.Program(t, name), filepath.Join(bin, name)))
+	}
+	inner := exec.CommandContext(t.Context(), "unshare", append(unshare, os.Args[0], "-test.v", "-test.timeout=8m", "-test.run=^"+t.Name()+"$")...)
+	inner.Env = append(os.Environ(), diskVariable+"="+t.TempDir(), "AMBASSY_BIN="+bin)
+	if out, err := inner.CombinedOutput(); err != nil || !strings.Contains(string(out), "--- PASS") {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	return ""
+}
+
+// fill takes what room is left, as some other program might.
+func fill(t *testing.T, disk string) (free func()) {
+	path := filepath.Join(disk, "filler")
+	if err := os.WriteFile(path, make([]byte, diskBytes), 0o600); !errors.Is(err, syscall.ENOSPC) {
+		t.Fatalf("filling the disk: %v", err)
+	}
+	return func() { must(t, os.Remove(path)) }
+}
+
+func TestAFullDiskFailsTheTaskClearlyAndDamagesNothing(t *testing.T) {
+	disk := smallDisk(t)
+	if disk == "" {
+		return
+	}
+	r := harness.New(t)
+	bridge, agent := r.ACPBridge(acpagent.Script{}, harness.Env{"STATE_DIR": disk})
+	client := bridge.A2A()
+	earlier := client.Send("earlier").Want(completed)
+	turn := client.Begin(acpagent.Prompt(acpagent.Say("saved"), acpagent.Wait("full"), acpagent.Oversize(4<<20))).UntilAnswer("saved")
+	client.Get(turn.TaskID)
+
+	free := fill(t, disk)
+	agent.Open("full")
+	turn.Finish().Want(a2a.TaskStateFailed, "STATE_DIR has no room")
+	if status, _ := bridge.Get("/readyz"); status != http.StatusServiceUnavailable {
+		t.Errorf("/readyz on a full disk = %d", status)
+	}
+	_, err := client.SendMessage(harness.Context(t), harness.Message(strings.Repeat("x", 4<<20)))
+	if err == nil || !strings.Contains(err.Error(), "no room") {
+		t.Errorf("a new message on a full disk: %v", err)
+	}
+
+	// A bridge that starts on the full disk still shows its tasks. Starting checks the whole database.
+	crash(bridge)
+	client = bridge.A2A()
+	equal(t, "the earlier task", client.Get(earlier.TaskID).Want(completed).Artifacts(), earlier.Artifacts())
+	if answer := client.Get(turn.TaskID).Want(a2a.TaskStateFailed, "no room").Answer(); !strings.HasPrefix(answer, "saved") {
+		t.Errorf("the failed task's output is %.20q", answer)
+	}
+
+	free()
+	bridge.AwaitReady()
+	equal(t, "the session once there is room", client.Send("again", harness.InContext(turn.ContextID)).Want(completed).Session(), "resumed")
+}
