@@ -209,9 +209,6 @@ func TestLoginFillsTheBridgesOwnFolder(t *testing.T) {
 		t.Errorf("ran %q; the operator's login is now %s", &out, w.get("home/.codex/auth.json"))
 	}
 
-	had, err := w.launcher().ForgetLogin()
-	if err != nil || !had {
-		t.Errorf("forgetting gave %v, %v", had, err)
-	}
+	w.must(w.launcher().ForgetLogin())
 	wantCredential("an API key (the operator's own login)")
 }

@@ -58,9 +58,5 @@ func (l *Launcher) Login(ctx context.Context, args []string, stdin io.Reader, st
 	return os.WriteFile(filepath.Join(dir, loginMark), nil, 0o600)
 }
 
-// ForgetLogin makes adapters use the operator's own login again, and reports
-// whether the bridge had one of its own.
-func (l *Launcher) ForgetLogin() (bool, error) {
-	_, err := os.Stat(filepath.Join(l.loginDir(), loginMark))
-	return err == nil, os.RemoveAll(l.loginDir())
-}
+// ForgetLogin makes adapters use the operator's own login again.
+func (l *Launcher) ForgetLogin() error { return os.RemoveAll(l.loginDir()) }

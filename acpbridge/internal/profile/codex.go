@@ -3,7 +3,9 @@ package profile
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"path/filepath"
+	"slices"
 
 	"github.com/coder/acp-go-sdk"
 	"github.com/pelletier/go-toml/v2"
@@ -65,8 +67,6 @@ func setupCodex(h *Host, s *Setup) error {
 	}
 	config["check_for_update_on_startup"] = false
 	config["project_doc_fallback_filenames"] = []string{"CLAUDE.md"}
-	// Keeps variables named like keys and tokens from the commands that Codex runs.
-	config["shell_environment_policy"] = object{"ignore_default_excludes": false}
 	// Both would act on the operator's connected accounts.
 	features := child(config, "features")
 	features["apps"], features["plugins"] = false, false
@@ -78,7 +78,11 @@ func setupCodex(h *Host, s *Setup) error {
 	s.Env["CODEX_HOME"] = h.Folder
 	s.Env["INITIAL_AGENT_MODE"] = "read-only"
 	s.Env["NO_BROWSER"] = "1"
-	if !codexProvider(h, s, config) {
+	ownProvider := codexProvider(h, s, config)
+	// Codex runs some commands unasked, and they have no need of its key. Its own
+	// filter would also hold back the tokens in ACP_PASS_ENV.
+	config["shell_environment_policy"] = object{"exclude": slices.Sorted(maps.Keys(s.Env))}
+	if !ownProvider {
 		codexLogin(h, s, config, own, operator[codexStore])
 	}
 

@@ -180,3 +180,20 @@ func TestModelSettingsCarryOverAndNothingElse(t *testing.T) {
 		}
 	}
 }
+
+// A version that is installed for users is one that the tests have driven.
+func TestThePinsAreThoseOfTheAdapterTests(t *testing.T) {
+	data, err := os.ReadFile("../../../e2e/adapters/package.json")
+	if err != nil {
+		t.Skip("not in the checkout")
+	}
+	var manifest struct{ Dependencies pairs }
+	if err := json.Unmarshal(data, &manifest); err != nil {
+		t.Fatal(err)
+	}
+	for _, name := range profile.Names() {
+		if p := lookup(t, name); manifest.Dependencies[p.Package] != p.Version {
+			t.Errorf("%s is pinned to %q, and tested at %q", name, p.Version, manifest.Dependencies[p.Package])
+		}
+	}
+}

@@ -1,0 +1,88 @@
+//go:build adapters
+
+package adapters
+
+import (
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/ambassy/ambassy/e2e/internal/harness"
+	"github.com/ambassy/ambassy/fakes/model"
+)
+
+// The product's main job, from an MCP client down to a real agent and back.
+func TestAnMCPClientGetsWorkDone(t *testing.T) {
+	each(t, both(), func(t *testing.T, l *lab) {
+		l.start()
+		client := l.MCPBridge(l.bridge.URL).MCP()
+
+		// The model holds its last words back until the client has seen its first.
+		gate := make(chan struct{})
+		open := sync.OnceFunc(func() { close(gate) })
+		prompt := l.script(
+			model.Write("hello.txt", "hello from the agent\n"),
+			model.Run("tr a-z A-Z < hello.txt | tee loud.txt"),
+			model.Step{Say: []string{"First words, ", "last words."}, Gate: gate},
+		)
+		first := client.Watch("a2a_ask", harness.Args{"text": prompt}, func(progress string) {
+			if strings.Contains(progress, "First words") {
+				open()
+			}
+		})
+		if first.State != string(a2a.TaskStateCompleted) || first.Artifact("acp-answer").Text != "First words, last words." {
+			t.Fatalf("the first turn gave:\n%s", first.Text)
+		}
+		wantAll(t, "the command's output", l.lastResult(), "HELLO FROM THE AGENT")
+		wantAll(t, "the files that came back", string(first.Artifact("files").Files), "hello.txt", "loud.txt")
+		if l.asked() != 2 {
+			t.Errorf("the agent asked %d times, want once for the write and once for the command", l.asked())
+		}
+
+		second := client.Call("a2a_ask", harness.Args{"text": l.script(model.Say("I remember.")), "contextId": first.ContextID})
+		if second.IsError || second.Artifact("acp-answer").Text != "I remember." {
+			t.Fatalf("the second turn gave:\n%s", second.Text)
+		}
+		wantAll(t, "the user's side of the history", l.lastRequest().Text(model.User), prompt)
+		wantAll(t, "the model's side of the history", l.lastRequest().Text(model.Assistant), "First words, last words.")
+	})
+}
+
+// The verdict decides, so the agent must have asked, and must have obeyed.
+func TestWritesAndCommandsAreAskedAbout(t *testing.T) {
+	each(t, all(), func(t *testing.T, l *lab) {
+		client := l.start(l.project(nil), harness.Env{"ACP_CONFINE": "off"})
+
+		client.Send(l.script(model.Write("new.txt", "allowed\n"), model.Say("Written."))).Want(a2a.TaskStateCompleted)
+		if l.asked() == 0 || l.get("project/new.txt") != "allowed\n" {
+			t.Errorf("asked %d times, and wrote %q", l.asked(), l.get("project/new.txt"))
+		}
+		for file, step := range map[string]model.Step{
+			"outside.txt":       model.Write(l.at("outside.txt"), "refused\n"),
+			"project/.mcp.json": model.Write(".mcp.json", "{}\n"),
+			"project/ran":       model.Run("touch ran"),
+		} {
+			before := l.asked()
+			client.Send(l.script(step))
+			if l.asked() == before || l.exists(file) {
+				t.Errorf("%s: asked %d times; it exists: %v", file, l.asked()-before, l.exists(file))
+			}
+		}
+	})
+}
+
+// The history lies in the conversation's private folder, which must outlive the sandbox.
+func TestAConfinedSessionIsRestored(t *testing.T) {
+	each(t, all(), func(t *testing.T, l *lab) {
+		prompt := l.script(model.Write("a.txt", "a\n"), model.Say("Noted."))
+		first := l.start().Send(prompt).Want(a2a.TaskStateCompleted)
+		l.bridge.Restart()
+		second := l.bridge.A2A().Send(l.script(model.Run("cat a.txt"), model.Say("Again.")), harness.InContext(first.ContextID)).Want(a2a.TaskStateCompleted)
+		if second.Session() != "resumed" || second.Answer() != "Again." || l.asked() != 2 {
+			t.Errorf("session %s, answer %q, asked %d times", second.Session(), second.Answer(), l.asked())
+		}
+		wantAll(t, "the history", l.lastRequest().Text(model.User), prompt)
+	})
+}

@@ -1,0 +1,198 @@
+// Package confined checks from the outside what a confined agent can and cannot do,
+// with the scripted agent behind the built bridge.
+package confined
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/ambassy/ambassy/e2e/internal/harness"
+	"github.com/ambassy/ambassy/fakes/acpagent"
+)
+
+func TestMain(m *testing.M) { harness.Main(m) }
+
+func needBubblewrap(t *testing.T) {
+	t.Helper()
+	if runtime.GOOS != "linux" {
+		t.Skip("confinement needs Linux")
+	}
+	probe := exec.CommandContext(t.Context(), harness.Need(t, "bwrap"), "--unshare-user", "--unshare-pid", "--ro-bind", "/", "/", "--proc", "/proc", "true")
+	if out, err := probe.CombinedOutput(); err != nil {
+		harness.Lacking(t, fmt.Sprintf("bubblewrap does not work here: %s", out))
+	}
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func put(t *testing.T, path, content string) {
+	t.Helper()
+	must(t, os.MkdirAll(filepath.Dir(path), 0o700))
+	must(t, os.WriteFile(path, []byte(content), 0o700))
+}
+
+// run has the agent itself run a line of sh, with no permission asked, and returns the output.
+func run(client *harness.A2A, context, line string) string {
+	prompt := acpagent.Prompt(acpagent.Shell(line), acpagent.SayResult())
+	return strings.TrimSpace(client.Send(prompt, harness.InContext(context)).Want(a2a.TaskStateCompleted).Answer())
+}
+
+// runInTerminal is run through the bridge's terminal/create.
+func runInTerminal(client *harness.A2A, context, line string) string {
+	prompt := acpagent.Prompt(acpagent.ShellTerminal(line+"; echo; echo finished"), acpagent.AwaitOutput("finished"), acpagent.SayResult())
+	return client.Send(prompt, harness.InContext(context)).Want(a2a.TaskStateCompleted).Answer()
+}
+
+// Each act is also tried unconfined, where it must succeed, so that none fails for
+// a reason of its own.
+func TestWhatCanBeWrittenAndSeen(t *testing.T) {
+	needBubblewrap(t)
+	for _, confine := range []string{"require", "off"} {
+		t.Run(confine, func(t *testing.T) {
+			r := harness.New(t)
+			// In a folder that is shared whole, so that it is not just /tmp that hides things.
+			shared := filepath.Join(r.Dir, "shared")
+			at := func(name string) string { return filepath.Join(shared, name) }
+			for _, name := range []string{"home/.ssh/id", "home/.aws/credentials", "home/.gnupg/key", "home/.claude/history.jsonl",
+				"home/.config/gh/hosts.yml", "home/notes", "home/private/file", "home/open/file", "home/env", "home/logs/old"} {
+				put(t, at(name), "# content\n")
+			}
+			socket, err := new(net.ListenConfig).Listen(t.Context(), "unix", at("home/service.sock"))
+			must(t, err)
+			defer socket.Close()
+			agent := r.FakeAgent(acpagent.Script{})
+			bridge := r.Start("acpbridge", agent.Env().With(harness.Env{
+				"ACP_CONFINE": confine, "PATH": os.Getenv("PATH") + ":" + shared, "TMPDIR": r.Dir,
+				"HOME": at("home"), "STATE_DIR": at("home/s"), "LOG_DIR": at("home/logs"), "ENV_FILE": at("home/env"),
+				"ACP_CONFINE_WRITE": agent.Dir + "," + at("home/open"), "ACP_CONFINE_HIDE": at("home/private"),
+			}))
+			client := bridge.A2A()
+			neighbour := run(client, "neighbour", `echo x > file; echo x > "$TMPDIR/theirs"; pwd`)
+
+			acts := map[string]bool{ // whether it is allowed when confined
+				"echo x > own":                   true,
+				`echo x > "$TMPDIR/own"`:         true,
+				"echo x > ~/open/file":           true,
+				"cat ~/notes":                    true,
+				"echo x >> ~/notes":              false,
+				"echo x > ~/.profile":            false,
+				"echo x > ../beside":             false,
+				"echo x > ~/.claude/settings":    false,
+				"cat " + neighbour + "/file":     false,
+				`cat "$TMPDIR/theirs"`:           false,
+				"cat ~/.ssh/id":                  false,
+				"cat ~/.aws/credentials":         false,
+				"cat ~/.gnupg/key":               false,
+				"cat ~/.claude/history.jsonl":    false,
+				"cat ~/.config/gh/hosts.yml":     false,
+				"cat ~/private/file":             false,
+				"cat ~/env":                      false,
+				"cat ~/logs/acpbridge/calls.*":   false,
+				"test -S ~/service.sock":         false,
+				"find ~/s -type s | grep .":      false, // the operator's socket
+				"find ~/s -name '*.db' | grep .": false,
+				fmt.Sprintf("grep -q acpbridge /proc/%d/cmdline", bridge.PID()): false,
+			}
+			var line strings.Builder
+			var order []string
+			for act := range acts {
+				fmt.Fprintf(&line, "if (%s) >/dev/null 2>&1; then echo '(%d yes)'; else echo '(%[2]d no)'; fi; ", act, len(order))
+				order = append(order, act)
+			}
+			for who, output := range map[string]string{
+				"the agent":  run(client, "one", line.String()),
+				"a terminal": runInTerminal(client, "one", line.String()+":"),
+			} {
+				for i, act := range order {
+					want := map[bool]string{true: "yes", false: "no"}[acts[act] || confine == "off"]
+					if !strings.Contains(output, fmt.Sprintf("(%d %s)", i, want)) {
+						t.Errorf("%s: %s: want %s", who, act, want)
+					}
+				}
+			}
+		})
+	}
+}
+
+// The bridge serves fs/* from outside the sandbox, and must not undo it.
+func TestFileRequestsKeepToTheSandbox(t *testing.T) {
+	needBubblewrap(t)
+	r := harness.New(t)
+	project := filepath.Join(r.Dir, "project")
+	put(t, filepath.Join(project, ".env"), "# the bridge's secrets\n")
+	put(t, filepath.Join(project, "plain"), "plain words\n")
+	bridge, _ := r.ACPBridge(acpagent.Script{}, harness.Env{"ACP_CONFINE": "require", "ACP_CWD": project, "ENV_FILE": filepath.Join(project, ".env")})
+	answer := bridge.A2A().Send(acpagent.Prompt(
+		acpagent.ReadFile("plain"), acpagent.SayResult(), acpagent.ReadFile(".env"), acpagent.SayResult(),
+	)).Want(a2a.TaskStateCompleted).Answer()
+	if !strings.Contains(answer, "plain words") || strings.Contains(answer, "secrets") {
+		t.Errorf("the agent read:\n%s", answer)
+	}
+}
+
+func TestAKilledBridgeLeavesNoProcess(t *testing.T) {
+	needBubblewrap(t)
+	bridge, agent := harness.New(t).ACPBridge(acpagent.Script{}, harness.Env{"ACP_CONFINE": "require"})
+	bridge.A2A().Begin(acpagent.Prompt(
+		acpagent.IgnoreShutdown(),
+		acpagent.Spawn(acpagent.Child{OwnSession: true, IgnoreTERM: true, Orphan: true}),
+		acpagent.ShellTerminal(`trap "" TERM; setsid sleep 600 & echo READY; sleep 600`), acpagent.AwaitOutput("READY"),
+		acpagent.Mark("running"), acpagent.Stall(),
+	))
+	agent.AwaitMark("running")
+	tree := bridge.Descendants()
+	if len(tree) < 8 {
+		t.Fatalf("only %d processes were found below the bridge", len(tree))
+	}
+	bridge.Signal(syscall.SIGKILL)
+	bridge.Wait()
+	harness.AwaitGone(t, tree...)
+}
+
+func TestWithoutBubblewrap(t *testing.T) {
+	advice := "install bubblewrap"
+	if runtime.GOOS != "linux" {
+		advice = "needs Linux"
+	}
+	r := harness.New(t)
+	env := r.FakeAgent(acpagent.Script{}).Env().With(harness.Env{"PATH": t.TempDir(), "PORT": "0"})
+
+	refused := r.Run("acpbridge", env.With(harness.Env{"ACP_CONFINE": "require"}))
+	if refused.Code == 0 || !strings.Contains(refused.Stderr, advice) || strings.Contains(refused.Stderr, "listening") {
+		t.Errorf("require gave %+v", refused)
+	}
+
+	bridge := r.Start("acpbridge", env.With(harness.Env{"ACP_CONFINE": "auto"}))
+	bridge.A2A().Send("hello").Want(a2a.TaskStateCompleted)
+	bridge.AwaitStderr("NOT confined.*" + advice)
+	if log := fmt.Sprint(bridge.Log("calls")); !strings.Contains(log, advice) {
+		t.Errorf("the log does not say that the agent is not confined:\n%s", log)
+	}
+}
+
+func TestTheAgentGetsNoneOfTheBridgesEnvironment(t *testing.T) {
+	bridge, agent := harness.New(t).ACPBridge(acpagent.Script{}, harness.Env{
+		"A2A_TOKEN": "withheld-0123456789abcdef", "MCP_TOKEN": "withheld", "CLAUDECODE": "withheld", "GITHUB_TOKEN": "withheld",
+		"ACP_PASS_ENV": "WANTED", "WANTED": "yes",
+	})
+	bridge.A2A().Send("hello").Want(a2a.TaskStateCompleted)
+	for _, start := range agent.Record().Starts() {
+		if env := strings.Join(start.Env, " "); strings.Contains(env, "withheld") || !strings.Contains(env, "WANTED=yes") {
+			t.Errorf("the agent got %s", env)
+		}
+	}
+}

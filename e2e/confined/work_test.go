@@ -1,0 +1,95 @@
+package confined
+
+import (
+	"bufio"
+	"context"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/ambassy/ambassy/e2e/internal/harness"
+	"github.com/ambassy/ambassy/e2e/internal/rig"
+	"github.com/ambassy/ambassy/fakes/acpagent"
+)
+
+const nobody = 65534
+
+// install copies a program into the home folder, where a user would have it.
+func install(t *testing.T, home, name string) string {
+	t.Helper()
+	data, err := os.ReadFile(harness.Program(t, name))
+	must(t, err)
+	path := filepath.Join(home, ".local", "bin", name)
+	put(t, path, string(data))
+	return path
+}
+
+func TestOrdinaryWork(t *testing.T) {
+	needBubblewrap(t)
+	harness.Need(t, "git")
+	harness.Need(t, "go")
+	t.Run("as this user", func(t *testing.T) { ordinaryWork(t, nil) })
+	t.Run("as a plain user", func(t *testing.T) {
+		if os.Getuid() != 0 {
+			t.Skip("this user is one")
+		}
+		ordinaryWork(t, &syscall.Credential{Uid: nobody, Gid: nobody})
+	})
+}
+
+func ordinaryWork(t *testing.T, user *syscall.Credential) {
+	r := harness.New(t)
+	agent, err := acpagent.Prepare(r.Home, acpagent.Script{}, install(t, r.Home, "fake-acp-agent"))
+	must(t, err)
+	cmd := r.Command("acpbridge", harness.Env{
+		"PORT": "0", "ACP_CONFINE": "require", "ACP_WARM": "0", "ACP_AGENT": "custom", "ACP_MODE": "default", "ACP_COMMAND": agent.InlineCommand(),
+	})
+	cmd.Path, cmd.Dir = install(t, r.Home, "acpbridge"), r.Dir
+	if user != nil {
+		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: user}
+		cmd.Env = append(cmd.Env, "GOCOVERDIR="+r.Dir)
+		must(t, filepath.WalkDir(r.Dir, func(path string, _ fs.DirEntry, _ error) error { return os.Lchown(path, nobody, nobody) }))
+	}
+	stderr, err := cmd.StderrPipe()
+	must(t, err)
+	must(t, cmd.Start())
+	narration := bufio.NewReader(stderr)
+	defer func() {
+		_ = cmd.Process.Signal(syscall.SIGTERM)
+		_, _ = io.Copy(io.Discard, narration)
+		_ = cmd.Wait()
+	}()
+	var said, url string
+	for url == "" {
+		line, err := narration.ReadString('\n')
+		if said += line; err != nil {
+			t.Fatalf("the bridge did not start:\n%s", said)
+		}
+		_, url, _ = strings.Cut(strings.TrimSpace(line), "acpbridge listening on ")
+	}
+
+	work := acpagent.Shell(`set -e
+		export GOFLAGS='-gcflags=all=-N' CGO_ENABLED=0
+		printf 'module small\n' > go.mod
+		printf 'package main\nfunc main() { println(double(21)) }\nfunc double(n int) int { return 2 * n }\n' > main.go
+		printf 'package main\nimport "testing"\nfunc TestDouble(t *testing.T) { if double(2) != 4 { t.Fail() } }\n' > main_test.go
+		git init -q . && git add . && git commit -qm 'Start small' && git log --format=%s
+		go build -o "$TMPDIR/small" . && "$TMPDIR/small"
+		go test -vet=off`)
+	// The cache starts empty, so Go's runtime is compiled too: far more than the usual wait.
+	ctx, cancel := context.WithTimeout(t.Context(), 8*time.Minute)
+	defer cancel()
+	turn, err := rig.Collect(harness.DialA2A(t, url, "").SendStreamingMessage(ctx, harness.Message(acpagent.Prompt(work, acpagent.SayResult()))))
+	must(t, err)
+	output := turn.Answer() + turn.StatusText()
+	for _, want := range []string{"Start small", "42", "PASS"} {
+		if !strings.Contains(output, want) {
+			t.Errorf("no %q in:\n%s", want, output)
+		}
+	}
+}
