@@ -101,11 +101,17 @@ func TestQuestionFailureAndCancelCrossEveryHop(t *testing.T) {
 	crashed := client.Call("a2a_ask", harness.Args{"text": fake.Prompt(fake.Say("half an answer"), fake.Crash("out of memory"))})
 	contains(t, "the failure", want(t, crashed, "task", "FAILED", true).Text, "half an answer", "out of memory")
 
-	running := client.Call("a2a_ask", harness.Args{"text": fake.Prompt(fake.Say("so far"), fake.Mark("busy"), fake.Stall()), "waitSeconds": 1})
+	endless := fake.Prompt(fake.Say("so far"), fake.Mark("busy"), fake.Stall())
+	running := client.Call("a2a_ask", harness.Args{"text": endless, "waitSeconds": 1, "requestId": "endless"})
 	if running.Outcome != "running" {
 		t.Fatalf("want running, got\n%s", running.Text)
 	}
 	agent.AwaitMark("busy")
+	// On a slow machine the second may have passed before the id came.
+	harness.Eventually(t, "the request has a task", func() bool {
+		running = client.Call("a2a_task", harness.Args{"requestId": "endless"})
+		return running.TaskID != ""
+	})
 	cancelled := want(t, client.Call("a2a_cancel", harness.Args{"taskId": running.TaskID}), "task", "CANCELED", false)
 	if got := cancelled.Artifact("acp-answer").Text; got != "so far" || len(agent.Record().Received("session/cancel")) != 1 {
 		t.Errorf("kept %q, and the agent got %d cancels", got, len(agent.Record().Received("session/cancel")))

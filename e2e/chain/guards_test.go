@@ -1,11 +1,14 @@
 package chain_test
 
 import (
+	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"net/url"
+	"os"
 	"runtime"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -126,13 +129,16 @@ func TestListenersBindLoopbackWhateverThePublicURL(t *testing.T) {
 			if ip := net.ParseIP(narrated.Hostname()); !ip.IsLoopback() {
 				t.Fatalf("listens on %s", service.URL)
 			}
-			// Linux sends all of 127/8 to a wildcard listener, so this asks the socket and not the narration.
-			if runtime.GOOS == "linux" {
-				if conn, err := net.Dial("tcp", net.JoinHostPort("127.0.0.2", narrated.Port())); err == nil {
-					_ = conn.Close()
-					t.Errorf("narrates %s, but is bound more widely", service.URL)
-				}
+			if runtime.GOOS != "linux" {
+				return
 			}
+			// The kernel's table shows the socket itself: 127.0.0.1 in hexadecimal, no peer, listening.
+			// It is read in pieces, and can skip a row while other sockets come and go.
+			port, _ := strconv.Atoi(narrated.Port())
+			harness.Eventually(t, "the kernel lists "+narrated.Host, func() bool {
+				table, _ := os.ReadFile("/proc/net/tcp")
+				return strings.Contains(string(table), fmt.Sprintf(" 0100007F:%04X 00000000:0000 0A ", port))
+			})
 		})
 	}
 }

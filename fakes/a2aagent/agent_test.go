@@ -69,11 +69,11 @@ func describe(event a2a.Event) string {
 	short := func(state a2a.TaskState) string { return strings.TrimPrefix(string(state), "TASK_STATE_") }
 	switch event := event.(type) {
 	case *a2a.Task:
-		out := "task " + short(event.Status.State)
+		words := []string{"task", short(event.Status.State)}
 		for _, artifact := range event.Artifacts {
-			out += fmt.Sprintf(" %s=%s", artifact.ID, textOf(artifact.Parts))
+			words = append(words, fmt.Sprintf("%s=%s", artifact.ID, textOf(artifact.Parts)))
 		}
-		return out
+		return strings.Join(words, " ")
 	case *a2a.TaskStatusUpdateEvent:
 		return short(event.Status.State)
 	case *a2a.TaskArtifactUpdateEvent:

@@ -91,10 +91,10 @@ func TestBreaksHTTP(t *testing.T) {
 		try := func(steps ...fake.Step) (*http.Response, string, error) {
 			return post(t, fake.New(t, fake.Script{OnSend: fake.Always(steps...)}), method)
 		}
-		if response, body, err := try(fake.HTTPError(503, "busy")); err != nil || response.StatusCode != 503 || body != "busy" {
+		if response, body, err := try(fake.HTTPError(503, "busy")); err != nil || response.StatusCode != http.StatusServiceUnavailable || body != "busy" {
 			t.Errorf("%s, HTTPError: %v %q %v", method, response, body, err)
 		}
-		if response, _, err := try(fake.Redirect("/moved")); err != nil || response.StatusCode != 307 || response.Header.Get("Location") != "/moved" {
+		if response, _, err := try(fake.Redirect("/moved")); err != nil || response.StatusCode != http.StatusTemporaryRedirect || response.Header.Get("Location") != "/moved" {
 			t.Errorf("%s, Redirect: %v %v", method, response, err)
 		}
 		if _, body, err := try(fake.Junk("<html>")); err != nil || body != "<html>" {

@@ -147,9 +147,10 @@ func (r Record) Prompts() []string {
 func (r Record) PIDs() []int {
 	var pids []int
 	for _, entry := range r {
-		if entry.Kind == KindStart {
+		switch entry.Kind {
+		case KindStart:
 			pids = append(pids, entry.PID)
-		} else if entry.Kind == KindChild {
+		case KindChild:
 			pids = append(pids, entry.Child)
 		}
 	}
