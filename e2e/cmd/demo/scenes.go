@@ -63,7 +63,7 @@ func (d *demo) call(ctx context.Context, tool, summary string, args rig.Args) (*
 	}
 	lines := []string{fmt.Sprintf("%s (%s)", strings.TrimPrefix(result.State, "TASK_STATE_"), result.Outcome)}
 	for _, text := range []string{result.StatusText, result.Artifact("acp-answer").Text} {
-		if text != "" {
+		if text != "" && !d.justShown(text) {
 			lines = append(lines, text)
 		}
 	}
@@ -120,13 +120,18 @@ func (d *demo) cancel(ctx context.Context) error {
 	d.title("5. Long work runs on without the client, until it is cancelled")
 	const text = "Now review everything."
 	running, err := d.call(ctx, "a2a_ask", fmt.Sprintf("%q, waiting one second", text),
-		rig.Args{"text": text, "contextId": d.first.ContextID, "waitSeconds": 1})
+		rig.Args{"text": text, "contextId": d.first.ContextID, "waitSeconds": 1, "requestId": reviewing})
 	if err != nil {
 		return err
 	}
-	// On a slow machine the second may pass before the agent has begun.
+	// On a slow machine the second may pass before the agent has begun, or the id has come.
 	if _, err := d.agent.AwaitMark(ctx, reviewing); err != nil {
 		return err
+	}
+	for running.TaskID == "" {
+		if running, err = d.client.Call(ctx, "a2a_task", rig.Args{"requestId": reviewing, "waitSeconds": 1}, nil); err != nil {
+			return err
+		}
 	}
 	cancelled, err := d.call(ctx, "a2a_cancel", "with the task's id", rig.Args{"taskId": running.TaskID})
 	if err != nil {

@@ -27,12 +27,15 @@ type screen struct {
 	colour bool
 	// beat is the pause that lets a person follow. It is zero when nobody watches.
 	beat time.Duration
+
 	mu   sync.Mutex // progress arrives on another goroutine
+	last string
 }
 
 func (s *screen) print(style, lead, text string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.last = text
 	for line := range strings.Lines(safetext.Block(strings.TrimSpace(text))) {
 		line = strings.TrimRight(lead+line, "\n ")
 		if s.colour {
@@ -41,6 +44,13 @@ func (s *screen) print(style, lead, text string) {
 		fmt.Fprintln(s.out, line)
 		lead = strings.Repeat(" ", len([]rune(lead)))
 	}
+}
+
+// justShown keeps a result from repeating the progress message right above it.
+func (s *screen) justShown(text string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return strings.Contains(s.last, strings.TrimSpace(text))
 }
 
 func (s *screen) title(text string) {
