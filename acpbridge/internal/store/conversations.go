@@ -105,7 +105,7 @@ func ReadConversations(ctx context.Context, dir string) ([]Conversation, error) 
 	if err != nil {
 		return nil, err
 	}
-	defer reader.close() //nolint:errcheck // nothing was written
+	defer reader.close()
 	switch version, err := schemaVersion(reader, path); {
 	case err != nil || version == 0:
 		return nil, err

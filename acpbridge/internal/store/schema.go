@@ -34,7 +34,7 @@ func inspect(path string) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	defer p.close() //nolint:errcheck // nothing was written
+	defer p.close()
 	version, err := schemaVersion(p, path)
 	if err != nil {
 		return 0, err

@@ -48,13 +48,13 @@ func (p *pool) prepare(ctx context.Context, query string) (*sql.Stmt, error) {
 	if known, ok := p.statements.Load(query); ok {
 		return known.(*sql.Stmt), nil
 	}
-	stmt, err := p.db.PrepareContext(ctx, query) //nolint:sqlclosecheck // closed with the pool
+	stmt, err := p.db.PrepareContext(ctx, query)
 	if err != nil {
 		return nil, err
 	}
 	known, raced := p.statements.LoadOrStore(query, stmt)
 	if raced {
-		_ = stmt.Close()
+		defer stmt.Close()
 	}
 	return known.(*sql.Stmt), nil
 }

@@ -59,11 +59,11 @@ func outcome(t testing.TB, s *Store, id a2a.TaskID) string {
 	t.Helper()
 	task, err := s.Get(t.Context(), owner, id, taskstore.View{})
 	must(t, err)
-	line := strings.TrimPrefix(string(task.Status.State), "TASK_STATE_")
+	words := []string{strings.TrimPrefix(string(task.Status.State), "TASK_STATE_")}
 	for _, artifact := range task.Artifacts {
-		line += " " + artifact.Parts[0].Text()
+		words = append(words, artifact.Parts[0].Text())
 	}
-	return line
+	return strings.Join(words, " ")
 }
 
 // execute runs SQL on a folder's database while no store has it open.
