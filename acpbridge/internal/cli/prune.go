@@ -74,7 +74,7 @@ func parseAge(text string) (time.Duration, error) {
 	if digits, ok := strings.CutSuffix(text, "d"); ok {
 		var days uint64
 		days, err = strconv.ParseUint(digits, 10, 16)
-		age = time.Duration(days) * 24 * time.Hour //nolint:gosec // 16 bits
+		age = time.Duration(days) * 24 * time.Hour
 	}
 	if err != nil || age < 0 {
 		return 0, service.Usagef("--older-than must be an age with its unit, such as 12h or 7d, and %q is none", text)

@@ -4,11 +4,11 @@ import (
 	"bytes"
 	"context"
 	"encoding/gob"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -25,6 +25,7 @@ const (
 	tooLarge   = "larger than ACP_MAX_FILE_BYTES"
 	overTotal  = "over the limit on total size"
 	overCount  = "over the limit on the number of files"
+	tooDeep    = "nested too deeply"
 	unreadable = "unreadable"
 )
 
@@ -77,11 +78,13 @@ type reported struct {
 	Tree  string // of a clone: the git tree that the last patch led to; "" before the first turn has ended
 }
 
-// lastReported treats a missing or damaged record as an empty one, which only means that more is reported.
+// lastReported reads the record unless this Workspace has its latest version: the same folder may have been
+// opened twice. A missing or damaged record counts as empty, which only means that more is reported.
 func (w *Workspace) lastReported() *reported {
-	if w.reported == nil {
-		w.reported = &reported{}
-		data, err := os.ReadFile(filepath.Join(w.home, reportedName))
+	path := filepath.Join(w.home, reportedName)
+	if version := versionOf(path); w.reported == nil || version != w.reportedVersion {
+		w.reported, w.reportedVersion = &reported{}, version
+		data, err := os.ReadFile(path)
 		if err != nil || gob.NewDecoder(bytes.NewReader(data)).Decode(w.reported) != nil {
 			w.reported = &reported{}
 		}
@@ -92,12 +95,26 @@ func (w *Workspace) lastReported() *reported {
 // report records a new state. If it cannot be written, a later process reports the same changes again,
 // which is better than holding them back now.
 func (w *Workspace) report(state *reported) {
-	w.reported = state
 	var data bytes.Buffer
 	path := filepath.Join(w.home, reportedName)
-	if errors.Join(gob.NewEncoder(&data).Encode(state), os.WriteFile(path+".new", data.Bytes(), 0o600)) == nil {
+	if gob.NewEncoder(&data).Encode(state) == nil && os.WriteFile(path+".new", data.Bytes(), 0o600) == nil {
 		_ = os.Rename(path+".new", path)
 	}
+	w.reported, w.reportedVersion = state, versionOf(path)
+}
+
+// fileVersion tells apart the files that have stood under one name. It is zero for none.
+type fileVersion struct {
+	inode   uint64
+	changed int64
+}
+
+func versionOf(path string) fileVersion {
+	var stat syscall.Stat_t
+	if syscall.Lstat(path, &stat) != nil {
+		return fileVersion{}
+	}
+	return fileVersion{inode: stat.Ino, changed: changeTime(&stat)}
 }
 
 // omissions lists what an artifact lacks. It is kept in the form that JSON decodes to, so that a data part

@@ -15,7 +15,7 @@ import (
 
 const (
 	maxIgnoreBytes = 1 << 20
-	maxIndexBytes  = 256 << 20
+	maxIndexBytes  = 64 << 20
 )
 
 // ignoreFilter takes in what `git add --all` would. Git is asked about a skeleton that holds only folders and
@@ -129,8 +129,11 @@ func (f *ignoreFilter) readIndex(ctx context.Context) pathSet {
 	if leftOut != "" || os.WriteFile(copied, index, 0o600) != nil {
 		return staged
 	}
-	listing, _ := isolatedGit(f.ledger.dir, "GIT_DIR="+f.ledger.dir, "GIT_INDEX_FILE="+copied).run(ctx, "ls-files", "-z")
-	for _, name := range records(listing) {
+	listing := &boundedBuffer{limit: maxIndexBytes}
+	if _, err := isolatedGit(f.ledger.dir, "GIT_DIR="+f.ledger.dir, "GIT_INDEX_FILE="+copied).pipe(ctx, nil, listing, "ls-files", "-z"); err != nil {
+		return staged
+	}
+	for _, name := range records(string(listing.data)) {
 		staged.add(name)
 	}
 	return staged

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -144,7 +145,7 @@ type boundedBuffer struct {
 func (b *boundedBuffer) Write(p []byte) (int, error) {
 	if int64(len(b.data)+len(p)) > b.limit {
 		b.full = true
-		return 0, errPatchTooLarge
+		return 0, io.ErrShortWrite
 	}
 	b.data = append(b.data, p...)
 	return len(p), nil

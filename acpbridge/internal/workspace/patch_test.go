@@ -216,3 +216,23 @@ func BenchmarkCollectAPatchAmong1000Files(b *testing.B) {
 		collect(b, w)
 	}
 }
+
+// A parked task keeps its Workspace while a later adapter of the conversation opens another.
+func TestTwoHandlesOnOneWorkspaceAgreeOnWhatWasReported(t *testing.T) {
+	older := fresh(t, Config{Repo: repository(t, "a", "a\n")})
+	collect(t, older)
+	write(t, older.Dir, "b", "b\n")
+	collect(t, reopen(t, older))
+	equal(t, "the artifacts of the older handle", len(collect(t, older)), 0)
+}
+
+func TestAPathTooLongToOpenIsLeftOut(t *testing.T) {
+	w := fresh(t, Config{Repo: repository(t, "a", "a\n")})
+	root, err := w.openRoot()
+	must(t, err)
+	defer root.Close()
+	deep := strings.Repeat(strings.Repeat("n", 250)+"/", 20)
+	must(t, root.MkdirAll(deep, 0o700))
+	must(t, root.WriteFile(deep+"x", nil, 0o600))
+	equal(t, "what was left out", leftOut(collect(t, w)["changes.patch"]), map[string]string{deep[:4*251-1]: tooDeep})
+}

@@ -2,7 +2,7 @@ package workspace
 
 import (
 	"context"
-	"crypto/sha1" //nolint:gosec // git names its objects with it
+	"crypto/sha1"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -19,8 +19,9 @@ import (
 )
 
 const (
-	maxEntries = 200_000 // looked at in one scan, beyond those of a clone's starting commit
-	maxDepth   = 100
+	maxEntries    = 200_000 // looked at in one scan, beyond those of a clone's starting commit
+	maxDepth      = 100
+	maxFolderPath = 800 // with the state folder before it, within the 1,024 bytes of macOS
 
 	// settleTime exceeds the coarsest file clock. A file younger than this could be written again without
 	// its stamp changing, so the next scan reads it again.
@@ -135,6 +136,10 @@ func (s *scanner) visit(ctx context.Context, dir *os.Root, base, name string, de
 	if err != nil {
 		return s.unreadable(name, err)
 	}
+	if info.IsDir() && (depth >= maxDepth || len(name) > maxFolderPath) {
+		s.found[name] = entry{LeftOut: tooDeep}
+		return nil
+	}
 	ignore, leftOut, err := s.filter.judge(ctx, name, info.IsDir())
 	if ignore || err != nil {
 		return err
@@ -149,8 +154,6 @@ func (s *scanner) visit(ctx context.Context, dir *os.Root, base, name string, de
 		if !isEmpty(dir, base) {
 			e.LeftOut = "a submodule"
 		}
-	case info.IsDir() && depth >= maxDepth:
-		e.LeftOut = "nested too deeply"
 	case info.IsDir():
 		sub, err := openFolder(dir, base)
 		if err != nil {

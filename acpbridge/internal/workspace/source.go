@@ -20,12 +20,6 @@ type source struct {
 	git  git
 }
 
-// CheckRepo says why dir cannot serve as ACP_REPO, if it cannot.
-func CheckRepo(ctx context.Context, dir string) error {
-	_, err := openSource(ctx, dir)
-	return err
-}
-
 func openSource(ctx context.Context, dir string) (*source, error) {
 	if _, err := exec.LookPath("git"); err != nil {
 		return nil, errors.New("git is not on PATH: install it")

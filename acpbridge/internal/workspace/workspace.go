@@ -116,9 +116,10 @@ type Workspace struct {
 	record  Record
 	home    string
 
-	mu       sync.Mutex
-	reported *reported // nil until first needed
-	ledger   *ledger   // likewise, and only for a clone
+	mu              sync.Mutex
+	reported        *reported // nil until first needed
+	reportedVersion fileVersion
+	ledger          *ledger // nil until a clone first needs it
 }
 
 // Create makes a workspace that belongs to no conversation yet. Save its Record, or Remove it.
@@ -195,10 +196,8 @@ func (m *Manager) Path(record Record) string { return record.pathUnder(m.parent.
 
 // Remove deletes what the bridge made for a workspace. It follows no symlink, and ACP_CWD is never touched.
 func (m *Manager) Remove(record Record) error {
-	// An operator may point ACP_CWD or ACP_REPO at an old workspace to carry on there.
-	home := filepath.Join(m.parent.Dir(), record.Name)
-	if m.cwd != "" && within(home, m.cwd) || m.source != nil && within(home, m.source.dir) {
-		return nil
+	if m.adopted(record.Name) {
+		return fmt.Errorf("the workspace %s is kept, since ACP_CWD or ACP_REPO lies in it", record.Name)
 	}
 	if err := m.parent.Remove(record.Name); err != nil {
 		return fmt.Errorf("remove a workspace: %w", err)
@@ -207,6 +206,12 @@ func (m *Manager) Remove(record Record) error {
 	defer m.mu.Unlock()
 	delete(m.created, record.Name)
 	return nil
+}
+
+// adopted reports whether the operator has pointed ACP_CWD or ACP_REPO at an old workspace, to carry on there.
+func (m *Manager) adopted(name string) bool {
+	home := filepath.Join(m.parent.Dir(), name)
+	return m.cwd != "" && within(home, m.cwd) || m.source != nil && within(home, m.source.dir)
 }
 
 // Strays returns the folders that an earlier process made and that are not among recorded: a crash leaves
@@ -225,7 +230,7 @@ func (m *Manager) Strays(recorded []Record, cutoff time.Time) ([]Record, error) 
 	}
 	var strays []Record
 	for _, name := range names {
-		if known[name] || m.created[name] {
+		if known[name] || m.created[name] || m.adopted(name) {
 			continue
 		}
 		info, err := os.Lstat(filepath.Join(m.parent.Dir(), name, reportedName))

@@ -180,10 +180,12 @@ func TestTheOperatorsFolderIsUsedButNeverCollectedOrRemoved(t *testing.T) {
 func TestAnOldWorkspaceThatBecameACPCWDIsKept(t *testing.T) {
 	state := t.TempDir()
 	old := fresh(t, Config{Dir: state})
-	must(t, manager(t, Config{Dir: state, Cwd: old.Dir}).Remove(old.Record()))
-	if !exists(old.Dir) {
-		t.Error("ACP_CWD was removed")
+	m := manager(t, Config{Dir: state, Cwd: old.Dir})
+	if err := m.Remove(old.Record()); err == nil || !exists(old.Dir) {
+		t.Errorf("ACP_CWD was removed, or said to be: %v", err)
 	}
+	strays, err := m.Strays(nil, time.Now())
+	equal(t, "the strays", []any{len(strays), err}, []any{0, nil})
 }
 
 func TestStraysAreWhatAnEarlierProcessLeftUnrecorded(t *testing.T) {
