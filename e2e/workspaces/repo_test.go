@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -96,6 +97,24 @@ func TestAConversationBeginsAtHEADAndIsToldWhatItLacks(t *testing.T) {
 
 	shell(t, repo, "git commit -qam third")
 	equal(t, "what it sees once the repository has moved on", bridge.A2A().Send(read, harness.InContext(first.ContextID)).Want(completed).Answer(), "committed\n")
+}
+
+// The sandbox makes parts of the clone's .git read-only, which must stop neither a commit nor the patch.
+func TestAConfinedAgentCanCommitButCannotReachTheLedger(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("confinement needs Linux")
+	}
+	if out, err := exec.CommandContext(t.Context(), harness.Need(t, "bwrap"), "--unshare-user", "--ro-bind", "/", "/", "true").CombinedOutput(); err != nil {
+		harness.Lacking(t, "bubblewrap does not work: "+string(out))
+	}
+	r, repo := harness.New(t), repository(t)
+	bridge, _ := r.ACPBridge(acpagent.Script{}, harness.Env{"ACP_REPO": repo, "ACP_CONFINE": "require"})
+	turn := bridge.A2A().Send(acpagent.Prompt(
+		acpagent.Shell("echo confined >shared.txt && git commit -qam edit && git log --format=%s && test ! -e ../ledger"),
+		acpagent.Say("{{result}}"),
+	)).Want(completed)
+	equal(t, "the agent's log", turn.Answer(), "edit\nfirst\n")
+	equal(t, "the patched file", shell(t, applied(t, r, bridge, repo, string(turn.TaskID), "changes.patch"), "cat shared.txt"), "confined\n")
 }
 
 func TestARepositoryThatCannotServeIsASettingsError(t *testing.T) {
