@@ -65,7 +65,7 @@ func eachBinding(t *testing.T, service *harness.Service, test func(*testing.T, *
 			}[binding]
 			client, err := a2aclient.NewFromCard(harness.Context(t), card, a2aclient.WithDefaultsDisabled(), only)
 			must(t, err)
-			defer client.Destroy()
+			defer func() { _ = client.Destroy() }()
 			test(t, client)
 		})
 	}
@@ -149,7 +149,7 @@ func TestSIGTERMSettlesStreams(t *testing.T) {
 		watcher, err := a2aclient.NewFromCard(harness.Context(t), cardOf(t, service), a2aclient.WithDefaultsDisabled(),
 			a2agrpc.WithGRPCTransport(grpc.WithTransportCredentials(insecure.NewCredentials())))
 		must(t, err)
-		defer watcher.Destroy()
+		defer func() { _ = watcher.Destroy() }()
 		var told error
 		for _, told = range watcher.SubscribeToTask(harness.Context(t), &a2a.SubscribeToTaskRequest{ID: parked.TaskID}) {
 			if told == nil {

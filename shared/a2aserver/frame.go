@@ -2,6 +2,7 @@ package a2aserver
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
@@ -60,8 +61,8 @@ func snapshotFrames(whole *a2a.Task) []frame {
 	if metadataSize(snapshot.Metadata) > frameBytes {
 		snapshot.Metadata = nil
 	}
-	for i := len(snapshot.History) - 1; i >= 0; i-- {
-		more := messagesSize(snapshot.History[i])
+	for i, message := range slices.Backward(snapshot.History) {
+		more := messagesSize(message)
 		if size+more > frameBytes {
 			snapshot.History = snapshot.History[i+1:]
 			break

@@ -65,7 +65,7 @@ func (h *handler) newGRPCServer() *http.Server {
 	return server
 }
 
-func (h *handler) recoverGRPC(err *error) { //nolint:gocritic // sets its caller's result
+func (h *handler) recoverGRPC(err *error) {
 	if value := recover(); value != nil {
 		*err = status.Error(codes.Internal, h.panicked(value).Error())
 	}

@@ -94,7 +94,7 @@ func (p *pusher) attach(t *task, config *taskstore.PushConfig, opening ...*a2a.T
 // restore takes up a task's stored configs, as far as their hosts are still listed.
 func (p *pusher) restore(ctx context.Context, t *task) error {
 	if p.checkOn() != nil {
-		return nil //nolint:nilerr // push is off, so there is nothing to take up
+		return nil // push is off, so there is nothing to take up
 	}
 	configs, err := p.table.Store.PushConfigs(ctx, t.owner, t.id)
 	for _, config := range configs {

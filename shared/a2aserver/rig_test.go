@@ -198,11 +198,11 @@ func describe(event a2a.Event) string {
 	}
 	switch event := event.(type) {
 	case *a2a.Task:
-		line := "task " + status(event.Status)
+		words := []string{"task", status(event.Status)}
 		for _, artifact := range event.Artifacts {
-			line += " [" + parts.TextOf(artifact.Parts) + "]"
+			words = append(words, "["+parts.TextOf(artifact.Parts)+"]")
 		}
-		return line
+		return strings.Join(words, " ")
 	case *a2a.TaskStatusUpdateEvent:
 		return status(event.Status)
 	case *a2a.TaskArtifactUpdateEvent:

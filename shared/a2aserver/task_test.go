@@ -263,7 +263,7 @@ func TestEveryTaskEndsOnce(t *testing.T) {
 	var group sync.WaitGroup
 	for seed := range uint64(callers) {
 		group.Go(func() {
-			random := rand.New(rand.NewPCG(seed, 0)) //nolint:gosec // seeded on purpose
+			random := rand.New(rand.NewPCG(seed, 0)) // seeded on purpose
 			next := func(id a2a.TaskID) *a2a.SendMessageRequest {
 				req := request(id, []string{"ask", "ask", "hold", "echo"}[random.IntN(4)])
 				req.Config = &a2a.SendMessageConfig{ReturnImmediately: true}

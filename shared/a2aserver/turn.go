@@ -234,7 +234,7 @@ func (t *task) cleanUp(ctx context.Context, request *a2asrv.ExecutorContext, dir
 }
 
 // recover is deferred round the executor's code.
-func (t *task) recover(err *error) { //nolint:gocritic // sets its caller's result
+func (t *task) recover(err *error) {
 	if value := recover(); value != nil {
 		t.table.Report(fmt.Errorf("task %s: the executor panicked: %v\n%s", t.id, value, debug.Stack()))
 		*err = errPanic

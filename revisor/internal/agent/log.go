@@ -10,7 +10,7 @@ import (
 
 // logStart records the start of a turn, without the caller's text.
 func (a *Agent) logStart(req *a2asrv.ExecutorContext) {
-	a.record(req.TaskInfo(), req.User.Name).Bool("reply", req.StoredTask != nil).Msg("task.start")
+	a.Calls.Info().Func(about(req.TaskInfo(), req.User.Name)).Bool("reply", req.StoredTask != nil).Msg("task.start")
 }
 
 // LogOutcome records the end of a turn. The server calls it, since some endings
@@ -26,17 +26,16 @@ func (a *Agent) LogOutcome(outcome a2aserver.Outcome) {
 		event = "task.cancel"
 	default:
 	}
-	record := a.record(a2a.TaskInfo{TaskID: outcome.TaskID, ContextID: outcome.ContextID}, outcome.Owner)
-	if outcome.Text != "" {
-		record.Str("reason", outcome.Text)
-	}
-	record.Stringer("state", outcome.State).Msg(event)
+	task := a2a.TaskInfo{TaskID: outcome.TaskID, ContextID: outcome.ContextID}
+	a.Calls.Info().Func(about(task, outcome.Owner)).Stringer("state", outcome.State).Str("reason", outcome.Text).Msg(event)
 }
 
-func (a *Agent) record(task a2a.TaskInfo, caller string) *zerolog.Event {
-	record := a.Calls.Info().Str("taskId", string(task.TaskID)).Str("contextId", task.ContextID)
-	if caller != "" {
-		record.Str("caller", caller)
+// about gives a record the fields that all of a task's records have.
+func about(task a2a.TaskInfo, caller string) func(*zerolog.Event) {
+	return func(record *zerolog.Event) {
+		record.Str("taskId", string(task.TaskID)).Str("contextId", task.ContextID)
+		if caller != "" {
+			record.Str("caller", caller)
+		}
 	}
-	return record
 }
