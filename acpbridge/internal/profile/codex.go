@@ -70,6 +70,10 @@ func setupCodex(h *Host, s *Setup) error {
 	// Both would act on the operator's connected accounts.
 	features := child(config, "features")
 	features["apps"], features["plugins"] = false, false
+	// Without it Codex can put a question only in plan mode, which the bridge never enters.
+	if _, chosen := features["default_mode_request_user_input"]; !chosen {
+		features["default_mode_request_user_input"] = true
+	}
 
 	s.pass(h.Env, "OPENAI_*", "CODEX_API_KEY", "CODEX_CA_CERTIFICATE", "CODEX_REFRESH_TOKEN_URL_OVERRIDE")
 	if url := s.Env["OPENAI_BASE_URL"]; url != "" {

@@ -1,0 +1,140 @@
+//go:build adapters
+
+package adapters
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/ambassy/ambassy/e2e/internal/harness"
+	"github.com/ambassy/ambassy/fakes/model"
+	"github.com/ambassy/ambassy/shared/parts"
+)
+
+func TestAQuestionIsAnsweredWithinTheTurn(t *testing.T) {
+	const options = `"question":"Which colour?","header":"Colour","options":[{"label":"Red","description":"warm"},{"label":"Blue","description":"cool"}]`
+	ask := map[string]model.Step{
+		claude: model.Use("AskUserQuestion", `{"questions":[{`+options+`,"multiSelect":false}]}`),
+		codex:  model.Use("request_user_input", `{"questions":[{"id":"colour",`+options+`}]}`),
+	}
+	each(t, both(), func(t *testing.T, l *lab) {
+		client := l.start()
+		for reply, want := range map[string]string{"2": "Blue", "teal, please": "teal, please"} {
+			asked := client.Send(l.script(ask[l.agent], model.Say("Noted.")), harness.InContext("c")).
+				Want(a2a.TaskStateInputRequired, "Which colour?", "1. Red", "2. Blue")
+			client.Send("Meanwhile", harness.InContext("c")).Want(a2a.TaskStateRejected, string(asked.TaskID))
+			answered := client.Send(reply, harness.ReplyTo(asked)).Want(a2a.TaskStateCompleted)
+			wantAll(t, "the answer", answered.Answer(), "Noted.")
+			wantAll(t, "the tool's result", l.lastResult(), want)
+		}
+		if prompts := len(l.bridge.Log("calls", "prompt.start")); prompts != 2 {
+			t.Errorf("two questions took %d prompts", prompts)
+		}
+	})
+}
+
+func TestAModelsFailureIsNoAnswer(t *testing.T) {
+	each(t, both(), func(t *testing.T, l *lab) {
+		client := l.start(harness.Env{"CLAUDE_CODE_MAX_RETRIES": "0", "ACP_PASS_ENV": "CLAUDE_CODE_MAX_RETRIES"})
+		outage := client.Send(l.script(model.Fail(http.StatusInternalServerError)), harness.InContext("c")).Want(a2a.TaskStateFailed)
+		if t.Log(outage.StatusText()); strings.Contains(outage.StatusText(), "logged in") {
+			t.Error("an outage got login advice")
+		}
+		client.Send(l.script(model.Say("Back.")), harness.InContext("c")).Want(a2a.TaskStateCompleted)
+		client.Send(l.script(model.Fail(http.StatusUnauthorized)), harness.InContext("c")).Want(a2a.TaskStateFailed, "acpbridge login")
+	})
+}
+
+func TestACancelEndsTheRunningCommand(t *testing.T) {
+	each(t, both(), func(t *testing.T, l *lab) {
+		client := l.start()
+		turn := client.Begin(l.script(model.Run("tail -f /dev/null")), harness.InContext("c"))
+		var command int
+		harness.Eventually(t, "the command runs", func() bool {
+			for _, pid := range l.bridge.Descendants() {
+				if line, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid)); string(line) == "tail\x00-f\x00/dev/null\x00" {
+					command = pid
+				}
+			}
+			return command != 0
+		})
+		client.Cancel(turn.TaskID).Want(a2a.TaskStateCanceled)
+		harness.AwaitGone(t, command)
+		if next := client.Send(l.script(model.Say("Ready.")), harness.InContext("c")).Want(a2a.TaskStateCompleted); next.Session() == "restarted" {
+			t.Error("the cancel cost the agent its memory")
+		}
+	})
+}
+
+func TestAReapedConversationIsResumedAndALostOneSaysSo(t *testing.T) {
+	each(t, both(), func(t *testing.T, l *lab) {
+		client := l.start(harness.Env{"ACP_IDLE_TIMEOUT_MS": "1"})
+		const probe = 1
+		first := l.script(model.Say("The word is marzipan."))
+		client.Send(first, harness.InContext("c")).Want(a2a.TaskStateCompleted)
+		l.bridge.AwaitLog("calls", "adapter.exit", probe+1)
+
+		second := client.Send(l.script(model.Say("Still here.")), harness.InContext("c")).Want(a2a.TaskStateCompleted)
+		if second.Session() != "resumed" || second.Answer() != "Still here." {
+			t.Errorf("the session is %q and the answer %q", second.Session(), second.Answer())
+		}
+		wantAll(t, "the history", l.lastRequest().Body, first, "marzipan")
+		l.bridge.AwaitLog("calls", "adapter.exit", probe+2)
+
+		l.sh("rm -r " + l.StateDir + "/acpbridge/*/workspaces/*/private/*")
+		third := client.Send(l.script(model.Say("Who?")), harness.InContext("c")).Want(a2a.TaskStateCompleted, "lost its memory")
+		if third.Session() != "restarted" || strings.Contains(l.lastRequest().Body, "marzipan") {
+			t.Errorf("the session is %q", third.Session())
+		}
+	})
+}
+
+func TestTwoConversationsPatchOneFileAtOnce(t *testing.T) {
+	each(t, both(), func(t *testing.T, l *lab) {
+		l.put("repo/notes.txt", "original\n")
+		l.sh("cd repo && git init -q && git add . && git -c user.name=t -c user.email=t@example.com commit -qm first")
+		client := l.start(harness.Env{"ACP_REPO": l.at("repo")})
+
+		// Neither turn may end until both have made their change.
+		bothChanged := make(chan struct{})
+		turns := map[string]*harness.Turn{}
+		for _, word := range []string{"left", "right"} {
+			turns[word] = client.Begin(l.script(model.Run("echo "+word+" >>notes.txt"), model.Step{Say: []string{"Changed", "."}, Gate: bothChanged}))
+		}
+		for _, turn := range turns {
+			turn.UntilAnswer("Changed")
+		}
+		close(bothChanged)
+
+		for word, turn := range turns {
+			patch := turn.Finish().Want(a2a.TaskStateCompleted).Artifact("changes.patch")
+			if patch == nil {
+				t.Fatalf("%s has no patch", word)
+			}
+			l.put(word+".patch", parts.TextOf(patch.Parts))
+			l.sh(fmt.Sprintf("git clone -q repo %[1]s && cd %[1]s && git apply ../%[1]s.patch", word))
+			if got := l.get(word + "/notes.txt"); got != "original\n"+word+"\n" {
+				t.Errorf("the %s patch gives %q", word, got)
+			}
+		}
+		if got := l.get("repo/notes.txt"); got != "original\n" {
+			t.Errorf("the operator's checkout now holds %q", got)
+		}
+	})
+}
+
+// sh runs a line of shell in the rig's folder.
+func (l *lab) sh(line string) {
+	l.t.Helper()
+	command := exec.CommandContext(l.t.Context(), "sh", "-c", line)
+	command.Dir, command.Env = l.Dir, []string{"PATH=" + os.Getenv("PATH"), "HOME=" + l.Home}
+	if out, err := command.CombinedOutput(); err != nil {
+		l.t.Fatalf("%s: %v: %s", line, err, out)
+	}
+}
