@@ -74,13 +74,39 @@ func (a *Adapter) notified(method string, params json.RawMessage) {
 	if method != acp.ClientMethodSessionUpdate {
 		return
 	}
-	var notification acp.SessionNotification
-	if err := json.Unmarshal(params, &notification); err != nil {
+	update, err := decodeUpdate(params)
+	if err != nil {
 		a.journal.Work().Str("params", a.journal.Quote(string(params))).Msg("adapter.unknown_update")
 		return
 	}
-	a.watchMode(notification.Update)
+	a.watchMode(update)
 	if client := *a.client.Load(); client != nil {
-		client.Update(notification.Update)
+		client.Update(update)
 	}
+}
+
+// decodeUpdate reads the params of a session/update. Nearly all are chunks of
+// text, which it reads in one go: the SDK's types parse each level several times.
+func decodeUpdate(params json.RawMessage) (acp.SessionUpdate, error) {
+	var chunk struct {
+		Update struct {
+			Kind      string         `json:"sessionUpdate"`
+			MessageID *acp.MessageId `json:"messageId"`
+			Content   struct {
+				Type string `json:"type"`
+				Text string `json:"text"`
+			} `json:"content"`
+		} `json:"update"`
+	}
+	if u := &chunk.Update; json.Unmarshal(params, &chunk) == nil && u.Content.Type == "text" {
+		switch content := acp.TextBlock(u.Content.Text); u.Kind {
+		case "agent_message_chunk":
+			return acp.SessionUpdate{AgentMessageChunk: &acp.SessionUpdateAgentMessageChunk{Content: content, MessageId: u.MessageID}}, nil
+		case "agent_thought_chunk":
+			return acp.SessionUpdate{AgentThoughtChunk: &acp.SessionUpdateAgentThoughtChunk{Content: content, MessageId: u.MessageID}}, nil
+		}
+	}
+	var notification acp.SessionNotification
+	err := json.Unmarshal(params, &notification)
+	return notification.Update, err
 }
