@@ -17,5 +17,12 @@ AMBASSY_BIN=$PWD/.tools/cover AMBASSY_COVERDIR=$data \
 
 go tool covdata textfmt -i="$data" -o coverage/profile.txt
 go tool cover -html=coverage/profile.txt -o coverage/index.html
-go tool covdata percent -i="$data" | sed "s|$module/||g"
-go tool cover -func=coverage/profile.txt | awk 'END { print "total: " $NF "; line by line in coverage/index.html" }'
+# Each line of the profile is "file:span statements count".
+sed "1d; s|^$module/||; s|/[^/]*:[^ ]*||" coverage/profile.txt | awk '
+	{ all[$1] += $2; total += $2 }
+	$3 > 0 { hit[$1] += $2; reached += $2 }
+	END {
+		for (name in all) if (all[name]) printf "%5.1f%%  %s\n", 100 * hit[name] / all[name], name | "sort -k 2"
+		close("sort -k 2")
+		printf "%5.1f%%  of all statements; coverage/index.html shows each line\n", 100 * reached / total
+	}'
