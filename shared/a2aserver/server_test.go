@@ -242,6 +242,10 @@ func TestCallersAreKeptApart(t *testing.T) {
 			mentions(t, strings.Join(transcript(other.SubscribeToTask(ctx, &a2a.SubscribeToTaskRequest{ID: task.ID})), ""), "error")
 			mentions(t, s.fetch("GET", "/tasks", nil, "Authorization", "Bearer "+token).body, `"tasks":[]`)
 		}
+		untouched, err := s.client(way, "hers").GetTask(ctx, &a2a.GetTaskRequest{ID: task.ID})
+		must(t, err)
+		same(t, untouched.Status, task.Status)
+		lines(t, history(untouched), "x")
 	})
 }
 
