@@ -132,7 +132,8 @@ func shaped(text string) []span {
 		candidates := cuesWith[0][text[at]] & cuesWith[1][text[at+1]] & cuesWith[2][text[at+2]]
 		for ; candidates != 0; candidates &= candidates - 1 {
 			if secret, ok := shapes[bits.TrailingZeros64(candidates)].match(text, at); ok {
-				found, at = append(found, secret), secret.to-1
+				// Skipping keeps the pass linear. The end may be the cue of the next: token=Bearer …
+				found, at = append(found, secret), max(at, secret.to-len("authorization: "))
 				break
 			}
 		}

@@ -52,6 +52,7 @@ func TestMask(t *testing.T) {
 		"ghp_" + filler + " AIza" + filler:                                      "*** ***",
 		"AKIA" + strings.Repeat("A", 16):                                        "***",
 		"eyJ" + filler + "." + filler + "." + filler:                            "***",
+		"AUTHORIZATION=Bearer abc123def":                                        "AUTHORIZATION=*** ***",
 		"sent Bearer abc123def":                                                 "sent Bearer ***",
 		"Authorization: Basic dXNlcjpwdw==":                                     "Authorization: Basic ***",
 		"https://me:hunter2@host/":                                              "https://me:***@host/",

@@ -37,7 +37,7 @@ func (x *Exchange) describeRequest(s *step) {
 		r.URL += "?" + x.maskQuery(x.query)
 	}
 	call := wire.ReadCall(x.method, path, x.keepBody(r, s.sample, x.requestHeader))
-	x.call = clip(call.Name, maxName)
+	x.call = clip(call.Name)
 	x.learn(call.TaskID, call.ContextID)
 	x.check.existing = call.TaskID != "" || r.Truncated
 	r.Version, r.Text = call.Version, call.Text
@@ -98,7 +98,7 @@ func (x *Exchange) keepBody(r *Record, sample capture.Sample, header http.Header
 	if coding := contentCoding(header); coding != "" && body != "" {
 		var whole bool
 		if body, whole = unpack(body, coding, x.recorder.CaptureLimit()); body == "" {
-			r.Body, r.Truncated = fmt.Sprintf("(not shown: the body is encoded as %q)", clip(coding, maxName)), false
+			r.Body, r.Truncated = fmt.Sprintf("(not shown: the body is encoded as %q)", clip(coding)), false
 			return ""
 		}
 		r.Truncated = !whole
@@ -142,17 +142,17 @@ func unpack(packed, coding string, limit int) (body string, whole bool) {
 func (x *Exchange) keepEvent(r *Record, payload string) wire.Event {
 	event := wire.ReadEvent(payload)
 	x.learn(event.TaskID, event.ContextID)
-	r.Kind, r.State, r.Text = event.Kind, clip(event.State, maxName), event.Text
+	r.Kind, r.State, r.Text = event.Kind, clip(event.State), event.Text
 	r.Append, r.LastChunk, r.Artifacts = event.Append, event.LastChunk, event.Artifacts
 	return event
 }
 
 func (x *Exchange) learn(taskID, contextID string) {
 	if taskID != x.taskID {
-		x.taskID = cmp.Or(clip(taskID, maxName), x.taskID)
+		x.taskID = cmp.Or(clip(taskID), x.taskID)
 	}
 	if contextID != x.contextID {
-		x.contextID = cmp.Or(clip(contextID, maxName), x.contextID)
+		x.contextID = cmp.Or(clip(contextID), x.contextID)
 	}
 }
 
@@ -172,6 +172,6 @@ func (x *Exchange) emit(s *step, r *Record) {
 }
 
 // clip copies, so that a short name does not keep its whole body in memory.
-func clip(text string, limit int) string {
-	return strings.Clone(safetext.Shorten(text, limit))
+func clip(text string) string {
+	return strings.Clone(safetext.Shorten(text, maxName))
 }

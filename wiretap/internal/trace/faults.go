@@ -64,7 +64,7 @@ func (c *streamCheck) event(e wire.Event, cut bool) (found []fault) {
 	}
 	for _, artifact := range e.Artifacts {
 		if known := c.remember(artifact.ID); !known && e.Append && !c.blind {
-			report("unknown_artifact", "an append to the artifact %q, which was never started", clip(artifact.ID, maxName))
+			report("unknown_artifact", "an append to the artifact %q, which was never started", clip(artifact.ID))
 		}
 	}
 	if e.Kind == wire.KindTask && cut {
@@ -78,7 +78,7 @@ func (c *streamCheck) event(e wire.Event, cut bool) (found []fault) {
 // waits for its caller does the latter: a subscription follows it further.
 func (c *streamCheck) advance(e wire.Event, first, cut bool) {
 	if e.Kind == wire.KindTask || e.Kind == wire.KindStatus {
-		c.state = clip(e.State, maxName)
+		c.state = clip(e.State)
 		c.mayClose = e.Interrupted() || cut && e.State == ""
 	}
 	switch {
@@ -99,7 +99,7 @@ func (c *streamCheck) remember(id string) (known bool) {
 		c.blind = true
 		return false
 	}
-	if id = clip(id, maxName); c.artifacts[id] {
+	if id = clip(id); c.artifacts[id] {
 		return true
 	}
 	if c.artifacts == nil {

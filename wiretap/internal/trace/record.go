@@ -93,48 +93,47 @@ func LogTo(log zerolog.Logger) Sink {
 		if r.Type == TypeFault || r.Outcome == Broken || r.Outcome == Unreachable || r.Outcome == Refused {
 			level = zerolog.WarnLevel
 		}
-		e := log.WithLevel(level)
-		if !e.Enabled() {
-			return
-		}
-		text := func(key, value string) {
-			if value != "" {
-				e.Str(key, value)
-			}
-		}
-		e.Uint64("exchange", r.Exchange).Float64("elapsedMs", float64(r.Elapsed.Microseconds())/1000)
-		text("call", r.Call)
-		text("contextId", r.ContextID)
-		text("taskId", r.TaskID)
-		text("method", r.Method)
-		text("url", r.URL)
-		text("version", r.Version)
-		if r.Status != 0 {
-			e.Int("status", r.Status)
-		}
-		text("kind", string(r.Kind))
-		text("state", r.State)
-		text("fault", r.Fault)
-		text("outcome", string(r.Outcome))
-		text("cause", r.Cause)
-		if r.Type == TypeEnd {
-			e.Int("frames", r.Frames)
-		}
-		if r.Body == "" { // or it would say the same twice
-			text("text", r.Text)
-		}
-		if len(r.Headers) > 0 {
-			e.Object("headers", headerObject(r.Headers))
-		}
-		if r.Size > 0 {
-			e.Int64("size", r.Size)
-		}
-		if r.Truncated {
-			e.Bool("truncated", true)
-		}
-		text("body", r.Body)
-		e.Msg(string(r.Type))
+		log.WithLevel(level).Func(r.logFields).Msg(string(r.Type))
 	}
+}
+
+func (r *Record) logFields(e *zerolog.Event) {
+	text := func(key, value string) {
+		if value != "" {
+			e.Str(key, value)
+		}
+	}
+	e.Uint64("exchange", r.Exchange).Float64("elapsedMs", float64(r.Elapsed.Microseconds())/1000)
+	text("call", r.Call)
+	text("contextId", r.ContextID)
+	text("taskId", r.TaskID)
+	text("method", r.Method)
+	text("url", r.URL)
+	text("version", r.Version)
+	if r.Status != 0 {
+		e.Int("status", r.Status)
+	}
+	text("kind", string(r.Kind))
+	text("state", r.State)
+	text("fault", r.Fault)
+	text("outcome", string(r.Outcome))
+	text("cause", r.Cause)
+	if r.Type == TypeEnd {
+		e.Int("frames", r.Frames)
+	}
+	if r.Body == "" { // or it would say the same twice
+		text("text", r.Text)
+	}
+	if len(r.Headers) > 0 {
+		e.Object("headers", headerObject(r.Headers))
+	}
+	if r.Size > 0 {
+		e.Int64("size", r.Size)
+	}
+	if r.Truncated {
+		e.Bool("truncated", true)
+	}
+	text("body", r.Body)
 }
 
 type headerObject []Header

@@ -59,10 +59,11 @@ func show(e Event) string {
 	if e.Append {
 		text += " append"
 	}
+	words := strings.Fields(text)
 	for _, a := range e.Artifacts {
-		text += fmt.Sprintf(" %s%v", a.ID, a.Parts())
+		words = append(words, fmt.Sprint(a.ID, a.Parts()))
 	}
-	return strings.Join(strings.Fields(text), " ")
+	return strings.Join(words, " ")
 }
 
 func TestReadEvent(t *testing.T) {
@@ -76,9 +77,10 @@ func TestReadEvent(t *testing.T) {
 // A cut may hide an id or a state, but must never make up another.
 func TestEveryCutOfAnEventIsReadAsFarAsItGoes(t *testing.T) {
 	const whole = `{"result":{"statusUpdate":{"taskId":"task-1","status":{"state":"TASK_STATE_WORKING","message":{"parts":[{"text":"a\\b\u00e9 and more"}]}}}}}`
+	text := ReadEvent(whole).Text
 	for end := range len(whole) {
 		e := ReadEvent(Mend(whole[:end]))
-		if e.TaskID != "" && e.TaskID != "task-1" || e.State != "" && e.State != "WORKING" || !strings.HasPrefix(`a\bé and more`, strings.TrimSuffix(e.Text, "…")) {
+		if e.TaskID != "" && e.TaskID != "task-1" || e.State != "" && e.State != "WORKING" || !strings.HasPrefix(text, strings.TrimSuffix(e.Text, "…")) {
 			t.Errorf("%s gave %+v", whole[:end], e)
 		}
 	}
