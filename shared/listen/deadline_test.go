@@ -24,13 +24,14 @@ func (p onePipe) Accept() (net.Conn, error) {
 func (p onePipe) Close() error   { close(p); return nil }
 func (p onePipe) Addr() net.Addr { return &net.TCPAddr{} }
 
-// connect serves handler behind a default guard, and sends it the text.
+// connect serves handler behind a guard, and sends it the text. The guard has no
+// body limit, whose reader would hide a read after the end from the deadline.
 func connect(t *testing.T, text string, handler http.HandlerFunc) net.Conn {
 	t.Helper()
 	client, served := net.Pipe()
 	pipe := make(onePipe, 1)
 	pipe <- served
-	server := listen.NewServer(listen.NewGuard(listen.Config{}).Wrap(handler))
+	server := listen.NewServer(listen.NewGuard(listen.Config{MaxBodyBytes: -1}).Wrap(handler))
 	go func() { _ = server.Serve(pipe) }()
 	t.Cleanup(func() { _, _ = client.Close(), server.Close() })
 	if _, err := io.WriteString(client, text); err != nil {
