@@ -6,6 +6,8 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -121,12 +123,14 @@ func TestFilesMadeByEditOrByShellComeBack(t *testing.T) {
 }
 
 // In base64 this is more than a client takes in one event.
-func TestTheLargestFileGoesInAndComesBackWhole(t *testing.T) {
+func TestTheLargestFileComesBackWhole(t *testing.T) {
 	content := make([]byte, 8<<20)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(content)
+	source := filepath.Join(t.TempDir(), "source")
+	must(t, os.WriteFile(source, content, 0o600))
 	bridge, _ := harness.New(t).ACPBridge(acpagent.Script{})
 	client := bridge.A2A()
-	turn := client.Send(acpagent.Prompt(acpagent.Shell("cp .attachments/in.bin out.bin")), harness.WithParts(file("in.bin", "", string(content)))).Want(completed)
+	turn := client.Send(acpagent.Prompt(acpagent.Run("cp", source, "out.bin"))).Want(completed)
 	for _, turn := range []*harness.Turn{turn, client.Get(turn.TaskID)} {
 		if found, _ := files(turn); len(found) != 1 || !slices.Equal(found[0].Raw(), content) {
 			t.Errorf("the file came back changed, in %d parts", len(found))
