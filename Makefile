@@ -58,6 +58,7 @@ lint: ## Run the linters, check the modules and cross-compile (needs golangci-li
 
 bench: ## Run the benchmarks and print a table (needs Node; BENCH_FLAGS=-help)
 	@bash .make/npm-ci.sh e2e/cmd/bench e2e/adapters
+	@go list -deps $(PROGRAMS) >/dev/null # fetches the modules: the benchmarks have no network
 	go run ./e2e/cmd/bench $(BENCH_FLAGS)
 
 soak: ## Put the chain under load and faults for ten minutes (SOAK_FLAGS=-short)

@@ -21,6 +21,9 @@ const modulePrefix = "github.com/ambassy/ambassy/"
 // Programs finds the built programs: in $AMBASSY_BIN if that is set, else by
 // building each one when it is first asked for. The zero value is ready to use.
 type Programs struct {
+	// Flags are further flags for go build. With any, $AMBASSY_BIN is not used.
+	Flags []string
+
 	mu    sync.Mutex
 	dir   string
 	built map[string]bool
@@ -28,8 +31,12 @@ type Programs struct {
 
 // Path gives the path of a program. The name is a service ("acpbridge"), a fake
 // ("fake-acp-agent"), or a package's folder in the checkout ("e2e/cmd/smoke").
+// An absolute path stands for itself.
 func (p *Programs) Path(ctx context.Context, name string) (string, error) {
-	if path, ok := prebuilt(name); ok {
+	if filepath.IsAbs(name) {
+		return name, nil
+	}
+	if path, ok := p.prebuilt(name); ok {
 		_, err := os.Stat(path)
 		if err != nil {
 			return "", fmt.Errorf("AMBASSY_BIN has no %s; build it there, or unset the variable: %w", name, err)
@@ -44,9 +51,9 @@ func (p *Programs) Path(ctx context.Context, name string) (string, error) {
 	return filepath.Join(p.dir, filepath.Base(name)), nil
 }
 
-func prebuilt(name string) (path string, ok bool) {
+func (p *Programs) prebuilt(name string) (path string, ok bool) {
 	dir := os.Getenv("AMBASSY_BIN")
-	return filepath.Join(dir, name), dir != "" && !strings.Contains(name, "/")
+	return filepath.Join(dir, name), dir != "" && len(p.Flags) == 0 && !strings.Contains(name, "/")
 }
 
 // Build builds several programs at once, which is quicker than one by one. They
@@ -57,7 +64,7 @@ func (p *Programs) Build(ctx context.Context, names ...string) error {
 	defer p.mu.Unlock()
 	var packages []string
 	for _, name := range names {
-		if _, ok := prebuilt(name); ok || p.built[name] {
+		if _, ok := p.prebuilt(name); ok || p.built[name] {
 			continue
 		}
 		if strings.HasPrefix(name, "fake-") {
@@ -80,6 +87,7 @@ func (p *Programs) Build(ctx context.Context, names ...string) error {
 	}
 	// Leaving out the debug information halves the time that linking takes.
 	args := []string{"build", "-buildvcs=false", "-ldflags=-w", "-o", p.dir + string(filepath.Separator)}
+	args = append(args, p.Flags...)
 	if raceEnabled {
 		args = append(args, "-race")
 	}

@@ -1,0 +1,93 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ambassy/ambassy/e2e/internal/probe"
+	"github.com/ambassy/ambassy/e2e/internal/rig"
+)
+
+// A benchmark compares our side with another in one or more measures.
+type benchmark struct {
+	name     string
+	measures []measure
+	// realAgent says that it may run only in a network namespace.
+	realAgent bool
+	// warmUps are rounds that are not counted.
+	warmUps int
+	setUp   func(context.Context, *lab) (ours, other side, err error)
+}
+
+// A side takes one sample: a value for each of the benchmark's measures.
+type side func(context.Context) ([]float64, error)
+
+// A measure is a row of the table. Its target is for ours divided by the other.
+type measure struct {
+	label, unit     string
+	atLeast, atMost float64 // one of them is set
+}
+
+func (b benchmark) run(ctx context.Context, programs *rig.Programs, opts options) (results []result, err error) {
+	ctx, cancel := context.WithTimeout(ctx, 15*time.Minute+time.Duration(4*opts.rounds)*opts.spell)
+	defer cancel()
+	l := &lab{options: opts, programs: programs, web: rig.HTTPClient("")}
+	defer func() { err = errors.Join(err, l.close(ctx)) }()
+	ours, other, err := b.setUp(ctx, l)
+	if err != nil {
+		return nil, err
+	}
+	if results, err = b.sample(ctx, [2]side{ours, other}, opts.rounds); err != nil || opts.profiles == "" {
+		return results, err
+	}
+	return results, b.profile(ctx, l, ours)
+}
+
+// sample lets the sides take turns, and each go first in every other round.
+func (b benchmark) sample(ctx context.Context, sides [2]side, rounds int) ([]result, error) {
+	results := make([]result, len(b.measures))
+	for i, m := range b.measures {
+		results[i] = result{benchmark: b.name, measure: m}
+	}
+	for round := range b.warmUps + rounds {
+		for _, s := range []int{round % 2, 1 - round%2} {
+			values, err := sides[s](ctx)
+			if err != nil {
+				return nil, fmt.Errorf("%s side: %w", []string{"our", "the other"}[s], err)
+			}
+			if round < b.warmUps {
+				continue
+			}
+			for i := range results {
+				results[i].samples[s] = append(results[i].samples[s], values[i])
+			}
+		}
+	}
+	return results, nil
+}
+
+// profile runs our side again while each service that is up records its CPU time.
+func (b benchmark) profile(ctx context.Context, l *lab, ours side) error {
+	const seconds = 5
+	group, ctx := errgroup.WithContext(ctx)
+	for i, r := range l.rigs {
+		for _, p := range r.Processes() {
+			if isPeer := filepath.IsAbs(p.Name); p.Running() && !isPeer {
+				path := filepath.Join(l.profiles, fmt.Sprintf("%s-%d-%s.pprof", b.name, i, p.Name))
+				group.Go(func() error { return probe.Save(ctx, p, fmt.Sprint("profile?seconds=", seconds), path) })
+			}
+		}
+	}
+	var err error
+	for end := time.Now().Add(seconds * time.Second); err == nil && time.Now().Before(end); {
+		_, err = ours(ctx)
+	}
+	return errors.Join(err, group.Wait())
+}
+
+func milliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }

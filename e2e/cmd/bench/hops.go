@@ -1,0 +1,84 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/ambassy/ambassy/e2e/internal/rig"
+	"github.com/ambassy/ambassy/shared/parts"
+)
+
+// askAgainstDirect makes one call at a time to revisor, with the stock client of each protocol.
+func askAgainstDirect() benchmark {
+	return benchmark{
+		name: "ask", warmUps: 1,
+		measures: []measure{{label: "a2a_ask against the direct streaming call: p50", unit: " ms", atMost: 2.5}},
+		setUp: func(ctx context.Context, l *lab) (ours, other side, err error) {
+			revisor, err := l.revisor(ctx)
+			if err != nil {
+				return nil, nil, err
+			}
+			bridge, err := l.start(ctx, "mcpbridge", rig.Env{"A2A_URL": revisor.URL, "MCP_TOKEN": rig.MCPToken})
+			if err != nil {
+				return nil, nil, err
+			}
+			tools, err := rig.DialMCP(ctx, bridge.URL, rig.MCPToken)
+			if err != nil {
+				return nil, nil, err
+			}
+			l.closers = append(l.closers, func() { _ = tools.Close() })
+			client, err := rig.DialA2A(ctx, revisor.URL, l.web)
+
+			ask := func(ctx context.Context, _, n int, _ *bytes.Buffer) error {
+				text, counts := exercise(n)
+				got, err := tools.Call(ctx, "a2a_ask", rig.Args{"text": text}, nil)
+				if err != nil {
+					return err
+				}
+				return exact(a2a.TaskState(got.State), got.Artifact("text-stats").Text, counts)
+			}
+			direct := func(ctx context.Context, _, n int, _ *bytes.Buffer) error {
+				text, counts := exercise(n)
+				turn, err := rig.Collect(client.SendStreamingMessage(ctx, textMessage("", text)))
+				if err != nil {
+					return err
+				}
+				var answer string
+				if artifact := turn.Artifact("text-stats"); artifact != nil {
+					answer = parts.TextOf(artifact.Parts)
+				}
+				return exact(turn.State(), answer, counts)
+			}
+			p50 := func(t timing) []float64 { return []float64{t.p50} }
+			return l.under(1, ask, p50), l.under(1, direct, p50), err
+		},
+	}
+}
+
+func exact(state a2a.TaskState, answer, want string) error {
+	if state != a2a.TaskStateCompleted || answer != want {
+		return fmt.Errorf("the task is %s with the answer %.200q (%d bytes); want %.200q (%d bytes)", state, answer, len(answer), want, len(want))
+	}
+	return nil
+}
+
+func tapAgainstDirect(name, method string) benchmark {
+	return benchmark{
+		name: name, warmUps: 2,
+		measures: []measure{{label: "wiretap against direct: " + method + " requests", unit: "/s", atLeast: 0.6}},
+		setUp: func(ctx context.Context, l *lab) (ours, other side, err error) {
+			revisor, err := l.revisor(ctx)
+			if err != nil {
+				return nil, nil, err
+			}
+			tap, err := l.start(ctx, "wiretap", rig.Env{"TARGET_URL": revisor.URL})
+			if err != nil {
+				return nil, nil, err
+			}
+			return l.under(connections, l.countWords(tap.URL, method), rate), l.under(connections, l.countWords(revisor.URL, method), rate), nil
+		},
+	}
+}

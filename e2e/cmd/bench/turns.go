@@ -1,0 +1,111 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"regexp"
+	"slices"
+)
+
+const (
+	conversations = 8
+	pageSize      = 50
+)
+
+// echo is one turn of the fake agent. Each worker has a conversation.
+func (l *lab) echo(url string) operation {
+	return func(ctx context.Context, worker, n int, answer *bytes.Buffer) error {
+		text := fmt.Sprintf("This is turn %d.", n)
+		if err := l.call(ctx, url, streaming, messageParams(n, fmt.Sprint("talk-", worker), text), answer, completed); err != nil {
+			return err
+		}
+		// The first event has the text too, in the task's history.
+		_, artifacts, _ := bytes.Cut(answer.Bytes(), []byte(`"artifactUpdate"`))
+		return contains(artifacts, text)
+	}
+}
+
+func warmTurns() benchmark {
+	return benchmark{
+		name: "turns", warmUps: peerWarmUps,
+		measures: []measure{{label: "acpbridge's warm turns against the peer's tasks", unit: "/s", atLeast: 0.4}},
+		setUp: func(ctx context.Context, l *lab) (ours, other side, err error) {
+			bridge, err := l.acpbridge(ctx)
+			if err != nil {
+				return nil, nil, err
+			}
+			peer, err := l.peer(ctx)
+			if err != nil {
+				return nil, nil, err
+			}
+			return l.under(conversations, l.echo(bridge.URL), rate), l.under(conversations, l.countWords(peer.URL, streaming), rate), nil
+		},
+	}
+}
+
+func storedTasks() benchmark {
+	return benchmark{
+		name: "stored", warmUps: 1,
+		measures: []measure{
+			{label: "Ten times the stored tasks: GetTask p50", unit: " ms", atMost: 1.5},
+			{label: "The same: ListTasks p50", unit: " ms", atMost: 1.5},
+			{label: "The same: ListTasks of one conversation, p50", unit: " ms", atMost: 1.5},
+		},
+		setUp: func(ctx context.Context, l *lab) (ours, other side, err error) {
+			if ours, err = l.readStored(ctx, l.large); err == nil {
+				other, err = l.readStored(ctx, l.large/10)
+			}
+			return ours, other, err
+		},
+	}
+}
+
+// readStored fills a new bridge with real turns, and gives the side that reads them back.
+func (l *lab) readStored(ctx context.Context, tasks int) (side, error) {
+	bridge, err := l.acpbridge(ctx)
+	if err != nil {
+		return nil, err
+	}
+	ids, talks := make([]string, tasks), make([]int, conversations)
+	taskID, echo := regexp.MustCompile(`"taskId":"([^"]+)"`), l.echo(bridge.URL)
+	fill := &load{workers: conversations, do: func(ctx context.Context, worker, n int, answer *bytes.Buffer) error {
+		if err := echo(ctx, worker, n, answer); err != nil {
+			return err
+		}
+		ids[n-1] = string(taskID.FindSubmatch(answer.Bytes())[1]) // an artifact update has one
+		talks[worker]++
+		return nil
+	}}
+	if _, err := fill.while(ctx, func(n int) bool { return n <= tasks }); err != nil {
+		return nil, err
+	}
+
+	get := func(ctx context.Context, _, _ int, answer *bytes.Buffer) error {
+		i := rand.N(tasks)
+		return l.call(ctx, bridge.URL, "GetTask", `{"id":"`+ids[i]+`","historyLength":0}`, answer, completed, fmt.Sprintf("turn %d.", i+1))
+	}
+	list := func(contextID string, total int) operation {
+		params := fmt.Sprintf(`{"contextId":%q,"pageSize":%d}`, contextID, pageSize)
+		return func(ctx context.Context, _, _ int, answer *bytes.Buffer) error {
+			err := l.call(ctx, bridge.URL, "ListTasks", params, answer, fmt.Sprintf(`"totalSize":%d,`, total))
+			if listed := bytes.Count(answer.Bytes(), []byte(completed)); err == nil && listed != min(total, pageSize) {
+				err = fmt.Errorf("a page has %d of %d tasks", listed, total)
+			}
+			return err
+		}
+	}
+	longest := slices.Index(talks, slices.Max(talks))
+	reads := []operation{get, list("", tasks), list(fmt.Sprint("talk-", longest), talks[longest])}
+	return func(ctx context.Context) (sample []float64, err error) {
+		for _, read := range reads {
+			t, err := (&load{workers: 1, do: read}).during(ctx, l.spell/4)
+			if err != nil {
+				return nil, err
+			}
+			sample = append(sample, t.p50)
+		}
+		return sample, nil
+	}, nil
+}

@@ -1,0 +1,153 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ambassy/ambassy/e2e/internal/rig"
+	"github.com/ambassy/ambassy/fakes/acpagent"
+	"github.com/ambassy/ambassy/shared/parts"
+)
+
+// A conversation is one caller, who takes one turn after another.
+type conversation struct {
+	*soak
+	number, subscribers int
+	dice                *rand.Rand
+	turns, fresh        int
+}
+
+// talk joins the muster, which holds a turn at the gate, and goes on until the end.
+func (c *conversation) talk(ctx context.Context, gate string, present *atomic.Int64, end time.Time) error {
+	muster := scenario{name: "muster", play: func(ctx context.Context, t *turn) error {
+		t.steps = append(t.steps, acpagent.Wait(gate))
+		return t.stream(ctx, func(seen *rig.Turn) (bool, error) {
+			if seen.Answer() == "" {
+				return false, nil
+			}
+			t.attached.Wait()
+			present.Add(1)
+			return true, nil
+		})
+	}}
+	// Between them the conversations start with every scenario, however short the run.
+	next := []scenario{muster, scenarios[c.number%len(scenarios)]}
+	for len(next) > 0 {
+		if err := c.take(ctx, next[0]); err != nil {
+			return fmt.Errorf("conversation %d, turn %d (%s): %w", c.number, c.turns, next[0].name, err)
+		}
+		if next = next[1:]; len(next) == 0 && time.Now().Before(end) {
+			next = append(next, draw(c.dice))
+		}
+		if c.dice.IntN(20) == 0 { // so that whatever is kept for each conversation would pile up
+			c.fresh++
+		}
+	}
+	return nil
+}
+
+// take plays a scenario, and holds all that was seen of its task against the stored one.
+func (c *conversation) take(ctx context.Context, s scenario) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	c.turns++
+	t := newTurn(c)
+	t.watchers, t.watching = errgroup.WithContext(ctx)
+	err := s.play(ctx, t)
+	if err != nil {
+		cancel()
+		_ = t.watchers.Wait()
+	} else {
+		err = t.watchers.Wait()
+	}
+	var stored sighting
+	if err == nil {
+		stored, err = t.awaitEnding(ctx)
+	}
+	if err == nil {
+		err = judge(t.want, t.endings, stored, t.sightings)
+	}
+	if err != nil {
+		return fmt.Errorf("task %q: %w", t.id, err)
+	}
+	c.book.add(s.name, t.id, stored.state)
+	return nil
+}
+
+// A sighting is how somebody saw a task end.
+type sighting struct {
+	by           string
+	state        a2a.TaskState
+	answer, note string
+}
+
+func sight(by string, seen *rig.Turn) sighting {
+	return sighting{by, seen.State(), seen.Answer(), seen.StatusText()}
+}
+
+// judge wants one of the endings, the whole answer if that is COMPLETED and else
+// its beginning, and everybody to have seen the same.
+func judge(want string, endings []a2a.TaskState, stored sighting, others []sighting) error {
+	switch {
+	case !slices.Contains(endings, stored.state):
+		return fmt.Errorf("it ended as %s (%s); want %v", stored.state, stored.note, endings)
+	case !strings.HasPrefix(want, stored.answer), stored.state == a2a.TaskStateCompleted && stored.answer != want:
+		return fmt.Errorf("it is %s, and its answer %s", stored.state, difference(stored.answer, want))
+	}
+	for _, other := range others {
+		if other.state != stored.state {
+			return fmt.Errorf("%s saw it end as %s (%s), but it is stored as %s", other.by, other.state, other.note, stored.state)
+		}
+		if other.answer != stored.answer {
+			return fmt.Errorf("the answer that %s saw %s", other.by, difference(other.answer, stored.answer))
+		}
+	}
+	return nil
+}
+
+func difference(got, want string) string {
+	same := 0
+	for same < min(len(got), len(want)) && got[same] == want[same] {
+		same++
+	}
+	return fmt.Sprintf("has %.60q at byte %d; want %.60q", got[same:], same, want[same:])
+}
+
+var errAfterEnding = errors.New("an event came after the final state")
+
+// follow reads a stream to its end. It calls react after each event, until that is done.
+func follow(stream iter.Seq2[a2a.Event, error], react func(*rig.Turn) (done bool, err error)) (*rig.Turn, error) {
+	seen, done := &rig.Turn{}, react == nil
+	for event, err := range stream {
+		if err != nil {
+			return seen, err
+		}
+		if seen.State().Terminal() {
+			return seen, errAfterEnding
+		}
+		if seen.Add(event); !done {
+			if done, err = react(seen); err != nil {
+				return seen, err
+			}
+		}
+	}
+	return seen, nil
+}
+
+func (c *conversation) contextID() string { return fmt.Sprintf("talk-%d-%d", c.number, c.fresh) }
+
+func (c *conversation) message(task a2a.TaskID, text string) *a2a.SendMessageRequest {
+	message := a2a.NewMessage(a2a.MessageRoleUser, parts.Text(text))
+	message.ContextID, message.TaskID = c.contextID(), task
+	return &a2a.SendMessageRequest{Message: message}
+}

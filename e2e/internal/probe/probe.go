@@ -1,0 +1,106 @@
+// Package probe looks inside a running service: its goroutines, heap and profiles.
+//
+// The services ship with no such door. A build overlay adds inside/probe.go to
+// their main packages, which serves net/http/pprof on a Unix socket in STATE_DIR.
+package probe
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/ambassy/ambassy/e2e/internal/rig"
+)
+
+// Build builds the programs, with a probe in each service.
+func Build(ctx context.Context, programs *rig.Programs, names ...string) error {
+	root, err := rig.Root()
+	if err != nil {
+		return err
+	}
+	added := map[string]string{}
+	for _, service := range []string{"acpbridge", "mcpbridge", "revisor", "wiretap"} {
+		added[filepath.Join(root, service, "probe.go")] = filepath.Join(root, "e2e", "internal", "probe", "inside", "probe.go")
+	}
+	overlay, err := os.CreateTemp("", "ambassy-overlay-")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(overlay.Name())
+	if err := errors.Join(json.NewEncoder(overlay).Encode(map[string]any{"Replace": added}), overlay.Close()); err != nil {
+		return err
+	}
+	programs.Flags = []string{"-tags=probe", "-overlay=" + overlay.Name()}
+	return programs.Build(ctx, names...)
+}
+
+// Level is what a service holds after a garbage collection.
+type Level struct {
+	Goroutines, Descriptors int
+	// Connections are those that it has made with net/http, in use or pooled.
+	Connections int
+	// Heap and Resident are in bytes. SQLite's memory is only in the second.
+	Heap, Resident int
+}
+
+// Read gives a service's level.
+func Read(ctx context.Context, p *rig.Process) (level Level, err error) {
+	body, err := get(ctx, p, "/level")
+	if err != nil {
+		return level, err
+	}
+	level.Resident, err = Resident(ctx, p)
+	return level, errors.Join(err, json.Unmarshal(body, &level))
+}
+
+// Resident gives the resident memory of any process, in bytes. It needs no probe.
+func Resident(ctx context.Context, p *rig.Process) (int, error) {
+	output, err := exec.CommandContext(ctx, "ps", "-o", "rss=", "-p", strconv.Itoa(p.PID())).Output()
+	if err != nil {
+		return 0, fmt.Errorf("ask ps for the memory of %s: %w", p.Name, err)
+	}
+	kibibytes, err := strconv.Atoi(strings.TrimSpace(string(output)))
+	return kibibytes << 10, err
+}
+
+// Save writes a profile, such as "heap" or "profile?seconds=5", to a file.
+func Save(ctx context.Context, p *rig.Process, profile, path string) error {
+	body, err := get(ctx, p, "/debug/pprof/"+profile)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(path, body, 0o600)
+}
+
+func get(ctx context.Context, p *rig.Process, path string) ([]byte, error) {
+	socket := filepath.Join(p.Env["STATE_DIR"], fmt.Sprint("probe-", p.PID()))
+	web := &http.Client{Transport: &http.Transport{
+		DisableKeepAlives: true,
+		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, "unix", socket)
+		},
+	}}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://localhost"+path, nil)
+	if err != nil {
+		return nil, err
+	}
+	response, err := web.Do(request)
+	if err != nil {
+		return nil, fmt.Errorf("probe %s: %w", p.Name, err)
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err == nil && response.StatusCode != http.StatusOK {
+		err = fmt.Errorf("probe %s: %s: %s", p.Name, response.Status, body)
+	}
+	return body, err
+}
