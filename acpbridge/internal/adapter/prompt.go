@@ -81,16 +81,21 @@ func (a *Adapter) cancel(turn Turn, answered <-chan struct{}) {
 }
 
 // drain keeps the last turn's stragglers out of a turn that follows close behind.
-// Updates do not say which prompt they belong to, so it makes a round trip: what
-// the agent wrote before its answer, which is "no such method", is read by then.
+// Updates do not say which prompt they belong to, so it makes round trips until one
+// is quiet: what the agent wrote before its answer, "no such method", is read by then.
 func (a *Adapter) drain(ctx context.Context) {
 	const closeBehind, patience = time.Second, time.Second
 	if time.Since(a.turnEnded) > closeBehind {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, 10*patience)
 	defer cancel()
-	_, _ = request[json.RawMessage](ctx, a.wire, &call{method: "_ambassy/sync", params: struct{}{}})
+	for heard := (time.Time{}); !heard.Equal(a.LastHeard()) && ctx.Err() == nil; {
+		heard = a.LastHeard()
+		trip, cancel := context.WithTimeout(ctx, patience)
+		_, _ = request[json.RawMessage](trip, a.wire, &call{method: "_ambassy/sync", params: struct{}{}})
+		cancel()
+	}
 }
 
 // awaitQuiet waits until the agent has sent nothing for that long, or for ten times that long.

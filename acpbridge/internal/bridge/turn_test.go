@@ -110,7 +110,11 @@ func TestWorkAndWaitingAreNotSilence(t *testing.T) {
 
 func TestWhatComesAfterTheResponseBelongsToNoTask(t *testing.T) {
 	r := start(t, fake.Script{})
-	first := r.send("c", fake.Wait("queued"), fake.Say("first"), fake.Stop("end_turn"), fake.Flood(300))
+	// One write, so that the stragglers are out before the agent answers anything else. The prompt is the fourth request.
+	const response = `{"jsonrpc":"2.0","id":4,"result":{"stopReason":"end_turn"}}`
+	const straggler = `{"jsonrpc":"2.0","method":"session/update","params":{"sessionId":"{{session}}",` +
+		`"update":{"sessionUpdate":"agent_message_chunk","content":{"type":"text","text":"late"}}}}`
+	first := r.send("c", fake.Wait("queued"), fake.Say("first"), fake.Junk(response+strings.Repeat("\n"+straggler, 2000)))
 	second := r.send("c", fake.Say("second")).until("Queued")
 	r.open("queued")
 	first.want(done).wantAnswer("first")
