@@ -29,7 +29,7 @@ func NewSplitter(limit int) *Splitter {
 func (s *Splitter) Add(p []byte, emit func(Sample)) {
 	start := 0
 	for i := 0; i < len(p); {
-		if n := lineLength(p[i:]); n > 0 {
+		if n := runLength(p[i:]); n > 0 {
 			s.inFrame, s.inLine, s.afterCR = true, true, false
 			i += n
 			continue
@@ -54,8 +54,15 @@ func (s *Splitter) Add(p []byte, emit func(Sample)) {
 	s.frame.Add(p[start:])
 }
 
-func lineLength(p []byte) int {
-	if n := bytes.IndexAny(p, "\r\n"); n >= 0 {
+// runLength counts bytes that end no line. Two searches for one byte are many
+// times faster than one for either; the window bounds what the first can waste.
+func runLength(p []byte) int {
+	const window = 4 << 10
+	p = p[:min(len(p), window)]
+	if n := bytes.IndexByte(p, '\n'); n >= 0 {
+		p = p[:n]
+	}
+	if n := bytes.IndexByte(p, '\r'); n >= 0 {
 		return n
 	}
 	return len(p)
