@@ -48,6 +48,8 @@ type conn struct {
 
 	writing sync.Mutex
 	out     io.WriteCloser
+	holds   int
+	held    []byte
 
 	mu      sync.Mutex
 	nextID  int
@@ -104,14 +106,37 @@ func (c *conn) send(method string, m message) {
 	c.writing.Lock()
 	defer c.writing.Unlock()
 	c.record.message(KindOut, method, m)
-	_, _ = c.out.Write(line) // a client that has left is noticed on the input
+	_ = c.put(line) // a client that has left is noticed on the input
 }
 
 func (c *conn) write(data []byte) error {
 	c.writing.Lock()
 	defer c.writing.Unlock()
+	return c.put(data)
+}
+
+// put needs the writing lock.
+func (c *conn) put(data []byte) error {
+	if c.holds > 0 {
+		c.held = append(c.held, data...)
+		return nil
+	}
 	_, err := c.out.Write(data)
 	return err
+}
+
+// hold keeps all output back until release is called, and then writes it at once.
+func (c *conn) hold() (release func()) {
+	c.writing.Lock()
+	defer c.writing.Unlock()
+	c.holds++
+	return func() {
+		c.writing.Lock()
+		defer c.writing.Unlock()
+		held := c.held
+		c.holds, c.held = c.holds-1, nil
+		_ = c.put(held)
+	}
 }
 
 func (c *conn) notify(method string, params any) {

@@ -82,7 +82,7 @@ func (pl *player) do(ctx context.Context, s spec) bool {
 		pl.tell(ctx, s)
 	case "stop", "fail", "reply", "proceed":
 		pl.respond(s)
-	case "steps", "parallel", "background", "repeat", "firstStarts", "afterStarts":
+	case "steps", "together", "parallel", "background", "repeat", "firstStarts", "afterStarts":
 		pl.compose(ctx, s)
 	case "sleep", "stall", "waitForFile", "waitForCancel":
 		pl.wait(ctx, s)
@@ -129,6 +129,9 @@ func (pl *player) editTurn(edit func(*turn)) {
 func (pl *player) compose(ctx context.Context, s spec) {
 	p := pl.process
 	switch s.Do {
+	case "together":
+		defer p.conn.hold()()
+		pl.play(ctx, s.Steps)
 	case "parallel":
 		var wg sync.WaitGroup
 		for _, step := range s.Steps {

@@ -35,7 +35,7 @@ type spec struct {
 var stepNames = []string{
 	"say", "think", "flood", "update", "mode", "usage", "notify", "request", "permission", "ask", "awaitOutput",
 	"stop", "fail", "reply", "proceed",
-	"steps", "parallel", "background", "repeat", "firstStarts", "afterStarts",
+	"steps", "together", "parallel", "background", "repeat", "firstStarts", "afterStarts",
 	"sleep", "stall", "waitForFile", "waitForCancel", "ignoreCancel", "mark",
 	"putFile", "getFile", "run", "spawn",
 	"stderr", "junk", "oversize", "stopReading", "closeStdout", "ignoreShutdown", "exit",
@@ -75,6 +75,10 @@ func (s Step) Else(steps ...Step) Step {
 
 // Steps makes one step of several.
 func Steps(steps ...Step) Step { return Step{spec{Do: "steps", Steps: steps}} }
+
+// Together runs its steps, and writes all that they send in one go, with nothing
+// in between. None of them may wait for the client, which has seen nothing yet.
+func Together(steps ...Step) Step { return Step{spec{Do: "together", Steps: steps}} }
 
 // Parallel runs its steps at the same time, and waits for all of them. Each has
 // its own {{result}} and {{terminal}}.

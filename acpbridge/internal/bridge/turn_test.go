@@ -83,6 +83,31 @@ func TestAnAgentThatStopsReadingHoldsUpNeitherPromptNorCancel(t *testing.T) {
 	})
 }
 
+// Whatever the bridge writes next then waits behind that answer, where no context reaches it.
+func TestAnAnswerThatTheAgentNeverReadsHoldsUpNothing(t *testing.T) {
+	jam := fake.Steps(fake.Mark("deaf"), fake.PutFile("large", strings.Repeat("x", 200<<10)), fake.StopReading(),
+		fake.Repeat(3, fake.Junk(`{"jsonrpc":"2.0","id":"r","method":"fs/read_text_file","params":{"sessionId":"s","path":"{{cwd}}/large"}}`)))
+	t.Run("the next turn's clocks", func(t *testing.T) {
+		t.Parallel()
+		r := start(t, fake.Script{}, "ACP_STARTUP_TIMEOUT_MS=1h", "ACP_SILENCE_TIMEOUT_MS=3s", "ACP_CANCEL_GRACE_MS=100")
+		r.send("c", jam).want(done)
+		r.awaitLog("fs.read", 3)
+		for k := r.sendText("c", "next"); k.read(); { // it fails or, if it was not yet being sent, goes to a new adapter
+		}
+		r.wantGone(r.mark("deaf"))
+		r.say("c", "back")
+	})
+	t.Run("the asking mode", func(t *testing.T) {
+		t.Parallel()
+		r := start(t, fake.Script{}, "ACP_STARTUP_TIMEOUT_MS=1h", "ACP_CANCEL_GRACE_MS=100")
+		k := r.send("c", jam, fake.Wait("jammed"), fake.SwitchMode("auto"), fake.Stall())
+		r.awaitLog("fs.read", 3)
+		r.open("jammed")
+		k.want(failed, "left the asking mode")
+		r.wantGone(r.mark("deaf"))
+	})
+}
+
 func TestSilenceAndLengthEachFailATurnByName(t *testing.T) {
 	r := start(t, fake.Script{}, "ACP_SILENCE_TIMEOUT_MS=200")
 	r.send("c", fake.Stall()).want(failed, "ACP_SILENCE_TIMEOUT_MS")
@@ -110,11 +135,7 @@ func TestWorkAndWaitingAreNotSilence(t *testing.T) {
 
 func TestWhatComesAfterTheResponseBelongsToNoTask(t *testing.T) {
 	r := start(t, fake.Script{})
-	// One write, so that the stragglers are out before the agent answers anything else. The prompt is the fourth request.
-	const response = `{"jsonrpc":"2.0","id":4,"result":{"stopReason":"end_turn"}}`
-	const straggler = `{"jsonrpc":"2.0","method":"session/update","params":{"sessionId":"{{session}}",` +
-		`"update":{"sessionUpdate":"agent_message_chunk","content":{"type":"text","text":"late"}}}}`
-	first := r.send("c", fake.Wait("queued"), fake.Say("first"), fake.Junk(response+strings.Repeat("\n"+straggler, 2000)))
+	first := r.send("c", fake.Wait("queued"), fake.Say("first"), fake.Together(fake.Stop("end_turn"), fake.Flood(2000)))
 	second := r.send("c", fake.Say("second")).until("Queued")
 	r.open("queued")
 	first.want(done).wantAnswer("first")
@@ -168,6 +189,37 @@ func TestALargeAnswerReachesAStockClientAlsoAsASnapshot(t *testing.T) {
 			t.Errorf("got %d bytes", got)
 		}
 	}
+}
+
+// These cannot be sent in pieces, and JSON writes each "<" as six bytes.
+func TestNoValueOfTheAgentsMakesAnEventTooLargeForAStockClient(t *testing.T) {
+	long := strings.Repeat("<", 2<<20)
+	chunk := func(content string) fake.Step {
+		return fake.Junk(`{"method":"session/update","params":{"sessionId":"s","update":{"sessionUpdate":"agent_message_chunk","content":` + content + `}}}`)
+	}
+	for name, c := range map[string]struct {
+		step  fake.Step
+		state a2a.TaskState
+	}{
+		"a link":        {chunk(`{"type":"resource_link","name":"n","uri":"` + long + `"}`), done},
+		"a name":        {chunk(`{"type":"resource_link","uri":"u","name":"` + long + `"}`), done},
+		"a media type":  {chunk(`{"type":"image","data":"AAAA","mimeType":"` + long + `"}`), done},
+		"a stop reason": {fake.Junk(`{"id":4,"result":{"stopReason":"` + long + `"}}`), failed}, // the prompt is the fourth request
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := start(t, fake.Script{Turns: [][]fake.Step{{c.step}}}, "ACP_MAX_OUTPUT_BYTES=64MiB")
+			r.sendText("c", "go").want(c.state)
+		})
+	}
+}
+
+func TestFilesThatCannotBeCollectedAreMentionedInAnyEnding(t *testing.T) {
+	r := start(t, fake.Script{})
+	const lost = "could not be read from its workspace"
+	wreck := fake.Shell(`rm -rf "{{cwd}}"`)
+	r.send("done", wreck).want(failed, lost)
+	r.send("failed", wreck, fake.Fail(-32603, "the first cause", nil)).want(failed, "the first cause", lost)
+	r.send("cancelled", wreck, fake.Say("wrecked"), fake.Stall()).until("wrecked").cancel().want(canceled, lost)
 }
 
 func TestUsageAndLogRecordsBelongToTheirOwnTask(t *testing.T) {
