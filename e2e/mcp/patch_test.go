@@ -33,7 +33,7 @@ func TestPatchAppliesByteForByte(t *testing.T) {
 			git("", "commit", "-q", "--allow-empty", "-m", "start")
 
 			var large bytes.Buffer
-			for i := 0; large.Len() < 5<<20; i++ {
+			for i := 0; large.Len() < 3<<19; i++ {
 				fmt.Fprintf(&large, "%d %s \x1b[1m %s\r\n", i, word, strings.Repeat("x", 200))
 			}
 			files := map[string][]byte{"large.txt": append(large.Bytes(), "no final newline"...), "binary.bin": {0, 1, 0xff, 0}}

@@ -1,7 +1,8 @@
 // An agent on @a2a-js/sdk. Usage: node agent.js 1.3|0.3 JSONRPC|HTTP+JSON streaming|polled
 //
 // It asks back on "question", works until cancelled on "hold", finishes a held
-// task on "release", answers "direct" with a bare Message, and else echoes.
+// task on "release", answers "direct" with a bare Message, and else echoes,
+// with a picture on "draw".
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import express from "express";
@@ -18,7 +19,7 @@ const dialects = {
     text: (value) => ({ content: { $case: "text", value } }),
     data: (value) => ({ content: { $case: "data", value } }),
     file: (filename, mediaType, value) => ({ content: { $case: "raw", value }, filename, mediaType }),
-    read: ({ content, filename }) => (content.$case === "raw" ? `${filename}=${content.value}` : content.value),
+    read: ({ content, filename }) => (content.$case === "raw" ? `${filename}=${Buffer.from(content.value)}` : content.value),
     state: (name) => TaskState[`TASK_STATE_${name.toUpperCase().replace("-", "_")}`],
     message: (parts) => ({ messageId: randomUUID(), role: Role.ROLE_AGENT, parts }),
     event: (kind, body) => AgentEvent[kind](body),
@@ -66,7 +67,8 @@ const executor = {
     const ending = input[0] === "hold" ? await new Promise((end) => held.set(taskId, end)) : "completed";
     held.delete(taskId);
     if (ending === "completed") {
-      artifact(true, say.text(input[0]), say.data({ got: input.slice(1) }), say.file("dot.png", "image/png", Buffer.from([0x89, 0x50])));
+      artifact(true, say.text(input[0]), say.data({ got: input.slice(1) }));
+      if (input[0] === "draw") artifact(true, say.file("dot.png", "image/png", Buffer.from([0x89, 0x50])));
     }
     status(ending);
     bus.finished();

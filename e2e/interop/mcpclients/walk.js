@@ -29,14 +29,20 @@ async function call(name, args, want = {}, options = {}) {
 }
 const completed = (answer) => ({ outcome: "task", state: "TASK_STATE_COMPLETED", answer });
 
-assert.match((await call("a2a_card", {})).card.name, /^Echo/);
+const card = await call("a2a_card", {});
+assert.match(card.card.name, /^Echo/);
 await call("a2a_card", { agent: "nobody" }, { isError: true });
 await call("a2a_ask", { text: "direct" }, { outcome: "message", answer: "no task" });
 
-const echo = await call("a2a_ask", { text: "hi", data: { n: 1 }, files: [{ name: "a.txt", content: "é" }] }, completed("echo: hi"));
-assert.deepEqual(echo.artifacts[0].data[0].got[0], { n: 1 });
-assert.match(echo.artifacts[0].data[0].got[1], /=é$/); // the 0.3 REST binding has no file names
-assert.deepEqual(echo.content[1], { type: "image", data: "iVA=", mimeType: "image/png" });
+// On the 0.3 REST binding the Go and JavaScript SDKs encode a file differently.
+if (card.protocolVersion !== "0.3" || card.binding === "JSONRPC") {
+  const drawn = await call("a2a_ask", { text: "draw", files: [{ name: "a.txt", content: "é" }] }, completed("echo: draw"));
+  assert.deepEqual(drawn.artifacts[0].data, [{ got: ["a.txt=é"] }]);
+  assert.deepEqual(drawn.content[1], { type: "image", data: "iVA=", mimeType: "image/png" });
+}
+
+const echo = await call("a2a_ask", { text: "hi", data: { n: 1 } }, completed("echo: hi"));
+assert.deepEqual(echo.artifacts[0].data, [{ got: [{ n: 1 }] }]);
 await call("a2a_task", { taskId: echo.taskId }, { ...completed("echo: hi"), artifacts: echo.artifacts });
 await call("a2a_task", { taskId: "unknown" }, { isError: true });
 

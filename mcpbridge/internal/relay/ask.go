@@ -24,6 +24,7 @@ const (
 	noteNotSent    = "The message was not sent, so it is safe to send it again."
 	noteRefused    = "The agent turned the message down and started no work."
 	noteJoined     = "This requestId was seen before, so nothing was sent again: this is the first request's result."
+	noteGarbled    = "This agent offers only A2A 0.3 over REST or gRPC, where it may have received the files as base64 text. If so, put their content in the text."
 	noteReplyDoubt = "Nobody knows whether the reply was accepted. If the task still asks the same question, reply again with a new requestId."
 )
 
@@ -49,11 +50,20 @@ func (r *Relay) Ask(ctx context.Context, ask Ask) *result.Report {
 }
 
 func (r *Relay) ask(ctx context.Context, ask Ask) *result.Report {
-	agent, err := r.Agents.Lookup(r.recall(ask.IDs).Agent)
+	known := r.recall(ask.IDs)
+	agent, err := r.Agents.Lookup(known.Agent)
 	if err != nil {
 		return failure(ask.IDs, err)
 	}
 	ask.Agent = agent.Alias()
+	record := ledger.Record{Asked: safetext.Shorten(parts.TextOf(ask.Parts), 80)}
+	chosen := ask.RequestID != ""
+	if chosen {
+		record.Digest = digest(ask) // of what the caller gave, which a restart does not change
+	}
+	ask.ContextID = known.ContextID
+	record.IDs = ask.IDs
+
 	c, err := r.begin(ctx, ask.Wait)
 	if err != nil {
 		return notSent(ask.IDs, err)
@@ -62,11 +72,7 @@ func (r *Relay) ask(ctx context.Context, ask Ask) *result.Report {
 
 	// An id of our own making finds the work again just as well, but nobody
 	// will repeat the request under it, so it need not go to disk.
-	chosen := ask.RequestID != ""
-	record := ledger.Record{IDs: ask.IDs, Asked: safetext.Shorten(parts.TextOf(ask.Parts[:min(len(ask.Parts), 1)]), 80)}
-	if chosen {
-		record.Digest = digest(ask)
-	} else {
+	if !chosen {
 		record.RequestID = "r-" + strings.ToLower(rand.Text()[:12])
 	}
 	for {
@@ -116,9 +122,10 @@ func (r *Relay) send(c *call, agent *upstream.Agent, ask Ask, entry *ledger.Entr
 		}
 	}
 	if closed(s.done) {
-		if s.withdrawn && upstream.FaultOf(s.err) == upstream.Refused {
+		switch {
+		case s.withdrawn && upstream.FaultOf(s.err) == upstream.Refused:
 			return &result.Report{IDs: ask.IDs, Error: s.err.Error(), Note: noteRefused}
-		} else if s.withdrawn {
+		case s.withdrawn:
 			return notSent(ask.IDs, s.err)
 		}
 		why = s.err
@@ -128,6 +135,8 @@ func (r *Relay) send(c *call, agent *upstream.Agent, ask Ask, entry *ledger.Entr
 	s.letGo()
 	if ask.TaskID != "" && !closed(s.heard) && !view.mark().taken {
 		report.Note = noteReplyDoubt
+	} else if link.GarblesFiles() && len(parts.FilesOf(ask.Parts)) > 0 {
+		report.Note = noteGarbled
 	}
 	return report
 }

@@ -162,7 +162,8 @@ func (f *follower) subscribe(parent context.Context) error {
 }
 
 // confirm ends with the agent's own record, since a chunk can slip between a
-// snapshot and the events after it. If the record lags, the stream stands.
+// snapshot and the events after it. If the record lags or is missing, the
+// stream stands.
 func (f *follower) confirm(ctx context.Context, ending a2a.Event) {
 	if task, err := f.get(ctx); err == nil && f.view.ends(task) {
 		ending = task

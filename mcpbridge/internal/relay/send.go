@@ -61,8 +61,15 @@ func (s *send) run(ctx context.Context, message *a2a.Message, streaming bool) {
 		case err != nil:
 			broken = err
 		default:
-			s.apply(event)
-			s.hear()
+			if task, isSnapshot := event.(*a2a.Task); isSnapshot && streaming && s.view.ends(task) {
+				// The rest of a large snapshot may follow as appends.
+				s.apply(&a2a.Task{ID: task.ID, ContextID: task.ContextID})
+				s.hear()
+				s.confirm(ctx, task)
+			} else {
+				s.apply(event)
+				s.hear()
+			}
 			if s.view.mark().ended {
 				s.finish(nil)
 				s.quiet.Reset(drainTime)

@@ -238,3 +238,18 @@ func TestCardLargerThanAResultIsPaged(t *testing.T) {
 		t.Errorf("the pages join to %s", joined)
 	}
 }
+
+// SDKs disagree on how 0.3's REST and gRPC bindings encode a file.
+func TestFilesToAnOldAgent(t *testing.T) {
+	ask := args{"text": "x", "files": []args{{"name": "a.txt", "content": "a"}}}
+	script := play(fake.Task(), fake.Completed())
+	script.Version, script.Transports = "0.3", []a2a.TransportProtocol{a2a.TransportProtocolHTTPJSON}
+	r, _ := start(t, script)
+	r.call("a2a_ask", ask).is(t, "task COMPLETED", "may have received the files as base64")
+
+	script.Transports = append(script.Transports, a2a.TransportProtocolJSONRPC)
+	r, agent := start(t, script)
+	if got := r.call("a2a_ask", ask); got.Note != "" || agent.Requests(fake.Send)[0].Transport != a2a.TransportProtocolJSONRPC {
+		t.Errorf("JSON-RPC was not preferred:\n%s", got.text)
+	}
+}

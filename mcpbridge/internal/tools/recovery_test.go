@@ -71,6 +71,17 @@ func TestParkedSnapshotInInstalments(t *testing.T) {
 	r.call("a2a_ask", hello).is(t, "interrupted INPUT_REQUIRED a=12", "Well?")
 }
 
+func TestFirstSnapshotInInstalments(t *testing.T) {
+	steps := []fake.Step{fake.Junk(frame(t, snapshotOf(a2a.TaskStateCompleted, "1"))), fake.Junk(frame(t, chunk("2")))}
+	stored := fake.Junk(`{"jsonrpc":"2.0","id":"1","result":{"id":"task-1","status":{"state":"TASK_STATE_COMPLETED"},"artifacts":[{"artifactId":"a","name":"a","parts":[{"text":"12"}]}]}}`)
+	r, _ := start(t, fake.Script{OnSend: fake.Always(steps...), OnGet: fake.Always(stored)})
+	r.call("a2a_ask", hello).is(t, "task COMPLETED a=12").hasIDs(t)
+
+	// An agent that stores nothing is taken at its word.
+	r, _ = start(t, fake.Script{OnSend: fake.Always(steps[0]), OnGet: fake.Always(fake.Error(a2a.ErrTaskNotFound, ""))})
+	r.call("a2a_ask", hello).is(t, "task COMPLETED a=1").hasIDs(t)
+}
+
 func TestRecoveryIsBounded(t *testing.T) {
 	dies := fake.Always(fake.Task(), fake.Artifact("a", "123"), fake.Working("last words"), fake.End(), fake.Wait("never"))
 	down := fake.Always(fake.HTTPError(http.StatusBadGateway, "upstream is down"))
@@ -275,6 +286,7 @@ func TestAgentThatIsDownAndComesBack(t *testing.T) {
 	// What this bridge has seen is still listed, and still carried by errors.
 	r.call("a2a_task", nil).is(t, "", "taskId: task-1", "last ones seen")
 	r.call("a2a_task", args{"taskId": "task-1"}).is(t, "!", "cannot read the task").hasIDs(t)
+	r.call("a2a_ask", args{"text": "x", "taskId": "task-1"}).is(t, "!", "was not sent").hasIDs(t)
 }
 
 func TestShutdownEndsCallsWithAReason(t *testing.T) {

@@ -142,7 +142,8 @@ func (a *Agent) transport(chosen a2a.AgentInterface, address *url.URL) (a2aclien
 }
 
 // choose picks among a card's interfaces: one that the token may go to before
-// one that it may not, then 1.0 before 0.3, then the card's own order.
+// one that it may not, then 1.0 before 0.3, then one that carries files
+// faithfully, then the card's own order.
 func choose(offered []a2a.AgentInterface, target Target) (a2a.AgentInterface, *url.URL, error) {
 	var (
 		best        a2a.AgentInterface
@@ -158,9 +159,12 @@ func choose(offered []a2a.AgentInterface, target Target) (a2a.AgentInterface, *u
 		}
 		score := 0
 		if target.Token != "" && origin(address) == origin(target.URL) {
-			score += 2
+			score += 4
 		}
 		if usable.ProtocolVersion == a2a.Version {
+			score += 2
+		}
+		if !garblesFiles(usable) {
 			score++
 		}
 		if score > bestScore {
@@ -173,6 +177,16 @@ func choose(offered []a2a.AgentInterface, target Target) (a2a.AgentInterface, *u
 	}
 	return best, bestAddress, nil
 }
+
+// garblesFiles reports whether SDKs disagree on a file's bytes. On the two 0.3
+// bindings that derive from protobuf, a2a-go encodes them in base64 once more
+// than @a2a-js/sdk does, and nothing tells which kind a peer is.
+func garblesFiles(offer a2a.AgentInterface) bool {
+	return offer.ProtocolVersion == a2av0.Version && offer.ProtocolBinding != a2a.TransportProtocolJSONRPC
+}
+
+// GarblesFiles reports whether the agent may misread the bytes of a file.
+func (l *Link) GarblesFiles() bool { return garblesFiles(l.Interface) }
 
 var bindings = []a2a.TransportProtocol{a2a.TransportProtocolJSONRPC, a2a.TransportProtocolHTTPJSON, a2a.TransportProtocolGRPC}
 
