@@ -1,4 +1,4 @@
-// Command mcpbridge offers A2A agents to MCP clients as four tools.
+// Mcpbridge offers A2A agents to MCP clients as four tools.
 package main
 
 import (

@@ -5,9 +5,7 @@ import (
 	"os"
 
 	"github.com/ambassy/ambassy/shared/service"
-	"github.com/ambassy/ambassy/wiretap/internal/tap"
+	"github.com/ambassy/ambassy/wiretap/internal/cli"
 )
 
-func main() {
-	os.Exit(service.Main(tap.Definition()))
-}
+func main() { os.Exit(service.Main(cli.Definition())) }

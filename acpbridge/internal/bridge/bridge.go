@@ -10,8 +10,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rs/zerolog"
-
 	"github.com/ambassy/ambassy/acpbridge/internal/adapter"
 	"github.com/ambassy/ambassy/acpbridge/internal/approval"
 	"github.com/ambassy/ambassy/acpbridge/internal/conversation"
@@ -27,7 +25,6 @@ import (
 	"github.com/ambassy/ambassy/acpbridge/internal/store"
 	"github.com/ambassy/ambassy/acpbridge/internal/workspace"
 	"github.com/ambassy/ambassy/shared/a2aserver"
-	"github.com/ambassy/ambassy/shared/jsonlog"
 	"github.com/ambassy/ambassy/shared/safetext"
 	"github.com/ambassy/ambassy/shared/sandbox"
 	"github.com/ambassy/ambassy/shared/service"
@@ -70,14 +67,7 @@ func (b *bridge) open(ctx context.Context) (err error) {
 	}
 	defer b.socket.Close()
 
-	level, err := zerolog.ParseLevel(cfg.LogLevel)
-	if err != nil {
-		return err
-	}
-	log := jsonlog.Open(jsonlog.Options{
-		Dir: string(cfg.LogDir), Service: b.rt.Name,
-		MaxBytes: int64(cfg.LogMaxBytes), MaxFiles: int(cfg.LogMaxFiles), Level: level, Report: b.report,
-	})
+	log := b.rt.OpenLog(cfg)
 	defer log.Close()
 	b.journal = journal.New(log, safetext.NewMasker(append(cfg.Secrets(), b.launcher.Secrets()...)...))
 	b.metrics = metrics.New()
@@ -94,7 +84,7 @@ func (b *bridge) serve(ctx context.Context) (err error) {
 		// The agent's grace, its terminals' grace, and time to gather what it made.
 		CancelTimeout: cfg.CancelGrace.Duration() + cfg.ForceKillAfter.Duration() + 30*time.Second,
 		Routes:        map[string]http.Handler{"GET /metrics": b.metrics.Handler()},
-		OnOutcome:     agent.Record, Report: b.report,
+		OnOutcome:     agent.Record, Report: b.rt.Report,
 	})
 	if err != nil {
 		return err
@@ -150,12 +140,12 @@ func (b *bridge) conversations() *conversation.Manager {
 // started hears that adapters have begun to start, or to fail.
 func (b *bridge) started(a *adapter.Adapter, err error) {
 	if err != nil {
-		b.report(fmt.Errorf("%w\nRun \"acpbridge doctor\" for help. The bridge keeps trying", err))
+		b.rt.Report(fmt.Errorf("%w\nRun \"acpbridge doctor\" for help. The bridge keeps trying", err))
 		return
 	}
 	b.rt.Narrate("acpbridge is ready: %s answered", cmp.Or(a.Name, "the adapter"))
 	if err := b.server.SetCard(b.card(a)); err != nil {
-		b.report(err)
+		b.rt.Report(err)
 	}
 }
 
@@ -163,5 +153,3 @@ func (b *bridge) pruned(report retention.Report) {
 	b.journal.Call().Int("conversations", len(report.Conversations)).Int("tasks", report.Tasks).Int("strays", report.Strays).
 		Strs("faults", report.Faults).Msg("prune")
 }
-
-func (b *bridge) report(err error) { b.rt.Narrate("%s: %s", b.rt.Name, safetext.Block(err.Error())) }

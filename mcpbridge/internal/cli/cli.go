@@ -20,7 +20,7 @@ func run(execute func(service.Definition[settings.Config]) int) int {
 	var outcome exitCode
 	code := execute(service.Definition[settings.Config]{
 		Name:     "mcpbridge",
-		Summary:  "Offer A2A agents to MCP clients as four tools.",
+		Summary:  "Offers A2A agents to MCP clients as four tools.",
 		Serve:    serve.HTTP,
 		ReadyURL: func(cfg *settings.Config) string { return cfg.LocalURL("/readyz").String() },
 		Commands: func(rt *service.Runtime) []*cobra.Command {

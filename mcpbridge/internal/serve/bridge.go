@@ -21,7 +21,7 @@ import (
 func NewRelay(rt *service.Runtime, cfg *settings.Config, log zerolog.Logger) *relay.Relay {
 	return relay.New(relay.Options{
 		Agents:         upstream.NewDirectory(cfg.Targets(), upstream.Options{DiscoveryTimeout: cfg.DiscoveryTimeout.Duration()}),
-		Ledger:         ledger.New(filepath.Join(cfg.Dir(), "requests"), func(err error) { rt.Narrate("%s: %v", rt.Name, err) }),
+		Ledger:         ledger.New(filepath.Join(cfg.Dir(), "requests"), rt.Report),
 		Log:            log,
 		Metrics:        metrics.New(),
 		RequestTimeout: cfg.RequestTimeout.Duration(),
@@ -33,12 +33,7 @@ func NewRelay(rt *service.Runtime, cfg *settings.Config, log zerolog.Logger) *re
 
 // open returns a relay and the log that it writes to.
 func open(rt *service.Runtime, cfg *settings.Config) (*relay.Relay, *jsonlog.Log) {
-	level, _ := zerolog.ParseLevel(cfg.LogLevel) // the schema allows only real levels
-	log := jsonlog.Open(jsonlog.Options{
-		Dir: string(cfg.LogDir), Service: rt.Name, Level: level,
-		MaxBytes: int64(cfg.LogMaxBytes), MaxFiles: int(cfg.LogMaxFiles),
-		Report: func(err error) { rt.Narrate("%s: %v", rt.Name, err) },
-	})
+	log := rt.OpenLog(cfg)
 	return NewRelay(rt, cfg, log.Channel("calls")), log
 }
 

@@ -5,13 +5,9 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/rs/zerolog"
-
 	"github.com/ambassy/ambassy/revisor/internal/agent"
 	"github.com/ambassy/ambassy/revisor/internal/settings"
 	"github.com/ambassy/ambassy/shared/a2aserver"
-	"github.com/ambassy/ambassy/shared/jsonlog"
-	"github.com/ambassy/ambassy/shared/safetext"
 	"github.com/ambassy/ambassy/shared/service"
 )
 
@@ -26,15 +22,7 @@ func Definition() service.Definition[settings.Config] {
 }
 
 func serve(ctx context.Context, rt *service.Runtime, cfg *settings.Config) error {
-	report := func(err error) { rt.Narrate("%s: %s", rt.Name, safetext.Block(err.Error())) }
-	level, err := zerolog.ParseLevel(cfg.LogLevel)
-	if err != nil {
-		return err
-	}
-	log := jsonlog.Open(jsonlog.Options{
-		Dir: string(cfg.LogDir), Service: rt.Name,
-		MaxBytes: int64(cfg.LogMaxBytes), MaxFiles: int(cfg.LogMaxFiles), Level: level, Report: report,
-	})
+	log := rt.OpenLog(cfg)
 	defer log.Close()
 
 	revisor := &agent.Agent{StepDelay: cfg.StepDelay.Duration(), Calls: log.Channel("calls")}
@@ -43,7 +31,7 @@ func serve(ctx context.Context, rt *service.Runtime, cfg *settings.Config) error
 		Card:      agent.Card(cmp.Or(cfg.AgentName, "Revisor"), service.Version()),
 		Executor:  revisor,
 		OnOutcome: revisor.LogOutcome,
-		Report:    report,
+		Report:    rt.Report,
 	})
 	if err != nil {
 		return err

@@ -1,4 +1,4 @@
-package tap_test
+package cli_test
 
 import (
 	"bufio"
@@ -19,7 +19,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/ambassy/ambassy/shared/service"
-	"github.com/ambassy/ambassy/wiretap/internal/tap"
+	"github.com/ambassy/ambassy/wiretap/internal/cli"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -73,7 +73,7 @@ func startAt(t *testing.T, target string, options ...string) *rig {
 	var running sync.WaitGroup
 	running.Go(func() {
 		defer stderr.Close()
-		if code := service.Run(ctx, tap.Definition(), process); code != 0 {
+		if code := service.Run(ctx, cli.Definition(), process); code != 0 {
 			t.Errorf("exit code %d", code)
 		}
 	})

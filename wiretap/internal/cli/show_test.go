@@ -1,4 +1,4 @@
-package tap_test
+package cli_test
 
 import (
 	"io"

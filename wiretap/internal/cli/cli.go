@@ -1,9 +1,9 @@
-// Package tap puts wiretap together.
+// Package cli puts wiretap together.
 //
 //	guard ─▶ proxy ─▶ the agent
 //	  │        └─▶ trace ─▶ wire.jsonl, console, page
 //	  └─▶ page
-package tap
+package cli
 
 import (
 	"context"
@@ -14,11 +14,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rs/zerolog"
 	"github.com/spf13/pflag"
 	"golang.org/x/term"
 
-	"github.com/ambassy/ambassy/shared/jsonlog"
 	"github.com/ambassy/ambassy/shared/listen"
 	"github.com/ambassy/ambassy/shared/safetext"
 	"github.com/ambassy/ambassy/shared/service"
@@ -60,11 +58,7 @@ func (f *flags) serve(ctx context.Context, rt *service.Runtime, cfg *settings.Co
 	if err != nil {
 		return err
 	}
-	level, _ := zerolog.ParseLevel(cfg.LogLevel) // the schema allows only zerolog's words
-	log := jsonlog.Open(jsonlog.Options{
-		Dir: string(cfg.LogDir), Service: name, MaxBytes: int64(cfg.LogMaxBytes), MaxFiles: int(cfg.LogMaxFiles), Level: level,
-		Report: func(err error) { rt.Narrate("%s: %v", name, err) },
-	})
+	log := rt.OpenLog(cfg)
 	defer log.Close()
 
 	screen := console.New(rt.Stdout, console.Options{Raw: f.raw, Color: isTerminal(rt.Stdout) && cfg.Env.Get("NO_COLOR") == ""})
