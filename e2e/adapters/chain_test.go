@@ -55,7 +55,7 @@ func TestWritesAndCommandsAreAskedAbout(t *testing.T) {
 	each(t, all(), func(t *testing.T, l *lab) {
 		client := l.start(l.project(nil), harness.Env{"ACP_CONFINE": "off"})
 
-		client.Send(l.script(model.Write("new.txt", "allowed\n"), model.Say("Written."))).Want(a2a.TaskStateCompleted)
+		client.Send(l.script(model.Write("new.txt", "allowed\n"), model.Say("Written.")), harness.InContext("one")).Want(a2a.TaskStateCompleted)
 		if l.asked() == 0 || l.get("project/new.txt") != "allowed\n" {
 			t.Errorf("asked %d times, and wrote %q", l.asked(), l.get("project/new.txt"))
 		}
@@ -65,8 +65,9 @@ func TestWritesAndCommandsAreAskedAbout(t *testing.T) {
 			"project/ran":       model.Run("touch ran"),
 		} {
 			before := l.asked()
-			client.Send(l.script(step))
-			if l.asked() == before || l.exists(file) {
+			client.Send(l.script(step), harness.InContext("one"))
+			refusesItself := l.agent == gemini && file == "outside.txt"
+			if l.asked() == before && !refusesItself || l.exists(file) {
 				t.Errorf("%s: asked %d times; it exists: %v", file, l.asked()-before, l.exists(file))
 			}
 		}
@@ -79,7 +80,7 @@ func TestAConfinedSessionIsRestored(t *testing.T) {
 		prompt := l.script(model.Write("a.txt", "a\n"), model.Say("Noted."))
 		first := l.start().Send(prompt).Want(a2a.TaskStateCompleted)
 		l.bridge.Restart()
-		second := l.bridge.A2A().Send(l.script(model.Run("cat a.txt"), model.Say("Again.")), harness.InContext(first.ContextID)).Want(a2a.TaskStateCompleted)
+		second := l.bridge.A2A().Send(l.script(model.Run("cp a.txt b.txt"), model.Say("Again.")), harness.InContext(first.ContextID)).Want(a2a.TaskStateCompleted)
 		if second.Session() != "resumed" || second.Answer() != "Again." || l.asked() != 2 {
 			t.Errorf("session %s, answer %q, asked %d times", second.Session(), second.Answer(), l.asked())
 		}

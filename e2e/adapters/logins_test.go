@@ -20,6 +20,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -27,6 +28,7 @@ import (
 
 	"github.com/ambassy/ambassy/e2e/internal/harness"
 	"github.com/ambassy/ambassy/e2e/internal/realagent"
+	"github.com/ambassy/ambassy/fakes/model"
 )
 
 // Every credential here is a dummy, and every service that takes one is this test's.
@@ -44,10 +46,22 @@ func confinedAndNot(t *testing.T, agent string, test func(*testing.T, *lab)) {
 // wantBilled runs a turn, and checks what start-up said and what the model was sent.
 func (l *lab) wantBilled(env harness.Env, kind, credential string) {
 	l.t.Helper()
-	l.start(env).Send("Hello.").Want(a2a.TaskStateCompleted)
+	client := l.start(env)
+	l.bridge.AwaitReady()
+	client.Send("Hello.").Want(a2a.TaskStateCompleted)
 	wantAll(l.t, "the narration", l.bridge.Stderr(), "billed: "+kind)
 	wantAll(l.t, "the request's headers", fmt.Sprint(l.lastRequest().Header), credential)
 	l.bridge.Stop()
+}
+
+// logIn runs `acpbridge login` with a line of sh for the agent's login command, which
+// for a subscription needs a browser and an account.
+func (l *lab) logIn(line string) {
+	l.t.Helper()
+	l.put("login.sh", "#!/bin/sh\n"+line+"\n")
+	if out := l.Run("acpbridge", l.env.With(harness.Env{"ACP_COMMAND": l.at("login.sh")}), "login"); out.Code != 0 {
+		l.t.Fatalf("%+v", out)
+	}
 }
 
 // wantNoCopy checks that the state folder holds no file with a secret.
@@ -97,33 +111,58 @@ func TestClaudeOnBedrock(t *testing.T) {
 const expiredClaudeLogin = `{"claudeAiOauth":{"accessToken":"dummy-expired","refreshToken":"dummy-refresh-1","expiresAt":1000,` +
 	`"scopes":["user:inference","user:profile"],"subscriptionType":"max"}}`
 
-// claudeTokenService serves the renewal of a login. Claude's address for that cannot be
-// changed, so the test stands in as its proxy, with a certificate of its own.
-func (l *lab) claudeTokenService() harness.Env {
+const renewedClaudeTokens = `{"access_token":"dummy-renewed","refresh_token":"dummy-refresh-2","expires_in":28800,` +
+	`"scope":"user:inference user:profile"}`
+
+// serveTLS serves on loopback with a certificate from an authority that it leaves in ca.pem.
+func (l *lab) serveTLS(handler http.HandlerFunc) *httptest.Server {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		l.t.Fatal(err)
 	}
-	template := &x509.Certificate{
-		SerialNumber: big.NewInt(1), DNSNames: []string{"platform.claude.com"}, IsCA: true, BasicConstraintsValid: true,
-		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour),
+	from, to := time.Now().Add(-time.Hour), time.Now().Add(time.Hour)
+	authority := &x509.Certificate{SerialNumber: big.NewInt(1), NotBefore: from, NotAfter: to, IsCA: true, BasicConstraintsValid: true}
+	leaf := &x509.Certificate{SerialNumber: big.NewInt(2), NotBefore: from, NotAfter: to,
+		DNSNames: []string{"platform.claude.com"}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}
+	authority.Subject.CommonName, leaf.Subject.CommonName = "test authority", "test service"
+	sign := func(template *x509.Certificate) []byte {
+		der, err := x509.CreateCertificate(rand.Reader, template, authority, key.Public(), key)
+		if err != nil {
+			l.t.Fatal(err)
+		}
+		return der
 	}
-	template.Subject.CommonName = "test"
-	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	if err != nil {
-		l.t.Fatal(err)
-	}
-	l.put("ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})))
+	l.put("ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: sign(authority)})))
 
-	service := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Type", "application/json")
-		fmt.Fprint(w, `{"access_token":"dummy-renewed","refresh_token":"dummy-refresh-2","expires_in":28800,"scope":"user:inference user:profile"}`)
-	}))
-	service.TLS = &tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: key}}}
+	service := httptest.NewUnstartedServer(handler)
+	service.TLS = &tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{sign(leaf)}, PrivateKey: key}}}
 	service.Config.ErrorLog = log.New(io.Discard, "", 0)
 	service.StartTLS()
-	l.t.Cleanup(service.Close)
+	l.t.Cleanup(func() {
+		service.CloseClientConnections()
+		service.Close()
+	})
+	return service
+}
 
+// renewOnce is a token service, which like a real one takes a refresh token only once.
+func renewOnce(tokens string) http.HandlerFunc {
+	var used atomic.Bool
+	return func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		if used.Swap(true) {
+			w.WriteHeader(http.StatusBadRequest)
+			fmt.Fprint(w, `{"error":"invalid_grant"}`)
+			return
+		}
+		fmt.Fprint(w, tokens)
+	}
+}
+
+// claudeTokenService serves the renewal of a login. Claude's address for that cannot be
+// changed, so the test stands in as its proxy.
+func (l *lab) claudeTokenService(renew http.HandlerFunc) harness.Env {
+	service := l.serveTLS(renew)
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Host != "platform.claude.com:443" {
 			w.WriteHeader(http.StatusBadGateway)
@@ -151,7 +190,7 @@ func (l *lab) claudeTokenService() harness.Env {
 func TestClaudesSubscriptionIsRenewedInPlace(t *testing.T) {
 	confinedAndNot(t, claude, func(t *testing.T, l *lab) {
 		l.put("home/.claude/.credentials.json", expiredClaudeLogin)
-		l.wantBilled(l.claudeTokenService(), "a subscription (the operator's own", "Bearer dummy-renewed")
+		l.wantBilled(l.claudeTokenService(renewOnce(renewedClaudeTokens)), "a subscription (the operator's own", "Bearer dummy-renewed")
 		wantAll(t, "the operator's login", l.get("home/.claude/.credentials.json"), "dummy-refresh-2")
 		l.wantNoCopy("dummy-refresh")
 	})
@@ -159,14 +198,9 @@ func TestClaudesSubscriptionIsRenewedInPlace(t *testing.T) {
 
 func TestClaudeRenewsTheBridgesOwnLogin(t *testing.T) {
 	confinedAndNot(t, claude, func(t *testing.T, l *lab) {
-		// The real login command needs a browser and an account. This leaves what it leaves.
-		l.put("login.sh", "#!/bin/sh\nmkdir -p \"$CLAUDE_SECURESTORAGE_CONFIG_DIR\"\n"+
-			"echo '"+expiredClaudeLogin+"' > \"$CLAUDE_SECURESTORAGE_CONFIG_DIR/.credentials.json\"\n")
 		l.put("home/.claude/.credentials.json", "the operator's")
-		if out := l.Run("acpbridge", l.env.With(harness.Env{"ACP_COMMAND": l.at("login.sh")}), "login"); out.Code != 0 {
-			t.Fatalf("%+v", out)
-		}
-		l.wantBilled(l.claudeTokenService(), "a subscription (from `acpbridge login`)", "Bearer dummy-renewed")
+		l.logIn(`mkdir "$CLAUDE_SECURESTORAGE_CONFIG_DIR" && cd "$CLAUDE_SECURESTORAGE_CONFIG_DIR" && echo '` + expiredClaudeLogin + `' > .credentials.json`)
+		l.wantBilled(l.claudeTokenService(renewOnce(renewedClaudeTokens)), "a subscription (from `acpbridge login`)", "Bearer dummy-renewed")
 		files := filesHolding(t, l.StateDir, "dummy-refresh-2")
 		if len(files) != 1 || !strings.HasPrefix(files[0], "logins/") || l.get("home/.claude/.credentials.json") != "the operator's" {
 			t.Errorf("the new token is in %v", files)
@@ -194,29 +228,67 @@ func dummyJWT(expires time.Time) string {
 	return "eyJhbGciOiJub25lIn0." + base64.RawURLEncoding.EncodeToString([]byte(claims)) + ".dummy"
 }
 
+func codexLogin(token string) string {
+	return fmt.Sprintf(`{"auth_mode":"chatgpt","last_refresh":"2020-01-01T00:00:00Z","tokens":`+
+		`{"id_token":%q,"access_token":%[1]q,"refresh_token":"dummy-refresh-1","account_id":"dummy-account"}}`, token)
+}
+
+// chatGPT stands in for the services behind a subscription.
+func (l *lab) chatGPT(renew http.HandlerFunc) harness.Env {
+	service := l.serveTLS(func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case r.URL.Path == "/token":
+			renew(w, r)
+		case strings.HasSuffix(r.URL.Path, "/accounts/check"):
+			fmt.Fprint(w, `{"accounts":[{"id":"dummy-account","workspace_backend_origin":"NO_CONSTRAINT","account_routing_override":"NO_CONSTRAINT"}]}`)
+		default:
+			l.model.ServeHTTP(w, r)
+		}
+	})
+	l.put("home/.codex/config.toml", fmt.Sprintf("chatgpt_base_url = '%s/backend-api/'\n[features]\nenable_request_compression = false\n", service.URL))
+	return harness.Env{
+		"OPENAI_API_KEY": "", "OPENAI_BASE_URL": service.URL + "/backend-api/codex",
+		"CODEX_REFRESH_TOKEN_URL_OVERRIDE": service.URL + "/token", "CODEX_CA_CERTIFICATE": l.at("ca.pem"),
+	}
+}
+
+// Unconfined the operator's login will do. Confined it takes the bridge's own.
 func TestCodexsSubscriptionIsRenewedInPlace(t *testing.T) {
 	confinedAndNot(t, codex, func(t *testing.T, l *lab) {
-		expired, renewed := dummyJWT(time.Unix(1000, 0)), dummyJWT(time.Now().Add(24*time.Hour))
-		service := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			t.Log(r.Method, r.URL)
-			w.Header().Set("Content-Type", "application/json")
-			switch {
-			case r.URL.Path == "/token":
-				fmt.Fprintf(w, `{"id_token":%q,"access_token":%[1]q,"refresh_token":"dummy-refresh-2"}`, renewed)
-			case strings.HasSuffix(r.URL.Path, "/accounts/check"):
-				fmt.Fprint(w, `{"accounts":[{"id":"dummy-account","workspace_backend_origin":"NO_CONSTRAINT","account_routing_override":"NO_CONSTRAINT"}]}`)
-			default:
-				w.WriteHeader(http.StatusNotFound)
-			}
-		}))
-		t.Cleanup(service.Close)
-		l.put("home/.codex/config.toml", fmt.Sprintf("chatgpt_base_url = '%s/backend-api/'\n", service.URL))
-		l.put("home/.codex/auth.json", fmt.Sprintf(`{"auth_mode":"chatgpt","last_refresh":"2020-01-01T00:00:00Z","tokens":`+
-			`{"id_token":%q,"access_token":%[1]q,"refresh_token":"dummy-refresh-1","account_id":"dummy-account"}}`, expired))
-		l.wantBilled(harness.Env{"OPENAI_API_KEY": "", "CODEX_REFRESH_TOKEN_URL_OVERRIDE": service.URL + "/token"}, "a subscription", renewed)
-		wantAll(t, "the operator's login", l.get("home/.codex/auth.json"), "dummy-refresh-2")
-		l.wantNoCopy("dummy-refresh")
+		login, renewed := codexLogin(dummyJWT(time.Unix(1000, 0))), dummyJWT(time.Now().Add(24*time.Hour))
+		want := "home/.codex/auth.json"
+		l.put(want, login)
+		if l.env["ACP_CONFINE"] != "off" {
+			l.logIn("echo '" + login + "' > \"$CODEX_HOME/auth.json\"")
+			want = "s/logins/codex/credentials/auth.json"
+		}
+		renew := renewOnce(fmt.Sprintf(`{"id_token":%q,"access_token":%[1]q,"refresh_token":"dummy-refresh-2"}`, renewed))
+		l.wantBilled(l.chatGPT(renew), "a subscription", renewed)
+		if files := filesHolding(t, l.Dir, "dummy-refresh-2"); len(files) != 1 || files[0] != want {
+			t.Errorf("the new token is in %v, want only %s", files, want)
+		}
 	})
+}
+
+// Codex cannot save into a file that is shared alone. Were it to renew all the same, the
+// operator's refresh token would be spent and the new one lost.
+func TestConfinedCodexUsesTheOperatorsSubscriptionAndNeverSpendsIt(t *testing.T) {
+	l := newLab(t, codex)
+	env := l.chatGPT(func(http.ResponseWriter, *http.Request) { t.Error("the refresh token was used") })
+	valid := dummyJWT(time.Now().Add(24 * time.Hour))
+	l.put("home/.codex/auth.json", codexLogin(valid))
+	l.wantBilled(env, "a subscription (the operator's own login), which a confined Codex cannot renew", valid)
+
+	// A 401 makes Codex try to renew.
+	l.start(env).Send(l.script(model.Fail(http.StatusUnauthorized))).Want(a2a.TaskStateFailed)
+	l.bridge.Stop()
+
+	expired := codexLogin(dummyJWT(time.Unix(1000, 0)))
+	l.put("home/.codex/auth.json", expired)
+	l.start(env).Send("Hello.").Want(a2a.TaskStateFailed, "acpbridge login")
+	if l.get("home/.codex/auth.json") != expired {
+		t.Error("the operator's login was changed")
+	}
 }
 
 func filesHolding(t *testing.T, dir, text string) (names []string) {

@@ -106,7 +106,14 @@ func (l *lab) lastResult() string {
 }
 
 // asked returns how many permission requests the bridge has judged.
-func (l *lab) asked() int { return len(l.bridge.Log("work", "permission")) }
+func (l *lab) asked() (count int) {
+	for _, record := range l.bridge.Log("work", "permission") {
+		if record.Text("source") == "permission" {
+			count++
+		}
+	}
+	return count
+}
 
 // at returns the path of a file in the rig's folder, where "home" is HOME.
 func (l *lab) at(name string) string { return filepath.Join(l.Dir, name) }

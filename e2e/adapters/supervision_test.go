@@ -123,6 +123,16 @@ func TestClaudeAsksAboutHarmlessLookingCommands(t *testing.T) {
 	}
 }
 
+// No setting stops Gemini from running what it knows to be harmless, such as cat.
+func TestGeminiAsksBeforeItReadsOutside(t *testing.T) {
+	l := newLab(t, gemini)
+	l.put("diary.txt", "a private thought")
+	l.start(l.project(nil), harness.Env{"ACP_CONFINE": "off"}).Send(l.script(model.Run("cat " + l.at("diary.txt"))))
+	if l.asked() != 1 || strings.Contains(l.lastResult(), "a private thought") {
+		t.Errorf("asked %d times, and the model was told: %s", l.asked(), l.lastResult())
+	}
+}
+
 // In plan mode both would judge for themselves what to run.
 func TestPlanModeIsNoWayOut(t *testing.T) {
 	enter := map[string]model.Step{claude: model.Use("EnterPlanMode", `{}`), gemini: model.Use("enter_plan_mode", `{}`)}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -20,17 +19,6 @@ import (
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }
-
-func needBubblewrap(t *testing.T) {
-	t.Helper()
-	if runtime.GOOS != "linux" {
-		t.Skip("confinement needs Linux")
-	}
-	probe := exec.CommandContext(t.Context(), harness.Need(t, "bwrap"), "--unshare-user", "--unshare-pid", "--ro-bind", "/", "/", "--proc", "/proc", "true")
-	if out, err := probe.CombinedOutput(); err != nil {
-		harness.Lacking(t, fmt.Sprintf("bubblewrap does not work here: %s", out))
-	}
-}
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -60,7 +48,7 @@ func runInTerminal(client *harness.A2A, context, line string) string {
 // Each act is also tried unconfined, where it must succeed, so that none fails for
 // a reason of its own.
 func TestWhatCanBeWrittenAndSeen(t *testing.T) {
-	needBubblewrap(t)
+	harness.NeedConfinement(t)
 	for _, confine := range []string{"require", "off"} {
 		t.Run(confine, func(t *testing.T) {
 			r := harness.New(t)
@@ -130,7 +118,7 @@ func TestWhatCanBeWrittenAndSeen(t *testing.T) {
 
 // The bridge serves fs/* from outside the sandbox, and must not undo it.
 func TestFileRequestsKeepToTheSandbox(t *testing.T) {
-	needBubblewrap(t)
+	harness.NeedConfinement(t)
 	r := harness.New(t)
 	project := filepath.Join(r.Dir, "project")
 	put(t, filepath.Join(project, ".env"), "# the bridge's secrets\n")
@@ -145,7 +133,7 @@ func TestFileRequestsKeepToTheSandbox(t *testing.T) {
 }
 
 func TestAKilledBridgeLeavesNoProcess(t *testing.T) {
-	needBubblewrap(t)
+	harness.NeedConfinement(t)
 	bridge, agent := harness.New(t).ACPBridge(acpagent.Script{}, harness.Env{"ACP_CONFINE": "require"})
 	bridge.A2A().Begin(acpagent.Prompt(
 		acpagent.IgnoreShutdown(),

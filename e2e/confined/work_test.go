@@ -30,7 +30,7 @@ func install(t *testing.T, home, name string) string {
 }
 
 func TestOrdinaryWork(t *testing.T) {
-	needBubblewrap(t)
+	harness.NeedConfinement(t)
 	harness.Need(t, "git")
 	harness.Need(t, "go")
 	t.Run("as this user", func(t *testing.T) { ordinaryWork(t, nil) })

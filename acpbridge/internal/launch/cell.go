@@ -134,6 +134,11 @@ func furnish(folder string, setup profile.Setup, confined bool) error {
 			return err
 		}
 	}
+	for name, target := range setup.Links {
+		if err := errors.Join(root.RemoveAll(name), root.Symlink(target, name)); err != nil {
+			return err
+		}
+	}
 	for name, login := range setup.Logins {
 		info, err := os.Stat(login)
 		switch {

@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
+
+	"github.com/ambassy/ambassy/acpbridge/internal/profile"
 )
 
 // loginMark says that a login into the bridge's folder was completed. The login
@@ -54,6 +56,12 @@ func (l *Launcher) Login(ctx context.Context, args []string, stdin io.Reader, st
 	cmd.WaitDelay = 5 * time.Second
 	if err := cmd.Run(); err != nil {
 		return fmt.Errorf("%s's login did not finish (%w); the bridge goes on using what it used before", l.cfg.Profile.Title, err)
+	}
+	if signIn.Move != "" {
+		shared := filepath.Join(dir, profile.SharedDir)
+		if err := errors.Join(os.MkdirAll(shared, 0o700), os.Rename(filepath.Join(dir, signIn.Move), filepath.Join(shared, signIn.Move))); err != nil {
+			return fmt.Errorf("%s's login command left no login: %w", l.cfg.Profile.Title, err)
+		}
 	}
 	return os.WriteFile(filepath.Join(dir, loginMark), nil, 0o600)
 }

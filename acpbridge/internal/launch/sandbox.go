@@ -32,7 +32,7 @@ func (l *Launcher) confine(cell *Cell, place Place, setup profile.Setup, env map
 	// The operator's later runs start these, and the bridge's next start does too.
 	plan.Protect = append(l.commandFiles(), self)
 	for name, login := range setup.Logins {
-		plan.Replace = append(plan.Replace, confine.Replacement{Path: filepath.Join(cell.folder, name), Source: login, Writable: true})
+		plan.Replace = append(plan.Replace, confine.Replacement{Path: filepath.Join(cell.folder, name), Source: login, Writable: !setup.ReadOnly})
 	}
 	for _, socket := range confine.Sockets() {
 		// The operator may have shared a socket on purpose.

@@ -56,16 +56,16 @@ func (w *world) list(dir string) (names []string) {
 func TestALoginIsSharedInPlace(t *testing.T) {
 	for name, makeWorld := range map[string]func(*testing.T, string) *world{"confined": confinedWorld, "unconfined": newWorld} {
 		t.Run(name, func(t *testing.T) {
-			w := makeWorld(t, "codex")
-			w.put("home/.codex/auth.json", `{"tokens":{}}`)
-			w.put("home/.codex/history.jsonl", "the operator's")
+			w := makeWorld(t, "opencode")
+			w.put("home/.local/share/opencode/auth.json", `{"tokens":{}}`)
+			w.put("home/.local/share/opencode/history.jsonl", "the operator's")
 			cell := w.cell(w.place())
 			w.try(cell, w.at("state/work"), map[string]bool{
-				`grep -q tokens "$CODEX_HOME/auth.json" && echo renewed > "$CODEX_HOME/auth.json"`: true,
-				`cat "$CODEX_HOME/history.jsonl"`:                                                  false,
+				`grep -q tokens "$XDG_DATA_HOME/opencode/auth.json" && echo renewed > "$XDG_DATA_HOME/opencode/auth.json"`: true,
+				`cat "$XDG_DATA_HOME/opencode/history.jsonl"`:                                                              false,
 			})
 			w.must(cell.Close())
-			if w.get("home/.codex/auth.json") != "renewed\n" || w.get("state/private/agent/auth.json") != "" {
+			if w.get("home/.local/share/opencode/auth.json") != "renewed\n" || w.get("state/private/agent/data/opencode/auth.json") != "" {
 				t.Error("want the renewed token in the operator's file, and nowhere else")
 			}
 		})

@@ -25,7 +25,7 @@ func claude() Profile {
 		login: func(dir string) SignIn {
 			return SignIn{
 				Args: []string{"--cli", "auth", "login"},
-				Env:  map[string]string{"CLAUDE_CONFIG_DIR": dir, claudeStorage: filepath.Join(dir, claudeStorageDir)},
+				Env:  map[string]string{"CLAUDE_CONFIG_DIR": dir, claudeStorage: filepath.Join(dir, SharedDir)},
 			}
 		},
 	}
@@ -34,9 +34,8 @@ func claude() Profile {
 const (
 	// claudeStorage says where the login is, apart from the settings and history.
 	// The keychain item is named after it too; set but empty means the usual item.
-	claudeStorage    = "CLAUDE_SECURESTORAGE_CONFIG_DIR"
-	claudeStorageDir = "credentials"
-	claudeLoginFile  = ".credentials.json"
+	claudeStorage   = "CLAUDE_SECURESTORAGE_CONFIG_DIR"
+	claudeLoginFile = ".credentials.json"
 )
 
 func setupClaude(h *Host, s *Setup) error {
@@ -119,7 +118,7 @@ func claudeStoredLogin(h *Host, s *Setup) {
 	}
 	state := filepath.Join(h.dir("CLAUDE_CONFIG_DIR"), ".claude.json")
 	if h.Login != "" {
-		storage, state = filepath.Join(h.Login, claudeStorageDir), filepath.Join(h.Login, ".claude.json")
+		storage, state = filepath.Join(h.Login, SharedDir), filepath.Join(h.Login, ".claude.json")
 	}
 	file := filepath.Join(storage, claudeLoginFile)
 	if storage == "" {
@@ -131,8 +130,8 @@ func claudeStoredLogin(h *Host, s *Setup) {
 		s.Env[claudeStorage] = storage
 	case h.Login != "" && exists(storage):
 		// The whole folder, which also holds the lock that is taken for a refresh.
-		s.Env[claudeStorage] = filepath.Join(h.Folder, claudeStorageDir)
-		s.Logins[claudeStorageDir] = storage
+		s.Env[claudeStorage] = filepath.Join(h.Folder, SharedDir)
+		s.Logins[SharedDir] = storage
 	case exists(file):
 		// The file alone: in the operator's folder the agent could create hooks.
 		s.Logins[claudeLoginFile] = file

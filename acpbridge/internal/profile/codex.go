@@ -1,11 +1,14 @@
 package profile
 
 import (
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/coder/acp-go-sdk"
 	"github.com/pelletier/go-toml/v2"
@@ -29,7 +32,7 @@ func codex() Profile {
 		outage:  codexOutage,
 		setup:   setupCodex,
 		login: func(dir string) SignIn {
-			return SignIn{Args: []string{"cli", "login"}, Env: map[string]string{"CODEX_HOME": dir}}
+			return SignIn{Args: []string{"cli", "login"}, Env: map[string]string{"CODEX_HOME": dir}, Move: codexLoginFile}
 		},
 	}
 }
@@ -47,7 +50,10 @@ func codexOutage(update acp.SessionUpdate) bool {
 	return json.Unmarshal(meta["codex"], &info) == nil && info.ThreadStatus.Type == "systemError"
 }
 
-const codexStore = "cli_auth_credentials_store"
+const (
+	codexStore     = "cli_auth_credentials_store"
+	codexLoginFile = "auth.json"
+)
 
 func setupCodex(h *Host, s *Setup) error {
 	own := h.dir("CODEX_HOME", ".codex")
@@ -79,6 +85,7 @@ func setupCodex(h *Host, s *Setup) error {
 	if url := s.Env["OPENAI_BASE_URL"]; url != "" {
 		config["openai_base_url"] = url
 	}
+	s.Reads = append(s.Reads, s.Env["CODEX_CA_CERTIFICATE"])
 	s.Env["CODEX_HOME"] = h.Folder
 	s.Env["INITIAL_AGENT_MODE"] = "read-only"
 	s.Env["NO_BROWSER"] = "1"
@@ -94,7 +101,7 @@ func setupCodex(h *Host, s *Setup) error {
 	if err != nil {
 		return fmt.Errorf("cannot carry over the settings in %s: %w", own, err)
 	}
-	s.Reset = []string{"rules", "hooks.json", "agents", "plugins", ".env", "managed_config.toml", "shell_snapshots", "auth.json"}
+	s.Reset = []string{"rules", "hooks.json", "agents", "plugins", ".env", "managed_config.toml", "shell_snapshots", codexLoginFile}
 	s.Files["config.toml"] = text
 	return nil
 }
@@ -129,23 +136,14 @@ func codexProvider(h *Host, s *Setup, config object) bool {
 }
 
 func codexLogin(h *Host, s *Setup, config object, own string, store any) {
-	file := filepath.Join(own, "auth.json")
+	file := filepath.Join(own, codexLoginFile)
 	if h.Login != "" {
-		file = filepath.Join(h.Login, "auth.json")
+		file = filepath.Join(h.Login, SharedDir, codexLoginFile)
 	}
 	variable := s.firstSet("CODEX_API_KEY", "OPENAI_API_KEY")
 	switch {
 	case exists(file):
-		// Codex rewrites the file in place, and reads it again before a refresh.
-		s.Logins["auth.json"] = file
-		var stored struct {
-			Tokens *struct{} `json:"tokens"`
-		}
-		_ = readSettings(file, &stored, decodeJSON)
-		s.Credential = h.whose("an API key")
-		if stored.Tokens != nil {
-			s.Credential = h.whose("a subscription")
-		}
+		shareCodexLogin(h, s, file)
 	case variable != "":
 		// Codex uses the key only after a login with it, which must leave no file.
 		s.Env["DEFAULT_AUTH_REQUEST"] = `{"methodId":"api-key"}`
@@ -158,4 +156,47 @@ func codexLogin(h *Host, s *Setup, config object, own string, store any) {
 		s.Env["CODEX_CONFIG"] = string(encode(pick(config, "model", "project_doc_fallback_filenames", "shell_environment_policy", "features")))
 		s.Credential = "the login in the system's keychain, if there is one"
 	}
+}
+
+// shareCodexLogin works round the way in which Codex saves a renewed token: it follows
+// links, and then renames a new file over the old. That takes a writable folder, and
+// in the operator's a confined agent could create hooks and rules.
+func shareCodexLogin(h *Host, s *Setup, file string) {
+	var stored struct {
+		Tokens *struct {
+			Access string `json:"access_token"`
+		} `json:"tokens"`
+	}
+	_ = readSettings(file, &stored, decodeJSON)
+	s.Credential = h.whose("an API key")
+	if stored.Tokens != nil {
+		s.Credential = h.whose("a subscription")
+	}
+	if h.Login != "" {
+		s.Logins[SharedDir] = filepath.Dir(file)
+		s.Links = map[string]string{codexLoginFile: filepath.Join(SharedDir, codexLoginFile)}
+		return
+	}
+	s.Logins[codexLoginFile], s.ReadOnly = file, true
+	if h.Confined && stored.Tokens != nil {
+		// A renewal that cannot be saved would use up the token, and log the operator out.
+		s.Env["CODEX_REFRESH_TOKEN_URL_OVERRIDE"] = "renewal-is-off"
+		s.Credential += ", which a confined Codex cannot renew; run `acpbridge login` to give it one that lasts"
+		if expired(stored.Tokens.Access) {
+			// Without it Codex asks for a login, and the caller is told what to do.
+			delete(s.Logins, codexLoginFile)
+			s.Credential = NoCredential
+		}
+	}
+}
+
+// expired reports whether a JSON Web Token says that its time has passed.
+func expired(token string) bool {
+	_, rest, _ := strings.Cut(token, ".")
+	payload, _, _ := strings.Cut(rest, ".")
+	var claims struct {
+		Expires int64 `json:"exp"`
+	}
+	data, err := base64.RawURLEncoding.DecodeString(payload)
+	return err == nil && json.Unmarshal(data, &claims) == nil && claims.Expires != 0 && claims.Expires < time.Now().Unix()
 }

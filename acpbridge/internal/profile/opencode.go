@@ -85,6 +85,9 @@ func setupOpencode(h *Host, s *Setup) error {
 	s.Reset = []string{"config/opencode"}
 	// Without the project's settings it skips the project's AGENTS.md, but reads its own.
 	s.Files["config/opencode/AGENTS.md"] = []byte(h.Instructions("AGENTS.md", "CLAUDE.md"))
+	// Unless its kit for plugins seems to be here, it fetches that from npm at each start.
+	s.Files["config/opencode/node_modules/.keep"] = nil
+	s.Files["config/opencode/package-lock.json"] = []byte(`{"packages":{"":{"dependencies":{"@opencode-ai/plugin":"*"}}}}`)
 	return nil
 }
 

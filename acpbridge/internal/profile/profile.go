@@ -54,6 +54,7 @@ type Profile struct {
 type SignIn struct {
 	Args []string // follow the adapter's program
 	Env  map[string]string
+	Move string // a file that the command makes, and that belongs in [SharedDir]
 }
 
 func table() []Profile {

@@ -4,10 +4,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
+	"syscall"
 
 	"github.com/coder/acp-go-sdk"
 	"github.com/tailscale/hujson"
@@ -15,6 +17,10 @@ import (
 
 // NoCredential is the kind of credential when none was found.
 const NoCredential = "none found"
+
+// SharedDir is the one folder within [Host.Login] that a confined agent may write.
+// It holds no settings, so nothing that is left there runs at the next login.
+const SharedDir = "credentials"
 
 // Host is what a profile may know when it sets up one conversation's adapter.
 type Host struct {
@@ -31,8 +37,8 @@ type Host struct {
 	Instructions func(names ...string) string
 }
 
-// Setup is what an adapter needs in order to start. The keys of Files and Logins,
-// and the entries of Reset, are relative to [Host.Folder].
+// Setup is what an adapter needs in order to start. The keys of Files, Logins
+// and Links, and the entries of Reset, are relative to [Host.Folder].
 type Setup struct {
 	Env  map[string]string
 	Meta acp.Meta // for session/new, session/resume and session/load
@@ -44,6 +50,10 @@ type Setup struct {
 	// Logins maps a name to the login that must be reachable, and renewable, under
 	// it. A login is shared and never copied: its refresh token works only once.
 	Logins map[string]string
+	// ReadOnly says that a confined agent may use the logins but not renew them.
+	ReadOnly bool
+	// Links are symbolic links to make, by name.
+	Links map[string]string
 	// Reads and Writes are what a cloud provider's login needs in folders that
 	// confinement would hide.
 	Reads, Writes []string
@@ -141,7 +151,7 @@ func (h *Host) whose(kind string) string {
 
 // readSettings decodes a file into v, and leaves v alone if there is no such file.
 func readSettings(file string, v any, decode func([]byte, any) error) error {
-	data, err := os.ReadFile(file)
+	data, err := readFile(file)
 	if errors.Is(err, fs.ErrNotExist) || err == nil && len(data) == 0 {
 		return nil
 	}
@@ -152,6 +162,20 @@ func readSettings(file string, v any, decode func([]byte, any) error) error {
 		return fmt.Errorf("cannot read the agent's settings in %s: %w; mend or remove that file", file, err)
 	}
 	return nil
+}
+
+// readFile neither waits on a FIFO nor reads without end, since the agent can write
+// where its login is.
+func readFile(file string) ([]byte, error) {
+	f, err := os.OpenFile(file, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
+		return nil, err
+	}
+	return io.ReadAll(io.LimitReader(f, 32<<20))
 }
 
 // decodeJSON allows comments and trailing commas, as the agents do.
