@@ -162,6 +162,7 @@ func (h *handler) stream(ctx context.Context, open func(*stream) error) iter.Seq
 		for err == nil {
 			var events []a2a.Event
 			events, err = s.next(ctx)
+			expect(ctx, len(events), s.isClosed())
 			for _, event := range events {
 				if !yield(event, nil) || legacy && asks(event) {
 					return

@@ -51,7 +51,8 @@ func (g *jsonrpcGate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if version == a2av0.Version {
 		next = g.legacy
 	}
-	next.ServeHTTP(mender{w, c}, r)
+	ctx, burst := withBurst(r.Context())
+	next.ServeHTTP(mender{w, c, burst}, r.WithContext(ctx))
 }
 
 // checkParams catches what is lost, or panics, before the request handler is called.
@@ -114,7 +115,8 @@ var emptyResults = map[string]json.RawMessage{
 // A mender corrects an answer of the SDK that is no stream, and so comes in one write.
 type mender struct {
 	http.ResponseWriter
-	call call
+	call  call
+	burst *burst
 }
 
 func (w mender) Write(answer []byte) (int, error) {
@@ -145,7 +147,11 @@ func (w mender) Write(answer []byte) (int, error) {
 }
 
 // Flush is what the SDK needs to stream.
-func (w mender) Flush() { _ = http.NewResponseController(w.ResponseWriter).Flush() } // the next write fails too
+func (w mender) Flush() {
+	if w.burst.flushDue() {
+		_ = http.NewResponseController(w.ResponseWriter).Flush() // the next write fails too
+	}
+}
 
 func writeRPCError(w http.ResponseWriter, status int, id json.RawMessage, err error) {
 	code := cmp.Or(errorCodes[a2a.ErrorReason(err)], internalErrorCode)
