@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/mark3labs/mcp-go/mcp"
 
 	"github.com/ambassy/ambassy/e2e/internal/rig"
 	"github.com/ambassy/ambassy/shared/parts"
@@ -34,11 +35,18 @@ func askAgainstDirect() benchmark {
 
 			ask := func(ctx context.Context, _, n int, _ *bytes.Buffer) error {
 				text, counts := exercise(n)
-				got, err := tools.Call(ctx, "a2a_ask", rig.Args{"text": text}, nil)
+				// Not tools.Call, which would add a second decoding to the time.
+				got, err := tools.CallTool(ctx, mcp.CallToolRequest{Params: mcp.CallToolParams{Name: "a2a_ask", Arguments: rig.Args{"text": text}}})
 				if err != nil {
 					return err
 				}
-				return exact(a2a.TaskState(got.State), got.Artifact("text-stats").Text, counts)
+				result, _ := got.StructuredContent.(map[string]any)
+				artifacts, _ := result["artifacts"].([]any)
+				if len(artifacts) != 1 {
+					return fmt.Errorf("a2a_ask gave %v", got.Content)
+				}
+				artifact, _ := artifacts[0].(map[string]any)
+				return exact(a2a.TaskState(fmt.Sprint(result["state"])), fmt.Sprint(artifact["text"]), counts)
 			}
 			direct := func(ctx context.Context, _, n int, _ *bytes.Buffer) error {
 				text, counts := exercise(n)
