@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/url"
 	"strings"
 	"sync"
@@ -176,9 +177,7 @@ func (r *rig) follow(a *answer, changes args) *answer {
 	if err := json.Unmarshal([]byte(encoded), &arguments); err != nil {
 		r.t.Fatalf("next is %q: %v", a.Next, err)
 	}
-	for key, value := range changes {
-		arguments[key] = value
-	}
+	maps.Copy(arguments, changes)
 	return r.call(tool, arguments)
 }
 
@@ -188,10 +187,11 @@ func (a *answer) summary() string {
 	if a.isError {
 		line += "!"
 	}
+	words := []string{line}
 	for _, artifact := range a.Artifacts {
-		line += fmt.Sprintf(" %s=%s", artifact.Name, artifact.Text)
+		words = append(words, artifact.Name+"="+artifact.Text)
 	}
-	return line
+	return strings.Join(words, " ")
 }
 
 func (a *answer) is(t *testing.T, summary string, mentions ...string) *answer {

@@ -44,5 +44,5 @@ func (t Target) denied(address *url.URL, answer string) error {
 }
 
 func unreachable(address *url.URL, cause error) error {
-	return &faultError{Unreachable, fmt.Errorf("cannot reach %s (%v); check that the agent is running there", origin(address), cause)}
+	return &faultError{Unreachable, fmt.Errorf("cannot reach %s (%w); check that the agent is running there", origin(address), cause)}
 }
