@@ -116,7 +116,7 @@ func runJob(orders *bufio.Reader) (pid int, err error) {
 	if err := json.Unmarshal(line, &j); err != nil {
 		return 0, err
 	}
-	if err := adoptOrphans(); err != nil {
+	if err := becomeKeeper(); err != nil {
 		return 0, err
 	}
 	if j.Dir != "" {

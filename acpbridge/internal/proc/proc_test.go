@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -116,6 +118,30 @@ func TestEnvironmentDoesNotReachTheWrapper(t *testing.T) {
 	defer p.Close()
 	defer p.Kill()
 	if out, _ := io.ReadAll(p.Stdout); string(out) != "[] yes\n" {
+		t.Errorf("got %q", out)
+	}
+}
+
+// A command that held the orders' pipe open would outlive Kill, and the bridge too.
+// One that wrote to the reports' could make up its own exit.
+func TestTheCommandCannotOpenItsKeepersPipes(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("needs /proc")
+	}
+	spec := Spec{Argv: []string{"/bin/sh", "-c", `for fd in 3 4; do if (: >/proc/$PPID/fd/$fd) 2>/dev/null; then echo opened; else echo refused; fi; done`}}
+	if os.Geteuid() == 0 { // root may open anything until it gives that up, as it does when confined
+		spec.Wrapper = []string{"bwrap", "--unshare-user", "--cap-drop", "ALL", "--dev-bind", "/", "/"}
+		if err := exec.CommandContext(t.Context(), "bwrap", append(spec.Wrapper[1:], "true")...).Run(); err != nil && os.Getenv("CI") == "" {
+			t.Skip("as root this needs bubblewrap: ", err)
+		}
+	}
+	p, err := Start(t.Context(), spec)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer p.Close()
+	defer p.Kill()
+	if out, _ := io.ReadAll(p.Stdout); string(out) != "refused\nrefused\n" {
 		t.Errorf("got %q", out)
 	}
 }

@@ -11,7 +11,7 @@ import (
 // a second. One that is orphaned between two looks escapes.
 const adoptsOrphans = false
 
-func adoptOrphans() error { return nil }
+func becomeKeeper() error { return nil }
 
 // The command gets a group of its own, so that its "kill 0" spares the keeper.
 func commandAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }

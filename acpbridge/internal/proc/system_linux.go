@@ -2,6 +2,7 @@ package proc
 
 import (
 	"bytes"
+	"cmp"
 	"os"
 	"strconv"
 	"syscall"
@@ -11,8 +12,13 @@ import (
 
 const adoptsOrphans = true
 
-func adoptOrphans() error {
-	return os.NewSyscallError("prctl", unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
+// becomeKeeper makes this process the heir of all orphans below it. It also makes it
+// undumpable, or the command, which runs as the same user, could trace it or open
+// its pipes through /proc, and so keep it from ever seeing the end of its orders.
+func becomeKeeper() error {
+	return os.NewSyscallError("prctl", cmp.Or(
+		unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0),
+		unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)))
 }
 
 // The command gets a group of its own, so that its "kill 0" spares the keeper.
