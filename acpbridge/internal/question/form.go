@@ -53,8 +53,13 @@ const (
 	typeArray   = "array"
 )
 
-// maxBytes bounds a question, since a status message cannot be sent in pieces.
-const maxBytes = 256 << 10
+const (
+	// maxBytes bounds a question, since a status message cannot be sent in pieces,
+	// and a reply, each item of which is compared with each choice.
+	maxBytes = 256 << 10
+	// maxFields bounds the work on a form, which compares each field with each other.
+	maxFields = 100
+)
 
 // New reads an elicitation, or says why it is no question for the caller. JSON
 // objects have no order, so required fields come first, as the agent listed them,
@@ -68,6 +73,9 @@ func New(elicitation acp.CreateElicitationRequest) (*Form, error) {
 		return nil, errors.New("it asks for an approval, which the caller never gives")
 	}
 	schema := request.RequestedSchema
+	if max(len(schema.Properties), len(schema.Required)) > maxFields {
+		return nil, fmt.Errorf("it has more than %d fields", maxFields)
+	}
 	rank := func(name string) uint { return uint(slices.Index(schema.Required, name)) } //nolint:gosec // -1 is meant to wrap, and sort last
 	names := slices.SortedFunc(maps.Keys(schema.Properties), func(a, b string) int {
 		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a, b))
@@ -86,7 +94,7 @@ func New(elicitation acp.CreateElicitationRequest) (*Form, error) {
 
 func (f *Form) fits() bool {
 	encoded, err := json.Marshal(f)
-	return err == nil && len(encoded) <= maxBytes
+	return err == nil && len(encoded) <= maxBytes && len(f.Fields) <= maxFields
 }
 
 // Deferred reports whether the agent goes on working without the answer, as Codex
@@ -100,11 +108,15 @@ func Deferred(elicitation acp.CreateElicitationRequest) bool {
 
 // With gathers deferred questions into one form, as many as fit. f may be nil.
 func (f *Form) With(next *Form) *Form {
-	all := &Form{Question: "The agent has ended its turn with a question.", Fields: next.Fields}
-	if f != nil {
-		if all.Fields = slices.Concat(f.Fields, next.Fields); !all.fits() {
-			return f
-		}
+	if f == nil {
+		return &Form{Question: join("\n\n", "The agent has ended its turn with a question.", next.Question), Fields: next.Fields}
+	}
+	all := &Form{Question: f.Question, Fields: append(slices.Clone(f.Fields), next.Fields...)}
+	if !strings.Contains(all.Question, next.Question) {
+		all.Question += "\n\n" + next.Question
+	}
+	if !all.fits() {
+		return f
 	}
 	return all
 }

@@ -2,6 +2,7 @@ package question
 
 import (
 	"encoding/json"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -98,5 +99,42 @@ func TestAQuestionIsReadBackFromItsParts(t *testing.T) {
 	}
 	if got := FromParts([]*a2a.Part{parts.Text("Say something.")}); got != nil {
 		t.Errorf("plain text read as the question %+v", got)
+	}
+}
+
+// The work on a form grows faster than its size, and nothing can cancel it.
+func TestFormsAndRepliesAreBounded(t *testing.T) {
+	many := make([]string, maxFields+1)
+	properties := map[string]acp.ElicitationPropertySchema{}
+	for i := range many {
+		many[i] = strconv.Itoa(i)
+		properties[many[i]] = acp.ElicitationPropertySchema{}
+	}
+	for _, schema := range []acp.ElicitationSchema{{Properties: properties}, {Required: many}} {
+		if _, err := New(acp.CreateElicitationRequest{Form: &acp.CreateElicitationForm{RequestedSchema: schema}}); err == nil {
+			t.Errorf("took a form of %d fields, %d of them required", len(schema.Properties), len(schema.Required))
+		}
+	}
+	var gathered *Form
+	for range 2 * maxFields {
+		gathered = gathered.With(form(t, plain))
+	}
+	if len(gathered.Fields) != maxFields {
+		t.Errorf("gathered %d fields", len(gathered.Fields))
+	}
+	if _, err := form(t, name).Answer([]*a2a.Part{parts.Text(strings.Repeat("a", maxBytes+1))}); err == nil {
+		t.Error("took a reply that is larger than any question")
+	}
+}
+
+// A form's message may be all there is of the question.
+func TestGatheredQuestionsKeepTheirWords(t *testing.T) {
+	var gathered *Form
+	for _, question := range []string{"Deploy now?", "Tag it too?", "Tag it too?"} {
+		gathered = gathered.With(&Form{Question: question, Fields: []Field{}})
+	}
+	asked := FromParts(gathered.Parts(nil))
+	if asked == nil || !strings.HasSuffix(asked.Question, "Deploy now?\n\nTag it too?") {
+		t.Errorf("the caller is asked %+v", asked)
 	}
 }

@@ -46,6 +46,9 @@ func (f *Form) Answer(reply []*a2a.Part) (acp.CreateElicitationResponse, error) 
 	if parts.Blank(reply) {
 		return none, errors.New("it is empty")
 	}
+	if parts.Size(reply...) > maxBytes {
+		return none, fmt.Errorf("it is larger than %d bytes", maxBytes)
+	}
 	prose := strings.TrimSpace(parts.MessageText(&a2a.Message{Parts: reply}))
 	if len(f.Fields) == 0 {
 		yes, err := boolean(prose)
