@@ -40,8 +40,8 @@ type tools struct {
 }
 
 func (s *tools) start(call *acp.SessionUpdateToolCall) *Tool {
-	if known := s.all[call.ToolCallId]; known != nil && known.ended() {
-		delete(s.all, call.ToolCallId) // some models number their calls afresh in each response
+	if known := s.all[shortID(call.ToolCallId)]; known != nil && known.ended() {
+		delete(s.all, known.ID) // some models number their calls afresh in each response
 	}
 	tool, _ := s.update(&acp.SessionToolCallUpdate{
 		ToolCallId: call.ToolCallId, Title: acp.PatchSet(call.Title), Kind: acp.PatchSet(call.Kind),
@@ -52,13 +52,14 @@ func (s *tools) start(call *acp.SessionUpdateToolCall) *Tool {
 
 // update also starts a call that is not known: Gemini announces one only by asking permission for it.
 func (s *tools) update(change *acp.SessionToolCallUpdate) (tool *Tool, statusChanged bool) {
-	tool, known := s.all[change.ToolCallId]
+	id := shortID(change.ToolCallId)
+	tool, known := s.all[id]
 	if !known {
-		tool = &Tool{ID: acp.ToolCallId(line(string(change.ToolCallId))), Kind: acp.ToolKindOther, Status: acp.ToolCallStatusPending}
+		tool = &Tool{ID: id, Kind: acp.ToolKindOther, Status: acp.ToolCallStatusPending}
 		if s.all == nil {
 			s.all = map[acp.ToolCallId]*Tool{}
 		}
-		s.all[change.ToolCallId] = tool
+		s.all[id] = tool
 		s.open = append(s.open, tool)
 		s.count++
 	}
@@ -128,5 +129,7 @@ func (t *Task) plan(entries []acp.PlanEntry) []a2a.Event {
 	}
 	return t.Progress(KindPlan, text, data)
 }
+
+func shortID(id acp.ToolCallId) acp.ToolCallId { return acp.ToolCallId(line(string(id))) }
 
 func line(text string) string { return safetext.Shorten(text, maxLineBytes) }

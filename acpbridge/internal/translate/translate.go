@@ -80,8 +80,12 @@ func (t *Task) Update(update acp.SessionUpdate) []a2a.Event {
 	case update.ToolCall != nil:
 		return t.toolLine(t.tools.start(update.ToolCall))
 	case update.ToolCallUpdate != nil:
-		if call, statusChanged := t.tools.update(update.ToolCallUpdate); statusChanged {
+		call, statusChanged := t.tools.update(update.ToolCallUpdate)
+		if statusChanged {
 			return t.toolLine(call)
+		}
+		if _, moved := update.ToolCallUpdate.Locations.Value(); moved {
+			t.spend(len(strings.Join(call.Paths, ""))) // kept, though not sent yet
 		}
 	case update.Plan != nil:
 		return t.plan(update.Plan.Entries)
@@ -92,7 +96,7 @@ func (t *Task) Update(update acp.SessionUpdate) []a2a.Event {
 func (t *Task) say(chunk *acp.SessionUpdateAgentMessageChunk) []a2a.Event {
 	var events []a2a.Event
 	if t.thought.Len() > 0 {
-		events = t.Flush()
+		events = t.switchVoice()
 	}
 	if chunk.Content.Text == nil {
 		if part := attachment(chunk.Content); part != nil && t.spend(parts.Size(part)) {
@@ -142,11 +146,18 @@ func (t *Task) think(chunk *acp.SessionUpdateAgentThoughtChunk) []a2a.Event {
 	}
 	var events []a2a.Event
 	if t.answer.Len() > 0 {
-		events = t.Flush()
+		events = t.switchVoice()
 	}
 	t.paused = true
 	t.thought.WriteString(t.fit(chunk.Content.Text.Text))
 	return events
+}
+
+// switchVoice sends held thoughts before speech, or held speech before thoughts. The
+// agent decides how often that happens, so each time counts toward the limit.
+func (t *Task) switchVoice() []a2a.Event {
+	t.spend(eventCost)
+	return t.Flush()
 }
 
 // Holding reports whether Flush has something to send.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -124,5 +125,40 @@ func TestTheOutputLimitCutsBetweenCharacters(t *testing.T) {
 	}
 	if got := parts.TextOf(answer.Artifact(Answer).Parts); got != "日本" || !task.Overflowed() {
 		t.Errorf("got %q, overflowed %v", got, task.Overflowed())
+	}
+}
+
+// Each event costs memory and a write to the store, however little it says.
+func TestTheOutputLimitBoundsTheCountOfEvents(t *testing.T) {
+	const limit = 100 * eventCost
+	task := New(a2a.TaskInfo{}, false)
+	task.BeginTurn(limit)
+	events := 0
+	for !task.Overflowed() {
+		events += len(task.Update(acp.UpdateAgentThoughtText("."))) + len(task.Update(acp.UpdateAgentMessageText(".")))
+	}
+	if events > limit/eventCost+1 {
+		t.Errorf("%d events within a limit of %d bytes", events, limit)
+	}
+}
+
+func TestTheOutputLimitBoundsWhatIsKeptOfToolCalls(t *testing.T) {
+	const limit = 1 << 20
+	long := strings.Repeat("x", 100<<10)
+	task := New(a2a.TaskInfo{}, false)
+	task.BeginTurn(limit)
+	for i := 0; i < 200 && !task.Overflowed(); i++ {
+		id := acp.ToolCallId(fmt.Sprint(i, long))
+		task.Update(acp.SessionUpdate{ToolCall: &acp.SessionUpdateToolCall{ToolCallId: id}})
+		task.Update(acp.SessionUpdate{ToolCallUpdate: &acp.SessionToolCallUpdate{
+			ToolCallId: id, Locations: acp.PatchSet(slices.Repeat([]acp.ToolCallLocation{{Path: long}}, maxListed)),
+		}})
+	}
+	var ids, paths int
+	for id, tool := range task.tools.all {
+		ids, paths = ids+len(id), paths+len(strings.Join(tool.Paths, ""))
+	}
+	if ids > limit || paths > 2*limit {
+		t.Errorf("%d bytes of ids and %d of paths are kept within a limit of %d", ids, paths, limit)
 	}
 }
