@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	acp "github.com/coder/acp-go-sdk"
 )
@@ -112,10 +113,16 @@ func (a *Adapter) watchMode(update acp.SessionUpdate) {
 			a.abort(fmt.Errorf("the agent keeps leaving the asking mode, last for %.80q, and was stopped", mode))
 			return
 		}
-		ctx, cancel := context.WithTimeoutCause(a.life, a.cfg.CancelGrace, fmt.Errorf("no answer within %v", a.cfg.CancelGrace))
-		defer cancel()
-		if err := a.setMode(ctx); err != nil && a.life.Err() == nil {
-			a.abort(fmt.Errorf("the agent left the asking mode for %.80q, and was stopped: %w", mode, err))
+		stop := func(err error) {
+			if a.life.Err() == nil {
+				a.abort(fmt.Errorf("the agent left the asking mode for %.80q, and was stopped: %w", mode, err))
+			}
+		}
+		// A timer and not a context, which a write that is stuck would not heed.
+		late := time.AfterFunc(a.cfg.CancelGrace, func() { stop(fmt.Errorf("no answer within %v", a.cfg.CancelGrace)) })
+		defer late.Stop()
+		if err := a.setMode(a.life); err != nil {
+			stop(err)
 		}
 	})
 }

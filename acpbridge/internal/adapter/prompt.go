@@ -29,6 +29,7 @@ var ErrNotSent = errors.New("the prompt was not sent")
 // goes on waiting, since the response carries the stop reason and the usage. An
 // agent that does not answer within the cancel grace is killed.
 func (a *Adapter) Prompt(ctx context.Context, turn Turn) (acp.PromptResponse, error) {
+	defer a.enforceCancel(ctx)()
 	a.drain(ctx)
 	a.awaitMode(ctx)
 	if !a.Alive() || ctx.Err() != nil {
@@ -36,7 +37,7 @@ func (a *Adapter) Prompt(ctx context.Context, turn Turn) (acp.PromptResponse, er
 	}
 
 	trail := a.cfg.Profile.Trail
-	answered, watched := make(chan struct{}), make(chan struct{})
+	watched := make(chan struct{})
 	unwatch := func() bool { return true }
 	turn.Sending()
 	a.serveWith(turn.Client)
@@ -46,11 +47,11 @@ func (a *Adapter) Prompt(ctx context.Context, turn Turn) (acp.PromptResponse, er
 		sending: func() { // not earlier, or the cancel could overtake its prompt
 			unwatch = context.AfterFunc(ctx, func() {
 				defer close(watched)
-				a.cancel(turn, answered)
+				_ = a.wire.conn.SendNotification(a.life, acp.AgentMethodSessionCancel, acp.CancelNotification{SessionId: a.Session})
+				turn.Cancelled()
 			})
 		},
 		ended: func() {
-			close(answered)
 			if trail > 0 {
 				a.serveWith(trailing{Client: a.idle, turn: turn.Client})
 			} else {
@@ -69,15 +70,19 @@ func (a *Adapter) Prompt(ctx context.Context, turn Turn) (acp.PromptResponse, er
 	return response, err
 }
 
-func (a *Adapter) cancel(turn Turn, answered <-chan struct{}) {
-	// The kill also frees the write below from an agent that has stopped reading.
-	kill := time.AfterFunc(a.cfg.CancelGrace, func() {
-		a.abort(fmt.Errorf("the agent ignored the cancel for ACP_CANCEL_GRACE_MS (%v), and was killed", a.cfg.CancelGrace))
+// enforceCancel kills the agent if the turn outlasts ctx by the cancel grace. A write
+// does not heed its context, so the kill is also what frees one that is stuck, or
+// that waits behind an answer which the agent does not read.
+func (a *Adapter) enforceCancel(ctx context.Context) (turnEnded func()) {
+	ended := make(chan struct{})
+	unwatch := context.AfterFunc(ctx, func() {
+		select {
+		case <-ended:
+		case <-time.After(a.cfg.CancelGrace):
+			a.abort(fmt.Errorf("the agent ignored the cancel for ACP_CANCEL_GRACE_MS (%v), and was killed", a.cfg.CancelGrace))
+		}
 	})
-	defer kill.Stop()
-	_ = a.wire.conn.SendNotification(a.life, acp.AgentMethodSessionCancel, acp.CancelNotification{SessionId: a.Session})
-	turn.Cancelled()
-	<-answered
+	return func() { unwatch(); close(ended) }
 }
 
 // drain keeps the last turn's stragglers out of a turn that follows close behind.

@@ -19,7 +19,8 @@ import (
 const (
 	// maxLineBytes is just under the 10 MiB at which the SDK closes the connection without a word.
 	maxLineBytes = 10<<20 - 2
-	// maxRequests bounds the agent's requests that are not yet answered.
+	// maxRequests bounds the agent's requests whose answers are not yet written.
+	// At the bound nothing more is read.
 	maxRequests = 256
 )
 
@@ -49,7 +50,7 @@ type wire struct {
 	taken  <-chan struct{} // closed, or sent on, when the last message has been taken
 
 	accepted chan struct{}
-	slots    chan struct{}
+	slots    chan struct{} // filled by next, and emptied by Write
 	serving  sync.WaitGroup
 
 	mu    sync.Mutex
@@ -139,6 +140,9 @@ func (w *wire) Write(message []byte) (int, error) {
 		Method string          `json:"method"`
 	}
 	_ = json.Unmarshal(message, &sent)
+	if sent.Method == "" {
+		<-w.slots // the SDK writes exactly one answer to each request
+	}
 	w.mu.Lock()
 	c := w.calls[sent.Method]
 	if c != nil {
@@ -207,8 +211,8 @@ func (w *wire) next() error {
 		case w.slots <- struct{}{}:
 			w.serving.Add(1)
 			w.unread, w.taken = line, w.accepted
-		default:
-			return fmt.Errorf("the agent has more than %d requests open at once", maxRequests)
+		case <-time.After(w.writeTimeout):
+			return fmt.Errorf("the agent had more than %d requests open for %v", maxRequests, w.writeTimeout)
 		}
 	}
 	return nil
@@ -250,7 +254,6 @@ func (w *wire) readLine() ([]byte, error) {
 // serve answers one request from the agent, on a goroutine of the SDK's.
 func (w *wire) serve(ctx context.Context, method string, params json.RawMessage) (any, *acp.RequestError) {
 	defer w.serving.Done()
-	defer func() { <-w.slots }()
 	handle := w.accept(method)
 	w.accepted <- struct{}{}
 	if handle == nil {
