@@ -73,6 +73,19 @@ func TestAReplyToAQuestionWhoseTurnIsGoneIsANewPrompt(t *testing.T) {
 	}
 }
 
+// Nobody reads a parked task, so the final status has to say what became of its turn.
+func TestWhatEndedATurnBehindItsQuestionIsTold(t *testing.T) {
+	for cause, step := range map[string]fake.Step{"out of memory": fake.Crash("out of memory"), "ACP_MAX_OUTPUT_BYTES": fake.Flood(5000)} {
+		t.Run(cause, func(t *testing.T) {
+			r := start(t, fake.Script{}, "ACP_MAX_OUTPUT_BYTES=1000")
+			k := r.send("c", fake.Background(fake.Ask("Which?", "a")), fake.Wait("go"), step, fake.Stall()).want(parked)
+			r.open("go")
+			r.awaitLog("prompt.stop", 1)
+			k.reply(parts.Text("a")).want(done, "new prompt", cause)
+		})
+	}
+}
+
 func TestTheCallerIsNeverAskedForAnApproval(t *testing.T) {
 	r := start(t, fake.Script{})
 	for _, request := range []string{

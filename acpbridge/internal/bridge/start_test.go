@@ -132,6 +132,26 @@ func TestAnIdleAdapterIsReapedWithAllItsDescendantsAndItsSessionRestored(t *test
 	}
 }
 
+// The third adapter makes a new session and exits before its prompt. The fourth
+// restores that session, which remembers nothing.
+func TestLostMemoryIsToldEvenIfTheEmptySessionIsThenRestored(t *testing.T) {
+	third := func(steps ...fake.Step) fake.Step { return fake.AfterStarts(2, fake.FirstStarts(3, steps...)) }
+	keepSession := fake.PutFile("{{dir}}/sessions/{{session}}.jsonl", "") // the agent keeps none that was never prompted
+	r := start(t, fake.Script{
+		NoLoad:    true,
+		OnResume:  []fake.Step{third(fake.Fail(-32603, "no", nil))},
+		OnSetMode: []fake.Step{third(keepSession, fake.Proceed(), fake.Exit(1))},
+	})
+	r.send("c", fake.Exit(1)).want(failed)
+	// Saving the attachment gives the bridge time to see the exit.
+	k := (&task{rig: r, info: a2a.TaskInfo{ContextID: "c"}}).reply(parts.Text("go on"), parts.File("large.bin", "application/octet-stream", make([]byte, 7<<20)))
+	for k.read() {
+	}
+	if k.wantSession("restarted"); !strings.Contains(k.text(), "lost its memory") {
+		t.Errorf("the task is %s (%s)", k.status.State, k.text())
+	}
+}
+
 func TestAnAdapterInATurnIsNotReaped(t *testing.T) {
 	r := start(t, fake.Script{}, "ACP_IDLE_TIMEOUT_MS=1")
 	running := r.send("running", fake.Mark("running"), fake.Wait("go"), fake.Say("finished"))

@@ -72,6 +72,17 @@ func TestATerminalFromCreateToRelease(t *testing.T) {
 	)
 }
 
+func TestTerminalsAndTheirOutputAreBounded(t *testing.T) {
+	start(t, fake.Script{}).wantResults(
+		fake.Steps(fake.CreateTerminal(fake.Terminal{Command: "seq 200000", OutputByteLimit: 1 << 30}), fake.WaitForTerminal(), fake.TerminalOutput()),
+		`200000\n","truncated":true`,
+		fake.Repeat(31, fake.ShellTerminal("true")), "term-32",
+		fake.ShellTerminal("true"), "release one first",
+		fake.Request("terminal/release", `{"terminalId":"term-1"}`), "{}",
+		fake.ShellTerminal("true"), "term-33",
+	)
+}
+
 func TestATerminalHasTheRightsOfAShellCommand(t *testing.T) {
 	r := start(t, fake.Script{}, "ACP_ALLOW_EXECUTE=false", "ACP_ALLOW_COMMANDS=echo")
 	r.wantResults(

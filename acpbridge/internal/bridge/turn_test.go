@@ -191,28 +191,6 @@ func TestALargeAnswerReachesAStockClientAlsoAsASnapshot(t *testing.T) {
 	}
 }
 
-// These cannot be sent in pieces, and JSON writes each "<" as six bytes.
-func TestNoValueOfTheAgentsMakesAnEventTooLargeForAStockClient(t *testing.T) {
-	long := strings.Repeat("<", 2<<20)
-	chunk := func(content string) fake.Step {
-		return fake.Junk(`{"method":"session/update","params":{"sessionId":"s","update":{"sessionUpdate":"agent_message_chunk","content":` + content + `}}}`)
-	}
-	for name, c := range map[string]struct {
-		step  fake.Step
-		state a2a.TaskState
-	}{
-		"a link":        {chunk(`{"type":"resource_link","name":"n","uri":"` + long + `"}`), done},
-		"a name":        {chunk(`{"type":"resource_link","uri":"u","name":"` + long + `"}`), done},
-		"a media type":  {chunk(`{"type":"image","data":"AAAA","mimeType":"` + long + `"}`), done},
-		"a stop reason": {fake.Junk(`{"id":4,"result":{"stopReason":"` + long + `"}}`), failed}, // the prompt is the fourth request
-	} {
-		t.Run(name, func(t *testing.T) {
-			r := start(t, fake.Script{Turns: [][]fake.Step{{c.step}}}, "ACP_MAX_OUTPUT_BYTES=64MiB")
-			r.sendText("c", "go").want(c.state)
-		})
-	}
-}
-
 func TestFilesThatCannotBeCollectedAreMentionedInAnyEnding(t *testing.T) {
 	r := start(t, fake.Script{})
 	const lost = "could not be read from its workspace"

@@ -1,7 +1,6 @@
 package conversation
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -115,6 +114,7 @@ func (j *Job) run(prompt []*a2a.Part) {
 			j.finish(translate.Outcome{Err: err})
 			return
 		}
+		j.notice(result.lapse())
 		prompt = append([]*a2a.Part{parts.Text(result.unanswered.Quote())}, reply...)
 	}
 }
@@ -191,7 +191,13 @@ func (j *Job) finish(outcome translate.Outcome) {
 		j.closeAnswer()
 		// At a shutdown a parked task stays parked, and its files wait for its reply.
 		if j.parked == nil || outcome.Canceled {
-			outcome.Err = cmp.Or(outcome.Err, j.collect())
+			switch err := j.collect(); {
+			case err == nil:
+			case outcome.Err == nil && !outcome.Canceled:
+				outcome.Err = err
+			default: // the ending has a cause already
+				j.notices = append(j.notices, "Also, "+err.Error()+".")
+			}
 		}
 	}
 	j.leave()

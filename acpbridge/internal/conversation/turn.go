@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
@@ -45,9 +46,22 @@ type result struct {
 	translate.Outcome
 	notSent bool
 	// unanswered is a question that outlived the turn. reply is its reply, if that
-	// came just too late.
+	// came just too late. lapsed says that the turn was waiting for it.
 	unanswered *question.Form
 	reply      []*a2a.Part
+	lapsed     bool
+}
+
+// lapse tells the caller what became of a turn while its task was parked, if anything did.
+func (r result) lapse() string {
+	if !r.lapsed {
+		return ""
+	}
+	text := "The turn that asked had ended, so the reply became a new prompt."
+	if r.Err != nil && !errors.Is(r.Err, errQuestionLapsed) {
+		text += " It ended because " + strings.TrimSuffix(r.Err.Error(), ".") + "."
+	}
+	return text
 }
 
 func failed(err error) result { return result{Outcome: translate.Outcome{Err: err}} }
@@ -74,6 +88,11 @@ func (j *Job) takeTurn(a *agent, content []*a2a.Part) result {
 			return failed(err)
 		}
 	}
+	// Told now, prompt or no prompt: from here on it is the empty session that is restored.
+	if a.origin == sessionRestarted {
+		j.summary.Session = sessionRestarted
+		j.notice("The agent's earlier session could not be restored: it has lost its memory of this conversation.")
+	}
 
 	t := &turn{job: j, agent: a, questions: make(chan *asked), spoken: j.workspace != nil}
 	t.ctx, t.stop = context.WithCancelCause(j.ctx)
@@ -93,7 +112,6 @@ func (t *turn) run(prompt []acp.ContentBlock) result {
 		err      error
 		cause    error
 		between  float64 // what the agent spent since its last turn
-		began    = make(chan struct{})
 		ended    = make(chan struct{})
 		stopping sync.WaitGroup
 	)
@@ -106,7 +124,6 @@ func (t *turn) run(prompt []acp.ContentBlock) result {
 			Sending: func() {
 				between = a.meter.bill()
 				t.begin()
-				close(began)
 			},
 			Cancelled: func() {
 				withdraw()
@@ -115,10 +132,6 @@ func (t *turn) run(prompt []acp.ContentBlock) result {
 		})
 		cause = context.Cause(t.ctx)
 	}()
-	select {
-	case <-began:
-	case <-ended:
-	}
 	start := time.Now()
 	r := t.supervise(ended)
 	withdraw()
@@ -130,9 +143,10 @@ func (t *turn) run(prompt []acp.ContentBlock) result {
 	}
 	t.account(response, between, time.Since(start))
 	r.StopReason, r.Err = response.StopReason, t.judge(cause, err)
-	if r.unanswered != nil {
-		j.out.progress(translate.KindNotice, "The turn that asked had ended, so the reply goes to the agent as a new prompt.", nil)
-	} else if r.Err == nil && r.StopReason == acp.StopReasonEndTurn {
+	if errors.Is(r.Err, errQuestionLapsed) && err != nil {
+		r.Err = err // which is what made the question lapse
+	}
+	if !r.lapsed && r.Err == nil && r.StopReason == acp.StopReasonEndTurn {
 		r.unanswered = t.deferred
 	}
 	return r
@@ -144,9 +158,6 @@ func (t *turn) begin() {
 	j.workspace = a.workspace
 	if j.summary.Session == "" || (j.summary.Session != sessionRestarted && a.origin != sessionLive) {
 		j.summary.Session = a.origin
-	}
-	if a.origin == sessionRestarted {
-		j.notice("The agent's earlier session could not be restored: it has lost its memory of this conversation.")
 	}
 	j.journal.Call().Str("session", string(a.origin)).Msg("prompt.start")
 	a.origin = sessionLive
@@ -174,7 +185,7 @@ func (t *turn) supervise(ended <-chan struct{}) result {
 			if answered, late := t.ask(q, ended); !answered {
 				t.stop(errQuestionLapsed)
 				<-ended
-				return result{unanswered: q.form, reply: late}
+				return result{unanswered: q.form, reply: late, lapsed: true}
 			}
 			clock.resume()
 		}
