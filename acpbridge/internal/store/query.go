@@ -15,13 +15,19 @@ import (
 
 const finalStates = `('TASK_STATE_COMPLETED', 'TASK_STATE_FAILED', 'TASK_STATE_CANCELED', 'TASK_STATE_REJECTED')`
 
+// maxPageBytes of content end a page early: a single task can hold a hundred megabytes.
+const maxPageBytes = 4 << 20
+
 // Get implements [taskstore.Store].
 func (s *Store) Get(ctx context.Context, owner string, id a2a.TaskID, view taskstore.View) (*a2a.Task, error) {
+	var unwritten *batch
 	s.mu.Lock()
-	open := s.open[id] != nil
+	if task := s.open[id]; task != nil {
+		unwritten = task.latest
+	}
 	s.mu.Unlock()
-	if open {
-		s.writer.flush()
+	if unwritten != nil {
+		_ = s.writer.wait(&unwritten.job) // a fault goes to the task's next update
 	}
 	tasks, _, err := s.load(ctx, "tasks t", "t.id = ? AND t.owner = ?", []any{string(id), owner}, view, 1)
 	if err != nil {

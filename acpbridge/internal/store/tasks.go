@@ -18,6 +18,7 @@ type openTask struct {
 	owner string
 
 	waiting *batch // queued, and still taking updates
+	latest  *batch // the newest that is not yet on disk
 	lost    error  // why a batch that nobody waited for was not written
 }
 
@@ -116,7 +117,7 @@ func (s *Store) enqueue(id a2a.TaskID, task *openTask, update taskstore.Update) 
 		if err := s.writer.add(&b.job); err != nil {
 			return nil, err
 		}
-		task.waiting = b
+		task.waiting, task.latest = b, b
 	}
 	b.add(update)
 	if b.awaited = update.Durable() || b.size > maxWaitingBytes; !b.awaited {
@@ -151,6 +152,9 @@ func (s *Store) newBatch(id a2a.TaskID, task *openTask) *batch {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		seal()
+		if task.latest == b {
+			task.latest = nil
+		}
 		switch next := task.waiting; {
 		case err == nil && b.finishes():
 			delete(s.open, id)

@@ -42,6 +42,7 @@ type writer struct {
 
 	mu     sync.Mutex
 	queue  []*job
+	last   *job // the latest to be added, until it is done
 	closed bool
 
 	queued, committed chan struct{} // wake the background goroutines
@@ -105,7 +106,7 @@ func (w *writer) add(j *job) error {
 		return errClosed
 	}
 	j.done = make(chan struct{})
-	w.queue = append(w.queue, j)
+	w.queue, w.last = append(w.queue, j), j
 	nudge(w.queued)
 	return nil
 }
@@ -134,11 +135,14 @@ func (w *writer) do(j *job) error {
 	return w.wait(j)
 }
 
-// flush returns when every job added so far is done.
+// flush returns when every job added so far is done. It does not insist on the pen, so one commit frees all who wait.
 func (w *writer) flush() {
-	w.lock()
-	defer w.unlock()
-	w.commitQueue()
+	w.mu.Lock()
+	last := w.last
+	w.mu.Unlock()
+	if last != nil {
+		_ = w.wait(last) // a fault is for the job's owner
+	}
 }
 
 func (w *writer) commitQueue() {
@@ -162,6 +166,12 @@ func (w *writer) commitQueue() {
 		close(j.done)
 	}
 	nudge(w.committed)
+
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if len(w.queue) == 0 {
+		w.last = nil
+	}
 }
 
 func (w *writer) alone(j *job) error {
@@ -220,6 +230,8 @@ func (w *writer) close() error {
 	}
 	close(w.stop)
 	w.background.Wait()
-	w.flush()
+	w.lock()
+	defer w.unlock()
+	w.commitQueue()
 	return w.conn.close()
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -188,4 +189,34 @@ func TestNoReadScansOrSortsTheTasks(t *testing.T) {
 			t.Errorf("%+v:\n%s", query, plan)
 		}
 	}
+}
+
+// Readers that queue for the pen make a convoy, in which 1,000 subscribers can hold up an ending for half a minute.
+func TestReadsWaitOnlyForWhatTheyNeed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := open(t, t.TempDir())
+		create(t, s, "quiet", "c", a2a.TaskStateWorking)
+		create(t, s, "busy", "c", a2a.TaskStateWorking)
+		s.writer.lock() // a slow commit
+		defer s.writer.unlock()
+		returns := func(read func()) *atomic.Bool {
+			var done atomic.Bool
+			go func() { read(); done.Store(true) }()
+			synctest.Wait()
+			return &done
+		}
+		list := func() { _, _ = s.List(t.Context(), owner, taskstore.Query{Limit: 1}) }
+		get := func(id a2a.TaskID) func() {
+			return func() { _, _ = s.Get(t.Context(), owner, id, taskstore.View{}) }
+		}
+
+		equal(t, "a list with nothing unwritten", returns(list).Load(), true)
+		apply(t, s, "busy", chunk("x"))
+		equal(t, "a get of another task", returns(get("quiet")).Load(), true)
+		own, all := returns(get("busy")), returns(list)
+		equal(t, "reads of what is unwritten", own.Load() || all.Load(), false)
+		s.writer.commitQueue()
+		synctest.Wait()
+		equal(t, "those reads, once another has written it", own.Load() && all.Load(), true)
+	})
 }
