@@ -7,10 +7,15 @@ import (
 	"maps"
 	"net/http"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/ambassy/ambassy/wiretap/internal/capture"
 	"github.com/ambassy/ambassy/wiretap/internal/trace"
 )
+
+// headerWait is how long a response's headers wait for its first bytes.
+const headerWait = time.Millisecond
 
 // A buffer is all of a response that the tap holds at a time. The next read
 // waits for the last write, so a slow client slows the agent.
@@ -28,6 +33,9 @@ func (p *Proxy) relay(ctx context.Context, w http.ResponseWriter, response *http
 	}
 	for name := range response.Trailer {
 		header.Add("Trailer", name)
+	}
+	if response.ContentLength < 0 {
+		header.Set("Transfer-Encoding", "chunked") // or the server would give a short body a length, and drop its trailers
 	}
 	w.WriteHeader(response.StatusCode)
 
@@ -73,16 +81,16 @@ func (p *Proxy) relay(ctx context.Context, w http.ResponseWriter, response *http
 // pump copies the body, and shows watch each chunk once the client has it.
 func (p *Proxy) pump(w http.ResponseWriter, response *http.Response, watch func([]byte)) (readErr, writeErr error) {
 	control := http.NewResponseController(w)
+	takeHeaders := func() {}
 	if response.ContentLength < 0 { // the first bytes may be long in coming
-		if err := control.Flush(); err != nil {
-			return nil, err
-		}
+		takeHeaders = flushSoon(control)
 	}
 	buf, _ := p.buffers.Get().(*buffer)
 	defer p.buffers.Put(buf)
 	for readErr == nil && writeErr == nil {
 		var n int
-		if n, readErr = response.Body.Read(buf[:]); n == 0 {
+		n, readErr = response.Body.Read(buf[:])
+		if takeHeaders(); n == 0 {
 			continue
 		}
 		// The last chunk leaves with the end of the response.
@@ -95,6 +103,21 @@ func (p *Proxy) pump(w http.ResponseWriter, response *http.Response, watch func(
 		readErr = nil
 	}
 	return readErr, writeErr
+}
+
+// flushSoon sends the headers alone, unless takeBack is called first. Usually the
+// first bytes came with them, and one write does for both.
+func flushSoon(control *http.ResponseController) (takeBack func()) {
+	flushed := make(chan struct{})
+	timer := time.AfterFunc(headerWait, func() {
+		defer close(flushed)
+		_ = control.Flush() // the next write fails too
+	})
+	return sync.OnceFunc(func() {
+		if !timer.Stop() {
+			<-flushed
+		}
+	})
 }
 
 func isEventStream(header http.Header) bool {
