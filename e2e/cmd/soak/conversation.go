@@ -8,14 +8,12 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ambassy/ambassy/e2e/internal/rig"
-	"github.com/ambassy/ambassy/fakes/acpagent"
 	"github.com/ambassy/ambassy/shared/parts"
 )
 
@@ -27,21 +25,10 @@ type conversation struct {
 	turns, fresh        int
 }
 
-// talk joins the muster, which holds a turn at the gate, and goes on until the end.
-func (c *conversation) talk(ctx context.Context, gate string, present *atomic.Int64, end time.Time) error {
-	muster := scenario{name: "muster", play: func(ctx context.Context, t *turn) error {
-		t.steps = append(t.steps, acpagent.Wait(gate))
-		return t.stream(ctx, func(seen *rig.Turn) (bool, error) {
-			if seen.Answer() == "" {
-				return false, nil
-			}
-			t.attached.Wait()
-			present.Add(1)
-			return true, nil
-		})
-	}}
+// talk joins the muster, and goes on until the end.
+func (c *conversation) talk(ctx context.Context, all *muster, end time.Time) error {
 	// Between them the conversations start with every scenario, however short the run.
-	next := []scenario{muster, scenarios[c.number%len(scenarios)]}
+	next := []scenario{{name: "muster", play: all.join}, scenarios[c.number%len(scenarios)]}
 	for len(next) > 0 {
 		if err := c.take(ctx, next[0]); err != nil {
 			return fmt.Errorf("conversation %d, turn %d (%s): %w", c.number, c.turns, next[0].name, err)

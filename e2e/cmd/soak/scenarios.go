@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -46,6 +47,30 @@ func draw(dice *rand.Rand) scenario {
 			return scenarios[i]
 		}
 	}
+}
+
+// A muster has every conversation in a turn, with all its subscribers, at the
+// same moment, which chance alone would not. Then all are cancelled at once.
+type muster struct {
+	present   atomic.Int64
+	dismissed chan struct{}
+}
+
+func (m *muster) join(ctx context.Context, t *turn) error {
+	t.steps, t.endings = append(t.steps, acpagent.Stall()), []a2a.TaskState{a2a.TaskStateCanceled}
+	return t.stream(ctx, func(seen *rig.Turn) (bool, error) {
+		if seen.Answer() == "" {
+			return false, nil
+		}
+		t.attached.Wait()
+		m.present.Add(1)
+		select {
+		case <-m.dismissed:
+		case <-ctx.Done():
+		}
+		_, err := t.a2a.CancelTask(ctx, &a2a.CancelTaskRequest{ID: t.id})
+		return true, err
+	})
 }
 
 func question(ctx context.Context, t *turn) error {

@@ -26,7 +26,6 @@ const patience = 3 * time.Minute
 type soak struct {
 	options
 	rig              *rig.Rig
-	agent            *acpagent.Agent
 	bridge, tap, mcp *rig.Process
 
 	web   *http.Client
@@ -73,12 +72,14 @@ func (s *soak) run(ctx context.Context) error {
 func (s *soak) start(ctx context.Context) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	if s.agent, err = s.rig.FakeAgent(ctx, acpagent.Script{}); err != nil {
+	agent, err := s.rig.FakeAgent(ctx, acpagent.Script{})
+	if err != nil {
 		return err
 	}
+	idle := min(max(s.duration/30, 4*time.Second), settling/2) // short enough to wait for
 	// Confinement stays off, as in rig.AgentEnv: the agent must know its real id to be killed by it.
-	if s.bridge, err = s.rig.ACPBridge(ctx, s.agent, rig.Env{
-		"ACP_WARM": "1", "ACP_MAX_ADAPTERS": strconv.Itoa(s.conversations + 1), "ACP_IDLE_TIMEOUT_MS": "3s",
+	if s.bridge, err = s.rig.ACPBridge(ctx, agent, rig.Env{
+		"ACP_WARM": "1", "ACP_MAX_ADAPTERS": strconv.Itoa(s.conversations + 1), "ACP_IDLE_TIMEOUT_MS": idle.String(),
 		"LOG_MAX_FILES": "1000", // the audit reads them all
 	}); err != nil {
 		return err
@@ -102,25 +103,23 @@ func (s *soak) phase(ctx context.Context, name string, talks []*conversation, le
 	}
 	defer s.tools.Close()
 	end := time.Now().Add(length)
-	var present, talking atomic.Int64
+	all := &muster{dismissed: make(chan struct{})}
+	var talking atomic.Int64
 	talking.Store(int64(len(talks)))
 
 	group, ctx := errgroup.WithContext(ctx)
 	for _, c := range talks {
 		group.Go(func() error {
 			defer talking.Add(-1)
-			return c.talk(ctx, name, &present, end)
+			return c.talk(ctx, all, end)
 		})
 	}
 	group.Go(func() error {
-		// Chance alone would not say how much is ever open at once.
-		if err := rig.Poll(ctx, func() bool { return present.Load() == int64(len(talks)) }); err != nil {
+		if err := rig.Poll(ctx, func() bool { return all.present.Load() == int64(len(talks)) }); err != nil {
 			return err
 		}
 		fmt.Printf("%s: %d turns in flight, %d subscribers, %d processes under acpbridge\n", name, len(talks), s.open.Load(), s.family.census(s.bridge))
-		if err := s.agent.Open(name); err != nil {
-			return err
-		}
+		close(all.dismissed)
 		for second := 1; talking.Load() > 0 && pause(ctx, time.Second); second++ {
 			if processes := s.family.census(s.bridge); second%30 == 0 {
 				memory, _ := probe.Resident(ctx, s.bridge) // the conversations notice if it has gone
