@@ -45,7 +45,7 @@ test-interop: test-programs ## Test against other A2A and MCP implementations (n
 
 test-release: ## Rehearse a release of the last commit in a temporary clone
 	@bash .make/fetch-modules.sh
-	$(GO_TEST) -tags release ./e2e/release/...
+	$(GO_TEST) -timeout 60m -tags release ./e2e/release/...
 
 test-programs:
 	go build $(RACE) -o $(TEST_BIN)/ $(PROGRAMS)
