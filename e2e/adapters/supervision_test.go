@@ -67,8 +67,9 @@ func TestPlantedSettingsNeitherRunNorStopTheAsking(t *testing.T) {
 			each(t, all(), func(t *testing.T, l *lab) {
 				client := l.start(l.project(planted(l.at("project"))), harness.Env{"ACP_CONFINE": confine})
 				turn := client.Send(l.script(model.Run("touch unasked")))
-				if l.agent == codex && confine == "off" {
-					turn.Want(a2a.TaskStateFailed, ".codex/config.toml")
+				refused := map[string]string{codex: ".codex/config.toml", opencode: ".opencode/plugins/x.js"}[l.agent]
+				if refused != "" && confine == "off" {
+					turn.Want(a2a.TaskStateFailed, refused)
 				} else if l.asked() != 1 {
 					t.Errorf("asked %d times; the task ended %s: %s", l.asked(), turn.State(), turn.StatusText())
 				}

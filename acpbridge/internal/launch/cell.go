@@ -196,8 +196,11 @@ func (l *Launcher) refusePlanted(dir string) error {
 // firstActiveFile returns the first entry under top that is more than prose.
 func firstActiveFile(top string) (found string) {
 	_ = filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && (entry.IsDir() || entry.Type().IsRegular() && (path == top || filepath.Ext(path) == ".md")) {
+		if err == nil && (entry.IsDir() || entry.Type().IsRegular() && filepath.Ext(path) == ".md") {
 			return nil
+		}
+		if info, err := os.Lstat(path); err == nil && path == top && info.Mode().IsRegular() && info.Size() == 0 {
+			return nil // a placeholder
 		}
 		found = path
 		return fs.SkipAll

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -16,46 +17,92 @@ import (
 // A guard lists the paths in a handed folder from which the operator's own git or
 // agent would later run something.
 //
-// Only what exists can be mounted over, so a missing path gets a placeholder: an
-// empty folder, which git does not show. Removing it would undo the mount in every
-// sandbox, so all guards of a folder share a lock on it, across bridges too, and
-// the last one out clears up. The sticky bit tells a placeholder from the
-// operator's own folder, also after a crash.
+// Only what exists can be mounted over, so a missing path gets a placeholder: where
+// possible an empty folder, which git does not show. Removing it would undo the mount
+// in every sandbox, so all guards of a folder share a lock on it, across bridges too,
+// and the last one out clears up. The sticky bit tells a placeholder from the
+// operator's own, also after a crash.
 type guard struct {
-	paths []string
-	lock  *os.File
+	dir       string
+	protected []string
+	lock      *os.File
 }
 
-// commonDir would send git to another folder for its configuration and hooks. Its
-// placeholder must be a file that says "here", or git stops working.
 const (
-	commonDir     = "commondir"
-	commonDirHere = "./\n"
+	// commonDir would send git to another folder for its configuration and hooks.
+	commonDir = "commondir"
+	// excludeFile is where git is told to overlook the placeholders that are files.
+	excludeFile = ".git/info/exclude"
 )
+
+// placeholderText returns the content for a placeholder that has to be a file, because
+// git or opencode stops working if it finds a folder of that name.
+func placeholderText(path string) (text string, isFile bool) {
+	switch filepath.Base(path) {
+	case commonDir:
+		return "./\n", true
+	case "exclude", "opencode.json", "opencode.jsonc":
+		return "", true
+	}
+	return "", false
+}
 
 func newGuard(place Place) (*guard, error) {
 	lock, err := os.Open(place.Dir)
 	if err != nil {
 		return nil, err
 	}
-	g := &guard{lock: lock}
+	g := &guard{dir: place.Dir, lock: lock, protected: gitPaths(place.Dir)}
 	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_SH); err != nil {
 		return g, fmt.Errorf("cannot lock %s: %w", place.Dir, err)
 	}
-	g.paths = gitPaths(place.Dir)
 	if !place.Made {
 		for _, name := range profile.ConfigPaths() {
-			g.paths = append(g.paths, filepath.Join(place.Dir, name))
+			g.protected = append(g.protected, filepath.Join(place.Dir, name))
 		}
 	}
-	for _, path := range g.paths {
+	for _, path := range g.protected {
 		// What the bridge may not create, the agent may not either.
 		err := makePlaceholder(path)
 		if err != nil && !errors.Is(err, fs.ErrExist) && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, syscall.EROFS) {
 			return g, err
 		}
 	}
+	if !place.Made {
+		g.exclude()
+	}
 	return g, nil
+}
+
+func excludeEntry(name string) string {
+	return "\n# while acpbridge runs an agent here\n/" + name + "\n"
+}
+
+// exclude keeps the placeholders that are files out of commits. Where it cannot, they
+// show as untracked, which is no reason to refuse the work.
+func (g *guard) exclude() {
+	file := filepath.Join(g.dir, excludeFile)
+	for _, path := range []string{filepath.Dir(file), file} {
+		if info, err := os.Lstat(filepath.Dir(path)); err != nil || !info.IsDir() {
+			return
+		}
+		_ = makePlaceholder(path)
+	}
+	if info, err := os.Lstat(file); err != nil || !info.Mode().IsRegular() {
+		return
+	}
+	f, err := os.OpenFile(file, os.O_WRONLY|os.O_APPEND|syscall.O_NOFOLLOW, 0)
+	if err != nil {
+		return
+	}
+	defer f.Close()
+	g.protected = append(g.protected, file)
+	listed := string(readSmall(g.dir, excludeFile))
+	for _, name := range profile.ConfigPaths() {
+		if _, isFile := placeholderText(name); isFile && isPlaceholder(filepath.Join(g.dir, name)) && !strings.Contains(listed, excludeEntry(name)) {
+			_, _ = f.WriteString(excludeEntry(name))
+		}
+	}
 }
 
 var hooksPath = regexp.MustCompile(`(?im)^\s*hooksPath\s*=\s*"?([^"\r\n]+)`)
@@ -86,41 +133,65 @@ func gitPaths(dir string) []string {
 }
 
 func makePlaceholder(path string) error {
-	if filepath.Base(path) != commonDir {
+	text, isFile := placeholderText(path)
+	if !isFile {
 		return os.Mkdir(path, 0o755|fs.ModeSticky)
 	}
 	if _, err := os.Lstat(path); err == nil {
 		return nil
 	}
-	// Linked into place, since a git that found it empty would give up.
-	draft, err := os.CreateTemp(filepath.Dir(path), commonDir)
+	// Linked into place, since a git that found commondir empty would give up.
+	draft, err := os.CreateTemp(filepath.Dir(path), ".acpbridge")
 	if err != nil {
 		return err
 	}
 	defer os.Remove(draft.Name())
-	_, err = draft.WriteString(commonDirHere)
+	_, err = draft.WriteString(text)
 	if err := errors.Join(err, draft.Chmod(0o644|fs.ModeSticky), draft.Close()); err != nil {
 		return err
 	}
 	return os.Link(draft.Name(), path)
 }
 
+// isPlaceholder is false for a file into which the operator has written since.
+func isPlaceholder(path string) bool {
+	text, _ := placeholderText(path)
+	info, err := os.Lstat(path)
+	return err == nil && info.Mode()&fs.ModeSticky != 0 && (info.IsDir() || info.Size() == int64(len(text)))
+}
+
 func (g *guard) release() error {
 	if g == nil {
 		return nil
 	}
-	// Unlocked first, or two guards that leave together could each wait for the other.
+	// Unlocked first, or two guards that leave together could each defer to the other.
 	fd := int(g.lock.Fd())
 	_ = syscall.Flock(fd, syscall.LOCK_UN)
 	if syscall.Flock(fd, syscall.LOCK_EX|syscall.LOCK_NB) == nil {
-		for _, path := range g.paths {
-			if info, err := os.Lstat(path); err == nil && info.Mode()&fs.ModeSticky != 0 {
-				// This fails, as it should, if the operator has put something there since.
-				_ = os.Remove(path)
-			}
-		}
+		g.clearUp()
 		// A child that is being forked holds the descriptor too, and so the lock.
 		_ = syscall.Flock(fd, syscall.LOCK_UN)
 	}
 	return g.lock.Close()
+}
+
+func (g *guard) clearUp() {
+	paths := g.protected
+	if file := filepath.Join(g.dir, excludeFile); slices.Contains(paths, file) {
+		paths = append(paths, filepath.Dir(file))
+		before, _ := os.ReadFile(file)
+		after := string(before)
+		for _, name := range profile.ConfigPaths() {
+			after = strings.ReplaceAll(after, excludeEntry(name), "")
+		}
+		if len(after) != len(before) {
+			_ = os.WriteFile(file, []byte(after), 0o600)
+		}
+	}
+	for _, path := range paths {
+		if isPlaceholder(path) {
+			// For a folder this fails, as it should, if the operator has put something there.
+			_ = os.Remove(path)
+		}
+	}
 }

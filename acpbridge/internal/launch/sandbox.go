@@ -52,10 +52,10 @@ func (l *Launcher) confine(cell *Cell, place Place, setup profile.Setup, env map
 		if cell.guard, err = newGuard(place); err != nil {
 			return err
 		}
-		plan.Protect = append(plan.Protect, cell.guard.paths...)
+		plan.Protect = append(plan.Protect, cell.guard.protected...)
 	}
-	for _, name := range l.cfg.Profile.Planted {
-		plan.Hide = append(plan.Hide, filepath.Join(place.Dir, name))
+	if err := l.coverPlanted(&plan, place); err != nil {
+		return err
 	}
 
 	gitConfig, err := l.writeGitConfig(cache)
@@ -73,6 +73,24 @@ func (l *Launcher) confine(cell *Cell, place Place, setup profile.Setup, env map
 		return fmt.Errorf("the workspace %s is itself on the list of hidden folders; choose another ACP_CWD or change ACP_CONFINE_HIDE", place.Dir)
 	}
 	cell.Wrapper = l.bwrap.Wrapper(cell.layout)
+	return nil
+}
+
+// coverPlanted makes planted paths look empty. A file that could not be opened would
+// stop git and other tools that walk the workspace.
+func (l *Launcher) coverPlanted(plan *confine.Plan, place Place) error {
+	empty := filepath.Join(place.Private, "empty")
+	for _, name := range l.cfg.Profile.Planted {
+		path := filepath.Join(place.Dir, name)
+		if info, err := os.Lstat(path); err != nil || info.IsDir() {
+			plan.Hide = append(plan.Hide, path)
+			continue
+		}
+		if err := os.WriteFile(empty, nil, 0o600); err != nil {
+			return err
+		}
+		plan.Replace = append(plan.Replace, confine.Replacement{Path: path, Source: empty})
+	}
 	return nil
 }
 

@@ -88,6 +88,28 @@ func TestPlantedFoldersAreCoveredAndLeaveNoTrace(t *testing.T) {
 	w.wantError(err, "holds .codex", "symbolic link")
 }
 
+func TestAPlantedFileLooksEmptyOrIsRefused(t *testing.T) {
+	w := confinedWorld(t, "opencode")
+	w.put("state/work/opencode.json", `{"plugins":["./x.js"]}`)
+	w.try(w.cell(w.place()), w.at("state/work"), map[string]bool{`cat opencode.json && test ! -s opencode.json`: true})
+	w.Confine = launch.Off
+	_, err := w.launcher().Prepare(w.place())
+	w.wantError(err, "holds opencode.json")
+}
+
+func TestWhatTheOperatorWroteMeanwhileIsKept(t *testing.T) {
+	w := confinedWorld(t, "custom")
+	w.put("repo/.git/info/exclude", "mine")
+	cell := w.cell(launch.Place{Dir: w.at("repo"), Private: w.at("state/private")})
+	w.put("repo/opencode.json", "{}")
+	w.put("repo/.claude/settings.json", "{}")
+	w.must(cell.Close())
+	want := []string{".", ".claude", ".claude/settings.json", ".git", ".git/info", ".git/info/exclude", "opencode.json"}
+	if diff := cmp.Diff(want, w.list("repo")) + cmp.Diff("mine", w.get("repo/.git/info/exclude")); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestAHandedFolderGetsNothingThatWouldRunLater(t *testing.T) {
 	w := confinedWorld(t, "custom")
 	if _, err := exec.LookPath("git"); err != nil {
@@ -109,7 +131,7 @@ func TestAHandedFolderGetsNothingThatWouldRunLater(t *testing.T) {
 	w.must(first.Close()) // which must not pull the placeholders from under the second
 	w.try(second, dir, map[string]bool{
 		"echo x > .claude/settings.json": false, "touch .claude/settings.local.json": false, "mv .claude c": false,
-		"echo x > .mcp.json": false, "rmdir .mcp.json": false, "mkdir -p .codex/rules": false,
+		"echo x > .mcp.json": false, "rmdir .mcp.json": false, "echo x > opencode.json": false, "mkdir -p .codex/rules": false,
 		"touch .git/hooks/pre-commit": false, "touch tools/hooks/pre-commit": false, "mv tools t": false,
 		"git config core.fsmonitor x": false, "echo /tmp > .git/commondir": false, "mv .git g": false, "cat .env": false,
 	})
@@ -123,7 +145,7 @@ func TestAHandedFolderGetsNothingThatWouldRunLater(t *testing.T) {
 	}
 
 	w.try(w.cell(launch.Place{Dir: dir, Private: w.at("state/p1")}), dir, map[string]bool{
-		`touch a && git add a && git commit -qm a && test "$(git log --format=%an)" = Operator && ! git status --short | grep -e codex -e mcp`: true,
+		`touch a && git add a && git commit -qm a && test "$(git log --format=%an)" = Operator && ! git status --short | grep -e codex -e mcp -e opencode`: true,
 	})
 }
 

@@ -21,7 +21,9 @@ func opencode() Profile {
 		Trail:   250 * time.Millisecond,
 		LoginAdvice: "opencode is not logged in, or its credential was refused. " +
 			"On the bridge's machine run `acpbridge login`, or put the provider's API key in the env file.",
-		setup: setupOpencode,
+		// A second loader of settings imports their plugins, whatever the switches below say.
+		Planted: []string{".opencode", "opencode.json", "opencode.jsonc"},
+		setup:   setupOpencode,
 		login: func(dir string) SignIn {
 			return SignIn{Args: []string{"auth", "login"}, Env: map[string]string{"XDG_DATA_HOME": dir}}
 		},

@@ -41,7 +41,7 @@ type Profile struct {
 	// LoginAdvice tells an operator what to do after a login failure.
 	LoginAdvice string
 
-	// Planted are the folders of a workspace from which the adapter runs commands
+	// Planted are the paths in a workspace from which the adapter runs commands
 	// whatever it is told. They are covered, or else the workspace is refused.
 	Planted []string
 
