@@ -27,8 +27,10 @@ type conversation struct {
 
 // talk joins the muster, and goes on until the end.
 func (c *conversation) talk(ctx context.Context, all *muster, end time.Time) error {
-	// Between them the conversations start with every scenario, however short the run.
-	next := []scenario{{name: "muster", play: all.join}, scenarios[c.number%len(scenarios)]}
+	next := []scenario{{name: "muster", play: all.join}}
+	if c.number < len(scenarios) { // so that each is played, however short the run
+		next = append(next, scenarios[c.number])
+	}
 	for len(next) > 0 {
 		if err := c.take(ctx, next[0]); err != nil {
 			return fmt.Errorf("conversation %d, turn %d (%s): %w", c.number, c.turns, next[0].name, err)
