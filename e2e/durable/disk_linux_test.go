@@ -88,3 +88,27 @@ func TestAFullDiskFailsTheTaskClearlyAndDamagesNothing(t *testing.T) {
 	bridge.AwaitReady()
 	equal(t, "the session once there is room", client.Send("again", harness.InContext(turn.ContextID)).Want(completed).Session(), "resumed")
 }
+
+// The files are gathered when the turn stops, but its task can no longer take them.
+func TestFilesThatAFullDiskKeptFromOneTaskComeWithTheNext(t *testing.T) {
+	disk := smallDisk(t)
+	if disk == "" {
+		return
+	}
+	bridge, agent := harness.New(t).ACPBridge(acpagent.Script{}, harness.Env{"STATE_DIR": disk})
+	client := bridge.A2A()
+	turn := client.Begin(acpagent.Prompt(acpagent.PutFile("work.txt", "done"), acpagent.Say("saved"), acpagent.Wait("full"), acpagent.Oversize(4<<20))).UntilAnswer("saved")
+	free := fill(t, disk)
+	agent.Open("full")
+	turn.Finish().Want(a2a.TaskStateFailed, "no room")
+	free()
+	bridge.AwaitReady()
+
+	next := client.Send("go on", harness.InContext(turn.ContextID)).Want(completed)
+	if files := next.Artifact("files"); files == nil || files.Parts[0].Filename != "work.txt" {
+		t.Fatalf("the next task's files are %v", files)
+	}
+	if again := client.Send("and on", harness.InContext(turn.ContextID)).Want(completed); len(again.Artifacts()) != 1 {
+		t.Error("the file came back twice")
+	}
+}

@@ -125,7 +125,8 @@ type Query struct {
 
 	// After is where the previous page ended, or zero for the first page.
 	After Cursor
-	// Limit is the most tasks that the page may hold. It is positive.
+	// Limit is the most tasks that the page may hold. It is positive. A
+	// store may end a page of large tasks sooner.
 	Limit int
 	// View applies to each task.
 	View View

@@ -231,7 +231,7 @@ func (j *Job) collect() error {
 	}
 	ctx, cancel := context.WithTimeout(j.manager.hurry, collectTimeout)
 	defer cancel()
-	output, err := j.workspace.Collect(ctx)
+	output, err := j.workspace.Collect(ctx, j.info.TaskID, j.manager.cfg.Store.EndedWithout)
 	if err != nil {
 		return fmt.Errorf("the agent's work could not be read from its workspace: %w", err)
 	}

@@ -105,6 +105,7 @@ func (s *Store) load(ctx context.Context, from, where string, args []any, view t
 	}
 
 	var contents []*change
+	size := 0
 	err = s.reader.each(ctx, loadQuery(from, where), slices.Concat([]any{kinds}, args), func(rows *sql.Rows) error {
 		var id, contextID, status, body sql.RawBytes
 		var kind int
@@ -112,15 +113,17 @@ func (s *Store) load(ctx context.Context, from, where string, args []any, view t
 			return err
 		}
 		if len(tasks) == 0 || string(tasks[len(tasks)-1].ID) != string(id) {
-			if more = len(tasks) == limit; more {
+			if more = len(tasks) == limit || size >= maxPageBytes; more {
 				return errEnough
 			}
+			size += len(contextID) + len(status)
 			task := &a2a.Task{ID: a2a.TaskID(id), ContextID: string(contextID)}
 			if err := json.Unmarshal(status, &task.Status); err != nil {
 				return fmt.Errorf("decode the status of task %s: %w", id, err)
 			}
 			tasks, contents = append(tasks, task), append(contents, &change{})
 		}
+		size += len(body)
 		if err := contents[len(contents)-1].read(kind, body); err != nil {
 			return fmt.Errorf("decode task %s: %w", id, err)
 		}
@@ -144,6 +147,16 @@ func loadQuery(from, where string) string {
 	return `SELECT t.id, t.context_id, t.status, coalesce(p.kind, 0), p.body
 		FROM ` + from + ` LEFT JOIN pieces p ON p.task = t.seq AND p.kind & ?
 		WHERE ` + where + ` ORDER BY t.updated DESC, t.id DESC, p.seq`
+}
+
+// EndedWithout reports whether a task has ended and lacks an artifact that was sent to it whole. A task completes
+// only once all its output is stored, and one that has been pruned is missed by nobody.
+func (s *Store) EndedWithout(ctx context.Context, id a2a.TaskID, artifact a2a.ArtifactID) (lacks bool, err error) {
+	err = s.reader.one(ctx, `SELECT EXISTS (SELECT 1 FROM tasks t
+		WHERE t.id = ? AND t.state IN ('TASK_STATE_FAILED', 'TASK_STATE_CANCELED', 'TASK_STATE_REJECTED')
+		AND NOT EXISTS (SELECT 1 FROM pieces p WHERE p.task = t.seq AND p.kind = ? AND p.body ->> 'artifactId' = ?))`,
+		[]any{string(id), pieceArtifact, string(artifact)}, &lacks)
+	return lacks, err
 }
 
 // Unfinished implements [taskstore.Store].

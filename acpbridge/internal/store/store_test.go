@@ -165,3 +165,37 @@ func TestAClosedStoreReturnsErrors(t *testing.T) {
 		t.Error("a call succeeded after Close")
 	}
 }
+
+// A hundred tasks with their files would not fit in memory.
+func TestAPageOfLargeTasksEndsEarly(t *testing.T) {
+	s := open(t, t.TempDir())
+	for _, id := range []a2a.TaskID{"a", "b", "c"} {
+		create(t, s, id, "", a2a.TaskStateWorking)
+		apply(t, s, id, chunk(strings.Repeat("x", maxPageBytes/2)), become(a2a.TaskStateCompleted))
+	}
+	var sizes []int
+	for query := (taskstore.Query{Limit: 100}); ; {
+		page, err := s.List(t.Context(), owner, query)
+		must(t, err)
+		sizes = append(sizes, len(page.Tasks))
+		if query.After = page.Next; page.Next.IsZero() {
+			break
+		}
+	}
+	equal(t, "the sizes of the pages", sizes, []int{2, 1})
+}
+
+func TestEndedWithout(t *testing.T) {
+	s := open(t, t.TempDir())
+	files := taskstore.Update{Artifact: &a2a.Artifact{ID: "files", Parts: a2a.ContentParts{a2a.NewTextPart("x")}}}
+	for _, id := range []a2a.TaskID{"has it", "lacks it", "at work"} {
+		create(t, s, id, "", a2a.TaskStateWorking)
+	}
+	apply(t, s, "has it", files, become(a2a.TaskStateFailed))
+	apply(t, s, "lacks it", chunk("x"), become(a2a.TaskStateCanceled))
+	for id, want := range map[a2a.TaskID]bool{"has it": false, "lacks it": true, "at work": false, "pruned": false} {
+		got, err := s.EndedWithout(t.Context(), id, "files")
+		must(t, err)
+		equal(t, string(id), got, want)
+	}
+}

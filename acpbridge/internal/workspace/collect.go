@@ -44,10 +44,14 @@ type Output struct {
 	Notice    string // for the task's status, when a patch is not the whole story; otherwise ""
 }
 
+// Lost reports whether a task has ended without an artifact that was collected for it.
+type Lost func(context.Context, a2a.TaskID, a2a.ArtifactID) (bool, error)
+
 // Collect returns what has changed since it was last called: "files" from a scratch workspace,
 // "changes.patch" and "turn.patch" from a clone, nothing from ACP_CWD. Call it once at the end of each turn.
 // What changed between turns, or in a turn that a crash cut short, comes back with the next turn.
-func (w *Workspace) Collect(ctx context.Context) (Output, error) {
+// So does work that was collected and then lost, to a full disk or a crash, before its task had stored it.
+func (w *Workspace) Collect(ctx context.Context, task a2a.TaskID, lost Lost) (Output, error) {
 	if w.record.Kind == Shared {
 		return Output{}, nil
 	}
@@ -61,13 +65,23 @@ func (w *Workspace) Collect(ctx context.Context) (Output, error) {
 		return Output{}, err
 	}
 	defer root.Close()
+	last := w.lastReported()
+	if err := last.confirm(ctx, lost); err != nil {
+		return Output{}, fmt.Errorf("look up the last task's artifacts: %w", err)
+	}
 	collect := w.collectFiles
 	if w.record.Kind == Clone {
 		collect = w.collectPatches
 	}
-	out, err := collect(ctx, root)
+	out, now, err := collect(ctx, root, last)
 	if err != nil {
 		return Output{}, fmt.Errorf("collect the agent's work: %w", err)
+	}
+	if n := len(out.Artifacts); n > 0 { // they are stored in order, so the last stands for all
+		now.Sent = &handover{Task: task, Artifact: out.Artifacts[n-1].ID, Files: last.Files, Tree: last.Tree}
+	}
+	if now != nil {
+		w.report(now)
 	}
 	return out, nil
 }
@@ -76,6 +90,32 @@ func (w *Workspace) Collect(ctx context.Context) (Output, error) {
 type reported struct {
 	Files snapshot
 	Tree  string // of a clone: the git tree that the last patch led to; "" before the first turn has ended
+
+	Sent *handover // nil once the caller is known to have all this
+}
+
+// handover says which artifact carried the latest changes, and what the caller knew before it.
+type handover struct {
+	Task     a2a.TaskID
+	Artifact a2a.ArtifactID
+	Files    snapshot
+	Tree     string
+}
+
+// confirm goes back to what the caller knew before, if the latest changes never reached it.
+func (r *reported) confirm(ctx context.Context, lost Lost) error {
+	if r.Sent == nil {
+		return nil
+	}
+	gone, err := lost(ctx, r.Sent.Task, r.Sent.Artifact)
+	if err != nil {
+		return err
+	}
+	if gone {
+		r.Files, r.Tree = r.Sent.Files, r.Sent.Tree
+	}
+	r.Sent = nil
+	return nil
 }
 
 // lastReported reads the record unless this Workspace has its latest version: the same folder may have been

@@ -63,12 +63,13 @@ func (w *Workspace) Deliver(parts []*a2a.Part, caps acp.PromptCapabilities) ([]a
 
 	// The caller has these files already, so they come back only if the agent changes them.
 	if len(d.saved) > 0 && w.record.Kind == Scratch {
-		for name, e := range w.lastReported().Files {
+		last := w.lastReported()
+		for name, e := range last.Files {
 			if _, ok := d.saved[name]; !ok {
 				d.saved[name] = e
 			}
 		}
-		w.report(&reported{Files: d.saved})
+		w.report(&reported{Files: d.saved, Sent: last.Sent})
 	}
 	return blocks, nil
 }
@@ -114,7 +115,7 @@ func (d *delivery) linkBlock(part *a2a.Part, address string) (acp.ContentBlock, 
 		return acp.ContentBlock{}, fmt.Errorf("%w: %.100q is not an absolute URL", ErrRefused, address)
 	}
 	// An adapter may read a file link by itself, with no permission request.
-	if u.Scheme == "file" && (u.Host != "" || !path.IsAbs(u.Path) || !sandbox.Contains(d.workspace.Dir, u.Path)) {
+	if u.Scheme == "file" && (u.Host != "" || climbs(u, address) || !path.IsAbs(u.Path) || !sandbox.Contains(d.workspace.Dir, u.Path)) {
 		return acp.ContentBlock{}, fmt.Errorf("%w: %.100q is outside the workspace; send the file's bytes instead", ErrRefused, address)
 	}
 	name := part.Filename
@@ -126,6 +127,13 @@ func (d *delivery) linkBlock(part *a2a.Part, address string) (acp.ContentBlock, 
 		block.ResourceLink.MimeType = &part.MediaType
 	}
 	return block, nil
+}
+
+// climbs reports whether a URL has a ".." step anywhere. An adapter may take all of its text for a path, escapes,
+// query and fragment included, and so arrive somewhere else than the path that was checked.
+func climbs(u *url.URL, address string) bool {
+	query, _ := url.PathUnescape(u.RawQuery) // if that fails here, it fails for the adapter
+	return slices.Contains(strings.Split(strings.Join([]string{address, u.Path, query, u.Fragment}, "/"), "/"), "..")
 }
 
 func (d *delivery) fileBlock(part *a2a.Part, content []byte) (acp.ContentBlock, error) {

@@ -160,3 +160,17 @@ func TestTheCardsMediaTypesFollowTheAgent(t *testing.T) {
 	equal(t, "from ACP_CWD", manager(t, Config{Cwd: t.TempDir()}).OutputModes(), []string{"text/plain", "application/json"})
 	equal(t, "from ACP_REPO", manager(t, Config{Repo: repository(t, "a", "")}).OutputModes()[2], patchType)
 }
+
+// An adapter may take the text after file:// as a path, with no thought for escapes, query or fragment.
+func TestAFileLinkStaysInsideHoweverItIsRead(t *testing.T) {
+	w := fresh(t, Config{})
+	for rest, inside := range map[string]bool{
+		"/a%20b.txt#L3": true, "/..notes": true,
+		"/a#/../../reported": false, "/a?/../../reported": false, "/a%2Fb/../../reported": false, "/a#%2F..%2F..%2Freported": false,
+	} {
+		_, err := w.Deliver([]*a2a.Part{a2a.NewFileURLPart(a2a.URL("file://"+w.Dir+rest), "")}, acp.PromptCapabilities{})
+		if (err == nil) != inside {
+			t.Errorf("%s: Deliver = %v", rest, err)
+		}
+	}
+}

@@ -28,21 +28,20 @@ func (scratchFilter) judge(_ context.Context, name string, isDir bool) (bool, st
 	return false, "", nil
 }
 
-func (w *Workspace) collectFiles(ctx context.Context, root *os.Root) (Output, error) {
-	last := w.lastReported()
+// collectFiles also returns the state to record, or nil if last still holds.
+func (w *Workspace) collectFiles(ctx context.Context, root *os.Root, last *reported) (Output, *reported, error) {
 	s := scanner{filter: scratchFilter{}, objects: formatOf(""), maxFileBytes: w.manager.limits.file, before: last.Files}
 	now, err := s.scan(ctx, root)
 	if err != nil {
-		return Output{}, err
+		return Output{}, nil, err
 	}
 	changed, deleted := now.since(last.Files)
 	if len(changed)+len(deleted) == 0 {
 		last.Files = now
-		return Output{}, nil
+		return Output{}, nil, nil
 	}
 	artifact := filesArtifact(root, now, changed, deleted, w.manager.limits)
-	w.report(&reported{Files: now})
-	return Output{Artifacts: []*a2a.Artifact{artifact}}, nil
+	return Output{Artifacts: []*a2a.Artifact{artifact}}, &reported{Files: now}, nil
 }
 
 // filesArtifact has one part for each file, then a data part if anything was deleted or left out.

@@ -116,7 +116,7 @@ func BenchmarkCollectAnIdleTurn(b *testing.B) {
 	w := fresh(b, Config{})
 	b.ReportAllocs()
 	for b.Loop() {
-		_, err := w.Collect(b.Context())
+		_, err := w.Collect(b.Context(), "task", nothingLost)
 		must(b, err)
 	}
 }

@@ -16,6 +16,7 @@ import (
 const (
 	maxIgnoreBytes = 1 << 20
 	maxIndexBytes  = 64 << 20
+	maxStagedPath  = maxFolderPath + 256 // no scan finds a longer one
 )
 
 // ignoreFilter takes in what `git add --all` would. Git is asked about a skeleton that holds only folders and
@@ -134,7 +135,10 @@ func (f *ignoreFilter) readIndex(ctx context.Context) pathSet {
 		return staged
 	}
 	for _, name := range records(string(listing.data)) {
-		staged.add(name)
+		// The agent chose these names, and each costs an entry for every folder above it.
+		if len(name) <= maxStagedPath && len(staged) < maxEntries+2*len(f.ledger.base) {
+			staged.add(name)
+		}
 	}
 	return staged
 }

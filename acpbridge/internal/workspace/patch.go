@@ -13,49 +13,48 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 )
 
-func (w *Workspace) collectPatches(ctx context.Context, root *os.Root) (Output, error) {
+// collectPatches also returns the state to record, or nil if last still holds.
+func (w *Workspace) collectPatches(ctx context.Context, root *os.Root, last *reported) (Output, *reported, error) {
 	if w.ledger == nil {
 		l, err := openLedger(ctx, filepath.Join(w.home, ledgerName), w.record.Base)
 		if err != nil {
-			return Output{}, err
+			return Output{}, nil, err
 		}
 		w.ledger = l
 	}
-	last := w.lastReported()
 	firstTurn, before := last.Tree == "", last.Files
 	if firstTurn {
 		before = w.ledger.base
 	}
 	now, err := w.scanClone(ctx, root, before)
 	if err != nil {
-		return Output{}, err
+		return Output{}, nil, err
 	}
 	if changed, deleted := now.since(before); len(changed)+len(deleted) == 0 {
 		last.Files = now
 		if firstTurn {
-			w.report(&reported{Files: now, Tree: w.record.Base})
+			return Output{}, &reported{Files: now, Tree: w.record.Base}, nil
 		}
-		return Output{}, nil
+		return Output{}, nil, nil
 	}
 
 	tree, omitted, err := w.ledger.writeTree(ctx, root, now, w.manager.limits)
 	if err != nil {
-		return Output{}, err
+		return Output{}, nil, err
 	}
 	var out Output
 	if omitted.count > 0 {
 		out.Notice = fmt.Sprintf("The patch is incomplete: it leaves out %s, listed in its data part.", plural(omitted.count, "path"))
 	}
 	if err := w.addPatch(ctx, &out, "changes.patch", w.record.Base, tree, omitted); err != nil {
-		return Output{}, err
+		return Output{}, nil, err
 	}
 	if !firstTurn {
 		if err := w.addPatch(ctx, &out, "turn.patch", last.Tree, tree, omitted); err != nil {
-			return Output{}, err
+			return Output{}, nil, err
 		}
 	}
-	w.report(&reported{Files: now, Tree: tree})
-	return out, nil
+	return out, &reported{Files: now, Tree: tree}, nil
 }
 
 func (w *Workspace) scanClone(ctx context.Context, root *os.Root, before snapshot) (snapshot, error) {

@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"bytes"
+	"context"
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
@@ -181,7 +182,7 @@ func TestWhatAPatchLeavesOutIsToldAndNotDeleted(t *testing.T) {
 	equal(t, "an idle turn's artifacts", len(collect(t, w)), 0)
 
 	write(t, w.Dir, "grows", "0123456789x", "edited-large", "0123456789 after!\n", "used/x", "x", "git~1", "x", "small", "x")
-	out, err := w.Collect(t.Context())
+	out, err := w.Collect(t.Context(), "task", nothingLost)
 	must(t, err)
 	equal(t, "the notice", out.Notice, "The patch is incomplete: it leaves out 4 paths, listed in its data part.")
 	equal(t, "what was left out", leftOut(out.Artifacts[0]), map[string]string{
@@ -198,7 +199,7 @@ func TestAPatchOverTheLimitIsWithheldNotCut(t *testing.T) {
 	_, _ = rand.Read(noise)
 	w := fresh(t, Config{Repo: repository(t, "noise", "\x00"+string(noise)), MaxFileBytes: 100})
 	must(t, os.Remove(filepath.Join(w.Dir, "noise")))
-	out, err := w.Collect(t.Context())
+	out, err := w.Collect(t.Context(), "task", nothingLost)
 	must(t, err)
 	if !strings.Contains(out.Notice, "changes.patch is withheld") || len(patchOf(out.Artifacts[0])) != 0 {
 		t.Errorf("the notice is %q, with a patch of %d bytes", out.Notice, len(patchOf(out.Artifacts[0])))
@@ -235,4 +236,35 @@ func TestAPathTooLongToOpenIsLeftOut(t *testing.T) {
 	must(t, root.MkdirAll(deep, 0o700))
 	must(t, root.WriteFile(deep+"x", nil, 0o600))
 	equal(t, "what was left out", leftOut(collect(t, w)["changes.patch"]), map[string]string{deep[:4*251-1]: tooDeep})
+}
+
+// Each folder above a listed name is remembered, so a few long names could cost gigabytes, or hours.
+func TestNamesInTheAgentsIndexCostLittle(t *testing.T) {
+	w := fresh(t, Config{Repo: repository(t, "a.txt", "a\n")})
+	collect(t, w)
+	shell(t, w.Dir, `blob=$(git rev-parse HEAD:a.txt); git update-index --add --cacheinfo 100644,$blob,`+strings.Repeat("d/", 2000)+"f")
+	root, err := w.openRoot()
+	must(t, err)
+	defer root.Close()
+	filter, err := newIgnoreFilter(w.ledger, root)
+	must(t, err)
+	staged := filter.readIndex(t.Context())
+	equal(t, "whether a.txt is staged, and how many are", []any{staged["a.txt"], len(staged)}, []any{true, 1})
+}
+
+// Without the lost changes, the next turn.patch would apply to nothing that the caller has.
+func TestWorkThatItsTaskNeverStoredComesBackAgain(t *testing.T) {
+	repo := repository(t, "a.txt", "a\n")
+	w := fresh(t, Config{Repo: repo})
+	shell(t, w.Dir, "echo one >>a.txt")
+	first := collect(t, w)["changes.patch"]
+	shell(t, w.Dir, "echo two >>a.txt")
+	dropped := collect(t, w)["turn.patch"]
+
+	shell(t, w.Dir, "echo three >>a.txt")
+	out, err := reopen(t, w).Collect(t.Context(), "next", func(_ context.Context, task a2a.TaskID, artifact a2a.ArtifactID) (bool, error) {
+		return task == "task" && artifact == dropped.ID, nil
+	})
+	must(t, err)
+	equal(t, "the caller's tree", tree(t, applied(t, repo, first, out.Artifacts[1])), tree(t, w.Dir))
 }

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"os"
@@ -95,9 +96,11 @@ func testEnv() []string {
 	}
 }
 
+func nothingLost(context.Context, a2a.TaskID, a2a.ArtifactID) (bool, error) { return false, nil }
+
 func collect(t testing.TB, w *Workspace) map[string]*a2a.Artifact {
 	t.Helper()
-	out, err := w.Collect(t.Context())
+	out, err := w.Collect(t.Context(), "task", nothingLost)
 	must(t, err)
 	byName := map[string]*a2a.Artifact{}
 	for _, artifact := range out.Artifacts {
@@ -151,7 +154,7 @@ func TestAFolderReplacedByASymlinkIsNeitherUsedNorFollowed(t *testing.T) {
 		if _, err := w.manager.Open(w.Record()); !errors.Is(err, ErrGone) {
 			t.Errorf("%s: Open = %v; want ErrGone", name, err)
 		}
-		if out, _ := w.Collect(t.Context()); len(out.Artifacts) > 0 {
+		if out, _ := w.Collect(t.Context(), "task", nothingLost); len(out.Artifacts) > 0 {
 			t.Errorf("%s: Collect read through the symlink", name)
 		}
 		must(t, w.Remove())
