@@ -125,7 +125,7 @@ func (c Config) Check() error {
 		}
 	}
 	faults = append(faults, c.checkTokens(names)...)
-	if _, err := c.TLS(); err != nil {
+	if _, err := c.loadTLS(); err != nil {
 		faults = append(faults, err)
 	}
 	return errors.Join(faults...)
@@ -153,8 +153,8 @@ func (c Config) checkTokens(names Names) []error {
 	return faults
 }
 
-// TLS loads the certificate and its key. It returns nil if neither file is set.
-func (c Config) TLS() (*tls.Config, error) {
+// loadTLS loads the certificate and its key. It returns nil if neither file is set.
+func (c Config) loadTLS() (*tls.Config, error) {
 	names := c.Names.orDefaults()
 	switch {
 	case c.CertFile == "" && c.KeyFile == "":

@@ -74,8 +74,8 @@ func NewGuard(c Config) *Guard {
 // that has stopped reading.
 func (g *Guard) Wrap(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		caller, known := g.Authenticate(r.Header.Get("Authorization"))
-		r = r.WithContext(WithCaller(r.Context(), caller))
+		caller, known := g.authenticate(r.Header.Get("Authorization"))
+		r = r.WithContext(context.WithValue(r.Context(), callerKey{}, caller))
 		timed := newTimedWriter(w, g.config.StallTimeout)
 		defer timed.arm() // the server still has its buffer to flush
 		if r.ContentLength != 0 {
@@ -134,10 +134,9 @@ func (g *Guard) sizeAdvice() string {
 	return "send less"
 }
 
-// Authenticate checks the value of an Authorization header, or of gRPC's
-// "authorization" metadata, in constant time, and returns the caller's name.
-// Where no token is configured, everybody is the caller "".
-func (g *Guard) Authenticate(authorization string) (caller string, ok bool) {
+// authenticate checks an Authorization header in constant time, and returns the
+// caller's name. Where no token is configured, everybody is the caller "".
+func (g *Guard) authenticate(authorization string) (caller string, ok bool) {
 	if len(g.keys) == 0 {
 		return "", true
 	}
@@ -220,10 +219,4 @@ type callerKey struct{}
 func Caller(ctx context.Context) string {
 	name, _ := ctx.Value(callerKey{}).(string)
 	return name
-}
-
-// WithCaller records the result of [Guard.Authenticate] for [Caller], on a
-// transport that [Guard.Wrap] does not cover.
-func WithCaller(ctx context.Context, name string) context.Context {
-	return context.WithValue(ctx, callerKey{}, name)
 }

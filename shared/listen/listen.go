@@ -35,7 +35,7 @@ func Listen(ctx context.Context, c Config) (*Listener, error) {
 	if err := c.Check(); err != nil {
 		return nil, err
 	}
-	secure, err := c.TLS()
+	secure, err := c.loadTLS()
 	if err != nil {
 		return nil, err
 	}

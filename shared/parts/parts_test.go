@@ -65,7 +65,7 @@ func TestGatherer(t *testing.T) {
 	named := func(name, text string) *a2a.Part { return &a2a.Part{Content: a2a.Text(text), Filename: name} }
 	file := func(content string) *a2a.Part { return parts.File("same.bin", "", []byte(content)) }
 	stray := file("late")
-	stray.SetMeta(parts.OffsetKey, 99.0)
+	stray.SetMeta("byteOffset", 99.0)
 	thought := parts.Text("hm")
 	thought.SetMeta("kind", "thought")
 

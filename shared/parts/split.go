@@ -8,10 +8,10 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 )
 
-// OffsetKey is the metadata key that marks a raw part as the continuation of
+// offsetKey is the metadata key that marks a raw part as the continuation of
 // the one before it. Its value is the number of the file's bytes that came
 // earlier. A2A itself cannot say whether two raw parts are one file or two.
-const OffsetKey = "byteOffset"
+const offsetKey = "byteOffset"
 
 const (
 	// partFrame is the JSON round a part's content: keys, quotes, an offset.
@@ -49,8 +49,8 @@ func Size(list ...*a2a.Part) int {
 // limit, so leave room for them.
 //
 // Text is cut between characters. A file is cut anywhere, and its later pieces
-// carry [OffsetKey]. A data or URL part cannot be cut: one that is over the
-// limit gets an update to itself.
+// say in their metadata, under "byteOffset", how many bytes came before them.
+// A data or URL part cannot be cut: one that is over the limit gets an update to itself.
 func Split(update *a2a.TaskArtifactUpdateEvent, limit int) []*a2a.TaskArtifactUpdateEvent {
 	if update.Artifact == nil || Size(update.Artifact.Parts...) <= limit {
 		return []*a2a.TaskArtifactUpdateEvent{update}
@@ -116,7 +116,7 @@ func cut(part *a2a.Part, limit int) []*a2a.Part {
 		step := room / 4 * 3
 		for at := 0; at < len(content); at += step {
 			end := min(at+step, len(content))
-			add(content[at:end:end], map[string]any{OffsetKey: float64(offsetOf(part) + at)})
+			add(content[at:end:end], map[string]any{offsetKey: float64(offsetOf(part) + at)})
 		}
 	}
 	if len(pieces) == 0 {
@@ -128,13 +128,13 @@ func cut(part *a2a.Part, limit int) []*a2a.Part {
 // offsetOf is 0 for a part that starts a file. Every transport and store gives
 // a number back as float64.
 func offsetOf(part *a2a.Part) int {
-	offset, _ := part.Metadata[OffsetKey].(float64)
+	offset, _ := part.Metadata[offsetKey].(float64)
 	return int(offset)
 }
 
 func frameSize(part *a2a.Part) int {
 	size := partFrame + textSize(part.Filename) + textSize(part.MediaType)
-	if _, marked := part.Metadata[OffsetKey]; len(part.Metadata) > 1 || len(part.Metadata) == 1 && !marked {
+	if _, marked := part.Metadata[offsetKey]; len(part.Metadata) > 1 || len(part.Metadata) == 1 && !marked {
 		size += valueSize(part.Metadata)
 	}
 	return size
