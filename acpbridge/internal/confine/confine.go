@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"runtime"
@@ -68,7 +69,12 @@ func (b *Bubblewrap) Wrapper(l *Layout) []string {
 	args := b.base()
 	var seal []string
 	for _, path := range l.paths() {
-		switch m := l.mounts[path]; m.kind {
+		m := l.mounts[path]
+		// Gone since the layout was made, as sockets do. Bubblewrap could not make the mount point.
+		if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) && (m.kind == hiddenFile || m.kind == hiddenDir) {
+			continue
+		}
+		switch m.kind {
 		case writable:
 			args = append(args, "--bind", m.source, path)
 		case readOnly:

@@ -47,7 +47,7 @@ func (c *client) CreateTerminal(ctx context.Context, params acp.CreateTerminalRe
 func (c *client) terminalSpec(params acp.CreateTerminalRequest) (proc.Spec, error) {
 	cell := c.agent.cell
 	spec := proc.Spec{
-		Wrapper: cell.Wrapper, Dir: c.agent.rules.Workspace,
+		Wrapper: cell.TerminalWrapper(), Dir: c.agent.rules.Workspace,
 		Argv: append([]string{params.Command}, params.Args...), Env: slices.Clone(cell.TerminalEnv),
 	}
 	if len(params.Args) == 0 {

@@ -35,9 +35,10 @@ type Cell struct {
 	Argv        []string
 	Env         []string
 	TerminalEnv []string // Env without the agent's own settings and keys
-	Wrapper     []string // for the adapter and its terminals; empty if not confined
+	Wrapper     []string // empty if not confined
 	Meta        acp.Meta // for session/new, session/resume and session/load
 
+	bwrap  *confine.Bubblewrap
 	layout *confine.Layout
 	guard  *guard
 	folder string
@@ -77,6 +78,14 @@ func (l *Launcher) Prepare(place Place) (*Cell, error) {
 	maps.Copy(env, setup.Env)
 	cell.Env = formatEnviron(env)
 	return cell, nil
+}
+
+// TerminalWrapper is Wrapper for a process that starts now, while the adapter runs.
+func (c *Cell) TerminalWrapper() []string {
+	if c.layout == nil {
+		return nil
+	}
+	return c.bwrap.Wrapper(c.layout)
 }
 
 // Permits holds the file access that the bridge does for the agent to the rules of

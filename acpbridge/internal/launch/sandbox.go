@@ -72,7 +72,7 @@ func (l *Launcher) confine(cell *Cell, place Place, setup profile.Setup, env map
 	if !cell.layout.Writable(place.Dir) {
 		return fmt.Errorf("the workspace %s is itself on the list of hidden folders; choose another ACP_CWD or change ACP_CONFINE_HIDE", place.Dir)
 	}
-	cell.Wrapper = l.bwrap.Wrapper(cell.layout)
+	cell.bwrap, cell.Wrapper = l.bwrap, l.bwrap.Wrapper(cell.layout)
 	return nil
 }
 
@@ -170,13 +170,13 @@ func (l *Launcher) gitConfigs() []string {
 // writeGitConfig lets the agent commit: under the operator's name if there is one,
 // and unsigned, since the keys are hidden.
 func (l *Launcher) writeGitConfig(cache string) (string, error) {
-	text := "[user]\n\tname = Ambassy agent\n\temail = agent@ambassy.invalid\n[include]\n"
+	text := []byte("[user]\n\tname = Ambassy agent\n\temail = agent@ambassy.invalid\n[include]\n")
 	for _, file := range l.gitConfigs() {
-		text += "\tpath = \"" + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(file) + "\"\n"
+		text = fmt.Appendf(text, "\tpath = \"%s\"\n", strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(file))
 	}
-	text += "[commit]\n\tgpgsign = false\n[tag]\n\tgpgsign = false\n"
+	text = append(text, "[commit]\n\tgpgsign = false\n[tag]\n\tgpgsign = false\n"...)
 	const name = "gitconfig"
-	return filepath.Join(cache, name), furnish(cache, profile.Setup{Files: map[string][]byte{name: []byte(text)}}, true)
+	return filepath.Join(cache, name), furnish(cache, profile.Setup{Files: map[string][]byte{name: text}}, true)
 }
 
 // passwdForRoot puts first an account for the id that root has in the sandbox,

@@ -164,6 +164,17 @@ func TestTheAdapterStaysReadableInHiddenFolders(t *testing.T) {
 	})
 }
 
+// Sockets and history files come and go while an adapter lives.
+func TestATerminalStartsAfterAHiddenFileHasGone(t *testing.T) {
+	w := confinedWorld(t, "custom")
+	w.put("bin/secret", "")
+	w.Hide = []string{w.at("bin/secret")}
+	cell := w.cell(w.place())
+	w.must(os.Remove(w.at("bin/secret")))
+	cell.Wrapper = cell.TerminalWrapper()
+	w.try(cell, w.at("state/work"), map[string]bool{"touch a": true, "touch ../a": false})
+}
+
 func TestBadConfinementLists(t *testing.T) {
 	w := confinedWorld(t, "custom")
 	w.Write = []string{w.at("missing")}

@@ -35,7 +35,6 @@ func runCopy() error {
 	runtime.LockOSThread() // the parent-death signal follows the thread
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGQUIT)
-	defer signal.Stop(signals)
 
 	// Root needs no user namespace. Anyone else gets one in which they are still
 	// themselves, so that the tests see what a plain user sees.
