@@ -140,8 +140,9 @@ func (w *wire) Write(message []byte) (int, error) {
 		Method string          `json:"method"`
 	}
 	_ = json.Unmarshal(message, &sent)
-	if sent.Method == "" {
-		<-w.slots // the SDK writes exactly one answer to each request
+	if sent.Method == "" { // an answer, of which the SDK writes exactly one for each request
+		<-w.slots
+		defer w.serving.Done()
 	}
 	w.mu.Lock()
 	c := w.calls[sent.Method]
@@ -253,7 +254,6 @@ func (w *wire) readLine() ([]byte, error) {
 
 // serve answers one request from the agent, on a goroutine of the SDK's.
 func (w *wire) serve(ctx context.Context, method string, params json.RawMessage) (any, *acp.RequestError) {
-	defer w.serving.Done()
 	handle := w.accept(method)
 	w.accepted <- struct{}{}
 	if handle == nil {

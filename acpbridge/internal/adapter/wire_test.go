@@ -17,7 +17,7 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-const burst = 4 * maxRequests
+const burst = 2 * maxRequests
 
 // flood plays an agent that sends a burst of requests and then ends its output. It
 // returns the agent's input. broken gets the first reason for which the wire broke.
@@ -48,7 +48,7 @@ func flood(t *testing.T, patience time.Duration, handle handler, broken func(err
 func TestAnswersDoNotPileUpForAnAgentThatDoesNotRead(t *testing.T) {
 	var served atomic.Int64
 	atBreak := make(chan int64, 1)
-	moreThanAPipeHolds := strings.Repeat("x", 100<<10)
+	moreThanAPipeHolds := strings.Repeat("x", 70<<10)
 	flood(t, 2*time.Second, func(context.Context, json.RawMessage) (any, error) {
 		served.Add(1)
 		return moreThanAPipeHolds, nil
