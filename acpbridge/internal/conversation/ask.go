@@ -21,11 +21,11 @@ type asked struct {
 // CreateElicitation puts the agent's question to the caller, and waits for the reply.
 func (c *client) CreateElicitation(ctx context.Context, request acp.CreateElicitationRequest) (acp.CreateElicitationResponse, error) {
 	if c.turn == nil {
-		return c.declineQuestion("no turn is in flight")
+		return c.declineQuestion("no turn is in flight"), nil
 	}
 	form, err := question.New(request)
 	if err != nil {
-		return c.declineQuestion(err.Error())
+		return c.declineQuestion(err.Error()), nil
 	}
 	t := c.turn
 	if question.Deferred(request) {
@@ -53,9 +53,9 @@ func (c *client) CreateElicitation(ctx context.Context, request acp.CreateElicit
 	}
 }
 
-func (c *client) declineQuestion(reason string) (acp.CreateElicitationResponse, error) {
+func (c *client) declineQuestion(reason string) acp.CreateElicitationResponse {
 	c.journal.Work().Str("reason", reason).Msg("question.declined")
-	return question.Decline(), nil
+	return question.Decline()
 }
 
 // ask parks the task until a reply fits. It reports false if the turn can wait no

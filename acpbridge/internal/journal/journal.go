@@ -46,13 +46,13 @@ func (j *Journal) IDs() IDs { return *j.ids.Load() }
 func (j *Journal) Set(ids IDs) { j.ids.Store(&ids) }
 
 // Call starts a record about a task's or an adapter's life.
-func (j *Journal) Call() *zerolog.Event { return j.stamp(j.calls.Info()) }
+func (j *Journal) Call() *zerolog.Event { return j.stamp(j.calls.Info) }
 
 // Trouble is Call for something that went wrong.
-func (j *Journal) Trouble() *zerolog.Event { return j.stamp(j.calls.Warn()) }
+func (j *Journal) Trouble() *zerolog.Event { return j.stamp(j.calls.Warn) }
 
 // Work starts a record about what the agent did.
-func (j *Journal) Work() *zerolog.Event { return j.stamp(j.work.Info()) }
+func (j *Journal) Work() *zerolog.Event { return j.stamp(j.work.Info) }
 
 // Mask hides the secrets in text.
 func (j *Journal) Mask(text string) string { return j.masker.Mask(text) }
@@ -65,8 +65,8 @@ func (j *Journal) Quote(text string) string {
 	return safetext.Shorten(j.Mask(safetext.Head(text, 16*limit)), limit)
 }
 
-func (j *Journal) stamp(event *zerolog.Event) *zerolog.Event {
-	ids := j.ids.Load()
+func (j *Journal) stamp(begin func() *zerolog.Event) *zerolog.Event {
+	event, ids := begin(), j.ids.Load()
 	for _, field := range [...][2]string{{"caller", ids.Caller}, {"contextId", ids.ContextID}, {"taskId", ids.TaskID}, {"sessionId", ids.SessionID}} {
 		if field[1] != "" {
 			event = event.Str(field[0], safetext.Shorten(field[1], maxIDBytes))

@@ -118,16 +118,16 @@ type planEntry struct {
 
 func (t *Task) plan(entries []acp.PlanEntry) []a2a.Event {
 	t.paused = true
-	text := "Plan:"
+	lines := []string{"Plan:"}
 	data := struct {
 		Entries []planEntry `json:"entries"`
 	}{[]planEntry{}}
 	for _, e := range entries[:min(len(entries), maxListed)] {
 		mark := map[acp.PlanEntryStatus]string{acp.PlanEntryStatusCompleted: "x", acp.PlanEntryStatusInProgress: ">"}[e.Status]
-		text += fmt.Sprintf("\n[%1s] %s", mark, line(e.Content))
+		lines = append(lines, fmt.Sprintf("[%1s] %s", mark, line(e.Content)))
 		data.Entries = append(data.Entries, planEntry{line(e.Content), line(string(e.Priority)), line(string(e.Status))})
 	}
-	return t.Progress(KindPlan, text, data)
+	return t.Progress(KindPlan, strings.Join(lines, "\n"), data)
 }
 
 func shortID(id acp.ToolCallId) acp.ToolCallId { return acp.ToolCallId(line(string(id))) }
