@@ -31,13 +31,12 @@
 //
 // Cancel is called only when the server ends a task that was parked, or tried
 // to park: the caller cancelled, nobody replied in time, too many tasks wait, or
-// the question could not be stored. [Ending] says which. The artifacts that
-// Cancel yields are kept, and the server writes the final state.
+// the question could not be stored. The artifacts that Cancel yields are kept,
+// and the server writes the final state.
 package a2aserver
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"net/http"
 	"time"
@@ -76,9 +75,6 @@ type Options struct {
 	// CancelTimeout is how long the executor has to end a task that is being
 	// canceled before the server ends it, 15 seconds by default.
 	CancelTimeout time.Duration
-	// MaxRunning is how many tasks may be at work, and MaxStreams how many
-	// streams may be open, each 4,096 by default. A request for more is an error.
-	MaxRunning, MaxStreams int
 
 	// Routes are further handlers behind the guards and the token, by
 	// [http.ServeMux] pattern.
@@ -91,14 +87,18 @@ type Options struct {
 	// Report is told of faults that an operator should hear of: a panic, a
 	// failing store, a webhook that was given up.
 	Report func(error)
+
+	// maxRunning is how many tasks may be at work, and maxStreams how many
+	// streams may be open, each 4,096 by default. A request for more is an error.
+	maxRunning, maxStreams int
 }
 
 func (o Options) withDefaults() Options {
 	o.ParkedTimeout = cmp.Or(o.ParkedTimeout, 24*time.Hour)
 	o.MaxParked = cmp.Or(o.MaxParked, 256)
 	o.CancelTimeout = cmp.Or(o.CancelTimeout, 15*time.Second)
-	o.MaxRunning = cmp.Or(o.MaxRunning, 4096)
-	o.MaxStreams = cmp.Or(o.MaxStreams, 4096)
+	o.maxRunning = cmp.Or(o.maxRunning, 4096)
+	o.maxStreams = cmp.Or(o.maxStreams, 4096)
 	if o.Store == nil {
 		o.Store = taskstore.NewMemory(taskstore.Limits{})
 	}
@@ -119,12 +119,4 @@ type Outcome struct {
 	State     a2a.TaskState
 	// Text is that of the status message.
 	Text string
-}
-
-type endingKey struct{}
-
-// Ending returns, from the context of a call to Cancel, how the task is about to end.
-func Ending(ctx context.Context) (Outcome, bool) {
-	outcome, ok := ctx.Value(endingKey{}).(Outcome)
-	return outcome, ok
 }

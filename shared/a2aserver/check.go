@@ -101,11 +101,8 @@ func checkMessage(req *a2a.SendMessageRequest, card *card) error {
 		return invalid("metadata must be JSON that nests at most %d levels deep", maxDepth)
 	}
 	for i, part := range message.Parts {
-		if part == nil || part.Content == nil {
+		if isHollow(part) {
 			return invalid("message.parts[%d] has no content; give it one of text, raw, url and data", i)
-		}
-		if _, isData := part.Content.(a2a.Data); isData && part.Data() == nil {
-			return invalid("message.parts[%d].data is null", i)
 		}
 		if !isPlain(part.Data(), maxDepth) || !isPlain(part.Metadata, maxDepth) {
 			return invalid("message.parts[%d] must be JSON that nests at most %d levels deep", i, maxDepth)

@@ -15,6 +15,7 @@ const internalErrorCode = -32603
 var errorCodes = map[string]int{
 	"PARSE_ERROR":                     -32700,
 	"INVALID_REQUEST":                 -32600,
+	"METHOD_NOT_FOUND":                -32601,
 	"INVALID_PARAMS":                  -32602,
 	"SERVER_ERROR":                    -32000,
 	"TASK_NOT_FOUND":                  -32001,

@@ -115,9 +115,7 @@ func (h *handler) newTurn(ctx context.Context, req *a2a.SendMessageRequest) (*tu
 		return nil, err
 	}
 	message := *req.Message
-	if message.Parts == nil {
-		message.Parts = a2a.ContentParts{} // or it would go out as null
-	}
+	message.Parts = new(normalizer).parts(message.Parts) // no list and no file may go out as null
 	u := &turn{
 		request:   &a2asrv.ExecutorContext{Message: &message, Metadata: req.Metadata, Tenant: req.Tenant, User: h.user(listen.Caller(ctx))},
 		view:      view,
@@ -148,8 +146,8 @@ func (u *turn) address(t *task) {
 // stream yields the events of a stream that open attaches to a task.
 func (h *handler) stream(ctx context.Context, open func(*stream) error) iter.Seq2[a2a.Event, error] {
 	return func(yield func(a2a.Event, error) bool) {
-		if !h.take(&h.streams, h.MaxStreams) {
-			yield(nil, errorf(a2a.ErrServerError, "the agent is at its limit of %d open streams; close some, or poll", h.MaxStreams))
+		if !h.take(&h.streams, h.maxStreams) {
+			yield(nil, errorf(a2a.ErrServerError, "the agent is at its limit of %d open streams; close some, or poll", h.maxStreams))
 			return
 		}
 		defer h.give(&h.streams)

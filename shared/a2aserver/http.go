@@ -76,22 +76,46 @@ func readBody(w http.ResponseWriter, r *http.Request) (body []byte, ok bool) {
 
 // refuse writes an HTTP error in the shape of the binding that the path belongs to.
 func refuse(w http.ResponseWriter, r *http.Request, status int, message string) {
-	kind, name := a2a.ErrInvalidRequest, "INVALID_ARGUMENT"
+	kind := a2a.ErrInvalidRequest
 	switch status {
 	case http.StatusUnauthorized:
-		kind, name = a2a.ErrUnauthenticated, "UNAUTHENTICATED"
+		kind = a2a.ErrUnauthenticated
 	case http.StatusForbidden:
-		kind, name = a2a.ErrUnauthorized, "PERMISSION_DENIED"
+		kind = a2a.ErrUnauthorized
 	case http.StatusUnsupportedMediaType:
 		kind = a2a.ErrUnsupportedContentType
 	}
 	if r.URL.Path == "/" {
 		writeRPCError(w, status, nil, a2a.NewError(kind, message))
-		return
+	} else {
+		writeRESTError(w, status, a2a.NewError(kind, message))
+	}
+}
+
+// writeRESTError writes a client's fault as a google.rpc.Status.
+func writeRESTError(w http.ResponseWriter, status int, err error) {
+	name := "INVALID_ARGUMENT"
+	switch status {
+	case http.StatusUnauthorized:
+		name = "UNAUTHENTICATED"
+	case http.StatusForbidden:
+		name = "PERMISSION_DENIED"
+	case http.StatusNotFound:
+		name = "NOT_FOUND"
+	case http.StatusMethodNotAllowed:
+		name = "UNIMPLEMENTED"
 	}
 	writeJSON(w, status, map[string]any{"error": map[string]any{
-		"code": status, "status": name, "message": message, "details": errorDetails(kind),
+		"code": status, "status": name, "message": err.Error(), "details": errorDetails(err),
 	}})
+}
+
+// notJSON returns the caller's error if err says that a body is not JSON, else nil.
+func notJSON(err error) error {
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return errorf(a2a.ErrParseError, "the body is not JSON: %v, at byte %d", syntax, syntax.Offset)
+	}
+	return nil
 }
 
 func errorDetails(kind error) []any { return []any{a2a.NewError(kind, "").ErrorInfo()} }

@@ -37,6 +37,8 @@ func TestJSONRPCErrors(t *testing.T) {
 		"no version, streaming":  {rpc("SendStreamingMessage", withParts("")), noVersion, 200, -32009, "A2A-Version: 1.0"},
 		"the old version":        {rpc("ListTasks", "{}"), []string{"A2A-Version", "0.3"}, 200, -32009, "A2A-Version: 1.0"},
 		"a future version":       {rpc("ListTasks", "{}"), []string{"A2A-Version", "1.1"}, 200, -32009, "1.0 and 0.3"},
+		"a 0.3 method as 1.0":    {rpc("message/send", withParts("")), nil, 200, -32601, "A2A-Version: 0.3"},
+		"no data in 0.3":         {rpc("message/send", `{"message":{"messageId":"m","role":"user","parts":[{"kind":"data"}]}}`), noVersion, 200, -32602, "parts[0]"},
 		"an unknown method":      {rpc("Dance", "{}"), nil, 200, -32601, ""},
 		"an unknown 0.3 method":  {rpc("tasks/dance", "{}"), noVersion, 200, -32601, ""},
 		"broken JSON":            {`{"jsonrpc":`, nil, 200, -32700, "not JSON"},
@@ -101,6 +103,7 @@ func TestRequestsThatMustWork(t *testing.T) {
 	mentions(t, post("/", rpc("DeleteTaskPushNotificationConfig", `{"taskId":"`+id+`","id":"hook"}`)), `"result":{}`)
 	mentions(t, post("/", rpc("tasks/pushNotificationConfig/delete", `{"id":"`+id+`","pushNotificationConfigId":"hook"}`), "A2A-Version", ""), `"result":null`)
 	mentions(t, post("/", rpc("tasks/pushNotificationConfig/list", `{"id":"`+id+`"}`), "A2A-Version", ""), `"result":[]`)
+	same(t, s.fetch("DELETE", "/tasks/"+id+"/pushNotificationConfigs/hook", nil).body, "{}\n")
 
 	// The two official SDKs set a push config differently over the REST binding of 0.3.
 	config := `{"pushNotificationConfig":{"id":"hook","url":"` + s.URL() + `"}}`
@@ -129,6 +132,20 @@ func TestRESTErrors(t *testing.T) {
 		{s.fetch("GET", "/v1/tasks/unknown", nil, "A2A-Version", ""), 404, `{"code":-32001,"message":"there is no task`},
 		{s.fetch("POST", "/v1"+done+":subscribe", nil, "A2A-Version", ""), 200, "event: error\ndata: {\"code\":-32004,"},
 		{s.fetch("GET", "/", nil), 405, "agent-card.json"},
+		// Left to the SDK, these name no cause, or are not JSON.
+		{s.fetch("POST", "/message:send", strings.NewReader("{")), 400, "the body is not JSON"},
+		{s.fetch("POST", "/v1/message:send", strings.NewReader("{"), "A2A-Version", ""), 400, `{"code":-32700,"message":"the body is not JSON`},
+		{s.fetch("POST", "/message:stream", strings.NewReader(withParts(`{"text":"a","url":"b"}`))), 400, "exactly one"},
+		{s.fetch("POST", "/message:send", strings.NewReader(withParts(`{"text":5}`))), 400, "INVALID_PARAMS"},
+		{s.fetch("POST", done+"/pushNotificationConfigs", strings.NewReader(`{"url":5}`)), 400, "url"},
+		{s.fetch("GET", done+"?historyLength=all", nil), 400, "historyLength must be a whole number"},
+		{s.fetch("GET", "/tasks?pageSize=1.5", nil), 400, "pageSize must be a whole number"},
+		{s.fetch("GET", "/tasks?includeArtifacts=yes", nil), 400, "includeArtifacts must be true or false"},
+		{s.fetch("GET", "/tasks?statusTimestampAfter=today", nil), 400, "statusTimestampAfter must be a time"},
+		{s.fetch("GET", "/tasks?status=working", nil), 400, "INVALID_PARAMS"},
+		{s.fetch("GET", "/.well-known/agent.json", nil), 404, `agent-card.json","status":"NOT_FOUND"`},
+		{s.fetch("GET", "/v1/nothing", nil), 404, `{"code":-32601,`},
+		{s.fetch("GET", "/message:send", nil), 405, `use POST","status":"UNIMPLEMENTED"`},
 	} {
 		same(t, c.got.status, c.status)
 		mentions(t, c.got.body, c.mention)
@@ -216,4 +233,10 @@ func FuzzJSONRPC(f *testing.F) {
 		mentions(t, recorder.Body.String(), `"jsonrpc":"2.0"`)
 		lines(t, r.reports.read())
 	})
+}
+
+func TestTheCardsGRPCAddress(t *testing.T) {
+	same(t, grpcInCard("127.0.0.1:9", "https://agent.example/a2a/", false), "127.0.0.1:9")
+	same(t, grpcInCard("0.0.0.0:9", "https://agent.example:8443/a2a/", true), "agent.example:9")
+	same(t, grpcInCard("[::]:9", "http://[::1]:8/", true), "[::1]:9")
 }

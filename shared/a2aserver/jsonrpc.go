@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"errors"
 	"io"
 	"net/http"
 	"strings"
@@ -35,7 +34,7 @@ func (g *jsonrpcGate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	c, err := parseCall(body)
 	header := versionHeader(r)
 	version := c.version(header)
-	if err := cmp.Or(err, checkVersion(header, version), c.checkParams()); err != nil {
+	if err := cmp.Or(err, checkVersion(header, version), c.checkMethod(version), c.checkParams()); err != nil {
 		writeRPCError(w, http.StatusOK, c.ID, err)
 		return
 	}
@@ -53,6 +52,14 @@ func (g *jsonrpcGate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	ctx, burst := withBurst(r.Context())
 	next.ServeHTTP(mender{w, c, burst}, r.WithContext(ctx))
+}
+
+// checkMethod explains a method that is unknown because it belongs to 0.3, all of whose names have a slash.
+func (c call) checkMethod(version a2a.ProtocolVersion) error {
+	if version == a2av0.Version || !strings.Contains(c.Method, "/") {
+		return nil
+	}
+	return errorf(a2a.ErrMethodNotFound, `A2A 1.0 has no method %s; for the methods of 0.3, send the header "A2A-Version: 0.3"`, quote(c.Method))
 }
 
 // checkParams catches what is lost, or panics, before the request handler is called.
@@ -77,8 +84,8 @@ func (c call) checkParams() error {
 func parseCall(body []byte) (call, error) {
 	var c call
 	err := json.Unmarshal(body, &c)
-	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return call{}, errorf(a2a.ErrParseError, "the body is not JSON: %v, at byte %d", syntax, syntax.Offset)
+	if err := notJSON(err); err != nil {
+		return call{}, err
 	}
 	if len(c.ID) > maxNameBytes || len(c.ID) > 0 && strings.ContainsRune("{[tf", rune(c.ID[0])) {
 		return call{}, errorf(a2a.ErrInvalidRequest, "id must be a number or a short string")

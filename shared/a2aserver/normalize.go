@@ -107,7 +107,7 @@ func (n *normalizer) artifact(artifact *a2a.Artifact) *a2a.Artifact {
 func (n *normalizer) parts(list a2a.ContentParts) a2a.ContentParts {
 	out := make(a2a.ContentParts, len(list))
 	for i, part := range list {
-		if part == nil || part.Content == nil || part.Content == a2a.PartContent(a2a.URL("")) {
+		if isHollow(part) {
 			n.fault(errors.New("a part has no content"))
 			return nil
 		}
@@ -118,15 +118,39 @@ func (n *normalizer) parts(list a2a.ContentParts) a2a.ContentParts {
 			if !utf8.ValidString(string(content)) {
 				clean.Content = a2a.Text(validText(string(content)))
 			}
+		case a2a.Raw:
+			if content == nil { // it would be written as null
+				clean.Content = a2a.Raw{}
+			}
 		case a2a.Data:
-			if content.Value == nil { // the SDK's client cannot read it back
+			if clean.Content = (a2a.Data{Value: n.value(content.Value)}); isHollow(&clean) {
 				n.fault(errors.New("a data part is null"))
 			}
-			clean.Content = a2a.Data{Value: n.value(content.Value)}
 		}
 		out[i] = &clean
 	}
 	return out
+}
+
+// isHollow reports whether a part would be written as JSON with no content,
+// which the SDK cannot read back. gRPC and 0.3 both let such parts in.
+func isHollow(part *a2a.Part) bool {
+	if part == nil {
+		return true
+	}
+	switch content := part.Content.(type) {
+	case a2a.URL:
+		return content == ""
+	case a2a.Data:
+		switch value := content.Value.(type) {
+		case map[string]any:
+			return value == nil
+		case []any:
+			return value == nil
+		}
+		return content.Value == nil
+	}
+	return part.Content == nil
 }
 
 func (n *normalizer) metadata(metadata map[string]any) map[string]any {

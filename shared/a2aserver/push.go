@@ -149,6 +149,12 @@ func (p *pusher) close(ctx context.Context) {
 // have holes, so from then on the webhook gets only the latest status.
 func (p *pusher) serve(ctx context.Context, w *webhook) {
 	failed := false
+	giveUp := func(err error) {
+		if !failed {
+			failed = true
+			p.table.Report(fmt.Errorf("task %s: a push notification was given up: %w", w.config.TaskID, err))
+		}
+	}
 	for {
 		events, err := w.stream.next(ctx)
 		if err != nil {
@@ -161,7 +167,10 @@ func (p *pusher) serve(ctx context.Context, w *webhook) {
 			}
 		}
 		// 0.3 is sent the whole task each time, so the latest is all that it needs too.
-		brief := w.stream.hasLost() || w.config.Version == a2av0.Version
+		brief := w.config.Version == a2av0.Version
+		if !brief && w.stream.hasLost() {
+			giveUp(errors.New("its webhook fell too far behind"))
+		}
 		for i, event := range events {
 			if (failed || brief) && i != latest {
 				continue
@@ -170,9 +179,8 @@ func (p *pusher) serve(ctx context.Context, w *webhook) {
 			if ctx.Err() != nil {
 				return
 			}
-			if err != nil && !failed {
-				failed = true
-				p.table.Report(fmt.Errorf("task %s: a push notification was given up: %w", w.config.TaskID, err))
+			if err != nil {
+				giveUp(err)
 			}
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -176,5 +177,31 @@ func TestPushIsOffByDefault(t *testing.T) {
 		refused(t, err, a2a.ErrPushNotificationNotSupported, "A2A_PUSH_HOSTS")
 		_, err = r.ListTaskPushConfigs(t.Context(), &a2a.ListTaskPushConfigRequest{TaskID: "t"})
 		refused(t, err, a2a.ErrPushNotificationNotSupported, "A2A_PUSH_HOSTS")
+	})
+}
+
+func TestWebhookThatFallsFarBehindGetsTheEndingAndIsReported(t *testing.T) {
+	execute := func(a act) {
+		a.status(working, "")
+		time.Sleep(time.Millisecond) // the webhook is now busy with the opening
+		chunk := strings.Repeat("x", frameBytes/2)
+		for range 2*maxBacklog/frameBytes + 4 {
+			a.chunk(chunk)
+		}
+		a.status(completed, "")
+	}
+	hook := &receiver{answer: func(int, *http.Request) int { time.Sleep(time.Second); return http.StatusOK }}
+	simulate(t, Options{Executor: script{execute: execute}, Settings: pushing}, func(t *testing.T, r *rig) {
+		r.pusher.client.Transport = hook
+		start := time.Now()
+		id := r.do(pushed("flood")).ID
+		same(t, time.Since(start), time.Millisecond)
+		time.Sleep(time.Hour)
+		got := hook.read()
+		same(t, got[len(got)-1], "COMPLETED")
+		if slices.ContainsFunc(got, func(line string) bool { return strings.HasPrefix(line, "[") }) {
+			t.Error("the webhook was sent an artifact with a hole in it")
+		}
+		lines(t, r.reports.read(), "task "+string(id)+": a push notification was given up: its webhook fell too far behind")
 	})
 }

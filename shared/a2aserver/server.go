@@ -78,14 +78,18 @@ func (s *Server) bind(ctx context.Context) error {
 		return err
 	}
 	s.grpc = newPort(grpcListener, s.handler.newGRPCServer())
-	// PUBLIC_URL tells nothing of a proxy for gRPC. Its host is of use only where
-	// the port itself can be reached from outside.
-	host, number, _ := net.SplitHostPort(s.GRPCAddress())
-	if public, err := url.Parse(listener.PublicURL()); err == nil && settings.door().Wide() {
+	s.ways = interfaces(listener.PublicURL(), grpcInCard(s.GRPCAddress(), listener.PublicURL(), settings.door().Wide()))
+	return nil
+}
+
+// grpcInCard returns the gRPC address to give to clients. PUBLIC_URL tells nothing of a proxy
+// for gRPC, so its host is of use only where the port itself can be reached from outside.
+func grpcInCard(bound, publicURL string, wide bool) string {
+	host, number, _ := net.SplitHostPort(bound)
+	if public, err := url.Parse(publicURL); err == nil && wide {
 		host = public.Hostname()
 	}
-	s.ways = interfaces(listener.PublicURL(), net.JoinHostPort(host, number))
-	return nil
+	return net.JoinHostPort(host, number)
 }
 
 func newPort(listener *listen.Listener, server *http.Server) port {

@@ -69,6 +69,9 @@ func (s *stream) push(frames ...frame) bool {
 func (s *stream) close(err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if err == io.EOF { //nolint:errorlint // an executor's, which would read as a clean end
+		err = io.ErrUnexpectedEOF
+	}
 	if err == nil {
 		err = io.EOF
 	}

@@ -4,7 +4,10 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"io"
 	"iter"
+	"net"
+	"net/http"
 	"strconv"
 	"strings"
 	"sync"
@@ -16,7 +19,9 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2acompat/a2av0"
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
 
+	"github.com/ambassy/ambassy/shared/listen"
 	"github.com/ambassy/ambassy/shared/parts"
+	"github.com/ambassy/ambassy/shared/service"
 )
 
 func TestSubscribersFollowAParkedTaskToItsEnd(t *testing.T) {
@@ -157,7 +162,7 @@ func TestSlowReaderLosesNothing(t *testing.T) {
 }
 
 func TestStreamsAreBounded(t *testing.T) {
-	simulate(t, Options{Executor: script{execute: clerk}, MaxStreams: 1}, func(t *testing.T, r *rig) {
+	simulate(t, Options{Executor: script{execute: clerk}, maxStreams: 1}, func(t *testing.T, r *rig) {
 		id := r.launch("ask")
 		for range 5 {
 			ctx, hangUp := context.WithCancel(t.Context())
@@ -204,4 +209,55 @@ func TestNoEventIsTooLargeForAStockClient(t *testing.T) {
 		}
 		check(r.SendStreamingMessage(t.Context(), request(whole.ID, "the snapshot is split too")))
 	})
+}
+
+// A pipeListener hands a server one connection in memory, which has no buffer
+// and keeps to the fake clock.
+type pipeListener chan net.Conn
+
+func (l pipeListener) Accept() (net.Conn, error) {
+	if conn, ok := <-l; ok {
+		return conn, nil
+	}
+	return nil, net.ErrClosed
+}
+
+func (l pipeListener) Close() error { close(l); return nil }
+func (pipeListener) Addr() net.Addr { return &net.TCPAddr{} }
+
+// This goes through the guard, our writers and the SDK's, any of which could lose the deadline.
+func TestAConnectionThatIsNotReadIsClosed(t *testing.T) {
+	for _, c := range []struct{ path, version, body string }{
+		{"/", "1.0", rpc("SendStreamingMessage", withParts(`{"text":"hold"}`))},
+		{"/message:stream", "1.0", withParts(`{"text":"hold"}`)},
+		{"/", "0.3", rpc("message/stream", `{"message":{"messageId":"m","role":"user","parts":[{"kind":"text","text":"hold"}]}}`)},
+		{"/v1/message:stream", "0.3", `{"message":{"messageId":"m","role":"ROLE_USER","content":[{"text":"hold"}]}}`},
+	} {
+		simulate(t, Options{Executor: script{execute: clerk}}, func(t *testing.T, r *rig) {
+			client, conn := net.Pipe()
+			defer client.Close()
+			listener := make(pipeListener, 1)
+			listener <- conn
+			server := listen.NewServer((&Server{handler: r.handler}).guarded(new(service.Health)))
+			defer server.Close()
+			go func() { _ = server.Serve(listener) }()
+
+			req, err := http.NewRequestWithContext(t.Context(), http.MethodPost, "http://localhost"+c.path, strings.NewReader(c.body))
+			must(t, err)
+			req.Header = http.Header{"A2a-Version": {c.version}, "Content-Type": {"application/json"}}
+			must(t, req.Write(client))
+			streamsAfter := func(d time.Duration) int {
+				time.Sleep(d)
+				synctest.Wait()
+				r.mu.Lock()
+				defer r.mu.Unlock()
+				return r.streams
+			}
+			same(t, streamsAfter(29*time.Second), 1)
+			same(t, streamsAfter(2*time.Second), 0)
+			_, err = client.Read(make([]byte, 1))
+			refused(t, err, io.EOF, "")
+			lines(t, r.outcomes.read()) // the task goes on
+		})
+	}
 }

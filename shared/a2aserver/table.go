@@ -78,8 +78,8 @@ func (tb *table) admit(t *task) error {
 	if tb.isClosing() {
 		return errClosing()
 	}
-	if len(tb.live)-tb.parked >= tb.MaxRunning {
-		return errorf(a2a.ErrServerError, "the agent is at its limit of %d running tasks; try again later", tb.MaxRunning)
+	if len(tb.live)-tb.parked >= tb.maxRunning {
+		return errorf(a2a.ErrServerError, "the agent is at its limit of %d running tasks; try again later", tb.maxRunning)
 	}
 	tb.start(t)
 	return nil

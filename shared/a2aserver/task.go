@@ -289,7 +289,6 @@ func (t *task) abandon() bool {
 func (t *task) dismiss(v verdict) {
 	ctx, cancel := context.WithTimeout(t.table.abandoned, t.table.CancelTimeout)
 	defer cancel()
-	ctx = context.WithValue(ctx, endingKey{}, t.outcome(v.state, v.reason))
 	stored, err := t.table.get(ctx, t.owner, t.id, taskstore.View{})
 	if err != nil {
 		stored = &a2a.Task{ID: t.id, ContextID: t.contextID}

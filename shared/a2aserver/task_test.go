@@ -19,8 +19,7 @@ import (
 // dismissals returns an executor's Cancel that notes each call and leaves an artifact.
 func dismissals(calls *journal) func(act) {
 	return func(a act) {
-		ending, _ := Ending(a.ctx)
-		calls.add("%s", short(ending.State))
+		calls.add("Cancel")
 		a.chunk("left")
 		a.status(completed, "the server's ending wins")
 	}
@@ -36,7 +35,7 @@ func TestCancelOfARunningTask(t *testing.T) {
 		"it returns":            {func(act) {}, byServer + " [so far]", nil},
 		"it yields ctx.Err":     {func(a act) { a.yield(nil, a.ctx.Err()) }, byServer + " [so far]", nil},
 		"it ends by itself":     {func(a act) { time.Sleep(5 * time.Second); a.chunk("!"); a.status(canceled, "mine") }, "task CANCELED mine [so far!]", nil},
-		"parking wins the race": {func(a act) { a.status(inputRequired, "which?") }, byServer + " [so farleft]", []string{"CANCELED"}},
+		"parking wins the race": {func(a act) { a.status(inputRequired, "which?") }, byServer + " [so farleft]", []string{"Cancel"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var dismissed journal
@@ -101,7 +100,7 @@ func TestCancelOfAParkedTask(t *testing.T) {
 		task, err := r.cancel(id)
 		must(t, err)
 		lines(t, history(task), "ask", "which?")
-		lines(t, calls.read(), "Execute returned", "CANCELED")
+		lines(t, calls.read(), "Execute returned", "Cancel")
 		lines(t, watched(), "task INPUT_REQUIRED which?", "[left]", "CANCELED The caller canceled the")
 		same(t, r.parked, 0)
 	})
@@ -118,7 +117,7 @@ func TestParkedTaskExpires(t *testing.T) {
 		r.watch(id)()
 		same(t, time.Since(start), time.Hour)
 		mentions(t, parts.MessageText(r.read(id).Status.Message), "1h0m0s (MY_TIMEOUT)")
-		lines(t, dismissed.read(), "CANCELED")
+		lines(t, dismissed.read(), "Cancel")
 	})
 }
 
@@ -129,7 +128,7 @@ func TestParkedTasksAreBounded(t *testing.T) {
 		first := r.say("", "ask")
 		mentions(t, parts.MessageText(r.say("", "ask").Status.Message), "MY_LIMIT")
 		lines(t, transcript(r.SendStreamingMessage(t.Context(), request("", "ask"))), "task SUBMITTED", "[left]", "REJECTED The task needs a")
-		lines(t, dismissed.read(), "REJECTED", "REJECTED")
+		lines(t, dismissed.read(), "Cancel", "Cancel")
 		r.say(first.ID, "done")
 		same(t, r.say("", "ask").Status.State, inputRequired)
 	})
@@ -166,7 +165,7 @@ func TestShutdownAndRestart(t *testing.T) {
 		start := time.Now()
 		r.watch(forgotten)()
 		same(t, time.Since(start), 20*time.Minute)
-		lines(t, dismissed.read(), "CANCELED")
+		lines(t, dismissed.read(), "Cancel")
 	})
 }
 
@@ -208,7 +207,7 @@ func TestWhatIsNotStoredIsNotShown(t *testing.T) {
 	}{
 		"a chunk":    {"echo", func(u taskstore.Update) bool { return u.Artifact != nil }, []string{"task SUBMITTED", failed}, nil},
 		"an ending":  {"echo", is(completed), []string{"task SUBMITTED", "[echo]", failed}, nil},
-		"a question": {"ask", is(inputRequired), []string{"task SUBMITTED", "[left]", failed}, []string{"FAILED"}},
+		"a question": {"ask", is(inputRequired), []string{"task SUBMITTED", "[left]", failed}, []string{"Cancel"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var dismissed journal

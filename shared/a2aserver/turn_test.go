@@ -2,7 +2,9 @@ package a2aserver
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
+	"io"
 	"math"
 	"strings"
 	"testing"
@@ -244,7 +246,7 @@ func TestHistoryIsBounded(t *testing.T) {
 }
 
 func TestRunningTasksAreBounded(t *testing.T) {
-	simulate(t, Options{Executor: script{execute: clerk}, MaxRunning: 1}, func(t *testing.T, r *rig) {
+	simulate(t, Options{Executor: script{execute: clerk}, maxRunning: 1}, func(t *testing.T, r *rig) {
 		parked, running := r.launch("ask"), r.launch("hold")
 		_, err := r.SendMessage(t.Context(), request("", "x"))
 		refused(t, err, a2a.ErrServerError, "limit of 1 running")
@@ -272,5 +274,45 @@ func TestCleanupIsCalled(t *testing.T) {
 		must(t, err)
 		synctest.Wait()
 		lines(t, cleaned.read(), "task INPUT_REQUIRED which?, <nil>", "task CANCELED The caller canceled the, <nil>")
+	})
+}
+
+// Such a part is written as JSON that cannot be read back. Stored, it would
+// break every read of its task, and every list that the task is in.
+func TestAPartWithNoContentIsNeverStored(t *testing.T) {
+	for _, content := range []a2a.PartContent{a2a.URL(""), a2a.Data{}, a2a.Data{Value: map[string]any(nil)}, a2a.Data{Value: []any(nil)}, a2a.Data{Value: (*int)(nil)}} {
+		execute := func(a act) {
+			a.status(working, "")
+			a.yield(a2a.NewArtifactEvent(a, &a2a.Part{Content: content}), nil)
+			a.status(completed, "")
+		}
+		simulate(t, Options{Executor: script{execute: execute}}, func(t *testing.T, r *rig) {
+			same(t, r.say("", "x").Status.State, a2a.TaskStateFailed)
+			req := request("", "x")
+			req.Message.Parts[0].Content = content
+			_, err := r.SendMessage(t.Context(), req)
+			refused(t, err, a2a.ErrInvalidParams, "parts[0]")
+		})
+	}
+}
+
+func TestAnEmptyFileCanBeReadBack(t *testing.T) {
+	execute := func(a act) {
+		a.yield(a2a.NewArtifactEvent(a, a2a.NewRawPart(nil)), nil)
+		a.status(completed, "")
+	}
+	simulate(t, Options{Executor: script{execute: execute}}, func(t *testing.T, r *rig) {
+		req := request("", "x")
+		req.Message.Parts[0] = a2a.NewRawPart(nil)
+		wire, err := json.Marshal(r.do(req))
+		must(t, err)
+		same(t, strings.Count(string(wire), `"raw":""`), 2)
+	})
+}
+
+// A stream's own clean end is io.EOF too.
+func TestAnExecutorsEOFIsAnError(t *testing.T) {
+	simulate(t, Options{Executor: script{execute: func(a act) { a.yield(nil, io.EOF) }}}, func(t *testing.T, r *rig) {
+		lines(t, transcript(r.SendStreamingMessage(t.Context(), request("", "x"))), "error INTERNAL_ERROR")
 	})
 }
