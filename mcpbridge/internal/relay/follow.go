@@ -165,10 +165,22 @@ func (f *follower) subscribe(parent context.Context) error {
 // snapshot and the events after it. If the record lags or is missing, the
 // stream stands.
 func (f *follower) confirm(ctx context.Context, ending a2a.Event) {
-	if task, err := f.get(ctx); err == nil && f.view.ends(task) {
+	task, err := f.get(ctx)
+	// A parked record that the stream does not bear out is an earlier question.
+	if err == nil && f.view.ends(task) && (task.Status.State.Terminal() || task.Status.State == stateOf(ending)) {
 		ending = task
 	}
 	f.apply(ending)
+}
+
+func stateOf(event a2a.Event) a2a.TaskState {
+	switch event := event.(type) {
+	case *a2a.Task:
+		return event.Status.State
+	case *a2a.TaskStatusUpdateEvent:
+		return event.Status.State
+	}
+	return a2a.TaskStateUnspecified
 }
 
 // poll reads a task until it is at rest.

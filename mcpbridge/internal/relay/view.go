@@ -74,8 +74,15 @@ func (v *view) resume(task *a2a.Task) {
 // isQuestion reports whether a snapshot's status is still the one replied to.
 func (v *view) isQuestion(status a2a.TaskStatus) bool {
 	q := v.question
-	return q != nil && q.State == status.State && sameMessage(q.Message, status.Message) &&
-		(q.Timestamp == nil || status.Timestamp == nil || q.Timestamp.Equal(*status.Timestamp))
+	switch {
+	case q == nil || q.State != status.State:
+		return false
+	case q.Timestamp == nil || status.Timestamp == nil:
+		return sameMessage(q.Message, status.Message)
+	default:
+		// On taking a reply, an agent may move its question to the history.
+		return q.Timestamp.Equal(*status.Timestamp) && (status.Message == nil || sameMessage(q.Message, status.Message))
+	}
 }
 
 func sameMessage(a, b *a2a.Message) bool {

@@ -140,7 +140,7 @@ func TestTokenStaysOnItsOrigin(t *testing.T) {
 	}
 	t.Run("gRPC is on another port", func(t *testing.T) {
 		r, agent := start(t, fake.Script{Token: token, Transports: []a2a.TransportProtocol{a2a.TransportProtocolGRPC}})
-		r.call("a2a_ask", hello).is(t, "!", "the token was withheld")
+		r.call("a2a_ask", hello).is(t, "!", "the token was withheld", "serve gRPC on that origin")
 		for _, request := range agent.Requests() {
 			if request.Method != fake.Card && strings.Contains(fmt.Sprint(request.Header), token) {
 				t.Errorf("gRPC got the token: %+v", request)

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"net/http"
 	"net/url"
 	"strings"
 	"sync"
@@ -51,6 +52,7 @@ type setup struct {
 	relay      relay.Options
 	ledgerDir  string
 	maxWaiting int
+	transport  *http.Transport
 }
 
 func target(t *testing.T, alias, address, token string) upstream.Target {
@@ -82,7 +84,7 @@ func newRig(t *testing.T, targets []upstream.Target, edits ...func(*setup)) *rig
 	for _, edit := range edits {
 		edit(&s)
 	}
-	s.relay.Agents = upstream.NewDirectory(s.targets, upstream.Options{DiscoveryTimeout: patience})
+	s.relay.Agents = upstream.NewDirectory(s.targets, upstream.Options{DiscoveryTimeout: patience, Transport: s.transport})
 	s.relay.Ledger = ledger.New(s.ledgerDir, func(err error) { t.Error(err) })
 	r.relay = relay.New(s.relay)
 	t.Cleanup(func() { r.relay.Close(t.Context()) })

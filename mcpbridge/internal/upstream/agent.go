@@ -134,7 +134,7 @@ func (a *Agent) call(ctx context.Context, request func(*Link) error) error {
 			a.forget(link)
 		}
 		if second || FaultOf(err) != Unreachable {
-			return plain(err)
+			return a.target.mask(plain(err))
 		}
 	}
 }

@@ -104,7 +104,7 @@ func (g grpcCalls) explain(err error, connected bool) error {
 	case code == codes.Unavailable && !connected:
 		return unreachable(g.address, err)
 	case code == codes.Unauthenticated || code == codes.PermissionDenied:
-		return g.target.denied(g.address, "gRPC "+code.String())
+		return g.target.denied(g.address, "gRPC "+code.String(), remedyGRPC)
 	}
 	return err
 }

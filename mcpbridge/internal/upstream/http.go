@@ -17,10 +17,12 @@ import (
 )
 
 const (
-	maxBodyBytes      = 256 << 20 // of one answer that is not a stream
+	maxBodyBytes      = 256 << 20 // of one answer, or one event of a stream
 	maxErrorBodyBytes = 64 << 10
 	maxRedirects      = 5
 	eventStream       = "text/event-stream"
+	// statusCut is what proxies and gRPC gateways give a call that ended midway.
+	statusCut = 499
 )
 
 // httpClient returns a client for one binding, or for cards if that is "". It
@@ -36,6 +38,9 @@ func checkRedirect(next *http.Request, via []*http.Request) error {
 	switch {
 	case len(via) > maxRedirects:
 		return &faultError{Refused, fmt.Errorf("more than %d redirects from %s", maxRedirects, shown(via[0].URL))}
+	case next.Response.StatusCode == http.StatusSeeOther && next.Method != via[0].Method:
+		// This redirect follows a request that was acted on.
+		return &faultError{Broken, fmt.Errorf("%s answered with a redirect to %s (HTTP 303), which is not A2A", shown(via[0].URL), shown(next.URL))}
 	case next.Method != via[0].Method:
 		return &faultError{Refused, fmt.Errorf("%s redirects to %s in a way that drops the request (HTTP %d); the agent's card should name the final address",
 			shown(via[0].URL), shown(next.URL), next.Response.StatusCode)}
@@ -70,6 +75,7 @@ func (t *roundTripper) RoundTrip(request *http.Request) (*http.Response, error) 
 	}
 	contentType := response.Header.Get("Content-Type")
 	if strings.HasPrefix(contentType, eventStream) {
+		response.Body = &eventLimiter{ReadCloser: response.Body, limit: maxBodyBytes}
 		return response, nil
 	}
 	response.Body = http.MaxBytesReader(nil, response.Body, maxBodyBytes)
@@ -105,6 +111,9 @@ func (t *roundTripper) explain(request *http.Request, response *http.Response) e
 		Message string
 	}
 	_ = json.Unmarshal(body, &wire) // any other body is quoted as it is
+	if wire.Error != nil && !isObjectError(body) {
+		wire.Error = nil
+	}
 	detail := strings.TrimSpace(string(body))
 	if wire.Error != nil {
 		detail = wire.Error.Message
@@ -119,7 +128,7 @@ func (t *roundTripper) explain(request *http.Request, response *http.Response) e
 	status, rest := response.StatusCode, t.binding == a2a.TransportProtocolHTTPJSON
 	switch {
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
-		return t.target.denied(request.URL, answer)
+		return t.target.denied(request.URL, answer, remedyHTTP)
 	case t.binding == "", rest && wire.Error != nil:
 		return nil
 	case rest && bareErrors[wire.Code] != nil:
@@ -129,11 +138,17 @@ func (t *roundTripper) explain(request *http.Request, response *http.Response) e
 		response.StatusCode = http.StatusOK
 		response.Header.Set("Content-Type", "application/json")
 		return nil
-	case status < http.StatusInternalServerError:
+	case status < statusCut:
 		return &faultError{Refused, fmt.Errorf("%s answered %s", shown(request.URL), answer)}
 	default:
 		return &faultError{Broken, fmt.Errorf("%s answered %s", shown(request.URL), answer)}
 	}
+}
+
+// isObjectError tells a protocol's error from a gateway's {"error": "text"}.
+func isObjectError(body []byte) bool {
+	var wire struct{ Error struct{} }
+	return json.Unmarshal(body, &wire) == nil
 }
 
 // bareErrors are the 0.3 error codes that the bridge acts on.
@@ -159,4 +174,28 @@ func asOneEvent(response *http.Response) error {
 	response.Body = io.NopCloser(event)
 	response.Header.Set("Content-Type", eventStream)
 	return nil
+}
+
+// eventLimiter bounds an event. The SDK bounds a line, but gathers any number
+// of lines while no blank one comes.
+type eventLimiter struct {
+	io.ReadCloser
+	limit   int
+	length  int
+	midLine bool
+}
+
+func (l *eventLimiter) Read(p []byte) (int, error) {
+	n, err := l.ReadCloser.Read(p)
+	for line := range bytes.Lines(p[:n]) {
+		ended, blank := line[len(line)-1] == '\n', len(bytes.TrimRight(line, "\r\n")) == 0
+		if l.length += len(line); ended && blank && !l.midLine {
+			l.length = 0
+		}
+		l.midLine = !ended && (l.midLine || !blank)
+	}
+	if l.length > l.limit {
+		return 0, fmt.Errorf("one event is over %d MiB", l.limit>>20)
+	}
+	return n, err
 }
