@@ -20,7 +20,7 @@ import (
 const (
 	pageOverhead     = 260
 	artifactOverhead = 80
-	dataOverhead     = 24
+	dataOverhead     = 28
 	fileOverhead     = 220
 	// minRoom keeps pages moving when an agent's ids leave no room at all.
 	minRoom = 128

@@ -2,24 +2,66 @@ package result
 
 import (
 	"cmp"
+	"crypto/rand"
 	"fmt"
+	"slices"
+	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/ambassy/ambassy/shared/safetext"
 )
 
 // writer builds the text form: "key: value" lines, then sections. A value is
 // kept to its line, so that an agent's id or name cannot pose as another key.
-type writer struct{ strings.Builder }
+type writer struct {
+	strings.Builder
+	mark string // starts each line of ours, where the agent's text could pass for one
+}
 
 func (w *writer) field(key, value string) {
 	if value != "" {
-		w.WriteString(key + ": " + safetext.Line(value) + "\n")
+		w.line(key + ": " + safetext.Line(value))
 	}
 }
 
+func (w *writer) line(text string) { w.WriteString(w.mark + text + "\n") }
+
+// startMarking sets our further lines apart with a mark that no agent can
+// foresee. The agent's text stays exact, which escaping it would not allow.
+func (w *writer) startMarking() {
+	mark := "[" + rand.Text()[:6] + "]"
+	w.field("mark", "Below, a line without "+mark+" is the agent's text.")
+	w.mark = mark + " "
+}
+
+// keys are those of a Result's text form.
+var keys = []string{
+	"agent", "taskId", "contextId", "requestId", "outcome", "state", "error", "note", "next", "nextCursor", "mark",
+	"status data", "data", "data, in part", "file",
+}
+
+// posesAsOurs reports whether a line of text looks like a heading or a field.
+func posesAsOurs(text string) bool {
+	for line := range strings.FieldsFuncSeq(text, func(r rune) bool { return strings.ContainsRune("\n\r\v\f\u0085\u2028\u2029", r) }) {
+		key, _, isField := strings.Cut(line, ":")
+		key = strings.TrimFunc(key, func(r rune) bool { return !unicode.IsLetter(r) })
+		if isField && slices.ContainsFunc(keys, func(ours string) bool { return strings.EqualFold(ours, key) }) ||
+			strings.Contains(line, "--- ") && strings.Contains(line, " ---") {
+			return true
+		}
+	}
+	return false
+}
+
+func (r *Result) posesAsOurs() bool {
+	return posesAsOurs(r.StatusText) || slices.ContainsFunc(r.Artifacts, func(artifact *Artifact) bool {
+		return posesAsOurs(artifact.Text) || slices.ContainsFunc(artifact.Files, func(file File) bool { return posesAsOurs(file.Text) })
+	})
+}
+
 func (w *writer) section(heading, body string) {
-	w.WriteString("\n--- " + safetext.Line(heading) + " ---\n" + body + "\n")
+	w.WriteString("\n" + w.mark + "--- " + safetext.Line(heading) + " ---\n" + body + "\n")
 }
 
 func (w *writer) text() string { return strings.TrimSuffix(w.String(), "\n") }
@@ -38,11 +80,14 @@ func (r *Result) Text() string {
 	w.field("note", r.Note)
 	w.field("next", r.Next)
 	w.field("nextCursor", r.NextCursor)
+	if r.posesAsOurs() {
+		w.startMarking()
+	}
 	if r.StatusText != "" {
 		w.section("status", r.StatusText)
 	}
 	for _, value := range r.StatusData {
-		w.WriteString("status data: " + string(value) + "\n")
+		w.line("status data: " + string(value))
 	}
 	for _, artifact := range r.Artifacts {
 		heading := "artifact " + string(artifact.ID)
@@ -51,10 +96,10 @@ func (r *Result) Text() string {
 		}
 		w.section(heading, artifact.Text)
 		if artifact.DataText != "" {
-			w.WriteString("data, in part: " + artifact.DataText + "\n")
+			w.line("data, in part: " + artifact.DataText)
 		}
 		for _, value := range artifact.Data {
-			w.WriteString("data: " + string(value) + "\n")
+			w.line("data: " + string(value))
 		}
 		for _, file := range artifact.Files {
 			w.field("file", file.describe())
@@ -101,7 +146,9 @@ func (l *Listing) Text() string {
 			{"agent", task.Agent}, {"taskId", string(task.TaskID)}, {"contextId", task.ContextID}, {"requestId", task.RequestID},
 			{"state", string(task.State)}, {"updated", task.Updated}, {"asked", task.Asked}, {"note", task.Note},
 		} {
-			if pair[1] != "" {
+			if strings.Contains(pair[1], ":") && strings.ContainsAny(pair[1], `,"`) {
+				line = append(line, pair[0]+": "+strconv.Quote(pair[1])) // or it could pose as further fields
+			} else if pair[1] != "" {
 				line = append(line, pair[0]+": "+safetext.Line(pair[1]))
 			}
 		}

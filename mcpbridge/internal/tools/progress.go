@@ -75,12 +75,12 @@ func (p *progress) notify() {
 	var lines []string
 	if p.count == 0 || p.status == "" && p.output == "" {
 		u := p.latest
-		lines = append(lines, strings.TrimSuffix(fmt.Sprintf("agent: %s, taskId: %s, contextId: %s, state: %s",
-			u.Agent, u.TaskID, u.ContextID, string(u.State)), ", state: "))
+		lines = append(lines, safetext.Line(strings.TrimSuffix(fmt.Sprintf("agent: %s, taskId: %s, contextId: %s, state: %s",
+			u.Agent, u.TaskID, u.ContextID, string(u.State)), ", state: ")))
 	}
 	for _, news := range []string{p.status, p.output} {
 		if news != "" {
-			lines = append(lines, news)
+			lines = append(lines, safetext.Block(news))
 		}
 	}
 	p.count++

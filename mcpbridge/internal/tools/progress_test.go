@@ -50,3 +50,14 @@ func TestProgressIsThrottledAndHasAHeartbeat(t *testing.T) {
 		}
 	})
 }
+
+// Clients put progress on a terminal as it is.
+func TestProgressCannotSteerATerminal(t *testing.T) {
+	var got string
+	p := &progress{heartbeat: time.Hour, send: func(_ int, message string) { got = message }}
+	defer p.stop()
+	p.watch(relay.Update{IDs: result.IDs{Agent: "a", TaskID: "t\nx", ContextID: "c"}, Status: "\x1b[2Jone\ntwo"})
+	if want := `agent: a, taskId: t\nx, contextId: c` + "\n" + `\x1b[2Jone` + "\ntwo"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
