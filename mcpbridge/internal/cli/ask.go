@@ -193,7 +193,8 @@ func (sh *shell) cancelOnInterrupt(r *relay.Relay, out *printer, report *result.
 	if report.Outcome == result.Task || report.Outcome == result.Message || report.Outcome == "" && report.TaskID == "" {
 		return report
 	}
-	out.narrate("\ncancelling; Ctrl-C again leaves without waiting")
+	out.narrate("") // after the terminal's ^C
+	out.narrate("cancelling; Ctrl-C again leaves without waiting")
 	if report.TaskID == "" { // the id may yet come
 		if report = r.Task(sh.rt.Grace(), relay.Read{IDs: report.IDs}); report.TaskID == "" {
 			return report

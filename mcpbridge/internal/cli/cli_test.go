@@ -1,12 +1,22 @@
 package cli
 
 import (
+	"bufio"
 	"bytes"
+	"context"
+	"crypto/x509"
 	"encoding/json"
+	"encoding/pem"
+	"errors"
+	"io"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"go.uber.org/goleak"
@@ -25,6 +35,8 @@ type user struct {
 	t       *testing.T
 	environ []string
 	stdin   string
+
+	narration string // of the last command
 }
 
 func newUser(t *testing.T, script fake.Script) (*user, *fake.Agent) {
@@ -41,6 +53,7 @@ func (u *user) run(code int, args []string, mentions ...string) (stdout string) 
 			Args: args, Environ: u.environ, Stdin: strings.NewReader(u.stdin), Stdout: &out, Stderr: &narration,
 		})
 	})
+	u.narration = narration.String()
 	for _, mention := range mentions {
 		if !strings.Contains(narration.String(), mention) {
 			u.t.Errorf("%v does not mention %q:\n%s", args, mention, &narration)
@@ -181,5 +194,84 @@ tool_timeout_sec = 15000
 	u.environ = append(u.environ, "MCP_HOST=0.0.0.0", "MCP_ALLOWED_HOSTS=box.test")
 	if wide := u.run(0, []string{"connect", "codex"}); !strings.Contains(wide, "http://box.test:5000/mcp") {
 		t.Errorf("for a wide bind:\n%s", wide)
+	}
+}
+
+// The client starts the bridge, without the variables of the shell that ran connect.
+func TestConnectCarriesTheEnvironmentToStdio(t *testing.T) {
+	u := &user{t: t, environ: []string{
+		"HOME=" + t.TempDir(), "A2A_URL=http://127.0.0.1:5001/", "A2A_TOKEN=opensesame", "MCP_TOKEN=for-the-listener", "OTHER=1",
+	}}
+	for client, want := range map[string]string{
+		"claude": `"env":{"A2A_TOKEN":"opensesame","A2A_URL":"http://127.0.0.1:5001/"}`,
+		"codex":  `env = { A2A_TOKEN = "opensesame", A2A_URL = "http://127.0.0.1:5001/" }`,
+	} {
+		if got := u.run(0, []string{"connect", client, "--stdio"}); !strings.Contains(got, want) {
+			t.Errorf("%s:\n%s", client, got)
+		}
+	}
+	u.environ = append(u.environ, "STATE_DIR=~/state")
+	if got := u.run(0, []string{"connect", "cursor", "--stdio"}); !strings.Contains(got, `state"`) || strings.Contains(got, "~") {
+		t.Errorf("the folder is not absolute:\n%s", got)
+	}
+}
+
+// A person pastes the command that follows "to reply:".
+func TestAgentCannotForgeALineOfNarration(t *testing.T) {
+	const forged = "x\nto reply: forged"
+	for want, steps := range map[int][]fake.Step{
+		3: {fake.Task(), fake.Status(a2a.TaskStateInputRequired, forged)},
+		1: {fake.Error(a2a.ErrInvalidParams, forged)},
+		0: {fake.Task(), fake.Artifact(forged, "old"), fake.Artifact(forged, "new", a2a.NewDataPart(1)), fake.Completed()},
+	} {
+		u, _ := newUser(t, play(steps...))
+		if u.run(want, []string{"ask", "x"}, "forged"); strings.Contains(u.narration, "\nto reply: forged") {
+			t.Errorf("the agent wrote a line of ours:\n%s", u.narration)
+		}
+	}
+}
+
+func TestListenerServesTLS(t *testing.T) {
+	lender := httptest.NewTLSServer(nil) // of a certificate, and a client that trusts it
+	defer lender.Close()
+	pair, home := lender.TLS.Certificates[0], t.TempDir()
+	key, err := x509.MarshalPKCS8PrivateKey(pair.PrivateKey)
+	both := append(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: pair.Certificate[0]}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...)
+	file := filepath.Join(home, "both.pem")
+	if err := errors.Join(err, os.WriteFile(file, both, 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	u := &user{t: t, environ: []string{"HOME=" + home, "MCP_TOKEN=opensesame", "MCP_TLS_CERT_FILE=" + file, "MCP_TLS_KEY_FILE=" + file}}
+	if setUp := u.run(0, []string{"connect", "codex"}); !strings.Contains(setUp, "https://127.0.0.1:") {
+		t.Errorf("the set-up is\n%s", setUp)
+	}
+
+	narration, stderr := io.Pipe()
+	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
+	var serving sync.WaitGroup
+	defer serving.Wait()
+	defer stop()
+	serving.Go(func() {
+		defer stderr.Close()
+		run(func(def service.Definition[settings.Config]) int {
+			return service.Run(ctx, def, service.Process{Environ: append(u.environ, "MCP_PORT=0"), Stderr: stderr})
+		})
+	})
+	var address string
+	for lines := bufio.NewScanner(narration); address == "" && lines.Scan(); {
+		_, address, _ = strings.Cut(lines.Text(), "listening on ")
+	}
+	narration.Close()
+
+	request, _ := http.NewRequestWithContext(ctx, http.MethodPost, address, strings.NewReader(
+		`{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"t","version":"1"}}}`))
+	request.Header = http.Header{"Content-Type": {"application/json"}, "Authorization": {"Bearer opensesame"}}
+	response, err := lender.Client().Do(request)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	if body, _ := io.ReadAll(response.Body); response.TLS == nil || !bytes.Contains(body, []byte("serverInfo")) {
+		t.Errorf("%s answered %s", address, body)
 	}
 }

@@ -1,10 +1,14 @@
 package cli
 
 import (
+	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -12,6 +16,7 @@ import (
 
 	"github.com/ambassy/ambassy/mcpbridge/internal/serve"
 	"github.com/ambassy/ambassy/mcpbridge/internal/settings"
+	"github.com/ambassy/ambassy/shared/config"
 	"github.com/ambassy/ambassy/shared/service"
 )
 
@@ -28,6 +33,7 @@ type entry struct {
 	Headers map[string]string `json:"headers,omitempty"`
 	Command string            `json:"command,omitempty"`
 	Args    []string          `json:"args,omitempty"`
+	Env     map[string]string `json:"env,omitempty"`
 	Timeout int64             `json:"timeout,omitempty"` // milliseconds
 }
 
@@ -45,6 +51,13 @@ var setups = map[string]setup{
 	"codex": func(e entry) (string, string) {
 		// JSON's strings and arrays of strings are TOML's too.
 		place := fmt.Sprintf("command = %s\nargs = %s", compact(e.Command), compact(e.Args))
+		if len(e.Env) > 0 {
+			var pairs []string
+			for _, name := range slices.Sorted(maps.Keys(e.Env)) {
+				pairs = append(pairs, name+" = "+compact(e.Env[name]))
+			}
+			place += "\nenv = { " + strings.Join(pairs, ", ") + " }"
+		}
 		if e.URL != "" {
 			place = fmt.Sprintf("url = %s\nhttp_headers = { Authorization = %s }", compact(e.URL), compact(e.Headers["Authorization"]))
 		}
@@ -116,12 +129,23 @@ func httpEntry(cfg *settings.Config) (entry, error) {
 
 func stdioEntry(cfg *settings.Config) (entry, error) {
 	program, err := os.Executable()
-	server := entry{Type: "stdio", Command: program, Args: []string{"stdio"}}
+	server := entry{Type: "stdio", Command: program, Args: []string{"stdio"}, Env: map[string]string{}}
 	if _, missing := os.Stat(cfg.Env.File()); missing == nil {
 		server.Args = append(server.Args, "--env-file", cfg.Env.File())
 	}
-	return server, err
+	// The client starts the bridge without this shell's variables or its folder.
+	absolute := map[string]string{"STATE_DIR": string(cfg.StateDir), "LOG_DIR": string(cfg.LogDir)}
+	loaded, loadErr := cfg.Env.Load(new(settings.Config))
+	for _, setting := range loaded {
+		if setting.Origin == config.FromEnvironment && !slices.Contains(listenerSettings, setting.Name) {
+			server.Env[setting.Name] = cmp.Or(absolute[setting.Name], cfg.Env.Get(setting.Name))
+		}
+	}
+	return server, errors.Join(err, loadErr)
 }
+
+// listenerSettings mean nothing on stdio.
+var listenerSettings = []string{"MCP_HOST", "MCP_PORT", "MCP_TOKEN", "MCP_ALLOWED_HOSTS", "MCP_TLS_CERT_FILE", "MCP_TLS_KEY_FILE"}
 
 // compact and serversFile encode strings and structs of them, which cannot fail.
 func compact(value any) string {

@@ -109,11 +109,12 @@ func (p *printer) endLine() {
 }
 
 // narrate keeps its line out of the answer's where the two share a terminal.
+// Only an agent's text has further lines; indented, they cannot pass for ours.
 func (p *printer) narrate(line string) {
 	if isTerminal(p.rt.Stdout) {
 		p.endLine()
 	}
-	p.rt.Narrate("%s", safetext.Block(line))
+	p.rt.Narrate("%s", strings.ReplaceAll(safetext.Block(line), "\n", "\n  | "))
 }
 
 // prompt shows the agent's question and asks for the reply.
