@@ -15,8 +15,7 @@ import (
 const (
 	// restingProcesses are the spare agent and its keeper.
 	restingProcesses = 2
-	// settling is shorter than the pools' idle timeout, so that memory which they
-	// give up cannot make up for a leak.
+	// settling is how long the levels get to come down.
 	settling = 45 * time.Second
 	mib      = 1 << 20
 )
@@ -25,14 +24,14 @@ const (
 type level struct {
 	service, what string
 	value         int
-	// slack is how far it may rise over a run, unless it has a fixed bound.
-	slack, bound int
-	bytes        bool
+	// slack is how far it may rise over a run or, if it is fixed, above zero.
+	slack        int
+	fixed, bytes bool
 }
 
 func (l level) limit(before level) int {
-	if l.bound > 0 {
-		return l.bound
+	if l.fixed {
+		return l.slack
 	}
 	return before.value + l.slack
 }
@@ -44,40 +43,34 @@ func (l level) show(value int) string {
 	return fmt.Sprint(value)
 }
 
-// levels reads the services, from the callers' end of the chain.
-//
-// How many connections a pool keeps is up to chance. So they are held to the
-// pool's size, and left out of the goroutines and descriptors at both their ends.
 func (s *soak) levels(ctx context.Context) ([]level, error) {
 	var levels []level
-	inbound := 0
 	for _, hop := range []struct {
 		*rig.Process
-		pool int
-		// filling is room for bounded memories that a warm-up may not fill: mcpbridge's
+		// This is room for bounded memories that a warm-up may not fill: mcpbridge's
 		// ledger and shelf, the history of wiretap's page, SQLite's page caches.
-		heapFilling, otherFilling int
-	}{{s.mcp, 64, 2 * mib, 0}, {s.tap, 256, 16 * mib, 0}, {s.bridge, 0, 0, 16 * mib}} {
+		heapRoom, otherRoom int
+	}{{s.mcp, 2 * mib, 0}, {s.tap, 16 * mib, 0}, {s.bridge, 0, 16 * mib}} {
 		at, err := probe.Read(ctx, hop.Process)
 		if err != nil {
 			return nil, err
 		}
 		levels = append(levels,
-			level{service: hop.Name, what: "goroutines", value: at.Goroutines - 2*at.Connections - inbound, slack: 2},
+			level{service: hop.Name, what: "goroutines", value: at.Goroutines, slack: 2},
 			// A log is opened at its first record, and a reader of the database at first need.
-			level{service: hop.Name, what: "descriptors", value: at.Descriptors - at.Connections - inbound, slack: 6},
-			level{service: hop.Name, what: "live heap", value: at.Heap, slack: 4*mib + hop.heapFilling, bytes: true},
-			level{service: hop.Name, what: "resident memory", value: at.Resident, slack: 32*mib + hop.heapFilling + hop.otherFilling, bytes: true})
-		if hop.pool > 0 {
-			levels = append(levels, level{service: hop.Name, what: "pooled connections", value: at.Connections, bound: hop.pool})
+			level{service: hop.Name, what: "descriptors", value: at.Descriptors, slack: 6},
+			level{service: hop.Name, what: "live heap", value: at.Heap, slack: 4*mib + hop.heapRoom, bytes: true},
+			level{service: hop.Name, what: "resident memory", value: at.Resident, slack: 32*mib + hop.heapRoom + hop.otherRoom, bytes: true})
+		if hop.Process != s.bridge { // a level taken with a full pool would hide a leak of its size
+			levels = append(levels, level{service: hop.Name, what: "connections", value: at.Connections, fixed: true})
 		}
-		inbound = at.Connections
 	}
-	return append(levels, level{service: s.bridge.Name, what: "child processes", value: s.family.census(s.bridge), bound: restingProcesses}), nil
+	children := level{service: s.bridge.Name, what: "child processes", value: s.family.census(s.bridge), slack: restingProcesses, fixed: true}
+	return append(levels, children), nil
 }
 
 // settle waits for the idle adapters to go and the levels to come down. With no
-// earlier levels, only those with a fixed bound can be judged.
+// earlier levels, only the fixed ones can be judged.
 func (s *soak) settle(ctx context.Context, before []level) ([]level, error) {
 	s.web.CloseIdleConnections()
 	deadline := time.Now().Add(settling)

@@ -87,7 +87,7 @@ func (s *soak) start(ctx context.Context) (err error) {
 	if s.tap, err = s.rig.Wiretap(ctx, s.bridge.URL); err != nil {
 		return err
 	}
-	if s.mcp, err = s.rig.MCPBridge(ctx, s.tap.URL); err != nil {
+	if s.mcp, err = s.rig.MCPBridge(ctx, s.tap.URL, rig.Env{"MCP_REQUEST_TIMEOUT_MS": patience.String()}); err != nil {
 		return err
 	}
 	if s.a2a, err = rig.DialA2A(ctx, s.tap.URL, s.web); err != nil {

@@ -67,7 +67,7 @@ func TestTheAuditWantsEachTaskOnce(t *testing.T) {
 
 func TestLevelsMayRiseOnlyByTheirSlack(t *testing.T) {
 	at := func(goroutines, processes int) []level {
-		return []level{{what: "goroutines", value: goroutines, slack: 2}, {what: "processes", value: processes, bound: 2}}
+		return []level{{what: "goroutines", value: goroutines, slack: 2}, {what: "processes", value: processes, slack: 2, fixed: true}}
 	}
 	wantFault(t, risen(at(10, 0), at(12, 2)), "")
 	wantFault(t, risen(at(10, 2), at(13, 2)), "goroutines stayed at 13")

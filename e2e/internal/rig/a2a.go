@@ -5,6 +5,7 @@ import (
 	"iter"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2aclient"
@@ -15,7 +16,8 @@ import (
 // HTTPClient gives a client with connections of its own, no proxy and no
 // timeout. It sends the token, unless that is empty.
 func HTTPClient(token string) *http.Client {
-	return &http.Client{Transport: bearer{&http.Transport{MaxIdleConnsPerHost: 64}, token}}
+	// It lets go of an idle connection before a server would, or a POST could meet that close.
+	return &http.Client{Transport: bearer{&http.Transport{MaxIdleConnsPerHost: 64, IdleConnTimeout: 4 * time.Second}, token}}
 }
 
 type bearer struct {

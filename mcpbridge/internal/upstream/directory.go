@@ -49,6 +49,10 @@ func NewDirectory(targets []Target, opts Options) *Directory {
 		opts.Transport = http.DefaultTransport.(*http.Transport).Clone()
 		// The default of two makes concurrent calls dial anew each time.
 		opts.Transport.MaxIdleConnsPerHost = 64
+		// A message that meets the agent closing an idle connection cannot be sent
+		// again, so the bridge lets go first. Node closes one after 5 seconds, and
+		// our servers close one that never carried a request after 10.
+		opts.Transport.IdleConnTimeout = 4 * time.Second
 	}
 	d := &Directory{opts: opts}
 	d.life, d.end = context.WithCancel(context.Background())

@@ -25,9 +25,12 @@ import (
 
 const (
 	connectTimeout = 10 * time.Second
-	idleTimeout    = 90 * time.Second
 	maxIdle        = 256
 	maxHeaderBytes = 256 << 10
+	// A POST that meets the agent closing an idle connection is lost, so the tap
+	// lets go first. Node closes one after 5 seconds, and our servers close one
+	// that never carried a request after 10.
+	idleTimeout = 4 * time.Second
 )
 
 var errStopping = errors.New("wiretap is shutting down; the agent's task is not affected")

@@ -42,3 +42,27 @@ func TestResponseHasNoTimeLimit(t *testing.T) {
 		}
 	})
 }
+
+// Node closes an idle connection after five seconds, and a POST that is on its way just then is lost.
+func TestIdleConnectionIsDroppedBeforeTheAgentDropsIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		near, far := net.Pipe()
+		kept := make(chan time.Duration)
+		go func() {
+			_, _ = http.ReadRequest(bufio.NewReader(far))
+			_, _ = io.WriteString(far, "HTTP/1.1 204 No Content\r\n\r\n")
+			answered := time.Now()
+			_, _ = io.Copy(io.Discard, far)
+			kept <- time.Since(answered)
+		}()
+		recorder := trace.NewRecorder(100, nil)
+		defer recorder.Close()
+		p := New(Options{Target: &url.URL{Scheme: "http", Host: "localhost", Path: "/"}, Recorder: recorder})
+		p.transport.DialContext = func(context.Context, string, string) (net.Conn, error) { return near, nil }
+
+		p.ServeHTTP(httptest.NewRecorder(), httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/", nil))
+		if idle := <-kept; idle == 0 || idle >= 5*time.Second {
+			t.Errorf("the connection was kept for %v", idle)
+		}
+	})
+}
