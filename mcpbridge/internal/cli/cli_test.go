@@ -91,7 +91,8 @@ func TestAskTellsTheOutcome(t *testing.T) {
 		"picked up again, with nothing printed twice": {
 			[]fake.Step{fake.Task(), fake.Artifact("a", "1"), fake.Artifact("b", "x"), fake.Cut(), fake.Append("b", "y"), fake.Completed()}, 0, "1\nxy\n", "",
 		},
-		"replaced": {[]fake.Step{fake.Task(), fake.Artifact("a", "old"), fake.Artifact("a", "new"), fake.Completed()}, 0, "old\nnew\n", "has replaced a"},
+		"two artifacts": {[]fake.Step{fake.Task(), fake.Artifact("a", "1"), fake.Artifact("b", "2"), fake.Completed()}, 0, "1\n2\n", "· b:"},
+		"replaced":      {[]fake.Step{fake.Task(), fake.Artifact("a", "old"), fake.Artifact("a", "new"), fake.Completed()}, 0, "old\nnew\n", "has replaced a"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			u, _ := newUser(t, play(c.steps...))

@@ -90,6 +90,9 @@ func (p *printer) stream(artifact *a2a.Artifact, extend bool) {
 	if !continues || p.current != artifact.ID {
 		p.endLine()
 	}
+	if p.current != "" && p.current != artifact.ID {
+		p.narrate("· " + safetext.Line(cmp.Or(artifact.Name, string(artifact.ID))) + ":") // or two patches would read as one
+	}
 	t.printed.WriteString(fresh)
 	p.current = artifact.ID
 	p.write(p.forStdout(fresh))
