@@ -77,7 +77,7 @@ func TestAReapedConversationIsResumedAndALostOneSaysSo(t *testing.T) {
 		client := l.start(harness.Env{"ACP_IDLE_TIMEOUT_MS": "1"})
 		const probe = 1
 		first := l.script(model.Say("The word is marzipan."))
-		client.Send(first, harness.InContext("c")).Want(a2a.TaskStateCompleted)
+		firstCost := cost(t, client.Send(first, harness.InContext("c")).Want(a2a.TaskStateCompleted))
 		l.bridge.AwaitLog("calls", "adapter.exit", probe+1)
 
 		second := client.Send(l.script(model.Say("Still here.")), harness.InContext("c")).Want(a2a.TaskStateCompleted)
@@ -85,6 +85,10 @@ func TestAReapedConversationIsResumedAndALostOneSaysSo(t *testing.T) {
 			t.Errorf("the session is %q and the answer %q", second.Session(), second.Answer())
 		}
 		wantAll(t, "the history", l.lastRequest().Body, first, "marzipan")
+		// Claude's running total carries over into the new process. The two turns make the same requests.
+		if secondCost := cost(t, second); secondCost > firstCost || (l.agent == claude && secondCost == 0) {
+			t.Errorf("the first turn cost %v and the second %v", firstCost, secondCost)
+		}
 		l.bridge.AwaitLog("calls", "adapter.exit", probe+2)
 
 		l.sh("rm -r " + l.StateDir + "/acpbridge/*/workspaces/*/private/*")
@@ -127,6 +131,15 @@ func TestTwoConversationsPatchOneFileAtOnce(t *testing.T) {
 			t.Errorf("the operator's checkout now holds %q", got)
 		}
 	})
+}
+
+func cost(t *testing.T, turn *harness.Turn) float64 {
+	t.Helper()
+	var summary struct{ Usage struct{ CostUSD float64 } }
+	if err := turn.AnswerData(&summary); err != nil {
+		t.Fatal(err)
+	}
+	return summary.Usage.CostUSD
 }
 
 // sh runs a line of shell in the rig's folder.

@@ -253,3 +253,17 @@ func TestAnAgentThatLeavesTheAskingModeIsPutBackOrStopped(t *testing.T) {
 	r.send("stubborn", fake.Mark("stubborn"), fake.PutFile("strayed", ""), fake.SwitchMode("auto"), fake.Stall()).want(failed, "left the asking mode")
 	r.wantGone(r.mark("stubborn"))
 }
+
+func TestARestoredSessionsCostIsNotCountedTwice(t *testing.T) {
+	r := start(t, fake.Script{})
+	for _, turn := range []struct{ total, usage, budget float64 }{
+		{0.2, 0.2, 0.2},
+		{0.3, 0.1, 0.3},    // the total carried over
+		{0.05, 0.05, 0.35}, // it began again
+	} {
+		s := r.send("c", fake.UsageUpdate(1, 1, turn.total), fake.Exit(1)).want(failed).summary()
+		if s.Usage.CostUSD != turn.usage || s.Budget.CostUSD != turn.budget {
+			t.Errorf("got %v of %v, want %+v", s.Usage.CostUSD, s.Budget.CostUSD, turn)
+		}
+	}
+}

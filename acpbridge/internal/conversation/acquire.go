@@ -88,6 +88,7 @@ func (j *Job) acquire() (*agent, error) {
 	switch {
 	case a.adapter.Restored:
 		a.origin = sessionResumed
+		a.meter.restore(record.Budget.CostUSD)
 	case record.SessionID != "":
 		a.origin = sessionRestarted
 	default:

@@ -15,6 +15,7 @@ import (
 	"github.com/ambassy/ambassy/acpbridge/internal/adapter"
 	"github.com/ambassy/ambassy/acpbridge/internal/policy"
 	"github.com/ambassy/ambassy/acpbridge/internal/question"
+	"github.com/ambassy/ambassy/acpbridge/internal/store"
 	"github.com/ambassy/ambassy/acpbridge/internal/translate"
 	"github.com/ambassy/ambassy/acpbridge/internal/workspace"
 )
@@ -228,8 +229,7 @@ func (t *turn) account(response acp.PromptResponse, costBetweenTurns float64, to
 	j, cfg := t.job, &t.job.manager.cfg
 	usage := usageOf(response.Usage, t.agent.meter.bill())
 	record := *j.place.conversation.record.Load()
-	record.Budget = sum(record.Budget, usage)
-	record.Budget.CostUSD += costBetweenTurns
+	record.Budget = sum(sum(record.Budget, usage), store.Budget{CostUSD: costBetweenTurns})
 	j.place.conversation.record.Store(&record)
 	cfg.Store.SaveConversationSoon(record)
 

@@ -1,6 +1,7 @@
 package conversation
 
 import (
+	"math"
 	"sync"
 
 	acp "github.com/coder/acp-go-sdk"
@@ -55,7 +56,7 @@ func sum(a, b store.Budget) store.Budget {
 		InputTokens: a.InputTokens + b.InputTokens, OutputTokens: a.OutputTokens + b.OutputTokens,
 		CachedReadTokens: a.CachedReadTokens + b.CachedReadTokens, CachedWriteTokens: a.CachedWriteTokens + b.CachedWriteTokens,
 		ThoughtTokens: a.ThoughtTokens + b.ThoughtTokens, TotalTokens: a.TotalTokens + b.TotalTokens,
-		CostUSD: a.CostUSD + b.CostUSD,
+		CostUSD: dollars(a.CostUSD + b.CostUSD),
 	}
 }
 
@@ -67,10 +68,29 @@ func countTokens(m *metrics.Metrics, usage store.Budget) {
 	m.Tokens("thought", usage.ThoughtTokens)
 }
 
-// meter turns an adapter's cost, which is a running total for its process, into amounts.
+// meter turns an adapter's cost, which is a running total for its session, into amounts.
 type meter struct {
 	mu            sync.Mutex
 	total, billed float64
+	earlier       float64 // what a restored session had cost, until its first report
+}
+
+// restore notes what the session cost in earlier processes. ACP has the total carry
+// on from there, as Claude's does after a clean exit. One that is lower has begun again.
+func (m *meter) restore(spent float64) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.earlier = spent
+	m.settle()
+}
+
+func (m *meter) settle() {
+	if m.total > 0 {
+		if dollars(m.total) >= m.earlier {
+			m.billed = max(m.billed, m.earlier)
+		}
+		m.earlier = 0
+	}
 }
 
 func (m *meter) observe(update acp.SessionUpdate) {
@@ -78,6 +98,7 @@ func (m *meter) observe(update acp.SessionUpdate) {
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		m.total = max(m.total, min(u.Cost.Amount, 1e9))
+		m.settle()
 	}
 }
 
@@ -85,7 +106,10 @@ func (m *meter) observe(update acp.SessionUpdate) {
 func (m *meter) bill() float64 {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	amount := m.total - m.billed
+	amount := dollars(m.total - m.billed)
 	m.billed = m.total
-	return amount
+	return max(0, amount)
 }
+
+// dollars rounds away the noise of adding binary fractions.
+func dollars(amount float64) float64 { return math.Round(amount*1e9) / 1e9 }
