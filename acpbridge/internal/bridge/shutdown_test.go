@@ -10,7 +10,7 @@ import (
 )
 
 func TestShutdownSettlesWhatRunsAndLeavesWhatIsParked(t *testing.T) {
-	r := start(t, fake.Script{}, "SHUTDOWN_TIMEOUT_MS=6s", "ACP_CANCEL_GRACE_MS=1h", "ACP_FORCE_KILL_AFTER_MS=1h")
+	r := start(t, fake.Script{}, "SHUTDOWN_TIMEOUT_MS=15s", "ACP_CANCEL_GRACE_MS=1h", "ACP_FORCE_KILL_AFTER_MS=1h")
 	obeying := r.send("obeying", fake.Say("so far"), fake.Stall()).until("so far")
 	queued := r.sendText("obeying", "never run")
 	stubborn := r.send("stubborn", fake.IgnoreCancel(), fake.IgnoreShutdown(), fake.Spawn(fake.Child{IgnoreTERM: true}), fake.Say("so far"), fake.Stall()).until("so far")

@@ -57,8 +57,8 @@ func TestTheConversationOutlivesAnAgentThatMisbehaves(t *testing.T) {
 // The SDK alone takes this for a disconnect about twice in a hundred times.
 func TestAReplyFollowedAtOnceByExitIsASuccess(t *testing.T) {
 	r := start(t, fake.Script{})
-	for range 60 {
-		r.send("c", fake.Say("bye"), fake.Stop("end_turn"), fake.Exit(0)).want(done).wantAnswer("bye")
+	for i := range 60 {
+		r.send(fmt.Sprint("context", i), fake.Say("bye"), fake.Stop("end_turn"), fake.Exit(0)).want(done).wantAnswer("bye")
 	}
 }
 
@@ -150,7 +150,7 @@ func TestWhatComesAfterTheResponseBelongsToNoTask(t *testing.T) {
 
 func TestChunksThatTrailTheResponseAreKeptForOpencode(t *testing.T) {
 	r := start(t, fake.Script{NoModes: true}, "ACP_AGENT=opencode", "ACP_MODE=")
-	r.send("c", fake.Say("a"), fake.Stop("end_turn"), fake.Say("b")).want(done).wantAnswer("ab")
+	r.send("c", fake.Say("a"), fake.Together(fake.Stop("end_turn"), fake.Say("b"))).want(done).wantAnswer("ab")
 }
 
 func TestOnlyALoginFailureGetsLoginAdvice(t *testing.T) {
