@@ -87,8 +87,8 @@ func (c *A2A) Subscribe(id a2a.TaskID) *Turn {
 func (c *A2A) follow(stream iter.Seq2[a2a.Event, error], cancel func()) *Turn {
 	c.t.Helper()
 	next, stop := iter.Pull2(stream)
-	turn := &Turn{Turn: &rig.Turn{}, t: c.t, next: next, hangUp: func() { cancel(); stop() }}
-	c.t.Cleanup(turn.hangUp)
+	turn := &Turn{Turn: &rig.Turn{}, t: c.t, next: next}
+	c.t.Cleanup(func() { cancel(); stop() })
 	return turn.Until("its first event", func() bool { return len(turn.Events) > 0 })
 }
 
@@ -104,20 +104,10 @@ func (c *A2A) Cancel(id a2a.TaskID) *Turn {
 	return c.snapshot(c.CancelTask(Context(c.t), &a2a.CancelTaskRequest{ID: id}))
 }
 
-// AwaitState reads a task until it is in a state.
-func (c *A2A) AwaitState(id a2a.TaskID, state a2a.TaskState) (turn *Turn) {
-	c.t.Helper()
-	Eventually(c.t, "the task is "+rig.ShortState(state), func() bool {
-		turn = c.Get(id)
-		return turn.State() == state || turn.State().Terminal()
-	})
-	return turn.Want(state)
-}
-
 func (c *A2A) snapshot(task *a2a.Task, err error) *Turn {
 	c.t.Helper()
 	check(c.t, err)
-	turn := &Turn{Turn: &rig.Turn{}, Task: task, t: c.t, hangUp: func() {}}
+	turn := &Turn{Turn: &rig.Turn{}, Task: task, t: c.t}
 	turn.next = func() (a2a.Event, error, bool) { return nil, nil, false }
 	turn.Add(task)
 	return turn
@@ -129,9 +119,8 @@ type Turn struct {
 	// Task is set when the turn comes from Get or Cancel.
 	Task *a2a.Task
 
-	t      testing.TB
-	next   func() (a2a.Event, error, bool)
-	hangUp func()
+	t    testing.TB
+	next func() (a2a.Event, error, bool)
 }
 
 // read takes in one event, and reports false at the stream's end.
@@ -178,9 +167,6 @@ func (t *Turn) Finish() *Turn {
 	}
 	return t
 }
-
-// HangUp drops the stream.
-func (t *Turn) HangUp() { t.hangUp() }
 
 // Want requires a state, and that the status text holds each of the phrases.
 func (t *Turn) Want(state a2a.TaskState, phrases ...string) *Turn {
