@@ -52,8 +52,9 @@ publish() {
 	for name in "$@"; do
 		say "releasing $name $version"
 		for library in shared fakes; do
+			go -C "$name" mod edit -dropreplace="$module/$library" # tidy keeps one that nothing requires
 			if grep -q "$module/$library v" "$name/go.mod"; then
-				go -C "$name" mod edit -dropreplace="$module/$library" -require="$module/$library@$version"
+				go -C "$name" mod edit -require="$module/$library@$version"
 			fi
 		done
 		go -C "$name" mod tidy

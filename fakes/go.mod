@@ -2,8 +2,6 @@ module github.com/ambassy/ambassy/fakes
 
 go 1.26.0
 
-replace github.com/ambassy/ambassy/shared => ../shared
-
 require (
 	github.com/a2aproject/a2a-go/v2 v2.7.0
 	github.com/coder/acp-go-sdk v0.20.0
