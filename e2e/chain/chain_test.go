@@ -74,7 +74,6 @@ func TestClientGetsWorkFromTheCodingAgent(t *testing.T) {
 	if got := read.Artifact("acp-answer").Text; got != first.Artifact("acp-answer").Text {
 		t.Errorf("the stored answer is %q", got)
 	}
-	contains(t, "the card", client.Call("a2a_card", harness.Args{}).Text, "fake-acp-agent")
 
 	// The card names acpbridge's own address, which must not lead the client past the tap.
 	tap.Stop()
@@ -83,6 +82,22 @@ func TestClientGetsWorkFromTheCodingAgent(t *testing.T) {
 	if err != nil || strings.Contains(string(wire), token) {
 		t.Errorf("wiretap's log holds the token, or cannot be read: %v", err)
 	}
+}
+
+// Services start in any order, so a client may read the card before acpbridge knows its adapter.
+func TestCardFollowsTheHandshakeThroughEveryHop(t *testing.T) {
+	t.Parallel()
+	r := harness.New(t)
+	bridge, agent := r.ACPBridge(fake.Script{Name: "late-riser", OnInitialize: []fake.Step{fake.Wait("rise")}})
+	client, _ := front(r, bridge)
+
+	early := client.Call("a2a_card", harness.Args{}).Text
+	if !strings.Contains(early, "ACP adapter fake-acp-agent.") || strings.Contains(early, "image/png") {
+		t.Errorf("before the handshake the card should name the command, and claim no images:\n%s", early)
+	}
+	agent.Open("rise")
+	bridge.AwaitReady()
+	contains(t, "the card", client.Call("a2a_card", harness.Args{}).Text, "ACP adapter late-riser 1.0.0.", "image/png")
 }
 
 func TestQuestionFailureAndCancelCrossEveryHop(t *testing.T) {

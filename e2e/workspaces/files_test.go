@@ -67,12 +67,10 @@ func TestEveryPartReachesTheAgentAsTheCardSays(t *testing.T) {
 				[]string{`{"n":1}`, imageBlock, "resource_link", linked.URL})
 
 			bridge.AwaitReady()
-			harness.Eventually(t, "the card to follow the agent", func() bool {
-				var card struct{ DefaultInputModes []string }
-				_, body := bridge.Get("/.well-known/agent-card.json")
-				must(t, json.Unmarshal([]byte(body), &card))
-				return slices.Contains(card.DefaultInputModes, "image/png") == (imageBlock == "image")
-			})
+			var card struct{ DefaultInputModes []string }
+			_, body := bridge.Get("/.well-known/agent-card.json")
+			must(t, json.Unmarshal([]byte(body), &card))
+			equal(t, "whether the card lists images", slices.Contains(card.DefaultInputModes, "image/png"), imageBlock == "image")
 		})
 	}
 }

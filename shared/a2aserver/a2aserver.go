@@ -59,8 +59,11 @@ type Options struct {
 	// Card describes the agent. The server fills in the interfaces, the security
 	// scheme and the capabilities other than extensions. It refuses parts whose
 	// media type neither the card nor one of its skills takes.
-	Card     *a2a.AgentCard
-	Executor a2asrv.AgentExecutor
+	Card *a2a.AgentCard
+	// DraftCard says that [Server.SetCard] will soon replace Card, so that clients
+	// are told not to cache it.
+	DraftCard bool
+	Executor  a2asrv.AgentExecutor
 	// Store is a [taskstore.Memory] by default. One server uses it at a time.
 	Store taskstore.Store
 

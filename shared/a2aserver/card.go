@@ -30,6 +30,7 @@ type card struct {
 	body     []byte
 	etag     string
 	modified time.Time
+	draft    bool
 
 	inputModes         []string
 	requiredExtensions []string
@@ -115,6 +116,9 @@ func encodeCard(full *a2a.AgentCard) ([]byte, error) {
 func (c *card) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("Cache-Control", "max-age=60")
+	if c.draft {
+		w.Header().Set("Cache-Control", "max-age=0")
+	}
 	w.Header().Set("ETag", c.etag)
 	http.ServeContent(w, r, "", c.modified, bytes.NewReader(c.body))
 }

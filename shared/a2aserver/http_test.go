@@ -152,6 +152,14 @@ func TestRESTErrors(t *testing.T) {
 	}
 }
 
+func TestDraftCardIsNotToBeCached(t *testing.T) {
+	const path = "/.well-known/agent-card.json"
+	s := serve(t, Options{DraftCard: true})
+	same(t, s.fetch("GET", path, nil).header.Get("Cache-Control"), "max-age=0")
+	must(t, s.SetCard(&a2a.AgentCard{Name: "final"}))
+	same(t, s.fetch("GET", path, nil).header.Get("Cache-Control"), "max-age=60")
+}
+
 func TestCard(t *testing.T) {
 	const path = "/.well-known/agent-card.json"
 	s := serve(t, Options{Settings: Settings{Token: "t", PublicURL: "https://agent.example/a2a/"}})

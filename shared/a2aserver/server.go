@@ -49,7 +49,7 @@ func New(ctx context.Context, options Options) (*Server, error) {
 	s := &Server{handler: &handler{table: newTable(options)}}
 	err := s.bind(ctx)
 	if err == nil {
-		err = s.SetCard(options.Card)
+		err = s.setCard(options.Card, options.DraftCard)
 	}
 	if err == nil {
 		err = s.handler.restore(ctx)
@@ -127,9 +127,12 @@ func (s *Server) GRPCAddress() string {
 }
 
 // SetCard replaces [Options.Card], also while serving.
-func (s *Server) SetCard(described *a2a.AgentCard) error {
+func (s *Server) SetCard(described *a2a.AgentCard) error { return s.setCard(described, false) }
+
+func (s *Server) setCard(described *a2a.AgentCard, draft bool) error {
 	c, err := newCard(described, &s.handler.Settings, s.ways)
 	if err == nil {
+		c.draft = draft
 		s.handler.card.Store(c)
 	}
 	return err

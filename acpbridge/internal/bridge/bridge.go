@@ -78,7 +78,7 @@ func (b *bridge) serve(ctx context.Context) (err error) {
 	cfg, conversations := b.cfg, b.conversations()
 	agent := &executor.Executor{Conversations: conversations, Journal: b.journal, Metrics: b.metrics}
 	b.server, err = a2aserver.New(ctx, a2aserver.Options{
-		Settings: cfg.Settings, Card: b.card(nil), Executor: agent, Store: b.store,
+		Settings: cfg.Settings, Card: b.card(nil), DraftCard: true, Executor: agent, Store: b.store,
 		ParkedTimeout: cfg.ParkedTimeout.Duration(), ParkedTimeoutSetting: "ACP_PARKED_TIMEOUT_MS",
 		MaxParked: int(cfg.MaxParked), MaxParkedSetting: "ACP_MAX_PARKED",
 		// The agent's grace, its terminals' grace, and time to gather what it made.
@@ -143,10 +143,11 @@ func (b *bridge) started(a *adapter.Adapter, err error) {
 		b.rt.Report(fmt.Errorf("%w\nRun \"acpbridge doctor\" for help. The bridge keeps trying", err))
 		return
 	}
-	b.rt.Narrate("acpbridge is ready: %s answered", cmp.Or(a.Name, "the adapter"))
+	// The card comes first: whoever hears that the bridge is ready may read it at once.
 	if err := b.server.SetCard(b.card(a)); err != nil {
 		b.rt.Report(err)
 	}
+	b.rt.Narrate("acpbridge is ready: %s answered", cmp.Or(a.Name, "the adapter"))
 }
 
 func (b *bridge) pruned(report retention.Report) {

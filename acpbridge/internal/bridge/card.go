@@ -3,6 +3,7 @@ package bridge
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	acp "github.com/coder/acp-go-sdk"
@@ -17,7 +18,10 @@ import (
 func (b *bridge) card(started *adapter.Adapter) *a2a.AgentCard {
 	cfg, p := b.cfg, b.cfg.Profile()
 	var takes acp.PromptCapabilities
-	name := cmp.Or(p.Package, "ACP_COMMAND")
+	name := p.Package
+	if name == "" {
+		name = filepath.Base(cfg.Command[0]) // the card is public, and the rest of the command is not
+	}
 	if started != nil {
 		takes, name = started.Capabilities.PromptCapabilities, cmp.Or(started.Name, name)
 	}
@@ -31,7 +35,7 @@ func (b *bridge) card(started *adapter.Adapter) *a2a.AgentCard {
 	input, output := workspace.InputModes(takes), b.workspaces.OutputModes()
 	return &a2a.AgentCard{
 		Name: cmp.Or(cfg.AgentName, p.Title),
-		Description: fmt.Sprintf("%s, a coding agent, served by acpbridge through the ACP adapter %s. %s A context remembers its earlier turns until it has gone unused for %v.",
+		Description: fmt.Sprintf("A coding agent served by acpbridge: %s, through the ACP adapter %s. %s A context remembers its earlier turns until it has gone unused for %v.",
 			p.Title, name, place, cfg.Retention),
 		Version:            service.Version(),
 		DefaultInputModes:  input,

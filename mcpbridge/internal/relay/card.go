@@ -50,7 +50,7 @@ func (r *Relay) card(ctx context.Context, alias string) *result.Cards {
 }
 
 func (r *Relay) profile(ctx context.Context, agent *upstream.Agent) result.Profile {
-	link, err := agent.Link(ctx)
+	link, err := agent.FreshLink(ctx)
 	if err != nil {
 		r.count(ctx, agent, err)
 		return result.Profile{Agent: agent.Alias(), Error: err.Error()}

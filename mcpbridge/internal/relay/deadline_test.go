@@ -314,19 +314,49 @@ func TestPollingBacksOffAndGivesUpOnADeadTask(t *testing.T) {
 	})
 }
 
-func TestCardIsCachedForAMinute(t *testing.T) {
+func TestCardIsCachedForAMinuteOrAsLongAsItsAgentSays(t *testing.T) {
+	for cacheControl, want := range map[string]int64{
+		"": 2, "public, max-age=3600": 2, "max-age=nonsense": 2, "max-age=99999999999999": 2,
+		"Max-Age=30": 4, "max-age=0": 10, "no-cache": 10, "max-age=60, no-store": 10,
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			var fetches atomic.Int64
+			r := newRelay(t, 0, func(e exchange) {
+				fetches.Add(1)
+				e.w.Header().Set("Cache-Control", cacheControl)
+				e.card(true)
+			})
+			for range 10 {
+				r.Card(t.Context(), "")
+				time.Sleep(11 * time.Second)
+			}
+			if n := fetches.Load(); n != want {
+				t.Errorf("with Cache-Control %q: %d fetches in 110 seconds, want %d", cacheControl, n, want)
+			}
+		})
+	}
+}
+
+// Or each poll of a task would cost a card as well.
+func TestCardThatMayNotBeCachedStillShowsTheWay(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var fetches atomic.Int64
 		r := newRelay(t, 0, func(e exchange) {
+			if e.method != "card" {
+				e.answer(task(a2a.TaskStateCanceled))
+				return
+			}
 			fetches.Add(1)
+			e.w.Header().Set("Cache-Control", "no-cache")
 			e.card(true)
 		})
-		for range 10 {
-			r.Card(t.Context(), "")
-			time.Sleep(11 * time.Second)
+		for range 3 {
+			if report := r.Cancel(t.Context(), result.IDs{TaskID: "t"}); report.Error != "" {
+				t.Fatal(report.Error)
+			}
 		}
-		if n := fetches.Load(); n != 2 {
-			t.Errorf("%d fetches in 110 seconds", n)
+		if n := fetches.Load(); n != 1 {
+			t.Errorf("%d fetches for three calls", n)
 		}
 	})
 }

@@ -10,7 +10,9 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2acompat/a2av0"
@@ -26,6 +28,7 @@ type Card struct {
 	JSON json.RawMessage
 
 	interfaces []a2a.AgentInterface
+	lifetime   time.Duration
 }
 
 // parseCard reads only what the bridge acts on. The SDK's parser finds no
@@ -133,7 +136,24 @@ func fetchCard(ctx context.Context, client *http.Client, address *url.URL) (*Car
 	if err != nil {
 		return nil, noCard(err)
 	}
+	card.lifetime = lifetimeOf(response.Header)
 	return card, nil
+}
+
+// lifetimeOf is how long Cache-Control lets a card be kept, up to linkLifetime.
+func lifetimeOf(header http.Header) time.Duration {
+	lifetime := linkLifetime
+	for directive := range strings.SplitSeq(strings.Join(header.Values("Cache-Control"), ","), ",") {
+		switch name, value, _ := strings.Cut(strings.ToLower(strings.TrimSpace(directive)), "="); name {
+		case "no-cache", "no-store":
+			return 0
+		case "max-age":
+			if seconds, err := strconv.ParseUint(value, 10, 32); err == nil {
+				lifetime = min(lifetime, time.Duration(seconds)*time.Second)
+			}
+		}
+	}
+	return lifetime
 }
 
 // shown is a URL without the places where a secret can sit.

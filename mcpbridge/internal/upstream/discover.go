@@ -14,8 +14,8 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2acompat/a2av0"
 )
 
-// cardLifetime is short because a card can change while its agent runs.
-const cardLifetime = time.Minute
+// linkLifetime is short because a card can change while its agent runs.
+const linkLifetime = time.Minute
 
 // Link is a discovered way to an agent.
 type Link struct {
@@ -30,16 +30,16 @@ type Link struct {
 // A discovery is one search for the card, shared by all who need it. The other
 // fields are set when done is closed.
 type discovery struct {
-	done    chan struct{}
-	link    *Link
-	err     error
-	expires time.Time
+	done  chan struct{}
+	link  *Link
+	err   error
+	ended time.Time
 }
 
-func (d *discovery) stale() bool {
+func (d *discovery) stale(lifetime func(*Card) time.Duration) bool {
 	select {
 	case <-d.done:
-		return d.err != nil || time.Now().After(d.expires)
+		return d.err != nil || time.Since(d.ended) >= lifetime(d.link.Card)
 	default:
 		return false
 	}
@@ -48,8 +48,18 @@ func (d *discovery) stale() bool {
 // Link returns the way to the agent, discovering it if need be. The end of ctx
 // ends this caller's wait, not the discovery. Every error is Unreachable.
 func (a *Agent) Link(ctx context.Context) (*Link, error) {
+	return a.link(ctx, func(*Card) time.Duration { return linkLifetime })
+}
+
+// FreshLink is Link for a caller who will show the card: it is no older than its
+// agent allows. Link does not heed that, or each poll might cost a card as well.
+func (a *Agent) FreshLink(ctx context.Context) (*Link, error) {
+	return a.link(ctx, func(card *Card) time.Duration { return card.lifetime })
+}
+
+func (a *Agent) link(ctx context.Context, lifetime func(*Card) time.Duration) (*Link, error) {
 	a.mu.Lock()
-	if a.discovery == nil || a.discovery.stale() {
+	if a.discovery == nil || a.discovery.stale(lifetime) {
 		a.discovery = a.startDiscovery()
 	}
 	current := a.discovery
@@ -77,7 +87,7 @@ func (a *Agent) startDiscovery() *discovery {
 		if err != nil {
 			d.err = &faultError{Unreachable, err}
 		}
-		d.link, d.expires = link, time.Now().Add(cardLifetime)
+		d.link, d.ended = link, time.Now()
 	})
 	return d
 }
