@@ -82,8 +82,8 @@ func TestCancelOfARunningTurn(t *testing.T) {
 // Codex answers a cancel and leaves its command running.
 func TestACancelledCodexIsStoppedIfACommandWasRunning(t *testing.T) {
 	r := start(t, fake.Script{Modes: []string{"agent", "read-only"}}, "ACP_AGENT=codex", "ACP_MODE=")
-	r.send("c", fake.ToolCall(fake.ShellTool("t", "sleep")), fake.Spawn(fake.Child{OwnSession: true}), fake.Say("running"), fake.Stall()).
-		until("running").cancel().want(canceled)
+	r.send("c", fake.ToolCall(fake.ShellTool("t", "sleep")), fake.Spawn(fake.Child{OwnSession: true}), fake.Say("spawned"), fake.Stall()).
+		until("spawned").cancel().want(canceled)
 	r.wantGone(r.record().PIDs()...)
 }
 

@@ -104,7 +104,7 @@ func TestReleaseCancelAndReapingEachEndATerminalThatIgnoresSIGTERM(t *testing.T)
 			idle := map[bool]string{true: "50", false: "1h"}[name == "reaping"]
 			r := start(t, fake.Script{}, "ACP_FORCE_KILL_AFTER_MS=200", "ACP_IDLE_TIMEOUT_MS="+idle)
 			k := r.send("c", fake.ShellTerminal(`trap '' TERM; sleep 600 & echo $$ $! >pids; echo READY; wait`), fake.AwaitOutput("READY"),
-				fake.GetFile("pids"), fake.Say("{{result}}."), c.then).until(".")
+				fake.GetFile("pids"), fake.Say("{{result}} noted"), c.then).until("noted")
 			var pids []int
 			for _, field := range strings.Fields(k.answer())[:2] {
 				pid, err := strconv.Atoi(field)

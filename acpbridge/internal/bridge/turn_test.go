@@ -112,7 +112,7 @@ func TestSilenceAndLengthEachFailATurnByName(t *testing.T) {
 	r := start(t, fake.Script{}, "ACP_SILENCE_TIMEOUT_MS=200")
 	r.send("c", fake.Stall()).want(failed, "ACP_SILENCE_TIMEOUT_MS")
 
-	r = start(t, fake.Script{}, "ACP_TURN_TIMEOUT_MS=200")
+	r = start(t, fake.Script{}, "ACP_TURN_TIMEOUT_MS=3s") // long enough for the prompt to have gone out
 	r.send("c", fake.Repeat(100_000, fake.Think("."), fake.Sleep(10*time.Millisecond))).want(failed, "ACP_TURN_TIMEOUT_MS")
 	if len(r.record().Received("session/cancel")) != 1 {
 		t.Error("the agent was not told to stop")
