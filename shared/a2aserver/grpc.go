@@ -9,7 +9,8 @@ import (
 	"strconv"
 	"strings"
 
-	a2agrpc "github.com/a2aproject/a2a-go/v2/a2agrpc/v1"
+	grpcv0 "github.com/a2aproject/a2a-go/v2/a2agrpc/v0"
+	grpcv1 "github.com/a2aproject/a2a-go/v2/a2agrpc/v1"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -41,7 +42,9 @@ func (h *handler) newGRPCServer() *http.Server {
 			return next(srv, stream)
 		}),
 	)
-	a2agrpc.NewHandler(h).RegisterWith(service)
+	// The two generations name their services differently, so one port serves both.
+	grpcv1.NewHandler(h).RegisterWith(service)
+	grpcv0.NewHandler(h).RegisterWith(service)
 
 	// The guard admits only JSON, because a web page cannot post that unasked.
 	// Nor can it post gRPC, which therefore passes the guard under JSON's name.

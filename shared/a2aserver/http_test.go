@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -182,7 +183,7 @@ func TestCard(t *testing.T) {
 	for _, way := range legacy.SupportedInterfaces {
 		urls = append(urls, way.URL)
 	}
-	lines(t, urls, "https://agent.example/a2a/", "https://agent.example/a2a", s.GRPCAddress(), "https://agent.example/a2a/", "https://agent.example/a2a")
+	lines(t, urls, slices.Repeat([]string{"https://agent.example/a2a/", "https://agent.example/a2a", s.GRPCAddress()}, 2)...)
 	mentions(t, s.URL(), "http://127.0.0.1:")
 	if strings.Contains(first.body, "null") {
 		t.Errorf("the card has a null:\n%s", first.body)

@@ -22,7 +22,8 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2aclient"
 	"github.com/a2aproject/a2a-go/v2/a2acompat/a2av0"
-	a2agrpc "github.com/a2aproject/a2a-go/v2/a2agrpc/v1"
+	grpcv0 "github.com/a2aproject/a2a-go/v2/a2agrpc/v0"
+	grpcv1 "github.com/a2aproject/a2a-go/v2/a2agrpc/v1"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
@@ -115,7 +116,8 @@ func (s *site) client(way *a2a.AgentInterface, token string) *a2aclient.Client {
 	}
 	client, err := a2aclient.NewFromEndpoints(s.t.Context(), []*a2a.AgentInterface{way},
 		a2aclient.WithJSONRPCTransport(s.http), a2aclient.WithRESTTransport(s.http),
-		a2agrpc.WithGRPCTransport(grpc.WithTransportCredentials(security)),
+		grpcv1.WithGRPCTransport(grpc.WithTransportCredentials(security)),
+		grpcv0.WithGRPCTransport(grpc.WithTransportCredentials(security)),
 		a2av0.WithJSONRPCTransport(a2av0.JSONRPCTransportConfig{Client: s.http}),
 		a2av0.WithRESTTransport(a2av0.RESTTransportConfig{Client: s.http}),
 		a2aclient.WithCallInterceptors(bearer{token: token}))

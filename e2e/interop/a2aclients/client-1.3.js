@@ -1,6 +1,7 @@
 // The 1.3 client, behind the few calls that walk.js makes.
 import { ListTasksRequest, SendMessageRequest, TaskPushNotificationConfig, taskStateToJSON } from 'a2a-sdk-1.3';
 import { ClientFactory, JsonRpcTransportFactory, RestTransportFactory } from 'a2a-sdk-1.3/client';
+import { GrpcTransportFactory } from 'a2a-sdk-1.3/client/grpc';
 
 const request = ({ text, taskId, contextId, wait = true }) =>
   SendMessageRequest.fromJSON({
@@ -20,9 +21,9 @@ async function* briefs(stream) {
   for await (const event of stream) yield brief(event.payload.value);
 }
 
-export async function connect(url, binding, fetchImpl) {
-  const Factory = binding === 'JSONRPC' ? JsonRpcTransportFactory : RestTransportFactory;
-  const client = await new ClientFactory({ transports: [new Factory({ fetchImpl })] }).createFromUrl(url);
+export async function connect(url, binding, fetchImpl, interceptors) {
+  const Factory = { JSONRPC: JsonRpcTransportFactory, 'HTTP+JSON': RestTransportFactory, GRPC: GrpcTransportFactory }[binding];
+  const client = await new ClientFactory({ transports: [new Factory({ fetchImpl })], clientConfig: { interceptors } }).createFromUrl(url);
   return {
     send: async (message) => brief(await client.sendMessage(request(message))),
     stream: (message) => briefs(client.sendMessageStream(request(message))),
@@ -31,7 +32,7 @@ export async function connect(url, binding, fetchImpl) {
     cancel: async (id) => brief(await client.cancelTask({ id })),
     subscribe: (id) => briefs(client.resubscribeTask({ id })),
     setPush: (taskId, id, url) => client.createTaskPushNotificationConfig(TaskPushNotificationConfig.fromJSON({ taskId, id, url })),
-    pushURLs: async (taskId) => (await client.listTaskPushNotificationConfig({ taskId })).configs.map((config) => config.url),
-    deletePush: (taskId, id) => client.deleteTaskPushNotificationConfig({ taskId, id }),
+    pushURLs: async (taskId) => (await client.listTaskPushNotificationConfig({ taskId, pageSize: 0, pageToken: '', tenant: '' })).configs.map((config) => config.url),
+    deletePush: (taskId, id) => client.deleteTaskPushNotificationConfig({ taskId, id, tenant: '' }),
   };
 }

@@ -23,7 +23,7 @@ func TestJavaScriptClients(t *testing.T) {
 		harness.Lacking(t, "the clients are not installed; run make test-interop")
 	}
 	// Nothing here is pushed: configs are set on a finished task only.
-	env := harness.Env{"A2A_TOKEN": token, "A2A_PUSH_HOSTS": "127.0.0.1"}
+	env := harness.Env{"A2A_TOKEN": token, "GRPC_PORT": "0", "A2A_PUSH_HOSTS": "127.0.0.1"}
 	hold := acpagent.Prompt(acpagent.Say("so far"), acpagent.Stall())
 
 	// The second service is one on which the text hold runs until it is canceled.
@@ -40,7 +40,11 @@ func TestJavaScriptClients(t *testing.T) {
 			quick, slow := start(t)
 			quickTap, slowTap := harness.New(t).Wiretap(quick.URL), harness.New(t).Wiretap(slow.URL)
 			for route, urls := range map[string][2]string{"direct": {quick.URL, slow.URL}, "tapped": {quickTap.URL, slowTap.URL}} {
-				for _, client := range []string{"1.3 JSONRPC", "1.3 HTTP+JSON", "0.3 JSONRPC", "0.3 HTTP+JSON"} {
+				clients := []string{"1.3 JSONRPC", "1.3 HTTP+JSON", "0.3 JSONRPC", "0.3 HTTP+JSON"}
+				if route == "direct" { // wiretap carries no gRPC
+					clients = append(clients, "1.3 GRPC", "0.3 GRPC")
+				}
+				for _, client := range clients {
 					t.Run(route+" "+client, func(t *testing.T) {
 						version, binding, _ := strings.Cut(client, " ")
 						walk := exec.CommandContext(harness.Context(t), node, "walk.js", version, binding, urls[0], urls[1], hold)

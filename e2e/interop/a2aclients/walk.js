@@ -6,14 +6,21 @@ const [version, binding, quickURL, slowURL, hold] = process.argv.slice(2);
 const { connect } = await import(`./client-${version}.js`);
 
 // A client that starts at wiretap has to stay on it, and in its own binding.
-const fetchFrom = (base) => (url, init = {}) => {
+const fetchFrom = (base) => (url, init) => {
   const { origin, pathname } = new URL(url);
   assert.equal(origin, new URL(base).origin);
   assert.equal(pathname === '/', binding === 'JSONRPC');
-  return fetch(url, { ...init, headers: { ...init.headers, Authorization: `Bearer ${process.env.A2A_TOKEN}` } });
+  return fetch(url, init);
 };
-const quick = await connect(quickURL, binding, fetchFrom(quickURL));
-const slow = await connect(slowURL, binding, fetchFrom(slowURL));
+const bearer = {
+  async before(call) {
+    const serviceParameters = { ...call.options?.serviceParameters, Authorization: `Bearer ${process.env.A2A_TOKEN}` };
+    call.options = { ...call.options, serviceParameters };
+  },
+  async after() {},
+};
+const quick = await connect(quickURL, binding, fetchFrom(quickURL), [bearer]);
+const slow = await connect(slowURL, binding, fetchFrom(slowURL), [bearer]);
 const course = (events) => events.map((e) => e.state ?? 'artifact').filter((word, i, all) => word !== all[i - 1]).join(' ');
 
 // stream, and continue
@@ -65,6 +72,8 @@ assert.deepEqual(await quick.pushURLs(taskId), []);
 const named = (pattern) => (error) => (assert.match(`${error.name} ${error.cause?.name} ${error.message}`, pattern), true);
 await assert.rejects(quick.get('unknown'), named(/TaskNotFound/));
 await assert.rejects(quick.cancel(taskId), named(/TaskNotCancelable/));
-await assert.rejects(Array.fromAsync(quick.subscribe(taskId)), named(/UnsupportedOperation/));
+// gRPC 0.3 has only status codes, and this client has no type for 9, FAILED_PRECONDITION, on a subscription.
+const finished = version === '0.3' && binding === 'GRPC' ? / 9 task \S+ has finished/ : /UnsupportedOperation/;
+await assert.rejects(Array.fromAsync(quick.subscribe(taskId)), named(finished));
 
 console.log('walked');
