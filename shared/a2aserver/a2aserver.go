@@ -94,6 +94,8 @@ type Options struct {
 	// maxRunning is how many tasks may be at work, and maxStreams how many
 	// streams may be open, each 4,096 by default. A request for more is an error.
 	maxRunning, maxStreams int
+	// maxHeldBytes bounds the large messages of the turns at work, 512 MiB by default.
+	maxHeldBytes int
 }
 
 func (o Options) withDefaults() Options {
@@ -101,6 +103,7 @@ func (o Options) withDefaults() Options {
 	o.MaxParked = cmp.Or(o.MaxParked, 256)
 	o.CancelTimeout = cmp.Or(o.CancelTimeout, 15*time.Second)
 	o.maxRunning = cmp.Or(o.maxRunning, 4096)
+	o.maxHeldBytes = cmp.Or(o.maxHeldBytes, 512<<20)
 	o.maxStreams = cmp.Or(o.maxStreams, 4096)
 	if o.Store == nil {
 		o.Store = taskstore.NewMemory(taskstore.Limits{})

@@ -78,8 +78,19 @@ func (h *handler) send(ctx context.Context, req *a2a.SendMessageRequest, s *stre
 		return nil, err
 	}
 	u.stream = s
-	message := u.request.Message
+	if u.release, err = h.hold(messagesSize(req.Message) + metadataSize(req.Metadata)); err != nil {
+		return nil, err
+	}
+	if err := h.assign(ctx, u); err != nil {
+		u.release()
+		return nil, err
+	}
+	return u, nil
+}
 
+// assign hands a turn to its task, which it makes if the message names none.
+func (h *handler) assign(ctx context.Context, u *turn) error {
+	message := u.request.Message
 	if message.TaskID == "" {
 		if message.ContextID == "" {
 			message.ContextID = a2a.NewContextID()
@@ -87,18 +98,18 @@ func (h *handler) send(ctx context.Context, req *a2a.SendMessageRequest, s *stre
 		t := newTask(h.table, listen.Caller(ctx), a2a.NewTaskID(), message.ContextID)
 		u.address(t)
 		t.begin(u)
-		return u, h.admit(t)
+		return h.admit(t)
 	}
 
 	t, err := h.liveTask(ctx, message.TaskID)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if message.ContextID != "" && message.ContextID != t.contextID {
-		return nil, errorf(a2a.ErrInvalidParams, "message.contextId is not that of task %s; leave it out", t.id)
+		return errorf(a2a.ErrInvalidParams, "message.contextId is not that of task %s; leave it out", t.id)
 	}
 	u.address(t)
-	return u, t.reply(ctx, u)
+	return t.reply(ctx, u)
 }
 
 // newTurn checks a request and turns it into a turn that has no task yet.

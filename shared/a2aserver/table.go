@@ -36,6 +36,7 @@ type table struct {
 	live    map[a2a.TaskID]*task
 	parked  int
 	streams int
+	held    int // bytes; see hold
 	// unsaved holds the failures that the store has not taken yet.
 	unsaved map[a2a.TaskID]a2a.TaskStatus
 }
@@ -171,6 +172,26 @@ func (tb *table) give(count *int) {
 	tb.mu.Lock()
 	defer tb.mu.Unlock()
 	*count--
+}
+
+// hold makes room for a turn's message until release is called. Small ones are
+// bounded by their number, and always pass, so that large ones cannot shut them out.
+func (tb *table) hold(size int) (release func(), err error) {
+	const small = 128 << 10
+	if size <= small {
+		return func() {}, nil
+	}
+	tb.mu.Lock()
+	defer tb.mu.Unlock()
+	if tb.held > 0 && tb.held+size > tb.maxHeldBytes {
+		return nil, errorf(a2a.ErrServerError, "the agent works on at most %d MiB of large messages at once; try again later", tb.maxHeldBytes>>20)
+	}
+	tb.held += size
+	return func() {
+		tb.mu.Lock()
+		defer tb.mu.Unlock()
+		tb.held -= size
+	}, nil
 }
 
 func (tb *table) isClosing() bool {

@@ -22,6 +22,7 @@ type turn struct {
 	view    taskstore.View
 	push    *taskstore.PushConfig // to set with the message, if any
 	stream  *stream               // the sender's, if it streams
+	release func()                // gives back the room that the message holds
 
 	// answered is closed when a sender that does not stream may have its
 	// answer: result or err if either is set, else the task as stored.
@@ -43,6 +44,7 @@ func (u *turn) answer(result a2a.SendMessageResult, err error) {
 
 // execute runs a turn, and makes sure that it ends.
 func (t *task) execute(u *turn) {
+	defer u.release()
 	err := t.call(u.ctx, t.table.Executor.Execute, u.request, func(event a2a.Event) bool {
 		taken, behind := t.offer(u, event)
 		pace(u.ctx, behind)

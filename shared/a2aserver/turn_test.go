@@ -258,6 +258,35 @@ func TestRunningTasksAreBounded(t *testing.T) {
 	})
 }
 
+// A queued task keeps its message in memory, and there may be thousands of them.
+func TestLargeMessagesAtWorkAreBounded(t *testing.T) {
+	large := func(id a2a.TaskID, text string) *a2a.SendMessageRequest {
+		req := request(id, text)
+		req.Message.Metadata = map[string]any{"ballast": strings.Repeat("x", 2<<20)}
+		req.Config = &a2a.SendMessageConfig{ReturnImmediately: true}
+		return req
+	}
+	simulate(t, Options{Executor: script{execute: clerk}, maxHeldBytes: 1 << 20}, func(t *testing.T, r *rig) {
+		parked := r.launch("ask")
+		_, err := r.SendMessage(t.Context(), large("unknown", "a refused message holds no room"))
+		refused(t, err, a2a.ErrTaskNotFound, "")
+		holder, err := r.SendMessage(t.Context(), large("", "hold")) // alone, it may pass the limit
+		must(t, err)
+
+		for _, id := range []a2a.TaskID{"", parked} {
+			_, err = r.SendMessage(t.Context(), large(id, "x"))
+			refused(t, err, a2a.ErrServerError, "1 MiB of large messages")
+		}
+		same(t, r.say("", "a small one is not held up").Status.State, completed)
+
+		_, err = r.cancel(holder.TaskInfo().TaskID)
+		must(t, err)
+		synctest.Wait()
+		_, err = r.SendMessage(t.Context(), large(parked, "x"))
+		must(t, err)
+	})
+}
+
 type tidyScript struct {
 	script
 	cleaned *journal
