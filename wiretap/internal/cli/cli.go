@@ -18,7 +18,6 @@ import (
 	"golang.org/x/term"
 
 	"github.com/ambassy/ambassy/shared/listen"
-	"github.com/ambassy/ambassy/shared/safetext"
 	"github.com/ambassy/ambassy/shared/service"
 	"github.com/ambassy/ambassy/wiretap/internal/console"
 	"github.com/ambassy/ambassy/wiretap/internal/page"
@@ -68,8 +67,7 @@ func (f *flags) serve(ctx context.Context, rt *service.Runtime, cfg *settings.Co
 		screen.Close(ctx)
 	}()
 	live := page.New(ctx, string(cfg.TargetURL))
-	recorder := trace.NewRecorder(int(cfg.CaptureBytes), safetext.NewMasker(string(cfg.Token)),
-		trace.LogTo(log.Channel("wire")), screen.Show, live.Keep)
+	recorder := trace.NewRecorder(int(cfg.CaptureBytes), string(cfg.Token), trace.LogTo(log.Channel("wire")), screen.Show, live.Keep)
 	defer recorder.Close()
 	forward := proxy.New(proxy.Options{Target: cfg.TargetURL.Parsed(), Recorder: recorder, RewriteCard: !f.noRewrite})
 	defer forward.Wait()

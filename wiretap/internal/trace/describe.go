@@ -23,18 +23,20 @@ const (
 // An account is what has been learnt of an exchange.
 type account struct {
 	call, taskID, contextID string
-	credentials             []string // from its headers, in case a body repeats them
+	credentials             []string         // from its headers and query, in case it repeats them
+	masker                  *safetext.Masker // that knows them; nil while there are none
 	frames                  int
 	size                    int64
 	check                   streamCheck
 }
 
 func (x *Exchange) describeRequest(s *step) {
+	query := x.hideQuery(x.query)
 	r := &Record{Type: TypeRequest, Method: x.method, Headers: x.maskHeaders(x.requestHeader)}
 	path := x.mask(x.path)
 	r.URL = path
-	if x.query != "" {
-		r.URL += "?" + x.maskQuery(x.query)
+	if query != "" {
+		r.URL += "?" + x.mask(query)
 	}
 	call := wire.ReadCall(x.method, path, x.keepBody(r, s.sample, x.requestHeader))
 	x.call = clip(call.Name)

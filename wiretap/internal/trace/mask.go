@@ -1,18 +1,20 @@
 package trace
 
 import (
+	"cmp"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/ambassy/ambassy/shared/safetext"
 )
 
-// A header's credential is looked for in the bodies only if it is long enough
-// not to be a word, and only the first few are.
+// A credential is looked for in the rest of its exchange only if it is long
+// enough not to be a word, and only the first few are.
 const (
 	shortestCredential = 8
-	maxCredentials     = 8
+	maxCredentials     = 16
 )
 
 // An agent's card may name any header or parameter as its API key, so one is
@@ -25,17 +27,11 @@ func secretName(name string) bool {
 }
 
 func (x *Exchange) mask(text string) string {
-	if text == "" {
-		return ""
-	}
-	text = x.recorder.masker.Mask(text)
-	for _, credential := range x.credentials {
-		text = strings.ReplaceAll(text, credential, safetext.Masked)
-	}
-	return text
+	return cmp.Or(x.masker, x.recorder.masker).Mask(text)
 }
 
-// maskHeaders returns the headers in order of name.
+// maskHeaders returns the headers in order of name. It learns every credential
+// among them first, as one header may repeat another's.
 func (x *Exchange) maskHeaders(header http.Header) []Header {
 	list := make([]Header, 0, len(header))
 	for name, values := range header {
@@ -43,44 +39,52 @@ func (x *Exchange) maskHeaders(header http.Header) []Header {
 	}
 	slices.SortFunc(list, func(a, b Header) int { return strings.Compare(a.Name, b.Name) })
 	for i, h := range list {
+		list[i].Value = x.hideHeader(h)
+	}
+	for i, h := range list {
 		switch h.Name {
 		case "Content-Length", "Content-Type", "Date", "Accept", "Accept-Encoding", "A2a-Version", "Cache-Control":
 			// On nearly every exchange, and with no room for a secret.
-		case "Www-Authenticate":
-			list[i].Value = x.mask(h.Value)
-		case "Authorization", "Proxy-Authorization":
-			// The scheme stays: a wrong one is a common fault.
-			scheme, credential, _ := strings.Cut(h.Value, " ")
-			if credential != "" && slices.Contains([]string{"bearer", "basic", "digest", "dpop"}, strings.ToLower(scheme)) {
-				list[i].Value = scheme + " " + x.hide(credential)
-			} else {
-				list[i].Value = x.hide(h.Value)
-			}
 		default:
-			if secretName(h.Name) {
-				list[i].Value = x.hide(h.Value)
-			} else {
-				list[i].Value = x.mask(h.Value)
-			}
+			list[i].Value = x.mask(h.Value)
 		}
 	}
 	return list
 }
 
-func (x *Exchange) maskQuery(query string) string {
+// hideHeader returns the value without the credential that its name gives away.
+func (x *Exchange) hideHeader(h Header) string {
+	if h.Name == "Www-Authenticate" || !secretName(h.Name) {
+		return h.Value
+	}
+	// The scheme stays: a wrong one is a common fault.
+	scheme, credential, _ := strings.Cut(h.Value, " ")
+	if credential != "" && strings.HasSuffix(h.Name, "Authorization") && slices.Contains([]string{"bearer", "basic", "digest", "dpop"}, strings.ToLower(scheme)) {
+		return scheme + " " + x.hide(credential)
+	}
+	return x.hide(h.Value)
+}
+
+// hideQuery is hideHeader for the parameters of a query.
+func (x *Exchange) hideQuery(query string) string {
 	pairs := strings.Split(query, "&")
 	for i, pair := range pairs {
 		if name, value, _ := strings.Cut(pair, "="); value != "" && secretName(name) {
-			pairs[i] = name + "=" + x.hide(value)
+			decoded, _ := url.QueryUnescape(value) // "" if it is malformed
+			pairs[i] = name + "=" + x.hide(value, decoded)
 		}
 	}
-	return x.mask(strings.Join(pairs, "&"))
+	return strings.Join(pairs, "&")
 }
 
-// hide returns the mask, and has the credential masked in the rest of the exchange.
-func (x *Exchange) hide(credential string) string {
-	if len(credential) >= shortestCredential && len(x.credentials) < maxCredentials {
-		x.credentials = append(x.credentials, credential)
+// hide returns the mask, and has these spellings of a credential masked in the
+// rest of the exchange.
+func (x *Exchange) hide(spellings ...string) string {
+	for _, s := range spellings {
+		if len(s) >= shortestCredential && len(x.credentials) < maxCredentials && s != x.recorder.token && !slices.Contains(x.credentials, s) {
+			x.credentials = append(x.credentials, s)
+			x.masker = safetext.NewMasker(append([]string{x.recorder.token}, x.credentials...)...)
+		}
 	}
 	return safetext.Masked
 }

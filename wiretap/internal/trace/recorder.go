@@ -26,6 +26,7 @@ const (
 // A Recorder describes exchanges to its sinks.
 type Recorder struct {
 	limit  int
+	token  string
 	masker *safetext.Masker
 	sinks  []Sink
 	lastID atomic.Uint64
@@ -39,10 +40,10 @@ type Recorder struct {
 	closed  bool
 }
 
-// NewRecorder starts a Recorder that shows limit bytes of each body or frame.
-// The caller must close it.
-func NewRecorder(limit int, masker *safetext.Masker, sinks ...Sink) *Recorder {
-	r := &Recorder{limit: limit, masker: masker, sinks: sinks, done: make(chan struct{})}
+// NewRecorder starts a Recorder that shows limit bytes of each body or frame,
+// and masks token in every exchange. The caller must close it.
+func NewRecorder(limit int, token string, sinks ...Sink) *Recorder {
+	r := &Recorder{limit: limit, token: token, masker: safetext.NewMasker(token), sinks: sinks, done: make(chan struct{})}
 	r.hasWork.L, r.hasRoom.L = &r.mu, &r.mu
 	go r.work()
 	return r

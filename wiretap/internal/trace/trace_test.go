@@ -14,7 +14,6 @@ import (
 	"github.com/rs/zerolog"
 	"go.uber.org/goleak"
 
-	"github.com/ambassy/ambassy/shared/safetext"
 	"github.com/ambassy/ambassy/wiretap/internal/capture"
 )
 
@@ -30,7 +29,7 @@ const (
 // record plays one exchange and returns its records.
 func record(t *testing.T, target string, header http.Header, play func(x *Exchange, sample func(string) capture.Sample)) (records []*Record) {
 	t.Helper()
-	recorder := NewRecorder(limit, safetext.NewMasker(knownToken), func(r *Record) { records = append(records, r) })
+	recorder := NewRecorder(limit, knownToken, func(r *Record) { records = append(records, r) })
 	request := httptest.NewRequestWithContext(t.Context(), http.MethodPost, target, nil)
 	request.Header = header
 	play(recorder.Begin(request), func(data string) capture.Sample {
@@ -140,6 +139,32 @@ func TestCredentialsAreMasked(t *testing.T) {
 	}
 }
 
+// A gateway copies the URL into a header, and an error quotes the key that it refuses.
+func TestCredentialIsMaskedWhereverItIsRepeated(t *testing.T) {
+	for name, c := range map[string]struct {
+		target string
+		header http.Header
+		body   string
+	}{
+		"in a header before its own": {"/", http.Header{"Referer": {"/?k=a-SECRET-1"}, "X-Api-Key": {"a-SECRET-1"}}, ""},
+		"from the query in a header": {"/?key=a-SECRET-1", http.Header{"X-Original-Uri": {"/?key=a-SECRET-1"}}, ""},
+		"from the query in the path": {"/a-SECRET-1?key=a-SECRET-1", nil, ""},
+		"decoded":                    {"/?key=a%2FSECRET%3D", nil, "a/SECRET= is wrong"},
+		"escaped for a URL":          {"/", http.Header{"X-Api-Key": {"a/SECRET="}}, "see /login?k=a%2FSECRET%3D"},
+		"escaped for JSON":           {"/", http.Header{"X-Api-Key": {"a&SECRET-1"}}, `{"error":"a\u0026SECRET-1 is wrong"}`},
+		"with half a known shape":    {"/", http.Header{"Authorization": {"Bearer 1234|SECRET"}}, "Bearer 1234|SECRET is wrong"},
+	} {
+		all, _ := json.Marshal(record(t, c.target, c.header, func(x *Exchange, sample func(string) capture.Sample) {
+			x.Request(capture.Sample{})
+			x.Response(http.StatusUnauthorized, nil, false)
+			x.End(Complete, "", sample(c.body))
+		}))
+		if bytes.Contains(all, []byte("SECRET")) {
+			t.Errorf("%s: it shows in %s", name, all)
+		}
+	}
+}
+
 // Wherever the capture or its lookahead stops in a secret, no start of it shows.
 func TestSecretAcrossTheLimitIsMasked(t *testing.T) {
 	for pad := range len(knownToken) {
@@ -170,7 +195,7 @@ func TestStalledSinkHoldsTheTrafficAndLosesNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const frames = 5 * maxBacklog / stepCost
 		release, seen := make(chan struct{}), 0
-		recorder := NewRecorder(limit, nil, func(*Record) { <-release; seen++ })
+		recorder := NewRecorder(limit, "", func(*Record) { <-release; seen++ })
 		sent := make(chan struct{})
 		go func() {
 			defer close(sent)
@@ -199,7 +224,7 @@ func BenchmarkFrame(b *testing.B) {
 		`"contextId":"0199b2a4-7c1e-7000-8000-000000000001","status":{"message":{"messageId":"0199b2a4-7c1e-7000-8000-000000000002",` +
 		`"parts":[{"text":"Counting the words.","mediaType":"text/plain"}],"role":"ROLE_AGENT"},"state":"TASK_STATE_WORKING",` +
 		`"timestamp":"2026-01-02T15:04:05.000Z"},"taskId":"0199b2a4-7c1e-7000-8000-000000000003"}}}` + "\n\n"
-	recorder := NewRecorder(1<<16, nil, LogTo(zerolog.New(io.Discard)))
+	recorder := NewRecorder(1<<16, "", LogTo(zerolog.New(io.Discard)))
 	x := recorder.Begin(httptest.NewRequestWithContext(b.Context(), http.MethodPost, "/", nil))
 	for b.Loop() {
 		x.Frame(capture.Sample{Data: frame, Size: int64(len(frame))})
