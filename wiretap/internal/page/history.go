@@ -59,7 +59,7 @@ func (h *history) after(number uint64) (records []*trace.Record, last, dropped u
 
 func weight(r *trace.Record) int {
 	const perArtifact, perHeader = 128, 32
-	size := len(r.Body) + len(r.URL) + len(r.Text) + len(r.Artifacts)*perArtifact
+	size := len(r.Body) + len(r.Method) + len(r.URL) + len(r.Text) + len(r.Cause) + len(r.Artifacts)*perArtifact
 	for _, h := range r.Headers {
 		size += len(h.Name) + len(h.Value) + perHeader
 	}

@@ -31,11 +31,15 @@ func TestHistoryIsBoundedByCountAndBySize(t *testing.T) {
 	if got := fetch(t, p, ""); len(got.Records) != maxRecords || got.Dropped != 10 || got.Records[0].Exchange != 11 || got.Records[0].Number != 11 {
 		t.Errorf("%d records, %d dropped", len(got.Records), got.Dropped)
 	}
-	for range 10 {
-		p.Keep(&trace.Record{Body: strings.Repeat("x", maxBytes/4)})
-	}
-	if records, _, _, _ := p.history.after(0); len(records) != 4 {
-		t.Errorf("%d large records", len(records))
+	// A refused caller chooses the method too, and the Host that the cause quotes.
+	large := strings.Repeat("x", maxBytes/4)
+	for field, record := range map[string]*trace.Record{"body": {Body: large}, "method": {Method: large}, "cause": {Cause: large}} {
+		for range 10 {
+			p.Keep(record)
+		}
+		if records, _, _, _ := p.history.after(0); len(records) != 4 {
+			t.Errorf("%d records with a large %s", len(records), field)
+		}
 	}
 }
 
