@@ -60,8 +60,11 @@ func (b *requestBody) Read(p []byte) (int, error) {
 	b.reading.Lock()
 	defer b.reading.Unlock()
 	b.mu.Lock()
-	released := b.released
+	released, ended := b.released, b.err
 	b.mu.Unlock()
+	if ended != nil {
+		return 0, ended
+	}
 	if released {
 		return 0, http.ErrBodyReadAfterClose
 	}
@@ -114,10 +117,18 @@ func (b *requestBody) release() {
 	b.released = true
 	ended := b.err != nil
 	b.mu.Unlock()
-	if !ended {
-		_ = b.control.SetReadDeadline(time.Now())
+	if ended {
+		return
 	}
-	b.reading.Lock()
-	defer b.reading.Unlock()
-	b.source = nil
+	// The guard gives each read a new deadline, so one that has only just begun
+	// can undo ours.
+	for {
+		idle := b.reading.TryLock()
+		_ = b.control.SetReadDeadline(time.Now())
+		if idle {
+			b.reading.Unlock()
+			return
+		}
+		time.Sleep(time.Millisecond)
+	}
 }
