@@ -105,12 +105,6 @@ func (e *Env) Get(name string) string {
 	return value
 }
 
-// Lookup is [Env.Get] in the shape of [os.LookupEnv].
-func (e *Env) Lookup(name string) (string, bool) {
-	value := e.Get(name)
-	return value, value != ""
-}
-
 // Environ returns every variable that is set, as sorted NAME=value pairs.
 // Secrets are among them.
 func (e *Env) Environ() []string {

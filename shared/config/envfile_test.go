@@ -118,9 +118,6 @@ func TestFileVariablesAreOfferedButNotExported(t *testing.T) {
 	if diff := cmp.Diff([]string{"AMBASSY_KEY=k", "B=process"}, cfg.Env.Environ()); diff != "" {
 		t.Error(diff)
 	}
-	if _, ok := cfg.Env.Lookup("D"); ok {
-		t.Error("a blank variable counts as set")
-	}
 	if _, ok := os.LookupEnv("AMBASSY_KEY"); ok {
 		t.Error("the file reached the process's environment")
 	}
