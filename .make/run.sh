@@ -8,11 +8,8 @@ bin/acpbridge install-adapter || say "looking for an adapter on PATH instead"
 
 scratch
 pids= stopping=
-stop() {
-	stopping=yes
-	kill -TERM $pids 2>/dev/null || true
-}
-trap stop INT TERM HUP
+# Only noted for now: a bridge that is about to start would miss a signal passed on from here.
+trap 'stopping=yes' INT TERM HUP
 
 # Each bridge gets a process group of its own (set -m). In ours it would have
 # both the terminal's Ctrl-C and our SIGTERM, and take the second for "hurry".
@@ -33,7 +30,7 @@ running() {
 listening() {
 	while running && [ -z "$stopping" ]; do
 		port=$(sed -n "s|^$1 listening on .*:\([0-9]*\)/.*|\1|p" "$tmp/$1") || true
-		if [ -n "$port" ]; then return 0; fi
+		if [ -n "$port" ] && [ -z "$stopping" ]; then return 0; fi
 		sleep 0.1 || true
 	done
 	return 1
@@ -48,7 +45,10 @@ if start acpbridge && listening acpbridge && PORT=$port start mcpbridge && liste
 	say "Both bridges are running. Ctrl-C stops them."
 fi
 while running && [ -z "$stopping" ]; do sleep 1 || true; done
-[ -n "$stopping" ] || stop
+
+stop() { kill -TERM $pids 2>/dev/null || true; }
+trap stop INT TERM HUP # the next one hurries them
+stop
 
 status=0
 for pid in $pids; do

@@ -148,6 +148,24 @@ func TestRunMakesATokenAndStopsGentlyAtCtrlC(t *testing.T) {
 	}
 }
 
+// Left alone, the bridge would wait an hour for this agent.
+func TestRunHurriesAtASecondCtrlC(t *testing.T) {
+	r := harness.New(t)
+	agent := r.FakeAgent(acpagent.Script{})
+	s := start(t, r, newCheckout(t, r), agent.Env().With(harness.Env{"A2A_TOKEN": "sesame", "ACP_CANCEL_GRACE_MS": "1h", "SHUTDOWN_TIMEOUT_MS": "2h"}))
+	s.await(`Ctrl-C stops them`)
+	client := harness.DialA2A(t, s.await(`acpbridge listening on (\S+)`), "sesame")
+	client.Begin(acpagent.Prompt(acpagent.IgnoreCancel(), acpagent.Say("busy"), acpagent.Stall())).UntilAnswer("busy")
+
+	s.pressCtrlC()
+	s.await(`acpbridge stopping`)
+	s.pressCtrlC()
+	if code := s.wait(); code != 0 {
+		t.Errorf("exit code %d", code)
+	}
+	harness.AwaitGone(t, agent.Record().PIDs()...)
+}
+
 func TestRunStopsOneBridgeWhenTheOtherFails(t *testing.T) {
 	taken, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
@@ -160,6 +178,28 @@ func TestRunStopsOneBridgeWhenTheOtherFails(t *testing.T) {
 	s.await(`acpbridge stopping`)
 	if code := s.wait(); code != 1 || bytes.Contains(read(t, s.output), []byte("are running")) {
 		t.Errorf("exit code %d, or it claimed success", code)
+	}
+}
+
+// The sed here has the script sent SIGTERM just as it reads acpbridge's port.
+func TestRunStoppedBetweenTheBridgesEnds(t *testing.T) {
+	r := harness.New(t)
+	tools, signalled := filepath.Join(r.Dir, "tools"), filepath.Join(r.Dir, "signalled")
+	write(t, filepath.Join(tools, "sed"), []byte(`#!/bin/sh
+port=$("$REAL_SED" "$@")
+[ -n "$port" ] || exit 0
+echo "the port is read" >&2
+while [ ! -e "$SIGNALLED" ] && [ -e "$0" ]; do sleep 0.1; done
+echo "$port"
+`))
+	s := start(t, r, newCheckout(t, r), r.FakeAgent(acpagent.Script{}).Env().With(harness.Env{
+		"PATH": tools + ":" + os.Getenv("PATH"), "REAL_SED": harness.Need(t, "sed"), "SIGNALLED": signalled,
+	}))
+	s.await(`the port is read`)
+	must(t, s.cmd.Process.Signal(syscall.SIGTERM))
+	write(t, signalled, nil)
+	if code := s.wait(); code != 0 {
+		t.Errorf("exit code %d", code)
 	}
 }
 
