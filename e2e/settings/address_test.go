@@ -65,7 +65,8 @@ func TestLoopbackIsBoundWhateverPublicURLSays(t *testing.T) {
 
 		addresses, want := bound(t, running.PID()), 1
 		if s.isAgent() {
-			want = 2 // gRPC too
+			want = 2 // gRPC too, whose line comes after the one that Start waits for
+			running.AwaitStderr(`gRPC listening on .*\n`)
 			if url := cardOf(t, running).SupportedInterfaces[0].URL; !strings.HasPrefix(url, public) {
 				t.Errorf("the card says %s", url)
 			}

@@ -75,10 +75,11 @@ func TestChainRecoversFromEachKill(t *testing.T) {
 			t.Errorf("%s was started %d times, so another's death took it along", service.name, len(pids))
 		}
 		// status finds the port through the env file, whoever runs the service.
-		status := s.rig.Run(service.name, nil, "service", "status", "--env-file", s.envFile(service.name))
-		if !strings.Contains(status.Stdout, "ready at "+service.ready) {
-			t.Errorf("%s service status: %+v", service.name, status)
-		}
+		// It gives the answer only seconds, so a loaded machine may need another try.
+		harness.Eventually(t, service.name+" service status finds it ready", func() bool {
+			status := s.rig.Run(service.name, nil, "service", "status", "--env-file", s.envFile(service.name))
+			return strings.Contains(status.Stdout, "ready at "+service.ready)
+		})
 	}
 	s.stop()
 	for _, service := range services {

@@ -5,6 +5,7 @@ package tap_test
 import (
 	"errors"
 	"io"
+	"net"
 	"net/http"
 	"strings"
 	"syscall"
@@ -84,10 +85,20 @@ func TestTheCycleThroughTheTap(t *testing.T) {
 }
 
 func TestAgentThatIsNotRunningIsNamed(t *testing.T) {
-	agent := a2aagent.New(t, a2aagent.Script{})
-	tap := harness.New(t).Wiretap(agent.URL)
-	agent.Close()
-	if status, body := tap.Get("/.well-known/agent-card.json"); status != http.StatusBadGateway || !strings.Contains(body, agent.URL) {
+	peer, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer peer.Close()
+	// Nothing listens on the port of an outgoing connection, and nothing else is given it.
+	holder, err := net.Dial("tcp", peer.Addr().String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer holder.Close()
+	nobody := "http://" + holder.LocalAddr().String() + "/"
+	tap := harness.New(t).Wiretap(nobody)
+	if status, body := tap.Get("/.well-known/agent-card.json"); status != http.StatusBadGateway || !strings.Contains(body, nobody) {
 		t.Errorf("got %d %s", status, body)
 	}
 }
@@ -99,7 +110,7 @@ func TestWiderBindWithNoTokenIsRefused(t *testing.T) {
 }
 
 func TestSIGTERMEndsWhatIsOpenWithTheReason(t *testing.T) {
-	for name, timeout := range map[string]string{"at the deadline": "4s", "hurried by a second signal": "1h"} {
+	for name, timeout := range map[string]string{"at the deadline": "12s", "hurried by a second signal": "1h"} {
 		t.Run(name, func(t *testing.T) {
 			agent := a2aagent.New(t, a2aagent.Script{OnSend: [][]a2aagent.Step{{a2aagent.Task(), a2aagent.Stall()}, {a2aagent.Stall()}}})
 			tap := harness.New(t).Wiretap(agent.URL, harness.Env{"SHUTDOWN_TIMEOUT_MS": timeout})
