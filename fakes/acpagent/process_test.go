@@ -120,6 +120,16 @@ func TestWorksWhereItCannotKeepARecord(t *testing.T) {
 	equal(t, "answer", c.ask("hello"), "it's fine")
 }
 
+// SIGKILL can end a write part way, and the next process appends to what is left.
+func TestRecordOutlivesAnEntryThatAKillCutShort(t *testing.T) {
+	agent := fake.New(t, fake.Script{OnSpawn: []fake.Step{fake.Exit(0)}})
+	cut := `{"time":"2026-01-01T00:00:00Z","kind":"in","params":{"time":"noon"}`
+	check(t, os.WriteFile(filepath.Join(agent.Dir, "record.jsonl"), []byte(cut), 0o600))
+	spawn(t, agent.Argv()).wait()
+	r := record(t, agent)
+	equal(t, "entries and starts", fmt.Sprint(len(r), len(r.Starts())), "2 1")
+}
+
 func TestBadScriptExitsWith2(t *testing.T) {
 	c := spawn(t, append(fake.New(t, fake.Script{}).Argv()[:2], "-json", `{"onSpwan":[]}`))
 	if code := c.wait(); code != 2 || !strings.Contains(c.stderr.String(), "onSpwan") {

@@ -90,12 +90,25 @@ func ReadRecord(dir string) (Record, error) {
 	var record Record
 	for line := range bytes.Lines(data[:bytes.LastIndexByte(data, '\n')+1]) {
 		var entry Entry
-		if err := json.Unmarshal(line, &entry); err != nil {
+		if err := json.Unmarshal(wholeEntry(line), &entry); err != nil {
 			return record, fmt.Errorf("%s, line %d: %w", filepath.Join(dir, recordName), len(record)+1, err)
 		}
 		record = append(record, entry)
 	}
 	return record, nil
+}
+
+// wholeEntry drops from a line the entries that a kill cut short: SIGKILL can end
+// a write part way, and the next entry then lands on the same line.
+func wholeEntry(line []byte) []byte {
+	for !json.Valid(line) {
+		next := bytes.Index(line[1:], []byte(`{"time":`))
+		if next < 0 {
+			break
+		}
+		line = line[1+next:]
+	}
+	return line
 }
 
 // Where gives the entries that match.
