@@ -35,6 +35,10 @@ func (d *demo) start(ctx context.Context) (err error) {
 	if d.bridge, err = d.rig.ACPBridge(ctx, d.agent); err != nil {
 		return err
 	}
+	// Readiness takes a trial session, which must not be mistaken for the conversation's.
+	if err := d.bridge.AwaitReady(ctx); err != nil {
+		return err
+	}
 	if d.tap, err = d.rig.Wiretap(ctx, d.bridge.URL); err != nil {
 		return err
 	}
