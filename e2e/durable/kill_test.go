@@ -33,6 +33,7 @@ func TestNothingAcknowledgedIsLostToSIGKILL(t *testing.T) {
 	bridge, agent := harness.New(t).ACPBridge(acpagent.Script{}, harness.Env{"ACP_WARM": "1"})
 	var all []*rig.Turn
 	tally := map[string]int{}
+	gone := 0 // how many of the record's processes have been seen to go
 
 	for round := range kills {
 		seen := loadAndKill(t, bridge, random)
@@ -40,7 +41,11 @@ func TestNothingAcknowledgedIsLostToSIGKILL(t *testing.T) {
 			bridge.Restart()
 			bridge.Kill()
 		}
+		started := agent.Record().PIDs()
 		bridge.Restart()
+		// Round by round, since a busy machine gives an id to another process within a minute.
+		harness.AwaitGone(t, started[gone:]...)
+		gone = len(started)
 
 		client := bridge.A2A()
 		for _, state := range []a2a.TaskState{a2a.TaskStateSubmitted, a2a.TaskStateWorking} {
@@ -67,7 +72,7 @@ func TestNothingAcknowledgedIsLostToSIGKILL(t *testing.T) {
 		t.Error("the kills did not fall among finished, running and parked tasks")
 	}
 	bridge.Stop()
-	harness.AwaitGone(t, agent.Record().PIDs()...)
+	harness.AwaitGone(t, agent.Record().PIDs()[gone:]...)
 }
 
 // loadAndKill has callers send messages until the bridge is killed, and returns what each saw of its tasks.

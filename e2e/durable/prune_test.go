@@ -73,7 +73,7 @@ func TestConversationsAreListedAndPrunedWithOrWithoutTheBridge(t *testing.T) {
 				t.Errorf("the report is:\n%s", report)
 			}
 			equal(t, "which workspaces are left", []bool{exists(old.Workspace), exists(before["parked"].Workspace)}, []bool{false, true})
-			harness.AwaitGone(t, agent.Record().Received("session/prompt")[0].PID)
+			harness.AwaitGone(t, promptedPID(agent))
 
 			if !running {
 				bridge.Restart()

@@ -3,6 +3,7 @@ package durable_test
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -10,6 +11,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/ambassy/ambassy/e2e/internal/harness"
+	"github.com/ambassy/ambassy/e2e/internal/rig"
 	"github.com/ambassy/ambassy/fakes/acpagent"
 )
 
@@ -62,6 +64,17 @@ func TestAParkedTaskCanBeAnsweredOrCancelledAfterARestart(t *testing.T) {
 	}
 }
 
+// promptedPID is the agent that got the first prompt. The start-up probe is an agent too.
+func promptedPID(agent *harness.Agent) int { return agent.Record().Received("session/prompt")[0].PID }
+
+// awaitExit waits until the bridge knows that an agent is gone.
+func awaitExit(t *testing.T, bridge *harness.Service, pid int) {
+	t.Helper()
+	harness.Eventually(t, "the agent's exit is logged", func() bool {
+		return slices.ContainsFunc(bridge.Log("calls", "adapter.exit"), func(exit rig.LogRecord) bool { return exit["pid"] == float64(pid) })
+	})
+}
+
 func TestTheNextMessageSaysWhetherTheAgentRemembers(t *testing.T) {
 	refuse := []acpagent.Step{acpagent.Fail(-32002, "no such session", nil)}
 	restart := func(_ *testing.T, bridge *harness.Service, _ *harness.Agent) { crash(bridge) }
@@ -74,13 +87,13 @@ func TestTheNextMessageSaysWhetherTheAgentRemembers(t *testing.T) {
 		"resumed after a restart": {interrupt: restart, want: "resumed"},
 		"loaded, with no replay":  {script: acpagent.Script{NoResume: true}, interrupt: restart, want: "resumed"},
 		"resumed after reaping": {env: harness.Env{"ACP_IDLE_TIMEOUT_MS": "1"}, want: "resumed",
-			interrupt: func(_ *testing.T, bridge *harness.Service, _ *harness.Agent) {
-				bridge.AwaitLog("calls", "adapter.reap", 1)
+			interrupt: func(t *testing.T, bridge *harness.Service, agent *harness.Agent) {
+				awaitExit(t, bridge, promptedPID(agent))
 			}},
-		"resumed after the agent died": {want: "resumed", interrupt: func(t *testing.T, _ *harness.Service, agent *harness.Agent) {
-			pid := agent.Record().Received("session/prompt")[0].PID
+		"resumed after the agent died": {want: "resumed", interrupt: func(t *testing.T, bridge *harness.Service, agent *harness.Agent) {
+			pid := promptedPID(agent)
 			must(t, syscall.Kill(pid, syscall.SIGKILL))
-			harness.AwaitGone(t, pid)
+			awaitExit(t, bridge, pid)
 		}},
 		"the agent cannot restore": {script: acpagent.Script{NoResume: true, NoLoad: true}, interrupt: restart, want: "restarted"},
 		"the agent refuses to":     {script: acpagent.Script{OnResume: refuse, OnLoad: refuse}, interrupt: restart, want: "restarted"},
