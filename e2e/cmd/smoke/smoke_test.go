@@ -2,10 +2,6 @@ package main_test
 
 import (
 	"bytes"
-	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -108,16 +104,8 @@ func TestEachMissFails(t *testing.T) {
 
 	t.Run("takes any version", func(t *testing.T) {
 		bothClients(t, func(t *testing.T, run func(harness.Env) harness.Outcome) {
-			target, err := url.Parse(fake.New(t, fake.Script{}).URL)
-			if err != nil {
-				t.Fatal(err)
-			}
-			lax := httptest.NewServer(&httputil.ReverseProxy{Transport: &http.Transport{DisableKeepAlives: true}, Rewrite: func(r *httputil.ProxyRequest) {
-				r.SetURL(target)
-				r.Out.Header.Set("A2A-Version", "1.0")
-			}})
-			defer lax.Close()
-			wantMiss(t, run(harness.Env{"AGENT_URL": lax.URL}), "-32009")
+			lax := harness.Proxy(t, fake.New(t, fake.Script{}).URL, "A2A-Version", "1.0")
+			wantMiss(t, run(harness.Env{"AGENT_URL": lax}), "-32009")
 		})
 	})
 }

@@ -4,9 +4,6 @@ package mcpclients
 
 import (
 	"bufio"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -80,18 +77,12 @@ func TestConformance(t *testing.T) {
 	bridge := r.MCPBridge(a2aagent.New(t, a2aagent.Script{}).URL)
 
 	// The suite cannot send a token. This adds one, and changes nothing else.
-	target, _ := url.Parse(bridge.At("/"))
-	proxy := httptest.NewServer(&httputil.ReverseProxy{Rewrite: func(request *httputil.ProxyRequest) {
-		request.SetURL(target)
-		request.Out.Host = request.In.Host
-		request.Out.Header.Set("Authorization", "Bearer "+rig.MCPToken)
-	}})
-	defer proxy.Close()
+	proxy := harness.Proxy(t, bridge.At("/"), "Authorization", "Bearer "+rig.MCPToken)
 
 	suite, _ := filepath.Abs("node_modules/@modelcontextprotocol/conformance/dist/index.js")
 	for _, scenario := range []string{"server-initialize", "ping", "tools-list", "server-sse-multiple-streams", "dns-rebinding-protection"} {
 		t.Run(scenario, func(t *testing.T) {
-			cmd := node(t, r.Env(), suite, "server", "--url", proxy.URL+"/mcp", "--scenario", scenario)
+			cmd := node(t, r.Env(), suite, "server", "--url", proxy+"/mcp", "--scenario", scenario)
 			cmd.Dir = t.TempDir()
 			output, err := cmd.CombinedOutput()
 			if err != nil || !strings.Contains(string(output), " 0 failed") || strings.Contains(string(output), "Passed: 0/") {
