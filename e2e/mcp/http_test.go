@@ -104,6 +104,8 @@ func TestSlowCallIsKeptAlive(t *testing.T) {
 
 func TestLimitsAreTakenFromTheSettings(t *testing.T) {
 	client := harness.New(t).MCPBridge(held(t).URL, harness.Env{"MCP_MAX_WAIT_MS": "50"}).MCP()
+	// The limit cuts the wait for the card short too, and then nothing is sent.
+	harness.Eventually(t, "the bridge has the card", func() bool { return !client.Call("a2a_card", nil).IsError })
 	if got := client.Call("a2a_ask", harness.Args{"text": "x"}); got.Outcome != "running" || got.IsError {
 		t.Errorf("past MCP_MAX_WAIT_MS:\n%s", got.Text)
 	}
@@ -165,9 +167,7 @@ func TestGuards(t *testing.T) {
 
 func TestTokenIsMadeOnceAndShownOnlyByConnect(t *testing.T) {
 	r := harness.New(t)
-	gone := fake.New(t, fake.Script{})
-	gone.Close() // the bridge starts while its agent is down
-	bridge := r.MCPBridge(gone.URL, harness.Env{"MCP_TOKEN": ""})
+	bridge := r.MCPBridge("http://"+vacantAddress(t), harness.Env{"MCP_TOKEN": ""}) // it starts while its agent is down
 	bridge.AwaitReady()
 
 	path := filepath.Join(r.StateDir, "mcpbridge", "token")

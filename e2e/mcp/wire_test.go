@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"net"
 	"net/http"
 	"strings"
 	"testing"
@@ -31,9 +32,30 @@ func held(t *testing.T) *fake.Agent {
 
 func await(t *testing.T, agent *fake.Agent, method fake.Method, count int) {
 	t.Helper()
-	if _, err := agent.Await(harness.Context(t), method, count); err != nil {
+	_, err := agent.Await(harness.Context(t), method, count)
+	must(t, err)
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
 		t.Fatal(err)
 	}
+}
+
+// vacantAddress returns a loopback address where nobody listens. A connection
+// holds its port, or another test that asks for any free port could be given it.
+func vacantAddress(t *testing.T) string {
+	t.Helper()
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	must(t, err)
+	defer listener.Close()
+	near, err := new(net.Dialer).DialContext(t.Context(), "tcp", listener.Addr().String())
+	must(t, err)
+	far, err := listener.Accept()
+	must(t, err)
+	t.Cleanup(func() { _, _ = near.Close(), far.Close() })
+	return listener.Addr().String()
 }
 
 func mentions(t *testing.T, text string, phrases ...string) {

@@ -311,14 +311,26 @@ func TestTLS(t *testing.T) {
 	}
 }
 
-func TestAFailedStartFreesItsPorts(t *testing.T) {
-	taken := serve(t, Options{})
-	spare := serve(t, Options{})
-	portOf := func(s *site) config.Port { return config.Port(s.web.listener.Addr().(*net.TCPAddr).Port) }
-	must(t, spare.Shutdown(t.Context()))
+// vacantAddress returns a loopback address where nobody listens. A connection
+// holds its port, or another test that asks for any free port could be given it.
+func vacantAddress(t *testing.T) net.Addr {
+	t.Helper()
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	must(t, err)
+	defer listener.Close()
+	near, err := new(net.Dialer).DialContext(t.Context(), "tcp", listener.Addr().String())
+	must(t, err)
+	far, err := listener.Accept()
+	must(t, err)
+	t.Cleanup(func() { _, _ = near.Close(), far.Close() })
+	return listener.Addr()
+}
 
+func TestAFailedStartFreesItsPorts(t *testing.T) {
+	taken := serve(t, Options{}).web.listener.Addr()
+	portOf := func(address net.Addr) config.Port { return config.Port(address.(*net.TCPAddr).Port) }
 	options := Options{Card: &a2a.AgentCard{}, Executor: script{}, Settings: Settings{
-		Port: portOf(spare), GRPCPort: config.OptionalPort{On: true, Port: portOf(taken)},
+		Port: portOf(vacantAddress(t)), GRPCPort: config.OptionalPort{On: true, Port: portOf(taken)},
 	}}
 	for range 2 { // the second would name PORT if the first had kept it
 		_, err := New(t.Context(), options)

@@ -46,9 +46,11 @@ func TestLegacySubscriptionEndsAtAQuestion(t *testing.T) {
 		id := r.launch("ask")
 		legacy, call := a2asrv.NewCallContext(t.Context(), nil)
 		call.ProtocolVersion = a2av0.Version
-		time.AfterFunc(time.Second, func() { r.say(id, "ask") })
-		lines(t, transcript(r.SubscribeToTask(legacy, &a2a.SubscribeToTaskRequest{ID: id})),
-			"task INPUT_REQUIRED which?", "WORKING", "INPUT_REQUIRED which?")
+		watched := make(chan []string, 1)
+		go func() { watched <- transcript(r.SubscribeToTask(legacy, &a2a.SubscribeToTaskRequest{ID: id})) }()
+		synctest.Wait()
+		r.say(id, "ask")
+		lines(t, <-watched, "task INPUT_REQUIRED which?", "WORKING", "INPUT_REQUIRED which?")
 	})
 }
 

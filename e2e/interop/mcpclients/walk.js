@@ -61,6 +61,7 @@ await assert.rejects(
     onprogress: ({ message }) => ((first ??= message), hangUp.abort()),
   }),
 );
+await call("a2a_task", { requestId: "job" }, { outcome: "running" }); // unlike the list, this waits for the id to be recorded
 const { taskId, contextId } = (await call("a2a_task", {})).tasks.find((task) => task.requestId === "job");
 assert.ok(first.includes(taskId) && first.includes(contextId), first);
 let released;

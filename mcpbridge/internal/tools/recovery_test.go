@@ -2,6 +2,7 @@ package tools
 
 import (
 	"fmt"
+	"net"
 	"net/http"
 	"strings"
 	"sync"
@@ -267,13 +268,24 @@ func TestWaitRunsOutAndTaskWaitsForTheRest(t *testing.T) {
 	}
 }
 
-func TestAgentThatIsDownAndComesBack(t *testing.T) {
-	gone, err := fake.Start(fake.Script{})
+// vacantAddress returns a loopback address where nobody listens. A connection
+// holds its port, or another test that asks for any free port could be given it.
+func vacantAddress(t *testing.T) string {
+	t.Helper()
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	must(t, err)
-	address := strings.TrimSuffix(strings.TrimPrefix(gone.URL, "http://"), "/")
-	gone.Close()
+	defer listener.Close()
+	near, err := new(net.Dialer).DialContext(t.Context(), "tcp", listener.Addr().String())
+	must(t, err)
+	far, err := listener.Accept()
+	must(t, err)
+	t.Cleanup(func() { _, _ = near.Close(), far.Close() })
+	return listener.Addr().String()
+}
 
-	r := newRig(t, []upstream.Target{target(t, "default", gone.URL, "")})
+func TestAgentThatIsDownAndComesBack(t *testing.T) {
+	address := vacantAddress(t)
+	r := newRig(t, []upstream.Target{target(t, "default", "http://"+address+"/", "")})
 	ask := args{"text": "x", "requestId": "r"}
 	r.call("a2a_ask", ask).is(t, "!", "cannot reach", "was not sent")
 	r.call("a2a_card", nil).is(t, "!", "cannot reach")
