@@ -56,10 +56,16 @@ func (c killCase) run(t *testing.T, confine string) {
 	pids := outsidePIDs(t, bridge, strings.Fields(ready.Output)[1:], confine == "require")
 
 	agent.Open("kill")
-	goneAt := map[int]time.Time{}
+	// Each death lies between two looks, however far apart a busy machine puts them.
+	aliveAt, goneAt := map[int]time.Time{}, map[int]time.Time{}
 	harness.Eventually(t, "the command is gone", func() bool {
 		for _, pid := range pids {
-			if _, gone := goneAt[pid]; !gone && !harness.Alive(pid) {
+			if _, gone := goneAt[pid]; gone {
+				continue
+			}
+			if before := time.Now(); harness.Alive(pid) {
+				aliveAt[pid] = before
+			} else {
 				goneAt[pid] = time.Now()
 			}
 		}
@@ -75,7 +81,7 @@ func (c killCase) run(t *testing.T, confine string) {
 	for pid, at := range goneAt {
 		after := at.Sub(killed)
 		t.Logf("%+7.3fs process %d is gone", after.Seconds(), pid)
-		if after < c.aliveUntil || after > c.goneBy {
+		if after < c.aliveUntil || aliveAt[pid].After(killed.Add(c.goneBy)) {
 			t.Errorf("want it gone between %v and %v after the kill", c.aliveUntil, c.goneBy)
 		}
 	}
