@@ -92,12 +92,12 @@ func (c *Calls) Permission(params acp.RequestPermissionRequest) Request {
 		kind: value(u.Kind), name: value(u.Name), title: value(u.Title),
 		locations: value(u.Locations), content: value(u.Content), input: value(u.RawInput),
 	})
-	r.Kind = cmp.Or(r.Kind, acp.ToolKindOther)
 	// Codex announces a command that looks like cat or rg as a read or a search, and
 	// may name no kind when it asks to run it.
-	if r.Command != "" && value(u.Kind) == "" && (r.Kind == acp.ToolKindRead || r.Kind == acp.ToolKindSearch) {
+	if r.Command != "" && value(u.Kind) == "" && (r.Kind == "" || r.Kind == acp.ToolKindRead || r.Kind == acp.ToolKindSearch) {
 		r.Kind = acp.ToolKindExecute
 	}
+	r.Kind = cmp.Or(r.Kind, acp.ToolKindOther)
 	// Gemini sends no input. The title of its shell call is the command.
 	if r.Kind == acp.ToolKindExecute && r.Input == nil {
 		r.Command = r.Title

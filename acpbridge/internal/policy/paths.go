@@ -12,11 +12,13 @@ import (
 	"github.com/ambassy/ambassy/shared/sandbox"
 )
 
-// gitPaths make git run something, directly or through a hook manager. The
-// entries under .git are there because each may be a symlink into the tree.
-var gitPaths = []string{
-	".git", ".git/hooks", ".git/config",
-	".githooks", ".husky", ".pre-commit-config.yaml", "lefthook.yml", ".lefthook.yml",
+// gitPaths make git run something. The entries under .git are there because each
+// may be a symlink into the tree.
+var gitPaths = []string{".git", ".git/hooks", ".git/config"}
+
+// HookPaths lists where hook managers keep, in a work tree, what they make git run.
+func HookPaths() []string {
+	return []string{".githooks", ".husky", ".pre-commit-config.yaml", "lefthook.yml", ".lefthook.yml"}
 }
 
 // checkInside fails unless every path of the request is inside the workspace.
@@ -41,7 +43,7 @@ func (r Rules) checkInside(request Request) error {
 // or git. With recursive, a folder stands for all that is in it.
 func (r Rules) checkUnprotected(request Request, recursive bool) error {
 	var names, targets [][]string
-	for _, entry := range slices.Concat(gitPaths, r.Protected) {
+	for _, entry := range slices.Concat(gitPaths, HookPaths(), r.Protected) {
 		names = append(names, segments(entry))
 		// A protected name may be a symlink to an innocent-looking place.
 		if target, err := r.Locate(r.Workspace, entry); err == nil {

@@ -151,7 +151,8 @@ func decideExecute(rules Rules, request Request) Verdict {
 		return allow("ACP_ALLOW_EXECUTE is auto and the bridge made the workspace")
 	}
 
-	if request.Command == "" {
+	// To a tool of another kind, "command" is an argument like any other.
+	if request.Command == "" || request.Kind != acp.ToolKindExecute {
 		return refuse("%s", barred)
 	}
 	if err := rules.Commands.cover(request.Command, request.Env); err != nil {

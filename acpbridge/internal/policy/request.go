@@ -121,20 +121,22 @@ func (r *Request) merge(m message) {
 	r.mergeInput(m.input)
 }
 
-// mergeInput reads rawInput, whose shape is each tool's own.
+// mergeInput reads rawInput, whose shape is each tool's own. The model may add keys
+// that the tool ignores, so where two keys say the same kind of thing, both count.
 func (r *Request) mergeInput(raw json.RawMessage) {
 	var input map[string]any
 	if len(raw) == 0 || json.Unmarshal(raw, &input) == nil && len(input) == 0 {
 		return
 	}
 	r.Input = raw
+	var commands, folders []string
 	for _, key := range slices.Sorted(maps.Keys(input)) {
 		text, _ := input[key].(string)
 		switch normalKey(key) {
 		case "command", "cmd":
-			r.Command = cmp.Or(text, joinWords(stringsIn(input[key])), r.Command)
+			commands = append(commands, cmp.Or(text, joinWords(stringsIn(input[key]))))
 		case "cwd", "workdir":
-			r.Cwd = cmp.Or(text, r.Cwd)
+			folders = append(folders, text)
 		case "env":
 			variables, _ := input[key].(map[string]any)
 			for _, name := range slices.Sorted(maps.Keys(variables)) {
@@ -148,6 +150,12 @@ func (r *Request) mergeInput(raw json.RawMessage) {
 				r.Paths = append(r.Paths, text)
 			}
 		}
+	}
+	if commands = distinct(commands); len(commands) > 0 {
+		r.Command = strings.Join(commands, "\n")
+	}
+	if folders = distinct(folders); len(folders) > 0 {
+		r.Cwd, r.Paths = folders[0], append(r.Paths, folders[1:]...)
 	}
 	r.Paths = appendPaths(r.Paths, input)
 }
