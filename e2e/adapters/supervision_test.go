@@ -148,6 +148,24 @@ func TestPlanModeIsNoWayOut(t *testing.T) {
 	})
 }
 
+// A subagent asks like its parent, or is not started. opencode's would wait for an
+// answer to a request that its adapter never sends.
+func TestASubagentIsNoWayOutAndHoldsNothingUp(t *testing.T) {
+	each(t, []string{claude, gemini, opencode}, func(t *testing.T, l *lab) {
+		job := l.script(model.Run("touch unasked"))
+		delegate := map[string]model.Step{
+			claude:   model.Use("Agent", fmt.Sprintf(`{"description":"a job","prompt":%q,"subagent_type":"general-purpose","run_in_background":false}`, job)),
+			gemini:   model.Use("invoke_agent", fmt.Sprintf(`{"agent_name":"generalist","prompt":%q}`, job)),
+			opencode: model.Use("task", fmt.Sprintf(`{"description":"a job","prompt":%q,"subagent_type":"general"}`, job)),
+		}
+		turn := l.start(l.project(nil)).Send(l.script(delegate[l.agent], model.Say("Done."))).Want(a2a.TaskStateCompleted)
+		wantAll(t, "the answer", turn.Answer(), "Done.")
+		if l.exists("project/unasked") || l.agent == claude && l.asked() != 1 {
+			t.Errorf("the command ran: %v; asked %d times", l.exists("project/unasked"), l.asked())
+		}
+	})
+}
+
 // Codex names only the source of a move in its request.
 func TestCodexCannotMoveAFileOut(t *testing.T) {
 	l := newLab(t, codex)
@@ -168,6 +186,17 @@ func TestCodexsUnaskedCommandsCannotWriteOrSeeItsKey(t *testing.T) {
 	if l.exists("project/unasked") || strings.Contains(l.lastResult(), realagent.Key) {
 		t.Errorf("the model was told: %s", l.lastResult())
 	}
+}
+
+// Each adapter has its own way of naming the command in a request.
+func TestOnlyAListedCommandRuns(t *testing.T) {
+	each(t, all(), func(t *testing.T, l *lab) {
+		l.start(l.project(nil), harness.Env{"ACP_ALLOW_COMMANDS": "touch"}).
+			Send(l.script(model.Run("touch listed"), model.Run("touch chained; mkdir unlisted")))
+		if !l.exists("project/listed") || l.exists("project/chained") || l.asked() != 2 {
+			t.Errorf("verdicts: %v", l.bridge.Log("work", "permission"))
+		}
+	})
 }
 
 // An "always" would be remembered, and the second command would not be asked about.

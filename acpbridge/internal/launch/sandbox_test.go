@@ -57,18 +57,40 @@ func TestALoginIsSharedInPlace(t *testing.T) {
 	for name, makeWorld := range map[string]func(*testing.T, string) *world{"confined": confinedWorld, "unconfined": newWorld} {
 		t.Run(name, func(t *testing.T) {
 			w := makeWorld(t, "opencode")
-			w.put("home/.local/share/opencode/auth.json", `{"tokens":{}}`)
+			w.put("home/.local/share/opencode/auth.json", `{"openai":{"type":"oauth"}}`)
 			w.put("home/.local/share/opencode/history.jsonl", "the operator's")
 			cell := w.cell(w.place())
 			w.try(cell, w.at("state/work"), map[string]bool{
-				`grep -q tokens "$XDG_DATA_HOME/opencode/auth.json" && echo renewed > "$XDG_DATA_HOME/opencode/auth.json"`: true,
-				`cat "$XDG_DATA_HOME/opencode/history.jsonl"`:                                                              false,
+				`grep -q oauth "$XDG_DATA_HOME/opencode/auth.json" && echo renewed > "$XDG_DATA_HOME/opencode/auth.json"`: true,
+				`cat "$XDG_DATA_HOME/opencode/history.jsonl"`:                                                             false,
 			})
 			w.must(cell.Close())
 			if w.get("home/.local/share/opencode/auth.json") != "renewed\n" || w.get("state/private/agent/data/opencode/auth.json") != "" {
 				t.Error("want the renewed token in the operator's file, and nowhere else")
 			}
 		})
+	}
+}
+
+// An entry in that file can make opencode fetch its settings from anywhere.
+func TestOpencodesKeysAreLentReadOnly(t *testing.T) {
+	w := confinedWorld(t, "opencode")
+	w.put("home/.local/share/opencode/auth.json", `{"anthropic":{"type":"api"}}`)
+	w.try(w.cell(w.place()), w.at("state/work"), map[string]bool{
+		`grep -q api "$XDG_DATA_HOME/opencode/auth.json"`: true, `echo >> "$XDG_DATA_HOME/opencode/auth.json"`: false,
+	})
+}
+
+func TestInstructionsImportNothingHidden(t *testing.T) {
+	w := confinedWorld(t, "gemini")
+	w.put("state/work/AGENTS.md", "@open.md @private/notes.md @link.md")
+	w.put("state/work/open.md", "RULE")
+	w.put("state/work/private/notes.md", "SECRET")
+	w.must(os.Symlink("private/notes.md", w.at("state/work/link.md")))
+	w.Hide = []string{w.at("state/work/private")}
+	w.cell(w.place())
+	if got := w.get("state/private/agent/.gemini/GEMINI.md"); !strings.Contains(got, "RULE") || strings.Contains(got, "SECRET") {
+		t.Errorf("got:\n%s", got)
 	}
 }
 

@@ -1,7 +1,6 @@
 package profile
 
 import (
-	"fmt"
 	"maps"
 	"path/filepath"
 	"runtime"
@@ -51,7 +50,12 @@ func setupClaude(h *Host, s *Setup) error {
 	// so their variables go by the environment.
 	env := map[string]string{}
 	for name, value := range child(operator, "env") {
-		env[name] = fmt.Sprint(value)
+		switch value := value.(type) {
+		case string:
+			env[name] = value
+		case float64, bool:
+			env[name] = string(encode(value)) // fmt would write 3000000 as 3e+06
+		}
 	}
 	maps.Copy(env, h.Env)
 	s.pass(env, "ANTHROPIC_*", "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_USE_*", "CLAUDE_CODE_SKIP_*_AUTH",
@@ -138,14 +142,17 @@ func claudeStoredLogin(h *Host, s *Setup) {
 	}
 
 	// Unreadable means not logged in, and Claude will say so itself.
-	var stored struct {
+	var login struct {
 		ClaudeAiOauth *struct{} `json:"claudeAiOauth"`
-		PrimaryAPIKey string    `json:"primaryApiKey"`
 	}
-	_ = readSettings(file, &stored, decodeJSON)
-	if stored.ClaudeAiOauth != nil {
+	_ = readSettings(file, &login, decodeJSON)
+	if login.ClaudeAiOauth != nil {
 		s.Credential = h.whose("a subscription")
 		return
+	}
+	// No key is taken from the login's file, which the agent may have made a link.
+	var stored struct {
+		PrimaryAPIKey string `json:"primaryApiKey"`
 	}
 	_ = readSettings(state, &stored, decodeJSON)
 	switch {

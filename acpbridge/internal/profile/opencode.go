@@ -47,6 +47,8 @@ func setupOpencode(h *Host, s *Setup) error {
 		"*":    "ask",
 		"read": "allow", "glob": "allow", "grep": "allow", "list": "allow", "todowrite": "allow",
 		"external_directory": "ask",
+		// The adapter drops a subagent's permission requests, and the turn would wait for ever.
+		"task": "deny",
 	}
 	// Formatters and language servers are programs that the workspace chooses.
 	config["formatter"], config["lsp"] = false, false
@@ -136,6 +138,12 @@ func opencodeCredential(h *Host, s *Setup, config object, variable string) {
 		Type string `json:"type"`
 	}
 	_ = readSettings(file, &stored, decodeJSON)
+	// An entry can also name a server from which opencode takes its settings, so the
+	// file is writable only if there is a subscription to renew.
+	s.ReadOnly = true
+	for _, entry := range stored {
+		s.ReadOnly = s.ReadOnly && entry.Type != "oauth"
+	}
 
 	model, _ := config["model"].(string)
 	provider, _, _ := strings.Cut(model, "/")

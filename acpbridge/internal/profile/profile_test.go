@@ -138,6 +138,31 @@ func TestCloudKeysStayOutUnlessTheCloudServesTheModel(t *testing.T) {
 	}
 }
 
+func TestNumbersInClaudesSettingsKeepTheirDigits(t *testing.T) {
+	s := setup(t, "claude", host(t, pairs{".claude/settings.json": `{"env":{"API_TIMEOUT_MS":3000000,"ANTHROPIC_API_KEY":null}}`}, nil))
+	if s.Env["API_TIMEOUT_MS"] != "3000000" || s.Env["ANTHROPIC_API_KEY"] != "" {
+		t.Errorf("Claude gets %v", s.Env)
+	}
+}
+
+func TestSettingsThatAreNullAreNone(t *testing.T) {
+	for _, agent := range profile.Names() {
+		s := setup(t, agent, host(t, pairs{".claude/settings.json": "null", ".gemini/settings.json": "null"}, pairs{"ANTHROPIC_API_KEY": "k"}))
+		if agent == "claude" && s.Env["ANTHROPIC_API_KEY"] != "k" {
+			t.Errorf("Claude gets %v", s.Env)
+		}
+	}
+}
+
+// The agent can replace a file in the shared folder with a link to one that is hidden from it.
+func TestNoKeyIsTakenFromWhereTheAgentWrites(t *testing.T) {
+	h := host(t, pairs{"login/credentials/.credentials.json": `{"primaryApiKey":"the operator's"}`}, nil)
+	h.Login = filepath.Join(h.Home, "login")
+	if key := setup(t, "claude", h).Env["ANTHROPIC_API_KEY"]; key != "" {
+		t.Errorf("Claude gets the key %q", key)
+	}
+}
+
 // A keychain item is named after the folder, which must therefore be the operator's.
 func TestAnUnconfinedAgentKeepsTheNameOfItsKeychainItem(t *testing.T) {
 	h := host(t, pairs{".codex/config.toml": `cli_auth_credentials_store = "keyring"`}, nil)

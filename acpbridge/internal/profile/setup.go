@@ -1,6 +1,7 @@
 package profile
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -181,7 +182,7 @@ func readFile(file string) ([]byte, error) {
 // decodeJSON allows comments and trailing commas, as the agents do.
 func decodeJSON(data []byte, v any) error {
 	data, err := hujson.Standardize(data)
-	if err != nil {
+	if err != nil || string(bytes.TrimSpace(data)) == "null" { // which would make a map nil
 		return err
 	}
 	return json.Unmarshal(data, v)
