@@ -59,7 +59,7 @@ func (l *Launcher) Prepare(place Place) (*Cell, error) {
 		return nil, err
 	}
 	folder := filepath.Join(place.Private, agentFolder)
-	setup, err := l.setup(folder, func(names ...string) string { return instructions(place.Dir, names) })
+	setup, err := l.setup(folder, func(names ...string) string { return instructions(place.Dir, names, l.hiddenIn(place.Dir)) })
 	if err != nil {
 		return nil, err
 	}

@@ -6,10 +6,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/profile"
 )
@@ -29,8 +29,8 @@ type guard struct {
 }
 
 const (
-	// commonDir would send git to another folder for its configuration and hooks.
-	commonDir = "commondir"
+	// lockPatience is far longer than another guard takes to clear up.
+	lockPatience = 30 * time.Second
 	// excludeFile is where git is told to overlook the placeholders that are files.
 	excludeFile = ".git/info/exclude"
 )
@@ -41,21 +41,21 @@ func placeholderText(path string) (text string, isFile bool) {
 	switch filepath.Base(path) {
 	case commonDir:
 		return "./\n", true
-	case "exclude", "opencode.json", "opencode.jsonc":
+	case worktreeConfig, "exclude", "opencode.json", "opencode.jsonc":
 		return "", true
 	}
 	return "", false
 }
 
-func newGuard(place Place) (*guard, error) {
+func (l *Launcher) newGuard(place Place) (*guard, error) {
 	lock, err := os.Open(place.Dir)
 	if err != nil {
 		return nil, err
 	}
-	g := &guard{dir: place.Dir, lock: lock, protected: gitPaths(place.Dir)}
-	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_SH); err != nil {
-		return g, fmt.Errorf("cannot lock %s: %w", place.Dir, err)
+	if err := share(lock); err != nil {
+		return nil, errors.Join(fmt.Errorf("cannot lock %s: %w", place.Dir, err), lock.Close())
 	}
+	g := &guard{dir: place.Dir, lock: lock, protected: gitPaths(place.Dir, l.home(), l.gitConfigs())}
 	if !place.Made {
 		for _, name := range profile.ConfigPaths() {
 			g.protected = append(g.protected, filepath.Join(place.Dir, name))
@@ -74,6 +74,16 @@ func newGuard(place Place) (*guard, error) {
 	return g, nil
 }
 
+// share takes a shared lock. It polls, because nothing can interrupt a wait in flock.
+func share(lock *os.File) error {
+	for deadline := time.Now().Add(lockPatience); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
+		if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_SH|syscall.LOCK_NB); !errors.Is(err, syscall.EWOULDBLOCK) {
+			return err
+		}
+	}
+	return fmt.Errorf("another program has held it for %s; stop that one, or let it lock something else", lockPatience)
+}
+
 func excludeEntry(name string) string {
 	return "\n# while acpbridge runs an agent here\n/" + name + "\n"
 }
@@ -88,7 +98,7 @@ func (g *guard) exclude() {
 		}
 		_ = makePlaceholder(path)
 	}
-	if info, err := os.Lstat(file); err != nil || !info.Mode().IsRegular() {
+	if !isPlainFile(file) {
 		return
 	}
 	f, err := os.OpenFile(file, os.O_WRONLY|os.O_APPEND|syscall.O_NOFOLLOW, 0)
@@ -105,31 +115,11 @@ func (g *guard) exclude() {
 	}
 }
 
-var hooksPath = regexp.MustCompile(`(?im)^\s*hooksPath\s*=\s*"?([^"\r\n]+)`)
-
-func gitPaths(dir string) []string {
-	git := filepath.Join(dir, ".git")
-	info, err := os.Lstat(git)
-	if err != nil {
-		return nil
-	}
-	if !info.IsDir() {
-		return []string{git}
-	}
-	paths := []string{filepath.Join(git, "hooks"), filepath.Join(git, commonDir)}
-	optional := []string{filepath.Join(git, "config"), filepath.Join(git, "config.worktree"),
-		filepath.Join(git, "modules"), filepath.Join(git, "worktrees"), filepath.Join(dir, ".husky")}
-	if match := hooksPath.FindSubmatch(readSmall(dir, ".git/config")); match != nil {
-		if hooks := strings.TrimSpace(string(match[1])); filepath.IsLocal(hooks) && filepath.Clean(hooks) != "." {
-			optional = append(optional, filepath.Join(dir, hooks))
-		}
-	}
-	for _, path := range optional {
-		if _, err := os.Lstat(path); err == nil {
-			paths = append(paths, path)
-		}
-	}
-	return paths
+// isPlainFile reports whether path is a regular file that no link leads to.
+func isPlainFile(path string) bool {
+	resolved, _ := filepath.EvalSymlinks(path)
+	info, err := os.Lstat(path)
+	return err == nil && resolved == path && info.Mode().IsRegular()
 }
 
 func makePlaceholder(path string) error {
@@ -177,7 +167,7 @@ func (g *guard) release() error {
 
 func (g *guard) clearUp() {
 	paths := g.protected
-	if file := filepath.Join(g.dir, excludeFile); slices.Contains(paths, file) {
+	if file := filepath.Join(g.dir, excludeFile); slices.Contains(paths, file) && isPlainFile(file) {
 		paths = append(paths, filepath.Dir(file))
 		before, _ := os.ReadFile(file)
 		after := string(before)

@@ -18,14 +18,13 @@ const (
 )
 
 // imported matches Claude's and Gemini's way of including one file in another. Only
-// Markdown is followed: the bridge reads from outside the sandbox, and must not
-// fetch for the agent a file that is hidden from it.
+// Markdown is followed, since the bridge reads it with nobody's permission.
 var imported = regexp.MustCompile(`(?m)(?:^|\s)@([\w./-]+\.md)\b`)
 
 // instructions gathers the workspace's instruction files, and those that they
 // import, for an agent that would load them only along with the workspace's hooks.
-// A name may be a pattern.
-func instructions(dir string, names []string) string {
+// A name may be a pattern. Nothing is read from the hidden paths.
+func instructions(dir string, names, hidden []string) string {
 	var queue []string
 	for _, name := range names {
 		matches, _ := fs.Glob(os.DirFS(dir), name)
@@ -35,7 +34,7 @@ func instructions(dir string, names []string) string {
 	seen := map[string]bool{} // by content, since CLAUDE.md is often a link to AGENTS.md
 	for i := 0; i < len(queue) && i < maxInstructionFiles; i++ {
 		name := queue[i]
-		content := strings.TrimSpace(string(readMarkdown(dir, name)))
+		content := strings.TrimSpace(string(readMarkdown(dir, name, hidden)))
 		if content == "" || seen[content] {
 			continue
 		}
@@ -57,9 +56,9 @@ func instructions(dir string, names []string) string {
 }
 
 // readMarkdown follows a link only to another Markdown file.
-func readMarkdown(dir, name string) []byte {
+func readMarkdown(dir, name string, hidden []string) []byte {
 	target, err := filepath.EvalSymlinks(filepath.Join(dir, name))
-	if err != nil || filepath.Ext(target) != ".md" {
+	if err != nil || filepath.Ext(target) != ".md" || within(target, hidden) {
 		return nil
 	}
 	if name, err = filepath.Rel(dir, target); err != nil {

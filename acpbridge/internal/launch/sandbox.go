@@ -24,7 +24,7 @@ func (l *Launcher) confine(cell *Cell, place Place, setup profile.Setup, env map
 	cache, temp := filepath.Join(place.Private, cacheFolder), filepath.Join(place.Private, tempFolder)
 	plan := confine.Plan{
 		Write: slices.Concat([]string{place.Dir, cell.folder, cache}, setup.Writes, l.cfg.Write),
-		Hide:  slices.Concat([]string{l.cfg.StateDir}, l.cfg.Own, l.secretPaths(), l.cfg.Hide),
+		Hide:  l.hidden(),
 		Show: slices.Concat([]string{self, "/etc/resolv.conf", env["SSL_CERT_FILE"], env["SSL_CERT_DIR"], env["NODE_EXTRA_CA_CERTS"]},
 			l.commandFiles(), l.toolDirs(), l.notHidden(setup.Reads)),
 		Replace: []confine.Replacement{{Path: "/tmp", Source: temp, Writable: true}, {Path: "/var/tmp", Source: temp, Writable: true}},
@@ -49,7 +49,7 @@ func (l *Launcher) confine(cell *Cell, place Place, setup profile.Setup, env map
 	}
 
 	if !place.Made || l.cfg.Repo {
-		if cell.guard, err = newGuard(place); err != nil {
+		if cell.guard, err = l.newGuard(place); err != nil {
 			return err
 		}
 		plan.Protect = append(plan.Protect, cell.guard.protected...)
@@ -96,6 +96,19 @@ func (l *Launcher) coverPlanted(plan *confine.Plan, place Place) error {
 
 func within(path string, roots []string) bool {
 	return slices.ContainsFunc(roots, func(root string) bool { return sandbox.Contains(root, path) })
+}
+
+// hidden lists what a confined agent cannot see, apart from sockets.
+func (l *Launcher) hidden() []string {
+	return slices.Concat([]string{l.cfg.StateDir}, l.cfg.Own, l.secretPaths(), l.cfg.Hide)
+}
+
+// hiddenIn lists what the sandbox hides within a workspace.
+func (l *Launcher) hiddenIn(dir string) []string {
+	if !l.Confined() {
+		return nil
+	}
+	return slices.DeleteFunc(l.hidden(), func(path string) bool { return path == "" || !sandbox.Contains(dir, path) })
 }
 
 // notHidden lets ACP_CONFINE_HIDE beat what a profile would like to read.
