@@ -62,6 +62,7 @@ func TestEachFailureComesWithItsFix(t *testing.T) {
 		want   string
 	}{
 		"port":        {env: harness.Env{"PORT": strconv.Itoa(taken.Addr().(*net.TCPAddr).Port)}, want: `FAIL +port .*lsof`},
+		"gRPC port":   {env: harness.Env{"GRPC_PORT": strconv.Itoa(taken.Addr().(*net.TCPAddr).Port)}, want: `FAIL +port .*GRPC_PORT.*lsof`},
 		"logs":        {env: harness.Env{"LOG_DIR": filepath.Join(file, "logs")}, want: `FAIL +logs .*LOG_DIR`},
 		"no adapter":  {env: claude(t.TempDir()), want: `FAIL +adapter .*acpbridge install-adapter`},
 		"old node":    {env: claude(tools), want: `FAIL +adapter .*v18.*PATH`},

@@ -12,7 +12,7 @@ func doctorCommand(rt *service.Runtime) *cobra.Command {
 	return &cobra.Command{
 		Use:   "doctor",
 		Short: "Check everything that the bridge needs, and say how to mend what is wrong",
-		Long: "Checks the settings, folders, port, adapter, Node.js, confinement, login, handshake and asking mode.\n" +
+		Long: "Checks the settings, folders, ports, adapter, Node.js, confinement, login, handshake and asking mode.\n" +
 			"It starts the adapter once and sends it no prompt, so it costs nothing.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {

@@ -11,6 +11,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/adapter"
 	"github.com/ambassy/ambassy/acpbridge/internal/approval"
@@ -20,6 +21,7 @@ import (
 	"github.com/ambassy/ambassy/acpbridge/internal/profile"
 	"github.com/ambassy/ambassy/acpbridge/internal/settings"
 	"github.com/ambassy/ambassy/acpbridge/internal/workspace"
+	"github.com/ambassy/ambassy/shared/listen"
 	"github.com/ambassy/ambassy/shared/safetext"
 )
 
@@ -40,7 +42,10 @@ func Examine(ctx context.Context, cfg *settings.Config, out io.Writer) bool {
 	e.say("ok", "settings", "ACP_AGENT=%s, from %s", cfg.Agent, source)
 	e.folder("state", "STATE_DIR", cfg.Dir())
 	e.folder("logs", "LOG_DIR", string(cfg.LogDir))
-	e.port(ctx)
+	e.port(ctx, "PORT", int(cfg.Port))
+	if cfg.GRPCPort.On {
+		e.port(ctx, "GRPC_PORT", int(cfg.GRPCPort.Port))
+	}
 
 	workspaces, err := workspace.New(ctx, cfg.Workspaces())
 	if err != nil {
@@ -81,22 +86,30 @@ func (e *exam) folder(check, setting, dir string) {
 	e.say("ok", check, "%s can be written", dir)
 }
 
-func (e *exam) port(ctx context.Context) {
-	port := strconv.Itoa(int(e.cfg.Port))
-	address := net.JoinHostPort(string(e.cfg.Host), port)
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
-	if err == nil {
+// port listens as the bridge would. Listen's errors say what to do.
+func (e *exam) port(ctx context.Context, setting string, port int) {
+	cfg := e.cfg
+	listener, err := listen.Listen(ctx, listen.Config{
+		Host: string(cfg.Host), Port: port, Token: string(cfg.Token), Callers: cfg.Tokens,
+		Names: listen.Names{Host: "HOST", Port: setting},
+	})
+	address := net.JoinHostPort(string(cfg.Host), strconv.Itoa(port))
+	switch {
+	case err == nil:
 		_ = listener.Close()
 		e.say("ok", "port", "%s is free", address)
-		return
-	}
-	ctx, cancel := context.WithTimeout(ctx, e.cfg.StartupTimeout.Duration())
-	defer cancel()
-	if _, absent := approval.NewClient(e.cfg.Dir()).Queue(ctx, 0); absent == nil {
+	case !errors.Is(err, syscall.EADDRINUSE):
+		e.fail("port", "%v", err)
+	case e.bridgeIsRunning(ctx):
 		e.say("ok", "port", "%s is in use, and this bridge is running", address)
-		return
+	default:
+		e.fail("port", "%v\nfix: find that program with \"lsof -i :%d\"", err, port)
 	}
-	e.fail("port", "%v\nfix: find the holder with \"lsof -i :%s\" and stop it, or set PORT to another port", err, port)
+}
+
+func (e *exam) bridgeIsRunning(ctx context.Context) bool {
+	_, err := approval.NewClient(e.cfg.Dir()).Queue(ctx, 0)
+	return err == nil
 }
 
 // launcher checks the adapter, Node.js, confinement and the login. Launch's errors say what to do.
