@@ -47,7 +47,7 @@ func confinedAndNot(t *testing.T, agent string, test func(*testing.T, *lab)) {
 func (l *lab) wantBilled(env harness.Env, kind, credential string) {
 	l.t.Helper()
 	client := l.start(env)
-	l.bridge.AwaitReady()
+	l.bridge.AwaitLog("calls", "adapter.exit", 1) // the start-up probe, which may be renewing the same login
 	client.Send("Hello.").Want(a2a.TaskStateCompleted)
 	wantAll(l.t, "the narration", l.bridge.Stderr(), "billed: "+kind)
 	wantAll(l.t, "the request's headers", fmt.Sprint(l.lastRequest().Header), credential)

@@ -58,15 +58,16 @@ func TestNoPromptWithoutTheAskingMode(t *testing.T) {
 
 func TestAgentThatLeavesTheModeIsPutBack(t *testing.T) {
 	t.Parallel()
-	bridge, agent := harness.New(t).ACPBridge(acpagent.Script{})
+	bridge, agent := harness.New(t).ACPBridge(acpagent.Script{}, patient)
 	turn := bridge.A2A().Begin(acpagent.Prompt(
 		acpagent.Mark("leaving"), acpagent.SwitchMode("auto"), acpagent.Wait("back"), asking(acpagent.ShellTool("1", "make"))))
 
 	agent.Await(func(record acpagent.Record) bool {
-		left := false
+		// The start-up probe has its mode set too, at any time.
+		left := map[int]bool{}
 		for _, entry := range record {
-			left = left || entry.Text == "leaving"
-			if left && entry.Response && entry.Method == "session/set_mode" {
+			left[entry.Start] = left[entry.Start] || entry.Text == "leaving"
+			if left[entry.Start] && entry.Response && entry.Method == "session/set_mode" {
 				return true
 			}
 		}

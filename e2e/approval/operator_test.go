@@ -108,12 +108,12 @@ func TestTimeoutDenies(t *testing.T) {
 
 // The agent is silent because it waits for us.
 func TestWaitingIsNotSilence(t *testing.T) {
-	o := newOffice(t, harness.Env{"ACP_APPROVAL_TIMEOUT_MS": "6s", "ACP_SILENCE_TIMEOUT_MS": "4s"})
+	o := newOffice(t, harness.Env{"ACP_APPROVAL_TIMEOUT_MS": "14s", "ACP_SILENCE_TIMEOUT_MS": "12s"})
 	o.bridge.A2A().Send(acpagent.Prompt(publish)).Want(a2a.TaskStateCompleted, "ACP_APPROVAL_TIMEOUT_MS")
 }
 
 func TestCancelWithdraws(t *testing.T) {
-	o := newOffice(t)
+	o := newOffice(t, patient)
 	turn, id := o.begin(acpagent.IgnoreCancel(), publish)
 	o.bridge.A2A().Cancel(turn.TaskID).Want(a2a.TaskStateCanceled)
 

@@ -16,6 +16,9 @@ import (
 
 func TestMain(m *testing.M) { harness.Main(m) }
 
+// patient gives a slow agent time to answer a cancel, or to be put back in its mode.
+var patient = harness.Env{"ACP_CANCEL_GRACE_MS": harness.Patience.String()}
+
 // asking asks for a permission, and says which option it was given.
 func asking(tool acpagent.Tool, options ...acpagent.Option) acpagent.Step {
 	return acpagent.Steps(acpagent.Permission(tool, options...), acpagent.Say("{{answer}}"))

@@ -46,10 +46,16 @@ func ordinaryWork(t *testing.T, user *syscall.Credential) {
 	r := harness.New(t)
 	agent, err := acpagent.Prepare(r.Home, acpagent.Script{}, install(t, r.Home, "fake-acp-agent"))
 	must(t, err)
-	cmd := r.Command("acpbridge", harness.Env{
+	program := install(t, r.Home, "acpbridge")
+	// The cache starts empty, so Go's runtime is compiled too: far more than the usual
+	// wait, at whose end the harness would kill the bridge.
+	ctx, cancel := context.WithTimeout(t.Context(), 8*time.Minute)
+	defer cancel()
+	cmd, err := r.Rig.Command(ctx, "acpbridge", harness.Env{
 		"PORT": "0", "ACP_CONFINE": "require", "ACP_WARM": "0", "ACP_AGENT": "custom", "ACP_MODE": "default", "ACP_COMMAND": agent.InlineCommand(),
 	})
-	cmd.Path, cmd.Dir = install(t, r.Home, "acpbridge"), r.Dir
+	must(t, err)
+	cmd.Path, cmd.Dir = program, r.Dir
 	if user != nil {
 		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: user}
 		cmd.Env = append(cmd.Env, "GOCOVERDIR="+r.Dir)
@@ -81,9 +87,6 @@ func ordinaryWork(t *testing.T, user *syscall.Credential) {
 		git init -q . && git add . && git commit -qm 'Start small' && git log --format=%s
 		go build -o "$TMPDIR/small" . && "$TMPDIR/small"
 		go test -vet=off`)
-	// The cache starts empty, so Go's runtime is compiled too: far more than the usual wait.
-	ctx, cancel := context.WithTimeout(t.Context(), 8*time.Minute)
-	defer cancel()
 	turn, err := rig.Collect(harness.DialA2A(t, url, "").SendStreamingMessage(ctx, harness.Message(acpagent.Prompt(work, acpagent.SayResult()))))
 	must(t, err)
 	output := turn.Answer() + turn.StatusText()
