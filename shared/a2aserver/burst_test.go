@@ -26,9 +26,7 @@ func TestEventsThatAreReadyTogetherShareAFlush(t *testing.T) {
 	execute := func(a act) {
 		a.yield(a2a.NewSubmittedTask(a, a.Message), nil)
 		time.Sleep(time.Millisecond)
-		for range 3 {
-			a.chunk("while the link is busy")
-		}
+		a.chunk(strings.Repeat("x", frameBytes*5/2)) // three events, queued in one step
 		time.Sleep(keepAlive + time.Second) // the comment must not upset the count
 		a.chunk("alone")
 		time.Sleep(2 * time.Second)
