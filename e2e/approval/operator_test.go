@@ -96,7 +96,8 @@ func TestDeny(t *testing.T) {
 
 	wantAnswer(t, turn.Finish().Want(a2a.TaskStateCompleted, "no new servers"), "reject")
 	record := o.bridge.AwaitLog("work", "permission", 1)[0]
-	if record.Text("verdict") != "deny" || record.Text("by") != "operator" || !strings.Contains(record.Text("reason"), "no new servers") {
+	if record.Text("verdict") != "deny" || record.Text("by") != "operator" || !strings.Contains(record.Text("reason"), "no new servers") ||
+		record.Text("approvalId") != id || record.Text("outcome") != "denied" {
 		t.Errorf("logged %v", record)
 	}
 }

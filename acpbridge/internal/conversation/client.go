@@ -79,6 +79,7 @@ func (c *client) RequestPermission(ctx context.Context, params acp.RequestPermis
 func (c *client) permit(ctx context.Context, request policy.Request) policy.Verdict {
 	t := c.turn
 	verdict, by := policy.Verdict{Reason: "no turn is in flight"}, "bridge"
+	var decision approval.Decision
 	switch {
 	case t == nil:
 	case t.ctx.Err() != nil:
@@ -86,7 +87,8 @@ func (c *client) permit(ctx context.Context, request policy.Request) policy.Verd
 	default:
 		verdict, by = policy.Decide(c.agent.rules, request), "policy"
 		if !verdict.Allow && verdict.Askable && c.agent.manager.cfg.Desk != nil {
-			verdict, by = c.askOperator(ctx, request, verdict.Reason), "operator"
+			decision = c.askOperator(ctx, request, verdict.Reason)
+			verdict, by = policy.Verdict{Allow: decision.Allow(), Reason: decision.Reason}, "operator"
 		}
 	}
 
@@ -97,7 +99,11 @@ func (c *client) permit(ctx context.Context, request policy.Request) policy.Verd
 	quote := c.journal.Quote
 	title, reason := quote(cmp.Or(request.Title, request.Command, request.ToolCallID)), quote(verdict.Reason)
 	c.agent.manager.cfg.Metrics.Verdict(word)
-	c.work().Str("source", string(request.Source)).Str("toolCallId", quote(request.ToolCallID)).Str("kind", quote(string(request.Kind))).
+	record := c.work()
+	if decision.ID != "" {
+		record = record.Str("approvalId", decision.ID).Str("outcome", string(decision.Outcome))
+	}
+	record.Str("source", string(request.Source)).Str("toolCallId", quote(request.ToolCallID)).Str("kind", quote(string(request.Kind))).
 		Str("title", title).Str("command", quote(request.Command)).Str("paths", quote(strings.Join(request.Paths, "\n"))).
 		Str("verdict", word).Str("by", by).Str("reason", reason).Msg("permission")
 	if !verdict.Allow {
@@ -120,10 +126,10 @@ func (c *client) refuse(title string, kind acp.ToolKind, reason string) {
 	})
 }
 
-func (c *client) askOperator(ctx context.Context, request policy.Request, why string) policy.Verdict {
+func (c *client) askOperator(ctx context.Context, request policy.Request, why string) approval.Decision {
 	t := c.turn
 	if t.calls.Redeem(request) {
-		return policy.Verdict{Allow: true, Reason: "the operator approved the tool call that this carries out"}
+		return approval.Decision{Outcome: approval.Approved, Reason: "the operator approved the tool call that this carries out"}
 	}
 	ctx, cancel := t.bound(ctx)
 	defer cancel()
@@ -141,7 +147,7 @@ func (c *client) askOperator(ctx context.Context, request policy.Request, why st
 	if decision.Allow() {
 		t.calls.Grant(request)
 	}
-	return policy.Verdict{Allow: decision.Allow(), Reason: decision.Reason}
+	return decision
 }
 
 // bound makes a request's context end with the turn as well.
