@@ -79,6 +79,8 @@ func (b *Bubblewrap) Wrapper(l *Layout) []string {
 			args = append(args, "--bind", m.source, path)
 		case readOnly:
 			args = append(args, "--ro-bind", m.source, path)
+		case entry:
+			args = append(args, "--ro-bind-try", m.source, path)
 		case hiddenFile:
 			args = append(args, "--ro-bind", os.DevNull, path)
 		case link:

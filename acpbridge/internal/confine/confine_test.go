@@ -173,3 +173,24 @@ func TestProbeSaysWhatIsWrong(t *testing.T) {
 		}
 	}
 }
+
+// A terminal starts from its adapter's layout, perhaps hours later.
+func TestAFixedFolderOutlastsItsEntries(t *testing.T) {
+	b := bubblewrap(t)
+	at := tree(t, "home/gone", "home/secret", "home/sub/kept", "home/sub/secret", "home/work/file")
+	l, err := confine.Arrange(confine.Plan{Write: at("home/work"), Hide: at("home/secret", "home/sub/secret"), Fix: at("home/sub", "home", "home/work")})
+	must(t, err)
+	for _, path := range at("home/gone", "home/secret") {
+		must(t, os.Remove(path))
+	}
+	for _, path := range at("home/new", "home/sub/new") {
+		must(t, os.WriteFile(path, nil, 0o600))
+	}
+	out, ok := shell(t, b, l, at("home")[0], "! touch x 2>/dev/null && ! cat sub/secret 2>/dev/null && touch work/x && echo * */*")
+	if want := "sub work sub/kept sub/secret work/file work/x\n"; !ok || out != want {
+		t.Errorf("got %q, want %q", out, want)
+	}
+	if !l.Readable(at("home/sub/kept")[0]) || l.Readable(at("home/new")[0]) || l.Stale() {
+		t.Error("the layout disagrees with the kernel")
+	}
+}

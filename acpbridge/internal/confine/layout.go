@@ -2,6 +2,7 @@ package confine
 
 import (
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -18,6 +19,7 @@ type Plan struct {
 	Hide    []string // a folder looks empty, a file cannot be opened; beats Write on the same path
 	Show    []string // readable although inside a hidden or replaced folder
 	Replace []Replacement
+	Fix     []string // read-only folders in which no name appears or comes back later
 }
 
 // Replacement puts Source where Path is. If Path lies in a writable folder, the
@@ -35,6 +37,7 @@ const (
 	hiddenDir
 	hiddenFile
 	link
+	entry // of a fixed folder: read-only, if it is still there
 )
 
 type mount struct {
@@ -43,7 +46,10 @@ type mount struct {
 }
 
 // Layout is a plan with its symbolic links resolved and its overlaps settled.
-type Layout struct{ mounts map[string]mount }
+type Layout struct {
+	mounts  map[string]mount
+	covered map[string]fs.FileInfo
+}
 
 // Arrange works out the mounts for a plan, and clears their mount points in
 // replaced folders.
@@ -73,6 +79,8 @@ func Arrange(p Plan) (*Layout, error) {
 		l.show(path)
 	}
 	l.hide(hidden) // what has come back into view with a shown folder
+	l.fix(resolve(p.Fix))
+	l.noteCovered()
 	return l, l.pin()
 }
 

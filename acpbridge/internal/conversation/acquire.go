@@ -58,6 +58,9 @@ func (j *Job) sayWaiting(why func() string) (stop func()) {
 func (j *Job) acquire() (*agent, error) {
 	m, c := j.manager, j.place.conversation
 	if a := m.agentOf(c); a != nil {
+		if a.cell.Stale() {
+			a.seat.Leave("stale")
+		}
 		if a.seat.Keep() && a.adapter.Alive() {
 			return a, nil
 		}

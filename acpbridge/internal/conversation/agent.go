@@ -149,8 +149,10 @@ func (a *agent) closeCell() {
 	if err := a.cell.Close(); err != nil {
 		a.journal.Trouble().Err(err).Msg("cleanup.failed")
 	}
-	a.cell = nil
 }
+
+// stale reports whether a spare is no longer what a new start would be.
+func (a *agent) stale(ctx context.Context) bool { return a.cell.Stale() || a.workspace.Stale(ctx) }
 
 // attach makes the agent a conversation's, unless it has ended meanwhile.
 func (a *agent) attach(key store.Key) {

@@ -17,7 +17,7 @@ const (
 	replaceAfter = time.Second
 	firstBackoff = time.Second
 	lastBackoff  = time.Minute
-	// staleCheck is how often a waiting spare looks whether its repository has moved on.
+	// staleCheck is how often a waiting spare looks whether it has gone stale.
 	staleCheck = 15 * time.Second
 )
 
@@ -155,7 +155,7 @@ func (m *Manager) mind(s *spare) {
 		case <-s.agent.gone:
 			return
 		case <-check.C:
-			if s.agent.workspace.Stale(m.running) && m.takeSpare(s) != nil {
+			if s.agent.stale(m.running) && m.takeSpare(s) != nil {
 				s.seat.Leave("stale")
 			}
 		}
@@ -190,7 +190,7 @@ func (m *Manager) claim(ctx context.Context) (*agent, error) {
 		if s.err != nil {
 			return nil, s.err
 		}
-		if s.agent.adapter.Alive() && !s.agent.workspace.Stale(ctx) {
+		if s.agent.adapter.Alive() && !s.agent.stale(ctx) {
 			return s.agent, nil
 		}
 		s.seat.Leave("stale")

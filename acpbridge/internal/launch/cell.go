@@ -88,6 +88,10 @@ func (c *Cell) TerminalWrapper() []string {
 	return c.bwrap.Wrapper(c.layout)
 }
 
+// Stale reports whether the sandbox may have lost hold of a file that was replaced
+// from outside. Its processes should then get no more work.
+func (c *Cell) Stale() bool { return c.layout != nil && c.layout.Stale() }
+
 // Permits holds the file access that the bridge does for the agent to the rules of
 // the sandbox. The path must hold no symbolic link.
 func (c *Cell) Permits(path string, write bool) error {

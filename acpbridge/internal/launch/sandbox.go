@@ -2,6 +2,7 @@ package launch
 
 import (
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"os/user"
@@ -29,6 +30,7 @@ func (l *Launcher) confine(cell *Cell, place Place, setup profile.Setup, env map
 			l.commandFiles(), l.toolDirs(), l.notHidden(setup.Reads)),
 		Replace: []confine.Replacement{{Path: "/tmp", Source: temp, Writable: true}, {Path: "/var/tmp", Source: temp, Writable: true}},
 	}
+	plan.Fix = append(foldersOfFiles(plan.Hide), l.home())
 	// The operator's later runs start these, and the bridge's next start does too.
 	plan.Protect = append(l.commandFiles(), self)
 	for name, login := range setup.Logins {
@@ -74,6 +76,17 @@ func (l *Launcher) confine(cell *Cell, place Place, setup profile.Setup, env map
 	}
 	cell.bwrap, cell.Wrapper = l.bwrap, l.bwrap.Wrapper(cell.layout)
 	return nil
+}
+
+// foldersOfFiles lists the folders of those paths that are files. /etc is left out:
+// the sandbox has to see a new resolv.conf there.
+func foldersOfFiles(paths []string) (folders []string) {
+	for _, path := range paths {
+		if file, err := filepath.EvalSymlinks(path); err == nil && isPlainFile(file) && filepath.Dir(file) != "/etc" {
+			folders = append(folders, filepath.Dir(file))
+		}
+	}
+	return folders
 }
 
 // coverPlanted makes planted paths look empty. A file that could not be opened would
@@ -152,7 +165,13 @@ func (l *Launcher) secretPaths() []string {
 		.netrc .git-credentials .npmrc .pypirc .pgpass .my.cnf .env .Xauthority .mozilla .thunderbird
 		.cargo/credentials .cargo/credentials.toml .gem/credentials .cache/huggingface/token
 		.bash_history .zsh_history .python_history .psql_history .mysql_history .node_repl_history
-		.claude .claude.json .claude.json.backup .codex .gemini .cursor`)
+		.claude .claude.json .codex .gemini .cursor`)
+	for _, home := range homes {
+		copies, _ := fs.Glob(os.DirFS(home), ".claude.json.*") // backups, with the time in their names
+		for _, name := range copies {
+			paths = append(paths, filepath.Join(home, name))
+		}
+	}
 	add(configs, `ambassy gcloud gh glab-cli hub git/credentials op rclone sops doctl containers/auth.json
 		google-chrome chromium BraveSoftware anthropic github-copilot opencode`)
 	add(data, `keyrings kwalletd fish/fish_history opencode`)
