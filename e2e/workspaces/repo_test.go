@@ -29,7 +29,8 @@ func shell(t *testing.T, dir, script string, env ...string) string {
 func repository(t *testing.T) string {
 	harness.Need(t, "git")
 	dir := t.TempDir()
-	shell(t, dir, `git init -q; git config user.name Test; git config user.email test@localhost
+	// In newer git a commit leaves maintenance running in the background, with a lock file that comes and goes.
+	shell(t, dir, `git init -q; git config user.name Test; git config user.email test@localhost; git config maintenance.auto false
 		echo original >shared.txt; seq 50 >old-name; echo x >doomed; git add .; git commit -qm first`)
 	return dir
 }
