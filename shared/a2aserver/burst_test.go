@@ -26,7 +26,8 @@ func TestEventsThatAreReadyTogetherShareAFlush(t *testing.T) {
 	execute := func(a act) {
 		a.yield(a2a.NewSubmittedTask(a, a.Message), nil)
 		time.Sleep(time.Millisecond)
-		a.chunk(strings.Repeat("x", frameBytes*5/2)) // three events, queued in one step
+		// Three events, queued in one step.
+		a.chunk(strings.Repeat("x", frameBytes*5/2))
 		time.Sleep(keepAlive + time.Second) // the comment must not upset the count
 		a.chunk("alone")
 		time.Sleep(2 * time.Second)
