@@ -23,7 +23,7 @@ type Turn struct {
 }
 
 // ErrNotSent is wrapped by the error of a prompt that the agent never got.
-var ErrNotSent = errors.New("the prompt was not sent")
+var ErrNotSent = errors.New("the agent was gone before it could be prompted")
 
 // Prompt runs a turn to its response. When ctx ends it sends session/cancel and
 // goes on waiting, since the response carries the stop reason and the usage. An
@@ -41,7 +41,7 @@ func (a *Adapter) Prompt(ctx context.Context, turn Turn) (acp.PromptResponse, er
 	unwatch := func() bool { return true }
 	turn.Sending()
 	a.serveWith(turn.Client)
-	response, err := ask[acp.PromptResponse](a.life, a, &call{
+	prompt := &call{
 		method: acp.AgentMethodSessionPrompt,
 		params: acp.PromptRequest{SessionId: a.Session, Prompt: a.cfg.Profile.Inert(turn.Prompt)},
 		sending: func() { // not earlier, or the cancel could overtake its prompt
@@ -58,7 +58,11 @@ func (a *Adapter) Prompt(ctx context.Context, turn Turn) (acp.PromptResponse, er
 				a.serveWith(a.idle)
 			}
 		},
-	})
+	}
+	response, err := ask[acp.PromptResponse](a.life, a, prompt)
+	if err != nil && prompt.undelivered.Load() && ctx.Err() == nil {
+		err = fmt.Errorf("%w: %w", ErrNotSent, err)
+	}
 	if !unwatch() {
 		<-watched
 	}

@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	acp "github.com/coder/acp-go-sdk"
@@ -80,6 +81,8 @@ type call struct {
 	id       string
 	answered bool
 	taken    chan struct{}
+	// undelivered says that the agent's input closed before the end of the message.
+	undelivered atomic.Bool
 }
 
 var errUnanswered = errors.New("no response")
@@ -170,6 +173,9 @@ func (w *wire) Write(message []byte) (int, error) {
 		}
 		// The agent has closed its input, most likely by exiting. Its last output and
 		// its exit say more than this error would, so the call goes on to wait for them.
+		if c != nil {
+			c.undelivered.Store(true)
+		}
 		return len(message), nil
 	}
 }

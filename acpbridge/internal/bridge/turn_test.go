@@ -2,6 +2,8 @@ package bridge
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -60,6 +62,20 @@ func TestAReplyFollowedAtOnceByExitIsASuccess(t *testing.T) {
 	for i := range 60 {
 		r.send(fmt.Sprint("context", i), fake.Say("bye"), fake.Stop("end_turn"), fake.Exit(0)).want(done).wantAnswer("bye")
 	}
+}
+
+// The shell round the agent outlives it, as a launcher may, so nothing but the failed write shows that it is gone.
+func TestAnAgentThatDiedUnseenBetweenTurnsCostsTheNextTaskNothing(t *testing.T) {
+	agent := fake.New(t, fake.Script{})
+	launcher := `sh -c '"$@"; exec <&-; : >deaf; until [ -e leave ]; do sleep 0.05; done' sh `
+	r := start(t, fake.Script{}, "ACP_COMMAND="+launcher+agent.Command())
+	workspace := r.send("c", fake.Say("{{cwd}}"), fake.Stop("end_turn"), fake.Exit(0)).want(done).answer()
+	r.eventually("the agent's input is closed", func() bool { _, err := os.Stat(filepath.Join(workspace, "deaf")); return err == nil })
+
+	k := r.send("c", fake.Say("again"))
+	r.awaitLog("prompt.start", 2)
+	r.must(os.WriteFile(filepath.Join(workspace, "leave"), nil, 0o600))
+	k.want(done).wantAnswer("again").wantSession("resumed")
 }
 
 func TestAnAgentThatStopsReadingHoldsUpNeitherPromptNorCancel(t *testing.T) {

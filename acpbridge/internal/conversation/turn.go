@@ -140,7 +140,7 @@ func (t *turn) run(prompt []acp.ContentBlock) result {
 	stopping.Wait()
 
 	if errors.Is(err, adapter.ErrNotSent) {
-		return result{Outcome: translate.Outcome{Err: cmp.Or(cause, errors.New("the agent exited before it could be prompted"))}, notSent: true}
+		return result{Outcome: translate.Outcome{Err: cmp.Or(cause, err)}, notSent: true}
 	}
 	t.account(response, between, time.Since(start))
 	r.StopReason, r.Err = response.StopReason, t.judge(cause, err)
