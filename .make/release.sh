@@ -31,7 +31,8 @@ author=$(git config user.name) && email=$(git config user.email) ||
 
 checkout=$PWD
 scratch
-git clone -q --no-checkout . "$tmp/clone"
+# Not a copy of the files: the maintenance that a commit starts may be changing them.
+git clone -q --no-local --no-checkout . "$tmp/clone"
 git -C "$tmp/clone" checkout -q --detach "$(git rev-parse HEAD)"
 cd "$tmp/clone"
 git config user.name "$author"
