@@ -74,3 +74,10 @@ func TestNothingOutlivesAKilledBridgeOrLittersTheFolder(t *testing.T) {
 		}
 	})
 }
+
+// A command that is not escalated runs in Codex's own sandbox, nested in the bridge's.
+func TestCodexsOwnSandboxStartsInsideTheBridges(t *testing.T) {
+	l := newLab(t, codex)
+	l.start(l.project(nil)).Send(l.script(model.Use("exec_command", `{"cmd":"ls"}`))).Want(a2a.TaskStateCompleted)
+	wantAll(t, "the output", l.lastResult(), "exited with code 0", "README")
+}

@@ -21,6 +21,10 @@ func TestMain(m *testing.M) {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
+	// Users keep their state outside /tmp, and there Codex's own sandbox acts differently.
+	if strings.HasPrefix(os.TempDir()+"/", "/tmp/") {
+		_ = os.Setenv("TMPDIR", "/var/tmp") // fails only for a bad name
+	}
 	harness.Main(m)
 }
 

@@ -24,7 +24,9 @@ func (l *Launcher) confine(cell *Cell, place Place, setup profile.Setup, env map
 	}
 	cache, temp := filepath.Join(place.Private, cacheFolder), filepath.Join(place.Private, tempFolder)
 	plan := confine.Plan{
-		Write: slices.Concat([]string{place.Dir, cell.folder, cache}, setup.Writes, l.cfg.Write),
+		// temp is also at its real path: Codex's own sandbox masks a folder in /tmp under
+		// every name that /proc/self/mountinfo implies, and fails if one of them is missing.
+		Write: slices.Concat([]string{place.Dir, cell.folder, cache, temp}, setup.Writes, l.cfg.Write),
 		Hide:  l.hidden(),
 		Show: slices.Concat([]string{self, "/etc/resolv.conf", env["SSL_CERT_FILE"], env["SSL_CERT_DIR"], env["NODE_EXTRA_CA_CERTS"]},
 			l.commandFiles(), l.toolDirs(), l.notHidden(setup.Reads)),

@@ -197,6 +197,15 @@ func TestATerminalStartsAfterAHiddenFileHasGone(t *testing.T) {
 	w.try(cell, w.at("state/work"), map[string]bool{"touch a": true, "touch ../a": false})
 }
 
+// Codex's own sandbox mounts over a folder in /tmp under each of its names.
+func TestTheTemporaryFolderIsAlsoAtItsRealPath(t *testing.T) {
+	w := confinedWorld(t, "codex")
+	w.put("state/private/other", "")
+	w.try(w.cell(w.place()), w.at("state/work"), map[string]bool{
+		"mkdir /tmp/made && test -d ../private/tmp/made": true, "cat ../private/other": false, "touch ../private/new": false,
+	})
+}
+
 func TestBadConfinementLists(t *testing.T) {
 	w := confinedWorld(t, "custom")
 	w.Write = []string{w.at("missing")}
