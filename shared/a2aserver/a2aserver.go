@@ -1,6 +1,6 @@
 // Package a2aserver serves an [a2asrv.AgentExecutor] to every kind of A2A
-// client: JSON-RPC and REST in versions 1.0 and 0.3 on one port, gRPC on
-// another, all behind the same guards and limits.
+// client: JSON-RPC (1.0 and 0.3) and REST on one port, gRPC on another,
+// all behind the same guards and limits.
 //
 // The SDK's transports carry the requests. What happens to a task is decided
 // here, since the SDK's own request handler copies the whole task at each

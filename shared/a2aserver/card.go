@@ -38,19 +38,15 @@ type card struct {
 
 // interfaces lists the ways in, the preferred one first. grpcAddress may be empty.
 func interfaces(url, grpcAddress string) []*a2a.AgentInterface {
-	var list []*a2a.AgentInterface
-	for _, version := range []a2a.ProtocolVersion{a2a.Version, a2av0.Version} {
-		add := func(binding a2a.TransportProtocol, address string) {
-			list = append(list, &a2a.AgentInterface{URL: address, ProtocolBinding: binding, ProtocolVersion: version})
-		}
-		add(a2a.TransportProtocolJSONRPC, url)
+	list := []*a2a.AgentInterface{
+		a2a.NewAgentInterface(url, a2a.TransportProtocolJSONRPC),
 		// Clients add paths such as /message:send to the REST URL as it stands.
-		add(a2a.TransportProtocolHTTPJSON, strings.TrimSuffix(url, "/"))
-		if grpcAddress != "" {
-			add(a2a.TransportProtocolGRPC, grpcAddress)
-		}
+		a2a.NewAgentInterface(strings.TrimSuffix(url, "/"), a2a.TransportProtocolHTTPJSON),
 	}
-	return list
+	if grpcAddress != "" {
+		list = append(list, a2a.NewAgentInterface(grpcAddress, a2a.TransportProtocolGRPC))
+	}
+	return append(list, &a2a.AgentInterface{URL: url, ProtocolBinding: a2a.TransportProtocolJSONRPC, ProtocolVersion: a2av0.Version})
 }
 
 // newCard completes an agent's description with what the server knows.

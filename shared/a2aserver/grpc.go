@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"strings"
 
-	grpcv0 "github.com/a2aproject/a2a-go/v2/a2agrpc/v0"
 	grpcv1 "github.com/a2aproject/a2a-go/v2/a2agrpc/v1"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -41,10 +40,12 @@ func (h *handler) newGRPCServer() *http.Server {
 			defer h.recoverGRPC(&err)
 			return next(srv, stream)
 		}),
+		// 0.3 has a service of another name, and garbles files as it does over REST.
+		grpc.UnknownServiceHandler(func(any, grpc.ServerStream) error {
+			return status.Error(codes.Unimplemented, "this is no method of A2A 1.0, and this agent does not speak 0.3 over gRPC; "+legacyAdvice)
+		}),
 	)
-	// The two generations name their services differently, so one port serves both.
 	grpcv1.NewHandler(h).RegisterWith(service)
-	grpcv0.NewHandler(h).RegisterWith(service)
 
 	// The guard admits only JSON, because a web page cannot post that unasked.
 	// Nor can it post gRPC, which therefore passes the guard under JSON's name.

@@ -20,6 +20,9 @@ import (
 // timeout of common proxies.
 const keepAlive = 15 * time.Second
 
+// legacyAdvice is for a client of 0.3 on a binding that has only 1.0.
+const legacyAdvice = "use A2A 1.0, or 0.3 over JSON-RPC, at the addresses in " + a2asrv.WellKnownAgentCardPath
+
 // routes returns everything that is served on the HTTP port, short of the guard
 // and the health checks.
 func (h *handler) routes() http.Handler {
@@ -34,7 +37,7 @@ func (h *handler) routes() http.Handler {
 		w.Header().Set("Allow", http.MethodPost)
 		refuse(w, r, http.StatusMethodNotAllowed, "this is an A2A agent: POST JSON-RPC here, or GET "+a2asrv.WellKnownAgentCardPath)
 	})
-	mux.Handle(a2av0.RESTPathPrefix+"/", legacyRESTGate(a2av0.NewRESTHandler(h, options...)))
+	mux.HandleFunc(a2av0.RESTPathPrefix+"/", refuseLegacyREST)
 	mux.Handle("/", restGate(a2asrv.NewRESTHandler(h, options...)))
 	for pattern, route := range h.Routes {
 		mux.Handle(pattern, route)
@@ -92,8 +95,12 @@ func refuse(w http.ResponseWriter, r *http.Request, status int, message string) 
 	}
 }
 
-// writeRESTError writes a client's fault as a google.rpc.Status.
 func writeRESTError(w http.ResponseWriter, status int, err error) {
+	writeJSON(w, status, restError(status, err))
+}
+
+// restError gives a client's fault as a google.rpc.Status.
+func restError(status int, err error) map[string]any {
 	name := "INVALID_ARGUMENT"
 	switch status {
 	case http.StatusUnauthorized:
@@ -105,9 +112,9 @@ func writeRESTError(w http.ResponseWriter, status int, err error) {
 	case http.StatusMethodNotAllowed:
 		name = "UNIMPLEMENTED"
 	}
-	writeJSON(w, status, map[string]any{"error": map[string]any{
+	return map[string]any{"error": map[string]any{
 		"code": status, "status": name, "message": err.Error(), "details": errorDetails(err),
-	}})
+	}}
 }
 
 // notJSON returns the caller's error if err says that a body is not JSON, else nil.

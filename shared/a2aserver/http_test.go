@@ -5,7 +5,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -105,12 +104,6 @@ func TestRequestsThatMustWork(t *testing.T) {
 	mentions(t, post("/", rpc("tasks/pushNotificationConfig/delete", `{"id":"`+id+`","pushNotificationConfigId":"hook"}`), "A2A-Version", ""), `"result":null`)
 	mentions(t, post("/", rpc("tasks/pushNotificationConfig/list", `{"id":"`+id+`"}`), "A2A-Version", ""), `"result":[]`)
 	same(t, s.fetch("DELETE", "/tasks/"+id+"/pushNotificationConfigs/hook", nil).body, "{}\n")
-
-	// The two official SDKs set a push config differently over the REST binding of 0.3.
-	config := `{"pushNotificationConfig":{"id":"hook","url":"` + s.URL() + `"}}`
-	for _, body := range []string{config, `{"config":` + config + `}`} {
-		mentions(t, post("/v1/tasks/"+id+"/pushNotificationConfigs", body, "A2A-Version", ""), s.URL())
-	}
 }
 
 func TestRESTErrors(t *testing.T) {
@@ -130,12 +123,9 @@ func TestRESTErrors(t *testing.T) {
 		{s.fetch("POST", "/message:send", strings.NewReader("{")), 400, "PARSE_ERROR"},
 		{s.fetch("POST", "/message:send", unsized()), 413, "A2A_MAX_BODY_BYTES"},
 		{s.fetch("POST", "/", unsized()), 413, "A2A_MAX_BODY_BYTES"},
-		{s.fetch("GET", "/v1/tasks/unknown", nil, "A2A-Version", ""), 404, `{"code":-32001,"message":"there is no task`},
-		{s.fetch("POST", "/v1"+done+":subscribe", nil, "A2A-Version", ""), 200, "event: error\ndata: {\"code\":-32004,"},
 		{s.fetch("GET", "/", nil), 405, "agent-card.json"},
 		// Left to the SDK, these name no cause, or are not JSON.
 		{s.fetch("POST", "/message:send", strings.NewReader("{")), 400, "the body is not JSON"},
-		{s.fetch("POST", "/v1/message:send", strings.NewReader("{"), "A2A-Version", ""), 400, `{"code":-32700,"message":"the body is not JSON`},
 		{s.fetch("POST", "/message:stream", strings.NewReader(withParts(`{"text":"a","url":"b"}`))), 400, "exactly one"},
 		{s.fetch("POST", "/message:send", strings.NewReader(withParts(`{"text":5}`))), 400, "INVALID_PARAMS"},
 		{s.fetch("POST", done+"/pushNotificationConfigs", strings.NewReader(`{"url":5}`)), 400, "url"},
@@ -145,7 +135,6 @@ func TestRESTErrors(t *testing.T) {
 		{s.fetch("GET", "/tasks?statusTimestampAfter=today", nil), 400, "statusTimestampAfter must be a time"},
 		{s.fetch("GET", "/tasks?status=working", nil), 400, "INVALID_PARAMS"},
 		{s.fetch("GET", "/.well-known/agent.json", nil), 404, `agent-card.json","status":"NOT_FOUND"`},
-		{s.fetch("GET", "/v1/nothing", nil), 404, `{"code":-32601,`},
 		{s.fetch("GET", "/message:send", nil), 405, `use POST","status":"UNIMPLEMENTED"`},
 	} {
 		same(t, c.got.status, c.status)
@@ -183,7 +172,7 @@ func TestCard(t *testing.T) {
 	for _, way := range legacy.SupportedInterfaces {
 		urls = append(urls, way.URL)
 	}
-	lines(t, urls, slices.Repeat([]string{"https://agent.example/a2a/", "https://agent.example/a2a", s.GRPCAddress()}, 2)...)
+	lines(t, urls, "https://agent.example/a2a/", "https://agent.example/a2a", s.GRPCAddress(), "https://agent.example/a2a/")
 	mentions(t, s.URL(), "http://127.0.0.1:")
 	if strings.Contains(first.body, "null") {
 		t.Errorf("the card has a null:\n%s", first.body)

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"io"
 	"net/http"
 	"net/url"
@@ -13,7 +12,6 @@ import (
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
-	"github.com/a2aproject/a2a-go/v2/a2acompat/a2av0"
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
 
 	"github.com/ambassy/ambassy/shared/safetext"
@@ -105,8 +103,8 @@ func (w *explainer) cause(answer []byte) error {
 		params = new(a2a.PushConfig)
 	}
 	err := json.Unmarshal(w.body, params)
-	if syntax := notJSON(err); syntax != nil || err == nil || strings.HasPrefix(path, a2av0.RESTPathPrefix+"/") {
-		return syntax // the shapes of 0.3 are the SDK's own
+	if syntax := notJSON(err); syntax != nil || err == nil {
+		return syntax
 	}
 	return errorf(a2a.ErrInvalidParams, "invalid params: %s", safetext.Shorten(err.Error(), maxNameBytes))
 }
@@ -114,57 +112,12 @@ func (w *explainer) cause(answer []byte) error {
 // Flush is what the SDK needs to stream.
 func (w *explainer) Flush() { _ = http.NewResponseController(w.ResponseWriter).Flush() } // the next write fails too
 
-// legacyRESTGate bridges the places where the Go SDK and the JavaScript one
-// read the REST binding of 0.3 differently.
-func legacyRESTGate(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		body, ok := readBody(w, r)
-		if !ok {
-			return
-		}
-		// JavaScript posts a push config bare, and Go wants it wrapped.
-		var bare struct{ PushNotificationConfig *struct{} }
-		if strings.HasSuffix(r.URL.Path, "/pushNotificationConfigs") && json.Unmarshal(body, &bare) == nil && bare.PushNotificationConfig != nil {
-			body = fmt.Appendf(nil, `{"config":%s}`, body)
-		}
-		r.Body = io.NopCloser(bytes.NewReader(body))
-		next.ServeHTTP(&explainer{ResponseWriter: legacyErrors{w}, request: r, body: body}, r)
-	})
+// refuseLegacyREST answers the REST binding of 0.3. The SDKs encode a file
+// differently on it, so whichever we followed, the other's files would be garbled.
+func refuseLegacyREST(w http.ResponseWriter, _ *http.Request) {
+	err := errorf(a2a.ErrVersionNotSupported, "this agent does not speak A2A 0.3 over REST; %s", legacyAdvice)
+	body := restError(http.StatusBadRequest, err)
+	// A JavaScript client of 0.3 looks for these at the top.
+	body["code"], body["message"] = errorCodes[a2a.ErrorReason(err)], err.Error()
+	writeJSON(w, http.StatusBadRequest, body)
 }
-
-// legacyErrors adds to the SDK's errors, which have the shape of 1.0, what a
-// JavaScript client of 0.3 looks for: a JSON-RPC code and a message at the top,
-// and in a stream the event type "error". Each error comes in one write.
-type legacyErrors struct{ http.ResponseWriter }
-
-func (w legacyErrors) Write(p []byte) (int, error) {
-	payload, inStream := bytes.CutPrefix(p, []byte("data: "))
-	if !bytes.HasPrefix(payload, []byte(`{"error":`)) {
-		return w.ResponseWriter.Write(p)
-	}
-	var parsed struct {
-		Error struct {
-			Message string
-			Details []struct{ Reason string }
-		}
-	}
-	if json.Unmarshal(payload, &parsed) != nil {
-		return w.ResponseWriter.Write(p)
-	}
-	code := internalErrorCode
-	for _, detail := range parsed.Error.Details {
-		if known, ok := errorCodes[detail.Reason]; ok {
-			code = known
-		}
-	}
-	message, _ := json.Marshal(parsed.Error.Message) // a string always encodes
-	prefix := ""
-	if inStream {
-		prefix = "event: error\ndata: "
-	}
-	_, err := fmt.Fprintf(w.ResponseWriter, `%s{"code":%d,"message":%s,%s`, prefix, code, message, payload[1:])
-	return len(p), err
-}
-
-// Flush is what the SDK needs to stream.
-func (w legacyErrors) Flush() { _ = http.NewResponseController(w.ResponseWriter).Flush() } // the next write fails too

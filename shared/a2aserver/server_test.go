@@ -183,6 +183,24 @@ func TestEveryInterfaceInTheCardWorks(t *testing.T) {
 	})
 }
 
+func TestLegacyRESTAndGRPCAreRefusedWithAdvice(t *testing.T) {
+	s := serve(t, Options{})
+	for binding, address := range map[a2a.TransportProtocol]string{
+		a2a.TransportProtocolHTTPJSON: strings.TrimSuffix(s.URL(), "/"),
+		a2a.TransportProtocolGRPC:     s.GRPCAddress(),
+	} {
+		client := s.client(&a2a.AgentInterface{URL: address, ProtocolBinding: binding, ProtocolVersion: a2av0.Version}, "")
+		_, err := client.SendMessage(t.Context(), request("", "x"))
+		mentions(t, fmt.Sprint(err), "use A2A 1.0, or 0.3 over JSON-RPC")
+		err = nil
+		for _, err = range client.SendStreamingMessage(t.Context(), request("", "x")) {
+			break
+		}
+		mentions(t, fmt.Sprint(err), "use A2A 1.0, or 0.3 over JSON-RPC")
+	}
+	mentions(t, s.fetch("GET", "/tasks", nil).body, `"tasks":[]`)
+}
+
 func TestListing(t *testing.T) {
 	eachWay(t, Options{}, func(t *testing.T, s *site, way *a2a.AgentInterface) {
 		if way.ProtocolVersion != a2a.Version {

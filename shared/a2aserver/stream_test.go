@@ -233,7 +233,6 @@ func TestAConnectionThatIsNotReadIsClosed(t *testing.T) {
 		{"/", "1.0", rpc("SendStreamingMessage", withParts(`{"text":"hold"}`))},
 		{"/message:stream", "1.0", withParts(`{"text":"hold"}`)},
 		{"/", "0.3", rpc("message/stream", `{"message":{"messageId":"m","role":"user","parts":[{"kind":"text","text":"hold"}]}}`)},
-		{"/v1/message:stream", "0.3", `{"message":{"messageId":"m","role":"ROLE_USER","content":[{"text":"hold"}]}}`},
 	} {
 		simulate(t, Options{Executor: script{execute: clerk}}, func(t *testing.T, r *rig) {
 			client, conn := net.Pipe()

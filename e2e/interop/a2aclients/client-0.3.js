@@ -1,6 +1,6 @@
-// The 0.3 client, behind the few calls that walk.js makes. It cannot list tasks.
-import { ClientFactory, JsonRpcTransportFactory, RestTransportFactory } from 'a2a-sdk-0.3/client';
-import { GrpcTransportFactory } from 'a2a-sdk-0.3/client/grpc';
+// The 0.3 client, behind the few calls that walk.js makes. It cannot list tasks,
+// and the agents serve it over JSON-RPC only.
+import { ClientFactory, JsonRpcTransportFactory } from 'a2a-sdk-0.3/client';
 
 const request = ({ text, taskId, contextId, wait = true }) => ({
   message: { kind: 'message', messageId: crypto.randomUUID(), role: 'user', parts: [{ kind: 'text', text }], taskId, contextId },
@@ -19,9 +19,8 @@ async function* briefs(stream) {
   for await (const event of stream) yield brief(event);
 }
 
-export async function connect(url, binding, fetchImpl, interceptors) {
-  const Factory = { JSONRPC: JsonRpcTransportFactory, 'HTTP+JSON': RestTransportFactory, GRPC: GrpcTransportFactory }[binding];
-  const client = await new ClientFactory({ transports: [new Factory({ fetchImpl })], clientConfig: { interceptors } }).createFromUrl(url);
+export async function connect(url, _binding, fetchImpl, interceptors) {
+  const client = await new ClientFactory({ transports: [new JsonRpcTransportFactory({ fetchImpl })], clientConfig: { interceptors } }).createFromUrl(url);
   return {
     send: async (message) => brief(await client.sendMessage(request(message))),
     stream: (message) => briefs(client.sendMessageStream(request(message))),

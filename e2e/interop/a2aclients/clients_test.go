@@ -16,12 +16,18 @@ func TestMain(m *testing.M) { harness.Main(m) }
 
 const token = "interop-token"
 
-// Each client walks walk.js against each agent, directly and through wiretap.
-func TestJavaScriptClients(t *testing.T) {
+func needNode(t *testing.T) string {
+	t.Helper()
 	node := harness.Need(t, "node")
 	if _, err := os.Stat("node_modules"); err != nil {
 		harness.Lacking(t, "the clients are not installed; run make test-interop")
 	}
+	return node
+}
+
+// Each client walks walk.js against each agent, directly and through wiretap.
+func TestJavaScriptClients(t *testing.T) {
+	node := needNode(t)
 	// Nothing here is pushed: configs are set on a finished task only.
 	env := harness.Env{"A2A_TOKEN": token, "GRPC_PORT": "0", "A2A_PUSH_HOSTS": "127.0.0.1"}
 	hold := acpagent.Prompt(acpagent.Say("so far"), acpagent.Stall())
@@ -40,9 +46,9 @@ func TestJavaScriptClients(t *testing.T) {
 			quick, slow := start(t)
 			quickTap, slowTap := harness.New(t).Wiretap(quick.URL), harness.New(t).Wiretap(slow.URL)
 			for route, urls := range map[string][2]string{"direct": {quick.URL, slow.URL}, "tapped": {quickTap.URL, slowTap.URL}} {
-				clients := []string{"1.3 JSONRPC", "1.3 HTTP+JSON", "0.3 JSONRPC", "0.3 HTTP+JSON"}
+				clients := []string{"1.3 JSONRPC", "1.3 HTTP+JSON", "0.3 JSONRPC"}
 				if route == "direct" { // wiretap carries no gRPC
-					clients = append(clients, "1.3 GRPC", "0.3 GRPC")
+					clients = append(clients, "1.3 GRPC")
 				}
 				for _, client := range clients {
 					t.Run(route+" "+client, func(t *testing.T) {
@@ -56,5 +62,15 @@ func TestJavaScriptClients(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestLegacyRESTAndGRPCAreRefused(t *testing.T) {
+	node := needNode(t)
+	revisor := harness.New(t).Revisor(harness.Env{"GRPC_PORT": "0"})
+	script := exec.CommandContext(harness.Context(t), node, "refused.js", revisor.URL)
+	script.Env = []string{}
+	if output, err := script.CombinedOutput(); err != nil || !strings.HasSuffix(string(output), "refused\n") {
+		t.Errorf("%v\n%s", err, output)
 	}
 }

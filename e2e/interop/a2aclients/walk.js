@@ -72,8 +72,6 @@ assert.deepEqual(await quick.pushURLs(taskId), []);
 const named = (pattern) => (error) => (assert.match(`${error.name} ${error.cause?.name} ${error.message}`, pattern), true);
 await assert.rejects(quick.get('unknown'), named(/TaskNotFound/));
 await assert.rejects(quick.cancel(taskId), named(/TaskNotCancelable/));
-// gRPC 0.3 has only status codes, and this client has no type for 9, FAILED_PRECONDITION, on a subscription.
-const finished = version === '0.3' && binding === 'GRPC' ? / 9 task \S+ has finished/ : /UnsupportedOperation/;
-await assert.rejects(Array.fromAsync(quick.subscribe(taskId)), named(finished));
+await assert.rejects(Array.fromAsync(quick.subscribe(taskId)), named(/UnsupportedOperation/));
 
 console.log('walked');
