@@ -46,7 +46,7 @@ func artifactFrames(event *a2a.TaskArtifactUpdateEvent) []frame {
 func statusFrame(event *a2a.TaskStatusUpdateEvent) frame {
 	var size int
 	event.Status, size = fitStatus(event.Status)
-	if metadataSize(event.Metadata) > frameBytes {
+	if parts.MetadataSize(event.Metadata) > frameBytes {
 		event.Metadata = nil
 	}
 	return frame{event, envelopeBytes + size}
@@ -58,11 +58,11 @@ func snapshotFrames(whole *a2a.Task) []frame {
 	snapshot := *whole
 	var size int
 	snapshot.Status, size = fitStatus(snapshot.Status)
-	if metadataSize(snapshot.Metadata) > frameBytes {
+	if parts.MetadataSize(snapshot.Metadata) > frameBytes {
 		snapshot.Metadata = nil
 	}
 	for i, message := range slices.Backward(snapshot.History) {
-		more := messagesSize(message)
+		more := parts.MessageSize(message)
 		if size+more > frameBytes {
 			snapshot.History = snapshot.History[i+1:]
 			break
@@ -87,7 +87,7 @@ func snapshotFrames(whole *a2a.Task) []frame {
 
 // fitStatus shortens a message that is too large, since a status has no appends.
 func fitStatus(status a2a.TaskStatus) (a2a.TaskStatus, int) {
-	size := messagesSize(status.Message)
+	size := parts.MessageSize(status.Message)
 	if size <= frameBytes {
 		return status, size
 	}
@@ -97,27 +97,9 @@ func fitStatus(status a2a.TaskStatus) (a2a.TaskStatus, int) {
 		ID: whole.ID, Role: whole.Role, TaskID: whole.TaskID, ContextID: whole.ContextID,
 		Parts: a2a.ContentParts{parts.Text(start), parts.Text(tooLarge(size))},
 	}
-	return status, messagesSize(status.Message)
+	return status, parts.MessageSize(status.Message)
 }
 
 func tooLarge(size int) string {
 	return fmt.Sprintf("[About %d bytes are too large for a stream. Get the task to read them.]", size)
-}
-
-// messagesSize estimates what the messages take as JSON.
-func messagesSize(messages ...*a2a.Message) (size int) {
-	for _, message := range messages {
-		if message == nil {
-			continue
-		}
-		size += envelopeBytes + len(message.ID) + len(message.ContextID) + parts.Size(message.Parts...) + metadataSize(message.Metadata)
-	}
-	return size
-}
-
-func metadataSize(metadata map[string]any) int {
-	if len(metadata) == 0 {
-		return 0
-	}
-	return parts.Size(a2a.NewDataPart(metadata))
 }

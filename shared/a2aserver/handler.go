@@ -13,6 +13,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
 
 	"github.com/ambassy/ambassy/shared/listen"
+	"github.com/ambassy/ambassy/shared/parts"
 	"github.com/ambassy/ambassy/shared/taskstore"
 )
 
@@ -78,7 +79,7 @@ func (h *handler) send(ctx context.Context, req *a2a.SendMessageRequest, s *stre
 		return nil, err
 	}
 	u.stream = s
-	if u.release, err = h.hold(messagesSize(req.Message) + metadataSize(req.Metadata)); err != nil {
+	if u.release, err = h.hold(parts.MessageSize(req.Message) + parts.MetadataSize(req.Metadata)); err != nil {
 		return nil, err
 	}
 	if err := h.assign(ctx, u); err != nil {

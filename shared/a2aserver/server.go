@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"net/url"
 	"sync"
-	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	sdklog "github.com/a2aproject/a2a-go/v2/log"
@@ -17,10 +16,6 @@ import (
 	"github.com/ambassy/ambassy/shared/listen"
 	"github.com/ambassy/ambassy/shared/service"
 )
-
-// lastWords is how long responses get to reach their clients once the time for
-// a shutdown is up: a task that was cut off has only just given its reason.
-const lastWords = 250 * time.Millisecond
 
 // A Server is an A2A agent on its bound ports. A program built on package
 // service calls [Server.Run]. Any other calls [Server.Serve] and [Server.Shutdown].
@@ -96,22 +91,6 @@ func newPort(listener *listen.Listener, server *http.Server) port {
 	// Left alone, the SDK logs every client that hangs up to standard error.
 	quiet := sdklog.AttachLogger(context.Background(), slog.New(slog.DiscardHandler))
 	server.BaseContext = func(net.Listener) context.Context { return quiet }
-	unused := new(sync.Map)
-	server.ConnState = func(conn net.Conn, state http.ConnState) {
-		if state == http.StateNew {
-			unused.Store(conn, nil)
-		} else {
-			unused.Delete(conn)
-		}
-	}
-	// Clients open spare connections, and Shutdown would wait five seconds for one.
-	server.RegisterOnShutdown(func() {
-		for key := range unused.Range {
-			if conn, ok := key.(net.Conn); ok {
-				_ = conn.Close()
-			}
-		}
-	})
 	return port{listener, server}
 }
 
@@ -213,10 +192,6 @@ func (p port) shutDown(ctx context.Context) {
 	if p.server == nil {
 		return
 	}
-	if p.server.Shutdown(ctx) != nil {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastWords)
-		defer cancel()
-		_ = p.server.Shutdown(ctx) // Close deals with what is left
-	}
-	_, _ = p.server.Close(), p.listener.Close() // the listener is the server's only once it has served
+	listen.Shutdown(ctx, p.server)
+	_ = p.listener.Close() // it is the server's only once that has served
 }

@@ -5,9 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
@@ -48,19 +46,7 @@ func (s *Settings) Check() error {
 }
 
 // ReadyURL returns where a process on this machine finds /readyz.
-func (s *Settings) ReadyURL() string {
-	scheme, host := "http", string(s.Host)
-	if s.CertFile != "" {
-		scheme = "https"
-	}
-	switch host {
-	case "", "0.0.0.0":
-		host = "127.0.0.1"
-	case "::":
-		host = "::1"
-	}
-	return scheme + "://" + net.JoinHostPort(host, strconv.Itoa(int(s.Port))) + "/readyz"
-}
+func (s *Settings) ReadyURL() string { return s.door().LocalURL("/readyz").String() }
 
 // door describes the HTTP listener and its guard.
 func (s *Settings) door() listen.Config {

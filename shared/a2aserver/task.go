@@ -12,6 +12,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
 
+	"github.com/ambassy/ambassy/shared/parts"
 	"github.com/ambassy/ambassy/shared/taskstore"
 )
 
@@ -179,7 +180,7 @@ func (t *task) reply(ctx context.Context, next *turn) error {
 	if err != nil {
 		return err
 	}
-	if len(parked.History) >= maxHistory || messagesSize(parked.History...) >= maxHistoryBytes {
+	if len(parked.History) >= maxHistory || parts.MessageSize(parked.History...) >= maxHistoryBytes {
 		return errorf(a2a.ErrUnsupportedOperation, "the history of task %s is full; cancel it, and send a message with no taskId", t.id)
 	}
 	message := next.request.Message

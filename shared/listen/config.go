@@ -20,11 +20,12 @@ import (
 	"net/netip"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 )
 
-// Config describes one door: where it is and who may come in. The zero value is
+// Config describes one listener: where it is and who may call. The zero value is
 // a free loopback port with no token.
 type Config struct {
 	Host string // an address or a name, IPv6 with or without brackets; "" is 127.0.0.1
@@ -32,7 +33,7 @@ type Config struct {
 
 	CertFile, KeyFile string // PEM files; both or neither
 
-	// PublicURL is where a reverse proxy shows this door. Its host passes the
+	// PublicURL is where a reverse proxy shows this listener. Its host passes the
 	// Host check. It never widens the bind.
 	PublicURL string
 	// AllowedHosts are further values of the Host header to accept, each a name
@@ -87,6 +88,26 @@ func Loopback(host string) bool {
 // Wide reports whether the bind reaches beyond loopback.
 func (c Config) Wide() bool {
 	return !Loopback(c.host())
+}
+
+// LocalURL returns where a program on this machine finds a path. Nobody can
+// connect to a wildcard bind, so that is given as loopback.
+func (c Config) LocalURL(path string) *url.URL {
+	switch addr, _ := netip.ParseAddr(c.host()); addr {
+	case netip.IPv4Unspecified():
+		return c.url("127.0.0.1", path)
+	case netip.IPv6Unspecified():
+		return c.url("::1", path)
+	}
+	return c.url(c.host(), path)
+}
+
+func (c Config) url(host, path string) *url.URL {
+	u := &url.URL{Scheme: "http", Host: net.JoinHostPort(host, strconv.Itoa(c.Port)), Path: path}
+	if c.CertFile != "" {
+		u.Scheme = "https"
+	}
+	return u
 }
 
 // Check returns every fault of the Config, joined with [errors.Join]. Each is

@@ -11,15 +11,15 @@ import (
 
 func Example() {
 	ctx := context.Background()
-	door := listen.Config{Callers: map[string]string{"ci": "token-of-ci"}}
-	listener, err := listen.Listen(ctx, door)
+	config := listen.Config{Callers: map[string]string{"ci": "token-of-ci"}}
+	listener, err := listen.Listen(ctx, config)
 	if err != nil {
 		panic(err)
 	}
 	hello := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprint(w, "hello, ", listen.Caller(r.Context()))
 	})
-	server := listen.NewServer(listen.NewGuard(door).Wrap(hello))
+	server := listen.NewServer(listen.NewGuard(config).Wrap(hello))
 	go func() { _ = server.Serve(listener) }()
 	defer server.Close()
 
@@ -36,7 +36,7 @@ func Example() {
 }
 
 func ExampleConfig_Check() {
-	door := listen.Config{Host: "0.0.0.0", Names: listen.Names{Host: "HOST", Token: "A2A_TOKEN"}}
-	fmt.Println(door.Check())
+	config := listen.Config{Host: "0.0.0.0", Names: listen.Names{Host: "HOST", Token: "A2A_TOKEN"}}
+	fmt.Println(config.Check())
 	// Output: HOST: 0.0.0.0 can be reached from other machines; set A2A_TOKEN, or bind 127.0.0.1
 }

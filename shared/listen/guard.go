@@ -17,11 +17,6 @@ import (
 	"time"
 )
 
-const (
-	defaultMaxBodyBytes = 32 << 20
-	defaultStallTimeout = 30 * time.Second
-)
-
 // A Guard decides which requests reach a handler.
 type Guard struct {
 	config Config
@@ -40,8 +35,8 @@ type key struct {
 
 // NewGuard returns the guard for a Config that has passed [Config.Check].
 func NewGuard(c Config) *Guard {
-	c.MaxBodyBytes = cmp.Or(c.MaxBodyBytes, defaultMaxBodyBytes)
-	c.StallTimeout = cmp.Or(c.StallTimeout, defaultStallTimeout)
+	c.MaxBodyBytes = cmp.Or(c.MaxBodyBytes, 32<<20)
+	c.StallTimeout = cmp.Or(c.StallTimeout, 30*time.Second)
 	if c.Refuse == nil {
 		c.Refuse = refuseAsJSON
 	}
@@ -84,7 +79,7 @@ func (g *Guard) Wrap(next http.Handler) http.Handler {
 				r.Body = http.MaxBytesReader(w, r.Body, g.config.MaxBodyBytes)
 			}
 		}
-		status, message := g.judge(r, known)
+		status, message := g.refusal(r, known)
 		if status == 0 {
 			next.ServeHTTP(timed, r)
 			return
@@ -99,8 +94,8 @@ func (g *Guard) Wrap(next http.Handler) http.Handler {
 	})
 }
 
-// judge returns the refusal that a request has earned, or 0.
-func (g *Guard) judge(r *http.Request, known bool) (status int, message string) {
+// refusal says why a request may not pass. Its status is 0 if it may.
+func (g *Guard) refusal(r *http.Request, known bool) (status int, message string) {
 	names := g.config.Names.orDefaults()
 	switch limit := g.config.MaxBodyBytes; {
 	case !g.ownHost(r.Host):

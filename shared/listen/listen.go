@@ -1,6 +1,7 @@
 package listen
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -8,9 +9,9 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
-	"net/url"
 	"os"
 	"strconv"
+	"sync"
 	"syscall"
 	"time"
 )
@@ -19,14 +20,16 @@ const (
 	headerTimeout  = 10 * time.Second
 	idleTimeout    = 2 * time.Minute
 	maxHeaderBytes = 64 << 10
+	// flushTimeout is how long responses get to reach their clients once the time
+	// for a shutdown is up: work that was cut off has only just given its reason.
+	flushTimeout = 250 * time.Millisecond
 )
 
 // A Listener is a bound port. With a certificate it speaks TLS and offers
 // HTTP/2, so it serves an [http.Server] and a gRPC server alike.
 type Listener struct {
 	net.Listener
-	scheme    string
-	publicURL string
+	config Config // with the host and port really bound
 }
 
 // Listen checks the Config and binds its address. An error is one line for each
@@ -51,11 +54,12 @@ func Listen(ctx context.Context, c Config) (*Listener, error) {
 	if err != nil {
 		return nil, explainBind(err, address, c.Names.orDefaults())
 	}
-	l := &Listener{Listener: bound, scheme: "http", publicURL: c.PublicURL}
+	at := bound.Addr().(*net.TCPAddr).AddrPort()
+	c.Host, c.Port = at.Addr().Unmap().String(), int(at.Port())
 	if secure != nil {
-		l.Listener, l.scheme = tls.NewListener(bound, secure), "https"
+		bound = tls.NewListener(bound, secure)
 	}
-	return l, nil
+	return &Listener{bound, c}, nil
 }
 
 func explainBind(err error, address string, names Names) error {
@@ -74,36 +78,48 @@ func explainBind(err error, address string, names Names) error {
 }
 
 // URL returns the address really bound, such as "http://[::1]:41241/".
-func (l *Listener) URL() string {
-	return (&url.URL{Scheme: l.scheme, Host: l.Addr().String(), Path: "/"}).String()
-}
+func (l *Listener) URL() string { return l.config.url(l.config.Host, "/").String() }
 
 // PublicURL returns the URL to give to clients: that of the Config if it has
-// one, else [Listener.URL]. A wildcard bind is no place to connect to, so it is
-// given as loopback.
+// one, else the [Config.LocalURL] of the address really bound.
 func (l *Listener) PublicURL() string {
-	if l.publicURL != "" {
-		return l.publicURL
-	}
-	bound, err := netip.ParseAddrPort(l.Addr().String())
-	if err != nil || !bound.Addr().IsUnspecified() {
-		return l.URL()
-	}
-	host := "::1"
-	if bound.Addr().Is4() {
-		host = "127.0.0.1"
-	}
-	return l.scheme + "://" + net.JoinHostPort(host, strconv.Itoa(int(bound.Port()))) + "/"
+	return cmp.Or(l.config.PublicURL, l.config.LocalURL("/").String())
 }
 
 // NewServer returns a server that drops a client whose headers take over ten
 // seconds or 64 KiB. It has no overall read or write timeout, which would cut
 // streams: a [Guard] bounds each read and write instead.
+//
+// At shutdown it closes the connections that have sent no request. Browsers and
+// Go's own client open some ahead, and Shutdown would wait five seconds for one.
 func NewServer(handler http.Handler) *http.Server {
-	return &http.Server{
+	closing, beginClosing := context.WithCancel(context.Background())
+	var unused sync.Map // of a connection to the function that keeps it open
+	server := &http.Server{
 		Handler:           handler,
 		ReadHeaderTimeout: headerTimeout,
 		IdleTimeout:       idleTimeout,
 		MaxHeaderBytes:    maxHeaderBytes,
+		ConnState: func(conn net.Conn, state http.ConnState) {
+			if state == http.StateNew {
+				unused.Store(conn, context.AfterFunc(closing, func() { _ = conn.Close() }))
+			} else if keep, ok := unused.LoadAndDelete(conn); ok {
+				keep.(func() bool)()
+			}
+		},
 	}
+	server.RegisterOnShutdown(beginClosing)
+	return server
+}
+
+// Shutdown waits for a server's open requests while ctx lasts, and a moment
+// longer. It then closes the server, and reports whether all had finished.
+func Shutdown(ctx context.Context, server *http.Server) (finished bool) {
+	defer server.Close()
+	if server.Shutdown(ctx) == nil {
+		return true
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), flushTimeout)
+	defer cancel()
+	return server.Shutdown(ctx) == nil
 }

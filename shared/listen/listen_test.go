@@ -1,6 +1,7 @@
 package listen_test
 
 import (
+	"context"
 	"crypto/x509"
 	"encoding/pem"
 	"io"
@@ -11,6 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"go.uber.org/goleak"
 
@@ -136,5 +138,42 @@ func TestTLSFromFiles(t *testing.T) {
 	defer response.Body.Close()
 	if body, _ := io.ReadAll(response.Body); string(body) != "HTTP/2.0" {
 		t.Errorf("spoke %q at %s", body, l.URL())
+	}
+}
+
+// http.Server.Shutdown alone waits until such a connection is five seconds old.
+func TestShutdownClosesAConnectionThatSentNothing(t *testing.T) {
+	l := bind(t, listen.Config{})
+	server := listen.NewServer(http.NotFoundHandler())
+	accepted, track := make(chan struct{}, 2), server.ConnState
+	server.ConnState = func(conn net.Conn, state http.ConnState) {
+		track(conn, state)
+		accepted <- struct{}{}
+	}
+	go func() { _ = server.Serve(l) }()
+	conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", l.Addr().String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	<-accepted
+
+	ctx, cancel := context.WithTimeout(t.Context(), 4*time.Second)
+	defer cancel()
+	if !listen.Shutdown(ctx, server) {
+		t.Error("the connection counted as an unfinished request")
+	}
+}
+
+func TestLocalURL(t *testing.T) {
+	for want, c := range map[string]listen.Config{
+		"http://127.0.0.1:1/readyz":  {Port: 1},
+		"http://127.0.0.1:2/readyz":  {Host: "0.0.0.0", Port: 2, PublicURL: "https://agent.example/"},
+		"http://[::1]:3/readyz":      {Host: "[::]", Port: 3},
+		"https://localhost:4/readyz": {Host: "localhost", Port: 4, CertFile: "cert.pem"},
+	} {
+		if got := c.LocalURL("/readyz").String(); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
 	}
 }

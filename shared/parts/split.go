@@ -16,6 +16,8 @@ const offsetKey = "byteOffset"
 const (
 	// partFrame is the JSON round a part's content: keys, quotes, an offset.
 	partFrame = 96
+	// messageFrame is the same for a message, and entryFrame for a name in a list.
+	messageFrame, entryFrame = 256, 16
 	// leastPiece keeps Split moving when the limit leaves no room for content.
 	leastPiece = 16
 )
@@ -41,6 +43,31 @@ func Size(list ...*a2a.Part) int {
 		}
 	}
 	return total
+}
+
+// MessageSize is [Size] for whole messages. It skips those that are nil.
+func MessageSize(messages ...*a2a.Message) (size int) {
+	for _, message := range messages {
+		if message == nil {
+			continue
+		}
+		size += messageFrame + len(message.ID) + len(message.ContextID) + Size(message.Parts...) + MetadataSize(message.Metadata)
+		for _, extension := range message.Extensions {
+			size += entryFrame + len(extension)
+		}
+		for _, id := range message.ReferenceTasks {
+			size += entryFrame + len(id)
+		}
+	}
+	return size
+}
+
+// MetadataSize is [Size] for the metadata of a message, an artifact or a task.
+func MetadataSize(metadata map[string]any) int {
+	if len(metadata) == 0 {
+		return 0
+	}
+	return partFrame + valueSize(metadata)
 }
 
 // Split turns an update into updates whose parts have a [Size] of at most limit

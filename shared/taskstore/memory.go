@@ -48,7 +48,7 @@ func NewMemory(limits Limits) *Memory {
 
 // Create implements [Store].
 func (m *Memory) Create(_ context.Context, owner string, task *a2a.Task) error {
-	size := len(task.ContextID) + messagesSize(task.History...) + metadataSize(task.Metadata)
+	size := len(task.ContextID) + parts.MessageSize(task.History...) + parts.MetadataSize(task.Metadata)
 	for _, artifact := range task.Artifacts {
 		size += artifactSize(artifact)
 	}
@@ -70,16 +70,16 @@ func (m *Memory) Create(_ context.Context, owner string, task *a2a.Task) error {
 	}
 	m.tasks[r.id] = r
 	m.grow(r, size)
-	m.setStatus(r, task.Status, messagesSize(task.Status.Message))
+	m.setStatus(r, task.Status, parts.MessageSize(task.Status.Message))
 	return nil
 }
 
 // Apply implements [Store].
 func (m *Memory) Apply(_ context.Context, owner string, id a2a.TaskID, update Update) error {
 	added, statusSize := artifactSize(update.Artifact), 0
-	size := added + messagesSize(update.History...) + metadataSize(update.Metadata)
+	size := added + parts.MessageSize(update.History...) + parts.MetadataSize(update.Metadata)
 	if update.Status != nil {
-		statusSize = messagesSize(update.Status.Message)
+		statusSize = parts.MessageSize(update.Status.Message)
 	}
 
 	m.mu.Lock()
@@ -310,32 +310,9 @@ func (r *record) snapshot(view View) *a2a.Task {
 	return task
 }
 
-func messagesSize(messages ...*a2a.Message) (size int) {
-	for _, message := range messages {
-		if message == nil {
-			continue
-		}
-		size += len(message.ID) + len(message.ContextID) + parts.Size(message.Parts...) + metadataSize(message.Metadata)
-		for _, extension := range message.Extensions {
-			size += len(extension) + 16
-		}
-		for _, id := range message.ReferenceTasks {
-			size += len(id) + 16
-		}
-	}
-	return size
-}
-
 func artifactSize(artifact *a2a.Artifact) int {
 	if artifact == nil {
 		return 0
 	}
-	return len(artifact.Name) + len(artifact.Description) + parts.Size(artifact.Parts...) + metadataSize(artifact.Metadata)
-}
-
-func metadataSize(metadata map[string]any) int {
-	if len(metadata) == 0 {
-		return 0
-	}
-	return parts.Size(a2a.NewDataPart(metadata))
+	return len(artifact.Name) + len(artifact.Description) + parts.Size(artifact.Parts...) + parts.MetadataSize(artifact.Metadata)
 }
