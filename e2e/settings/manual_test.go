@@ -17,13 +17,13 @@ import (
 // noStateDir lets STATE_DIR fall to its default, under the rig's home.
 var noStateDir = env{"STATE_DIR": ""}
 
-// documented gives the default of each setting that docs/configuration.md lists
+// documented gives the default of each setting that the settings page lists
 // under a heading for the service, or "" for one that it calls unset.
 func documented(t *testing.T, service string) map[string]string {
 	t.Helper()
 	row := regexp.MustCompile("(?m)^\\| `([A-Z0-9_]+)` \\| (?:`([^`]+)`|unset) \\| .+ \\|$")
 	defaults := map[string]string{}
-	for section := range strings.SplitSeq(read(t, harness.Root(t), "docs/configuration.md"), "\n## ") {
+	for section := range strings.SplitSeq(read(t, harness.Root(t), settingsPage), "\n## ") {
 		heading, _, _ := strings.Cut(section, "\n")
 		if heading == "All services" || strings.Contains(heading, service) {
 			for _, cells := range row.FindAllStringSubmatch(section, -1) {
@@ -39,7 +39,7 @@ func TestManualListsEverySettingWithItsDefault(t *testing.T) {
 	forEachService(t, func(t *testing.T, s service, r *harness.Rig) {
 		defaults, manual := inEffect(t, r, s.name, noStateDir), documented(t, s.name)
 		if diff := cmp.Diff(slices.Sorted(maps.Keys(defaults)), slices.Sorted(maps.Keys(manual))); diff != "" {
-			t.Fatalf("settings (-schema +docs/configuration.md):\n%s", diff)
+			t.Fatalf("settings (-schema +docs/reference/settings.md):\n%s", diff)
 		}
 
 		spelledOut := env{}
@@ -55,7 +55,7 @@ func TestManualListsEverySettingWithItsDefault(t *testing.T) {
 			})
 		}
 		if diff := cmp.Diff(defaults, inEffect(t, r, s.name, spelledOut)); diff != "" {
-			t.Errorf("defaults (-schema +docs/configuration.md):\n%s", diff)
+			t.Errorf("defaults (-schema +docs/reference/settings.md):\n%s", diff)
 		}
 	})
 }

@@ -18,14 +18,14 @@ import (
 // The zero value is a free loopback port with no token, gRPC or push.
 type Settings struct {
 	Host         config.Host         `envconfig:"HOST" default:"127.0.0.1" desc:"Address that the agent binds. Any but loopback needs a token."`
-	Port         config.Port         `envconfig:"PORT" default:"41241" desc:"Port of the agent's JSON-RPC and REST interfaces."`
-	PublicURL    config.URL          `envconfig:"PUBLIC_URL" desc:"URL to put in the Agent Card, for a reverse proxy. Unset, it is the bound address."`
-	Token        config.Secret       `envconfig:"A2A_TOKEN" desc:"Bearer token that A2A callers must send."`
-	Tokens       Callers             `envconfig:"A2A_TOKENS" secret:"true" desc:"JSON object of caller names and their bearer tokens. Each caller sees only its own tasks."`
+	Port         config.Port         `envconfig:"PORT" default:"41241" desc:"Port of the agent's JSON-RPC and REST interfaces. mcpbridge and wiretap look for the agent there."`
+	PublicURL    config.URL          `envconfig:"PUBLIC_URL" desc:"URL for the Agent Card in place of the bound address, for a reverse proxy. It never widens the bind. Any but loopback needs a token."`
+	Token        config.Secret       `envconfig:"A2A_TOKEN" desc:"Bearer token that A2A callers must send. mcpbridge sends it."`
+	Tokens       Callers             `envconfig:"A2A_TOKENS" secret:"true" desc:"A token for each caller, who then sees only its own tasks: {\"alice\":\"her-token\"}."`
 	MaxBodyBytes config.Size         `envconfig:"A2A_MAX_BODY_BYTES" default:"32MiB" desc:"Largest request that the agent takes."`
 	GRPCPort     config.OptionalPort `envconfig:"GRPC_PORT" desc:"Port of the agent's gRPC interface. Unset, there is none."`
 	PushHosts    config.List         `envconfig:"A2A_PUSH_HOSTS" desc:"Hosts, each a name or name:port, that push notifications may go to. Unset, push is off."`
-	CertFile     config.Path         `envconfig:"TLS_CERT_FILE" desc:"PEM certificate with which the agent serves TLS."`
+	CertFile     config.Path         `envconfig:"TLS_CERT_FILE" desc:"PEM certificate with which the agent serves TLS. It is read once, so restart after a renewal."`
 	KeyFile      config.Path         `envconfig:"TLS_KEY_FILE" desc:"PEM key of that certificate."`
 }
 

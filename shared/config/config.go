@@ -5,10 +5,13 @@
 // [envconfig.Decoder], such as the types of this package, and has these tags:
 //
 //	envconfig  the setting's full name
-//	desc       one sentence for the operator
+//	desc       what it is for, as the operator reads it
 //	default    optional; $NAME stands for a setting declared earlier
-//	oneof      optional; the words that a string may be, with commas between
+//	oneof      optional; the words that it may be, with commas between; case is ignored
 //	secret     "true" if the value must never be shown; implied by [Secret]
+//
+// Two more shape only the generated settings page: section starts a new heading,
+// and derived spells out the value that a [Checker] gives an unset setting.
 //
 // The environment wins over the env file, which wins over the default. A blank
 // value is unset. Every fault is reported, not only the first.
@@ -27,13 +30,13 @@ import (
 
 // Common holds the settings that every service has. A schema embeds it.
 type Common struct {
-	StateDir        Path     `envconfig:"STATE_DIR" default:"$XDG_STATE_HOME/ambassy" desc:"Folder for everything that outlives a restart."`
+	StateDir        Path     `envconfig:"STATE_DIR" default:"$XDG_STATE_HOME/ambassy" desc:"Folder for everything that outlives a restart. XDG_STATE_HOME is ~/.local/state unless it is set."`
 	LogDir          Path     `envconfig:"LOG_DIR" default:"$STATE_DIR/logs" desc:"Folder for the logs, with one subfolder for each service."`
 	LogMaxBytes     Size     `envconfig:"LOG_MAX_BYTES" default:"5000000" desc:"Size at which a log file is rotated."`
 	LogMaxFiles     Count    `envconfig:"LOG_MAX_FILES" default:"5" desc:"Files kept for each log, the live one included."`
 	LogLevel        string   `envconfig:"LOG_LEVEL" default:"info" oneof:"debug,info,warn,error" desc:"Least level that is logged."`
-	ShutdownTimeout Duration `envconfig:"SHUTDOWN_TIMEOUT_MS" default:"10000" desc:"Time that running work gets to settle after SIGTERM."`
-	AgentName       string   `envconfig:"AGENT_NAME" desc:"Name that the service gives itself to its callers."`
+	ShutdownTimeout Duration `envconfig:"SHUTDOWN_TIMEOUT_MS" default:"10s" desc:"Time that running work gets to settle after SIGTERM. A second signal cuts it short, and a third kills."`
+	AgentName       string   `envconfig:"AGENT_NAME" desc:"Name that the service gives its callers, in place of its own."`
 
 	// Env is where the settings came from.
 	Env *Env `ignored:"true"`
@@ -139,18 +142,17 @@ func (l *loader) fill(f field) Setting {
 }
 
 func (l *loader) decode(f field, text string, origin Origin) (err error) {
+	if choices := f.choices(); choices != nil {
+		if text = strings.ToLower(text); !slices.Contains(choices, text) {
+			return fmt.Errorf("must be one of %s", strings.Join(choices, ", "))
+		}
+	}
 	switch target := f.value.Addr().Interface().(type) {
 	case pathDecoder:
 		err = target.decodePath(text, l.variable, l.env.baseFor(origin))
 	case envconfig.Decoder:
 		err = target.Decode(text)
 	default: // a string: fieldsOf lets nothing else through
-		if choices := f.choices(); choices != nil {
-			text = strings.ToLower(text)
-			if !slices.Contains(choices, text) {
-				return fmt.Errorf("must be one of %s", strings.Join(choices, ", "))
-			}
-		}
 		f.value.SetString(text)
 	}
 	if err == nil && !f.secret() {

@@ -20,36 +20,36 @@ type Config struct {
 	config.Common
 	a2aserver.Settings
 
-	Agent   string      `envconfig:"ACP_AGENT" default:"claude" oneof:"claude,codex,gemini,opencode,custom" desc:"The coding agent to serve."`
-	Command Words       `envconfig:"ACP_COMMAND" desc:"Command that starts the adapter, in place of the agent's usual one. It is split as a shell would split it, but no shell runs."`
+	Agent   string      `envconfig:"ACP_AGENT" section:"the agent" default:"claude" oneof:"claude,codex,gemini,opencode,custom" desc:"The coding agent to serve."`
+	Command Words       `envconfig:"ACP_COMMAND" desc:"Command that starts the adapter, in place of the agent's usual one. A custom agent needs it. Words are quoted as in a shell, but no shell runs."`
 	Mode    string      `envconfig:"ACP_MODE" desc:"Mode in which a custom agent asks before it acts, or none if it has no modes and always asks."`
 	Model   string      `envconfig:"ACP_MODEL" desc:"Model for the agent to use. Unset, it is the agent's own choice."`
 	PassEnv config.List `envconfig:"ACP_PASS_ENV" desc:"Names of further variables that the adapter may see."`
 
-	Cwd          config.Path  `envconfig:"ACP_CWD" desc:"Folder in which every conversation works. Unset, each gets a new workspace."`
-	Repo         config.Path  `envconfig:"ACP_REPO" desc:"Git repository of which each conversation gets a clone. The work comes back as a patch."`
-	Confine      string       `envconfig:"ACP_CONFINE" default:"auto" oneof:"auto,require,off" desc:"Whether the agent runs in a sandbox. auto confines it where bubblewrap works."`
+	Cwd          config.Path  `envconfig:"ACP_CWD" section:"where the agent works" desc:"An existing folder that all conversations share. Unset, each gets a new workspace."`
+	Repo         config.Path  `envconfig:"ACP_REPO" desc:"Git repository of which each conversation gets its own clone. The work comes back as a patch. Not with ACP_CWD."`
+	Confine      string       `envconfig:"ACP_CONFINE" default:"auto" oneof:"auto,require,off" desc:"Whether the agent runs in a sandbox. With auto it does where bubblewrap works. With require the bridge refuses to start elsewhere."`
 	ConfineWrite config.Paths `envconfig:"ACP_CONFINE_WRITE" desc:"Further paths that a confined agent may write."`
 	ConfineHide  config.Paths `envconfig:"ACP_CONFINE_HIDE" desc:"Further paths that a confined agent cannot see."`
 
-	AllowExecute    policy.Execute  `envconfig:"ACP_ALLOW_EXECUTE" default:"auto" desc:"Whether the agent may run commands and fetch: true, false, or auto for a workspace that the bridge made."`
-	AllowCommands   policy.Commands `envconfig:"ACP_ALLOW_COMMANDS" desc:"Commands that are allowed in any case, such as go test,git status."`
+	AllowExecute    policy.Execute  `envconfig:"ACP_ALLOW_EXECUTE" section:"what the agent may do" default:"auto" oneof:"auto,true,false" desc:"Whether the agent may run any command and fetch. With auto it may only in a workspace that the bridge made, and not if it is both unconfined and served beyond loopback."`
+	AllowCommands   policy.Commands `envconfig:"ACP_ALLOW_COMMANDS" desc:"Commands that the agent may run whatever ACP_ALLOW_EXECUTE says, such as go test,git status."`
 	Approval        string          `envconfig:"ACP_APPROVAL" default:"deny" oneof:"deny,ask" desc:"What happens to a request that policy does not allow: it is denied, or the operator is asked."`
-	ApprovalTimeout config.Duration `envconfig:"ACP_APPROVAL_TIMEOUT_MS" default:"300000" desc:"Time that a request waits for the operator before it is denied."`
+	ApprovalTimeout config.Duration `envconfig:"ACP_APPROVAL_TIMEOUT_MS" default:"5m" desc:"Time that a request waits for the operator before it is denied."`
 
-	StartupTimeout config.Duration `envconfig:"ACP_STARTUP_TIMEOUT_MS" default:"60000" desc:"Time for an adapter to start and open its session."`
-	SilenceTimeout config.Duration `envconfig:"ACP_SILENCE_TIMEOUT_MS" default:"900000" desc:"Time without a sign of life after which a turn fails. An open tool call is such a sign."`
+	StartupTimeout config.Duration `envconfig:"ACP_STARTUP_TIMEOUT_MS" section:"time limits" default:"1m" desc:"Time for an adapter to start and open its session."`
+	SilenceTimeout config.Duration `envconfig:"ACP_SILENCE_TIMEOUT_MS" default:"15m" desc:"Time without a sign of life after which a turn fails. An open tool call is such a sign."`
 	TurnTimeout    config.Duration `envconfig:"ACP_TURN_TIMEOUT_MS" default:"4h" desc:"Longest turn, not counting waits for the caller's reply."`
-	CancelGrace    config.Duration `envconfig:"ACP_CANCEL_GRACE_MS" default:"5000" desc:"Time for the agent to answer a cancel before it is killed."`
-	ForceKillAfter config.Duration `envconfig:"ACP_FORCE_KILL_AFTER_MS" default:"5000" desc:"Time between SIGTERM and SIGKILL for an adapter or a terminal."`
-	IdleTimeout    config.Duration `envconfig:"ACP_IDLE_TIMEOUT_MS" default:"300000" desc:"Time after which an idle adapter is stopped. The next message restores its session."`
-	ParkedTimeout  config.Duration `envconfig:"ACP_PARKED_TIMEOUT_MS" default:"24h" desc:"Time that a task waits for a reply before it is cancelled."`
+	CancelGrace    config.Duration `envconfig:"ACP_CANCEL_GRACE_MS" default:"5s" desc:"Time for the agent to answer a cancel before its adapter is stopped."`
+	ForceKillAfter config.Duration `envconfig:"ACP_FORCE_KILL_AFTER_MS" default:"5s" desc:"Time from SIGTERM to SIGKILL, for adapters and their commands."`
+	IdleTimeout    config.Duration `envconfig:"ACP_IDLE_TIMEOUT_MS" default:"5m" desc:"Time after which an idle conversation's adapter is stopped. The conversation is kept, and its next message restores the session."`
+	ParkedTimeout  config.Duration `envconfig:"ACP_PARKED_TIMEOUT_MS" default:"24h" desc:"Time that a task which needs input waits for the caller's reply before it is cancelled."`
 	Retention      config.Duration `envconfig:"ACP_RETENTION_MS" default:"720h" desc:"Time for which finished tasks and unused conversations are kept."`
 
-	Warm           config.CountOrZero `envconfig:"ACP_WARM" default:"1" desc:"Adapters kept ready for new conversations. It may be 0."`
-	MaxAdapters    config.Count       `envconfig:"ACP_MAX_ADAPTERS" default:"8" desc:"Most adapters that run at once, warm ones included."`
+	Warm           config.CountOrZero `envconfig:"ACP_WARM" section:"size limits" default:"1" desc:"Spares: adapters started ahead for new conversations. It may be 0."`
+	MaxAdapters    config.Count       `envconfig:"ACP_MAX_ADAPTERS" default:"8" desc:"Most adapters that run at once, spares included."`
 	MaxQueued      config.Count       `envconfig:"ACP_MAX_QUEUED" default:"32" desc:"Most tasks that wait behind the running one in a conversation."`
-	MaxParked      config.Count       `envconfig:"ACP_MAX_PARKED" default:"256" desc:"Most tasks that wait for a reply."`
+	MaxParked      config.Count       `envconfig:"ACP_MAX_PARKED" default:"256" desc:"Most tasks that wait for input, in all conversations together."`
 	MaxOutputBytes config.Size        `envconfig:"ACP_MAX_OUTPUT_BYTES" default:"16MiB" desc:"Most output of one turn: answer, thoughts and progress together."`
 	MaxFileBytes   config.Size        `envconfig:"ACP_MAX_FILE_BYTES" default:"8MiB" desc:"Largest file that the bridge reads, writes or passes on."`
 }

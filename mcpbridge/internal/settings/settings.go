@@ -22,20 +22,20 @@ type Config struct {
 
 	Host         config.Host   `envconfig:"MCP_HOST" default:"127.0.0.1" desc:"Address that mcpbridge binds. Beyond loopback it needs MCP_TOKEN and MCP_ALLOWED_HOSTS."`
 	Port         config.Port   `envconfig:"MCP_PORT" default:"41243" desc:"Port of mcpbridge, which serves MCP at /mcp. 0 picks a free one."`
-	Token        config.Secret `envconfig:"MCP_TOKEN" desc:"Bearer token that MCP clients send. Without it one is made once and kept under STATE_DIR."`
+	Token        config.Secret `envconfig:"MCP_TOKEN" desc:"Bearer token that MCP clients must send. Without it one is made once and kept under STATE_DIR."`
 	AllowedHosts config.List   `envconfig:"MCP_ALLOWED_HOSTS" desc:"Host names under which MCP clients reach mcpbridge, besides loopback."`
-	CertFile     config.Path   `envconfig:"MCP_TLS_CERT_FILE" desc:"PEM certificate with which mcpbridge serves TLS."`
+	CertFile     config.Path   `envconfig:"MCP_TLS_CERT_FILE" desc:"PEM certificate with which mcpbridge serves TLS. It is read once, so restart after a renewal."`
 	KeyFile      config.Path   `envconfig:"MCP_TLS_KEY_FILE" desc:"PEM key of that certificate."`
 
-	AgentPort  config.Port   `envconfig:"PORT" default:"41241" desc:"Port of the local agent, which A2A_URL defaults to."`
+	AgentPort  config.Port   `envconfig:"PORT" default:"41241" desc:"Port of the local agent. It serves only the default of A2A_URL."`
 	AgentURL   config.URL    `envconfig:"A2A_URL" default:"http://127.0.0.1:$PORT/" desc:"Base or card URL of the agent whose alias is default."`
 	AgentToken config.Secret `envconfig:"A2A_TOKEN" desc:"Bearer token that is sent to the origin of A2A_URL, and nowhere else."`
-	Agents     Agents        `envconfig:"A2A_AGENTS" secret:"true" desc:"Agents by alias, as JSON: each value is a URL, or an object with url and token."`
+	Agents     Agents        `envconfig:"A2A_AGENTS" secret:"true" desc:"Agents by alias: {\"claude\":\"http://127.0.0.1:41241/\",\"codex\":{\"url\":\"http://127.0.0.1:41251/\",\"token\":\"its-token\"}}. They replace the default agent unless A2A_URL is set too."`
 
-	DiscoveryTimeout config.Duration `envconfig:"MCP_DISCOVERY_TIMEOUT_MS" default:"20000" desc:"Time that an agent gets to serve its card."`
-	RequestTimeout   config.Duration `envconfig:"MCP_REQUEST_TIMEOUT_MS" default:"30000" desc:"Time that an agent gets to answer a request, or to start its stream."`
-	Heartbeat        config.Duration `envconfig:"MCP_HEARTBEAT_MS" default:"20000" desc:"Longest gap between progress notifications while a call waits."`
-	UpstreamSilence  config.Duration `envconfig:"MCP_UPSTREAM_SILENCE_MS" default:"600000" desc:"Time without an event from the agent after which a call lets go of its task."`
+	DiscoveryTimeout config.Duration `envconfig:"MCP_DISCOVERY_TIMEOUT_MS" default:"20s" desc:"Time that an agent gets to serve its card."`
+	RequestTimeout   config.Duration `envconfig:"MCP_REQUEST_TIMEOUT_MS" default:"30s" desc:"Time that an agent gets to answer a request, or to start its stream."`
+	Heartbeat        config.Duration `envconfig:"MCP_HEARTBEAT_MS" default:"20s" desc:"Longest gap between progress notifications while a call waits."`
+	UpstreamSilence  config.Duration `envconfig:"MCP_UPSTREAM_SILENCE_MS" default:"10m" desc:"Time without an event from the agent after which a call lets go of its task."`
 	MaxWait          config.Duration `envconfig:"MCP_MAX_WAIT_MS" desc:"Longest that a tool call waits before it returns the outcome running. Unset means no limit."`
 	MaxResultBytes   config.Size     `envconfig:"MCP_MAX_RESULT_BYTES" default:"40000" desc:"Size beyond which a result is paged. At least 1000."`
 }

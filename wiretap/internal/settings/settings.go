@@ -25,11 +25,11 @@ type Config struct {
 	config.Common
 
 	Host         config.Host   `envconfig:"TAP_HOST" default:"127.0.0.1" desc:"Address that wiretap binds; one beyond loopback needs A2A_TOKEN."`
-	Port         config.Port   `envconfig:"TAP_PORT" default:"41242" desc:"Port of wiretap and its live page; 0 picks a free one."`
+	Port         config.Port   `envconfig:"TAP_PORT" default:"41242" desc:"Port of the proxy and its live page; 0 picks a free one."`
 	TargetHost   config.Host   `envconfig:"TARGET_HOST" default:"127.0.0.1" desc:"Host of the agent to tap, unless TARGET_URL is set."`
 	TargetPort   config.Port   `envconfig:"PORT" default:"41241" desc:"Port of the agent to tap, unless TARGET_URL is set."`
-	TargetURL    config.URL    `envconfig:"TARGET_URL" desc:"Base URL of the agent to tap; by default http://$TARGET_HOST:$PORT/."`
-	CaptureBytes config.Size   `envconfig:"TAP_CAPTURE_BYTES" default:"65536" desc:"Most that is shown and logged of one body or frame; all of it is passed on."`
+	TargetURL    config.URL    `envconfig:"TARGET_URL" derived:"http://$TARGET_HOST:$PORT/" desc:"Base URL of the agent to tap. Unset, it is the one at TARGET_HOST and PORT."`
+	CaptureBytes config.Size   `envconfig:"TAP_CAPTURE_BYTES" default:"65536" desc:"Most that is shown and logged of one body or frame, up to 16MiB. All of it is passed on."`
 	Token        config.Secret `envconfig:"A2A_TOKEN" desc:"Bearer token that wiretap demands when it is bound beyond loopback."`
 }
 
