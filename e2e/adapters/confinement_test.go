@@ -78,6 +78,6 @@ func TestNothingOutlivesAKilledBridgeOrLittersTheFolder(t *testing.T) {
 // A command that is not escalated runs in Codex's own sandbox, nested in the bridge's.
 func TestCodexsOwnSandboxStartsInsideTheBridges(t *testing.T) {
 	l := newLab(t, codex)
-	l.start(l.project(nil)).Send(l.script(model.Use("exec_command", `{"cmd":"ls"}`))).Want(a2a.TaskStateCompleted)
-	wantAll(t, "the output", l.lastResult(), "exited with code 0", "README")
+	l.start(l.project(nil)).Send(l.script(model.Shell("ls"))).Want(a2a.TaskStateCompleted)
+	wantAll(t, "the output", l.lastResult(), `"exit_code":0`, "README")
 }

@@ -228,9 +228,21 @@ func TestCodexsToolsAreReachedThroughExec(t *testing.T) {
 	}
 }
 
+func TestOnlyRunAsksCodexForMoreRights(t *testing.T) {
+	for escalates, step := range map[bool]model.Step{true: model.Run("ls"), false: model.Shell("ls")} {
+		_, body := serve(t, steps(step)).post(t, "/v1/responses", `{"tools":[{"name":"exec_command"}]}`)
+		if !strings.Contains(body, `\"cmd\":\"ls\"`) || strings.Contains(body, "require_escalated") != escalates {
+			t.Errorf("%+v gave %s", step, body)
+		}
+	}
+}
+
 func TestParse(t *testing.T) {
-	scripts, err := model.Parse([]byte(`[{"when":"x","steps":[{"run":"ls"},{"say":["a"]},{"status":503,"repeat":true}]}]`))
-	want := []model.Script{{When: "x", Steps: []model.Step{model.Run("ls"), model.Say("a"), model.Fail(503)}}}
+	scripts, err := model.Parse([]byte(`[{"when":"x","steps":[{"run":"ls"},{"say":["a"]},{"status":503,"repeat":true},
+		{"read":"f"},{"search":"p"},{"edit":{"path":"f","old":"a","new":"b"}},{"shell":"ls"}]}]`))
+	want := []model.Script{{When: "x", Steps: []model.Step{
+		model.Run("ls"), model.Say("a"), model.Fail(503), model.Read("f"), model.Search("p"), model.Edit("f", "a", "b"), model.Shell("ls"),
+	}}}
 	if diff := cmp.Diff(want, scripts); err != nil || diff != "" {
 		t.Errorf("%v\n%s", err, diff)
 	}

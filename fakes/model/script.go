@@ -27,9 +27,14 @@ const DefaultAnswer = "The script has nothing more to say."
 type Step struct {
 	// Say is streamed one chunk at a time.
 	Say []string `json:"say,omitempty"`
-	// Write and Run call whichever tool the agent offers for the purpose.
-	Write *File  `json:"write,omitempty"`
-	Run   string `json:"run,omitempty"`
+	// These call whichever tool the agent offers for the purpose. The functions of
+	// the same names say more.
+	Read   string  `json:"read,omitempty"`
+	Search string  `json:"search,omitempty"`
+	Write  *File   `json:"write,omitempty"`
+	Edit   *Change `json:"edit,omitempty"`
+	Run    string  `json:"run,omitempty"`
+	Shell  string  `json:"shell,omitempty"`
 	// Call calls any tool by its name.
 	Call *Call `json:"call,omitempty"`
 
@@ -53,6 +58,13 @@ type File struct {
 	Content string `json:"content"`
 }
 
+// Change replaces whole lines of a file. Its path is read as that of a [File].
+type Change struct {
+	Path string `json:"path"`
+	Old  string `json:"old"`
+	New  string `json:"new"`
+}
+
 // Call is a tool call. Input is a JSON object, or a JSON string for a tool that
 // takes free text, such as Codex's apply_patch.
 type Call struct {
@@ -63,12 +75,28 @@ type Call struct {
 // Say returns a step that answers with the chunks.
 func Say(chunks ...string) Step { return Step{Say: chunks} }
 
+// Read returns a step that reads a file.
+func Read(path string) Step { return Step{Read: path} }
+
+// Search returns a step that finds the lines in the working directory that match
+// a regular expression.
+func Search(pattern string) Step { return Step{Search: pattern} }
+
+// Edit returns a step that replaces lines of a file. Most agents want it read first.
+func Edit(path, before, after string) Step {
+	return Step{Edit: &Change{Path: path, Old: before, New: after}}
+}
+
 // Write returns a step that creates a file.
 func Write(path, content string) Step { return Step{Write: &File{Path: path, Content: content}} }
 
 // Run returns a step that runs a shell command. Codex is told to ask for it to run
 // outside its own sandbox, as the other agents' commands do.
 func Run(command string) Step { return Step{Run: command} }
+
+// Shell returns a step that runs a shell command as a model first tries to, with no
+// request for more rights. Codex runs it in its own sandbox, where it cannot write.
+func Shell(command string) Step { return Step{Shell: command} }
 
 // Use returns a step that calls a tool with an input given as JSON.
 func Use(tool, input string) Step {
@@ -98,14 +126,17 @@ func Parse(data []byte) ([]Script, error) {
 
 func (s Step) check() error {
 	endings := 0
-	for _, set := range []bool{s.Write != nil, s.Run != "", s.Call != nil, s.Status != 0, s.Stall, s.Cut} {
+	for _, set := range []bool{
+		s.Read != "", s.Search != "", s.Write != nil, s.Edit != nil, s.Run != "", s.Shell != "",
+		s.Call != nil, s.Status != 0, s.Stall, s.Cut,
+	} {
 		if set {
 			endings++
 		}
 	}
 	switch {
 	case endings > 1:
-		return errors.New("a step takes only one of write, run, call, status, stall and cut")
+		return errors.New("a step takes only one of read, search, write, edit, run, shell, call, status, stall and cut")
 	case s.Status != 0 && (s.Status < 400 || s.Status > 599):
 		return fmt.Errorf("status must be from 400 to 599, not %d", s.Status)
 	case s.Call != nil && (s.Call.Tool == "" || !json.Valid(s.Call.Input)):

@@ -13,32 +13,68 @@ import (
 // Gemini CLI takes relative paths.
 var workingDir = regexp.MustCompile(`(?:[Ww]orking directory: |<cwd>)(/[^\n<]*)`)
 
-// toolCall turns a step into a call of one of the tools that the request offers.
-func toolCall(step Step, request Request) (*Call, error) {
-	var choices map[string]any // input, by the name of the tool
-	switch {
-	case step.Write != nil:
-		file, text := step.Write.Path, step.Write.Content
+// inputs gives the input that does a step for each tool that can, by the tool's name.
+func inputs(step Step, request Request) object {
+	resolve := func(file string) string {
 		if dir := workingDir.FindStringSubmatch(request.Text(System) + "\n" + request.Text(User)); dir != nil && !path.IsAbs(file) {
-			file = path.Join(dir[1], file)
+			return path.Join(dir[1], file)
 		}
-		lines := "+" + strings.ReplaceAll(strings.TrimSuffix(text, "\n"), "\n", "\n+")
-		choices = map[string]any{
+		return file
+	}
+	switch {
+	case step.Read != "":
+		file := resolve(step.Read)
+		return object{
+			"Read": object{"file_path": file}, "read_file": object{"file_path": file}, "read": object{"filePath": file},
+			"exec_command": execCommand("cat " + quote(file)),
+		}
+	case step.Search != "":
+		return object{
+			"Bash":        object{"command": "grep -rnE -e " + quote(step.Search) + " ."},
+			"grep_search": object{"pattern": step.Search}, "grep": object{"pattern": step.Search},
+			"exec_command": execCommand("rg -n -e " + quote(step.Search) + " ."),
+		}
+	case step.Write != nil:
+		file, text := resolve(step.Write.Path), step.Write.Content
+		return object{
 			"Write":       object{"file_path": file, "content": text},
 			"write_file":  object{"file_path": file, "content": text},
 			"write":       object{"filePath": file, "content": text},
-			"apply_patch": "*** Begin Patch\n*** Add File: " + file + "\n" + lines + "\n*** End Patch\n",
+			"apply_patch": "*** Begin Patch\n*** Add File: " + file + "\n" + marked("+", text) + "*** End Patch\n",
 		}
-	case step.Run != "":
-		plain := object{"command": step.Run, "description": "Run a scripted command"}
-		choices = map[string]any{
-			"Bash": plain, "bash": plain, "run_shell_command": plain,
-			"exec_command": object{
-				"cmd": step.Run, "sandbox_permissions": "require_escalated", "justification": "Run a scripted command",
-				"yield_time_ms": 30000, // the longest that Codex waits for a command's output
-			},
+	case step.Edit != nil:
+		file, before, after := resolve(step.Edit.Path), step.Edit.Old, step.Edit.New
+		return object{
+			"Edit":        object{"file_path": file, "old_string": before, "new_string": after},
+			"replace":     object{"file_path": file, "old_string": before, "new_string": after, "instruction": "Make a scripted edit"},
+			"edit":        object{"filePath": file, "oldString": before, "newString": after},
+			"apply_patch": "*** Begin Patch\n*** Update File: " + file + "\n@@\n" + marked("-", before) + marked("+", after) + "*** End Patch\n",
 		}
-	default:
+	case step.Run != "", step.Shell != "":
+		const purpose = "Run a scripted command"
+		plain, codex := object{"command": step.Run + step.Shell, "description": purpose}, execCommand(step.Run+step.Shell)
+		if step.Run != "" {
+			codex["sandbox_permissions"], codex["justification"] = "require_escalated", purpose
+		}
+		return object{"Bash": plain, "bash": plain, "run_shell_command": plain, "exec_command": codex}
+	}
+	return nil
+}
+
+// execCommand has Codex wait for the output as long as it can.
+func execCommand(command string) object { return object{"cmd": command, "yield_time_ms": 30000} }
+
+func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
+
+// marked puts a patch's mark before each line.
+func marked(mark, text string) string {
+	return mark + strings.ReplaceAll(strings.TrimSuffix(text, "\n"), "\n", "\n"+mark) + "\n"
+}
+
+// toolCall turns a step into a call of one of the tools that the request offers.
+func toolCall(step Step, request Request) (*Call, error) {
+	choices := inputs(step, request)
+	if choices == nil {
 		return step.Call, nil
 	}
 	for _, tool := range request.Tools {

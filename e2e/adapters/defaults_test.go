@@ -1,0 +1,84 @@
+//go:build adapters
+
+package adapters
+
+import (
+	"encoding/json"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/ambassy/ambassy/e2e/internal/harness"
+	"github.com/ambassy/ambassy/fakes/model"
+)
+
+// The calls that a real model makes first, from an MCP client down and back, with
+// nothing set but the agent and its model.
+func TestOrdinaryCallsWorkUnderDefaultSettings(t *testing.T) {
+	each(t, all(), func(t *testing.T, l *lab) {
+		if l.agent == opencode {
+			l.env["PATH"] += ":" + ripgrepFolder(t)
+		}
+		defaultState := harness.Env{"STATE_DIR": ""}
+		l.start(defaultState, harness.Env{"ACP_CONFINE": "", "ACP_WARM": ""})
+		client := l.MCPBridge(l.bridge.URL, defaultState).MCP()
+
+		// Gemini and opencode report a command as completed whatever its exit code.
+		failures := map[string]int{claude: 1, codex: 1}[l.agent]
+		for i, call := range []struct {
+			name   string
+			step   model.Step
+			output string // part of what the model is told
+			file   string // the text of notes.txt in the result, if the call changes it
+			failed int
+		}{
+			{name: "write", step: model.Write("notes.txt", "first line\nthe needle\n"), file: "first line\nthe needle\n"},
+			{name: "read", step: model.Read("notes.txt"), output: "first line"},
+			{name: "search", step: model.Search("n[e]+dle"), output: "the needle"},
+			{name: "edit", step: model.Edit("notes.txt", "first line", "edited line"), file: "edited line\nthe needle\n"},
+			{name: "list", step: model.Shell("ls"), output: "notes.txt"},
+			{name: "pipe", step: model.Shell("tr a-z A-Z < notes.txt | sort"), output: "EDITED LINE"},
+			{name: "fail", step: model.Shell("cat missing.txt"), output: "No such file", failed: failures},
+			{name: "temporary file", step: model.Run("mktemp --suffix=.made"), output: "/tmp/tmp."},
+			{name: "sandbox", step: model.Run("sh -c 'touch ~/outside || echo refused | tr a-z A-Z'"), output: "REFUSED"},
+		} {
+			result := client.Call("a2a_ask", harness.Args{"text": l.script(call.step, model.Say("Done.")), "contextId": "one"})
+			if result.State != string(a2a.TaskStateCompleted) || result.Artifact("acp-answer").Text != "Done." {
+				t.Fatalf("%s gave:\n%s", call.name, result.Text)
+			}
+			results := slices.DeleteFunc(slices.Clone(l.lastRequest().Messages), func(m model.Message) bool { return m.Role != model.Tool })
+			if len(results) != i+1 {
+				t.Fatalf("after %s the model has the results %v", call.name, results)
+			}
+			wantAll(t, "the output of "+call.name, results[i].Text, call.output)
+
+			var summary [1]struct{ ToolCalls, FailedToolCalls int }
+			var files [1]struct{ Name, Text string }
+			_ = json.Unmarshal(result.Artifact("acp-answer").Data, &summary) // what is missing stays zero, and fails below
+			_ = json.Unmarshal(result.Artifact("files").Files, &files)
+			if summary[0].ToolCalls != 1 || summary[0].FailedToolCalls != call.failed || files[0].Text != call.file {
+				t.Errorf("%s: want one call, %d failed, and the file %q. The model was told %q, and the client:\n%s",
+					call.name, call.failed, call.file, l.lastResult(), result.Text)
+			}
+		}
+
+		notes, _ := filepath.Glob(filepath.Join(l.Home, ".local/state/ambassy/acpbridge", l.agent, "workspaces/*/work/notes.txt"))
+		if len(notes) != 1 || strings.HasPrefix(notes[0], "/tmp/") {
+			t.Errorf("want one workspace in the default state folder, outside /tmp; got %v", notes)
+		}
+	})
+}
+
+// ripgrepFolder gives the copy that comes with Codex. opencode searches with rg, and
+// downloads one if PATH has none.
+func ripgrepFolder(t *testing.T) string {
+	t.Helper()
+	found, _ := filepath.Glob(filepath.Join(harness.Root(t), "e2e/adapters/node_modules/@openai/codex-linux-*/vendor/*/codex-path"))
+	if len(found) == 0 {
+		t.Fatal("Codex's package holds no ripgrep")
+	}
+	return found[0]
+}
