@@ -98,8 +98,7 @@ func serviceCommand[C any, P Schema[C]](def Definition[C], rt *Runtime) *cobra.C
 	load := func(env *config.Env) (supervise.Settings, error) {
 		cfg := new(C)
 		all, err := env.Load(P(cfg))
-		common := P(cfg).Shared()
-		settings := supervise.Settings{All: all, ShutdownTimeout: common.ShutdownTimeout.Duration(), LogDir: string(common.LogDir)}
+		settings := supervise.Settings{Common: P(cfg).Shared(), All: all}
 		if err == nil && def.ReadyURL != nil {
 			settings.ReadyURL = def.ReadyURL(cfg)
 		}

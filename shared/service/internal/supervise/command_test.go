@@ -77,10 +77,10 @@ func (m *machine) service(args ...string) (string, error) {
 			Token config.Secret `envconfig:"A2A_TOKEN" desc:"Token."`
 		}
 		all, err := env.Load(&cfg)
-		return Settings{All: all, ShutdownTimeout: cfg.ShutdownTimeout.Duration(), ReadyURL: m.readyURL}, err
+		return Settings{Common: &cfg.Common, All: all, ReadyURL: m.readyURL}, err
 	}
 	cmd := command(Service{Name: "demo", Environ: m.environ, EnvFile: &m.envFile, Load: load},
-		host{goos: m.goos, uid: 501, executable: func() (string, error) { return m.program, nil }, run: m.run})
+		host{goos: m.goos, uid: 501, executable: func() (string, error) { return m.program, nil }, run: m.run, readyTimeout: 1})
 	var out strings.Builder
 	cmd.SetArgs(args)
 	cmd.SetOut(&out)
@@ -128,7 +128,7 @@ const (
 )
 
 func TestLifeCycle(t *testing.T) {
-	const unit, job, plist = " ambassy-demo.service", " gui/501/ambassy-demo", "Library/LaunchAgents/ambassy-demo.plist"
+	const unit, target, plist = " ambassy-demo.service", " gui/501/ambassy-demo", "Library/LaunchAgents/ambassy-demo.plist"
 	const ctl, bootstrap = "systemctl --user ", "launchctl bootstrap gui/501 ~/" + plist
 	for goos, want := range map[string]struct {
 		file     string
@@ -136,12 +136,12 @@ func TestLifeCycle(t *testing.T) {
 	}{
 		"linux": {usualUnit, []string{
 			ctl + "daemon-reload", ctl + "enable" + unit, ctl + "start" + unit, ctl + "stop" + unit, ctl + "start" + unit,
-			"journalctl --user-unit" + unit + " --no-pager --lines=5 --follow", ctl + "stop" + unit,
+			"journalctl --no-pager -n 5 --follow --user-unit=ambassy-demo.service", ctl + "stop" + unit,
 			ctl + "stop" + unit, ctl + "disable" + unit, ctl + "reset-failed" + unit, ctl + "daemon-reload",
 		}},
 		"darwin": {plist, []string{
-			"launchctl enable" + job, bootstrap, "launchctl bootout" + job, bootstrap,
-			"tail -n 5 -F ~/Library/Logs/ambassy-demo.log", "launchctl bootout" + job,
+			"launchctl enable" + target, bootstrap, "launchctl bootout" + target, bootstrap,
+			"tail -n 5 -F ~/Library/Logs/ambassy-demo.log", "launchctl bootout" + target,
 		}},
 	} {
 		t.Run(goos, func(t *testing.T) {
@@ -214,6 +214,17 @@ func TestNamedInstancesSitSideBySide(t *testing.T) {
 	}
 }
 
+func TestEnvFileIsReadBackFromAUnit(t *testing.T) {
+	for _, goos := range []string{"linux", "darwin"} {
+		m := newMachine(t, goos)
+		file := filepath.Join(m.home, awkward+`"it's" \ ; #.env`)
+		m.envFile = file
+		m.must("install")
+		m.envFile = ""
+		wantAll(t, m.must("start"), "env file  "+file+"\n")
+	}
+}
+
 func TestStatusSetsTheManagerBesideThePort(t *testing.T) {
 	m := newMachine(t, "linux")
 	wantAll(t, m.mustFail("started by hand", "status"), "not installed", "ready at")
@@ -254,19 +265,17 @@ func TestFailedInstallAndPrintLeaveNothing(t *testing.T) {
 	m.mustFail("systemd, launchd, supervisord", "print", "--format", "runit")
 	m.down, m.program = false, "/tmp/go-build123/b001/exe/demo"
 	m.mustFail("make install", "install")
-	m.goos, m.program = "plan9", "/opt/demo"
-	m.mustFail("neither systemd nor launchd", "install")
 	if _, err := os.Stat(m.home); err == nil {
 		t.Error("something was written")
 	}
 }
 
 func TestRunnerQuotesTheManagersComplaint(t *testing.T) {
-	run := programRunner([]string{"PATH=.:" + filepath.Dir(need(t, "sh"))})
-	if err := run.quietly(t.Context(), "sh", "-c", "printf 'no\\nbus' >&2; exit 1"); err == nil || !strings.Contains(err.Error(), "no bus (exit status 1)") {
+	run := programRunner([]string{})
+	if err := run(t.Context(), io.Discard, "sh", "-c", "printf 'no\\nbus' >&2; exit 1"); err == nil || !strings.Contains(err.Error(), "no bus (exit status 1)") {
 		t.Errorf("err = %v", err)
 	}
-	if err := run.quietly(t.Context(), "no-such-manager"); err == nil || !strings.Contains(err.Error(), "not on PATH") {
+	if err := run(t.Context(), io.Discard, "no-such-manager"); err == nil || !strings.Contains(err.Error(), "not found") {
 		t.Errorf("err = %v", err)
 	}
 }

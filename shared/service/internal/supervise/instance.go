@@ -7,86 +7,105 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
+
+	"github.com/google/renameio/v2/maybe"
 
 	"github.com/ambassy/ambassy/shared/config"
 )
 
-// managerTimeout bounds a command's dealings with the manager. It outlasts the
-// unit's own start timeout, so that the manager's verdict is the one shown.
-const managerTimeout = 6 * time.Minute
+const (
+	// managerTimeout bounds a command's dealings with the manager. It outlasts the
+	// unit's own start timeout, so that the manager's verdict is the one shown.
+	managerTimeout = 6 * time.Minute
+	// stopMargin is what a manager waits beyond SHUTDOWN_TIMEOUT_MS, so that it is
+	// the service that cuts its work short, and gets to say why.
+	stopMargin = 5 * time.Second
+)
+
+// validName holds what may become part of file names, unit names and labels.
+var validName = regexp.MustCompile(`^([a-z0-9][a-z0-9_-]{0,39})?$`)
 
 // instance is one supervised copy of a service.
 type instance struct {
 	service     Service
 	host        host
-	name        string // empty for the usual one
-	id          string
-	home        string
-	environ     []string // what the unit gives the service
-	envFile     string
-	manager     manager // nil where there is neither systemd nor launchd
 	out, stderr io.Writer
+
+	name, format string // the flags
+	lines        uint
+	follow       bool
+
+	unit     unit
+	manager  manager
+	settings Settings
+	invalid  error // what is wrong with the settings, which must not keep it from being stopped
 }
 
-func newInstance(service Service, h host, name string, out, stderr io.Writer) (*instance, error) {
-	shell := config.NewEnv(service.Environ...)
-	in := &instance{service: service, host: h, name: name, home: shell.Get("HOME"), out: out, stderr: stderr}
-	if !filepath.IsAbs(in.home) {
-		return nil, config.Faultf("HOME", "must be set to an absolute path, since the unit and the settings are kept under it")
+// locate finds the instance's unit, its env file, and the settings that the
+// service will see, which are not those that this shell sees.
+func (in *instance) locate() (err error) {
+	shell := config.NewEnv(in.service.Environ...)
+	if !validName.MatchString(in.name) {
+		return config.Faultf("--name", "must be up to 40 lower-case letters, digits, - and _, such as codex")
 	}
-	in.id = "ambassy-" + service.Name
-	if name != "" {
-		in.id += "-" + name
+	if !filepath.IsAbs(shell.Get("HOME")) {
+		return config.Faultf("HOME", "must be set to an absolute path, since the unit and the settings are kept under it")
 	}
-	in.environ = unitEnviron(shell, in.home)
-	switch h.goos {
-	case "linux":
-		configHome := cmp.Or(config.NewEnv(in.environ...).Get("XDG_CONFIG_HOME"), filepath.Join(in.home, ".config"))
-		in.manager = systemd{run: h.run, name: in.id + ".service", configHome: configHome}
-	case "darwin":
-		in.manager = launchd{run: h.run, label: in.id, home: in.home, uid: h.uid}
+	u := &in.unit
+	*u = unit{ID: "ambassy-" + in.service.Name + in.withName("-"), Environment: unitEnvironment(shell), UID: in.host.uid}
+	if u.Program, err = in.host.executable(); err != nil {
+		return err
+	}
+	in.manager = systemd(in.host.run, *u)
+	if in.host.goos == "darwin" {
+		in.manager = launchd(in.host.run, *u)
 	}
 
 	// The env file is the one named now, else the one named at install, else the
 	// usual one, with a named instance's name as a suffix.
-	in.envFile = config.ReadEnv(service.Environ, *service.EnvFile).File()
-	if cmp.Or(*service.EnvFile, shell.Get("ENV_FILE")) == "" {
-		if name != "" {
-			in.envFile += "." + name
-		}
-		if in.manager != nil {
-			installed, _ := os.ReadFile(in.manager.file())
-			in.envFile = cmp.Or(in.manager.envFileOf(string(installed)), in.envFile)
+	u.EnvFile = config.ReadEnv(in.service.Environ, *in.service.EnvFile).File()
+	if cmp.Or(*in.service.EnvFile, shell.Get("ENV_FILE")) == "" {
+		u.EnvFile += in.withName(".")
+		installed, _ := os.ReadFile(in.manager.file)
+		if match := in.manager.envFile.FindSubmatch(installed); match != nil {
+			u.EnvFile = in.manager.unescape(string(match[1]))
 		}
 	}
-	if !filepath.IsAbs(in.envFile) {
-		return nil, config.Faultf("ENV_FILE", "(or --env-file) must be a path that can be resolved")
+	if !filepath.IsAbs(u.EnvFile) {
+		return config.Faultf("ENV_FILE", "(or --env-file) must be a path that can be resolved")
 	}
-	return in, nil
+
+	var environ []string
+	for name, value := range u.Environment {
+		environ = append(environ, name+"="+value)
+	}
+	env := config.NewEnv(environ...)
+	if !missing(u.EnvFile) {
+		env = config.ReadEnv(environ, u.EnvFile)
+	}
+	in.settings, in.invalid = in.service.Load(env)
+	u.StopSeconds = int(math.Ceil((in.settings.ShutdownTimeout.Duration() + stopMargin).Seconds()))
+	return nil
+}
+
+// withName gives the instance's name after prefix, or "" for the usual instance.
+func (in *instance) withName(prefix string) string {
+	if in.name == "" {
+		return ""
+	}
+	return prefix + in.name
 }
 
 // commandLine spells out another subcommand for this instance.
 func (in *instance) commandLine(subcommand string) string {
-	line := in.service.Name + " service " + subcommand
-	if in.name != "" {
-		line += " --name " + in.name
-	}
-	return "`" + line + "`"
-}
-
-// settings loads what the service will see, which is not what this shell sees.
-func (in *instance) settings() (Settings, error) {
-	file := in.envFile
-	if missing(file) {
-		file = os.DevNull
-	}
-	return in.service.Load(config.ReadEnv(in.environ, file))
+	return "`" + in.service.Name + " service " + subcommand + in.withName(" --name ") + "`"
 }
 
 func missing(path string) bool {
@@ -94,64 +113,48 @@ func missing(path string) bool {
 	return errors.Is(err, fs.ErrNotExist)
 }
 
-func (in *instance) render(f format) (string, error) {
-	settings, err := in.settings()
-	if err != nil {
-		return "", err
-	}
-	program, err := in.host.executable()
-	if err != nil {
-		return "", err
+func (in *instance) render(format string) (string, error) {
+	if in.invalid != nil {
+		return "", in.invalid
 	}
 	shell := config.NewEnv(in.service.Environ...)
 	var lost []string
-	for _, setting := range settings.All {
+	for _, setting := range in.settings.All {
 		if shell.Get(setting.Name) != "" {
 			lost = append(lost, setting.Name)
 		}
 	}
 	if lost != nil {
-		say(in.stderr, "The service will not see what this shell sets (%s). Put that in %s.", strings.Join(lost, ", "), in.envFile)
+		fmt.Fprintf(in.stderr, "The service will not see what this shell sets (%s). Put that in %s.\n", strings.Join(lost, ", "), in.unit.EnvFile)
 	}
-	u := unit{
-		id: in.id, program: program, envFile: in.envFile, environ: in.environ, home: in.home,
-		stopTimeout: settings.ShutdownTimeout + stopMargin,
-	}
-	if in.host.uid >= 0 {
-		u.user = strconv.Itoa(in.host.uid)
-	}
-	return u.render(f)
+	return in.unit.render(format)
 }
 
-func (in *instance) print(f format) error {
-	text, err := in.render(f)
+func (in *instance) print(context.Context) error {
+	format := cmp.Or(in.format, in.manager.format)
+	if !slices.Contains(formats, format) {
+		return config.Faultf("--format", "must be one of %s", strings.Join(formats, ", "))
+	}
+	text, err := in.render(format)
 	if err != nil {
 		return err
 	}
-	if missing(in.envFile) {
-		say(in.stderr, "%s does not exist, and the service will not start without it. Create it with mode 0600, and set A2A_TOKEN in it.", in.envFile)
+	if missing(in.unit.EnvFile) {
+		fmt.Fprintf(in.stderr, "%s does not exist, and the service will not start without it. Create it with mode 0600, and set A2A_TOKEN in it.\n", in.unit.EnvFile)
 	}
 	_, err = io.WriteString(in.out, text)
 	return err
 }
 
-func (in *instance) haveManager() error {
-	if in.manager == nil {
-		return fmt.Errorf("%s has neither systemd nor launchd; run %s under a supervisor of your own", in.host.goos, in.service.Name)
-	}
-	return nil
-}
-
 // manage runs steps in order, within a deadline, once the manager has answered.
-func (in *instance) manage(ctx context.Context, steps ...func(manager, context.Context) error) error {
-	if err := in.haveManager(); err != nil {
-		return err
-	}
-	settings, _ := in.settings() // bad settings must not keep a service from being stopped
-	ctx, cancel := context.WithTimeout(ctx, managerTimeout+settings.ShutdownTimeout)
+func (in *instance) manage(ctx context.Context, steps ...step) error {
+	ctx, cancel := context.WithTimeout(ctx, managerTimeout+in.settings.ShutdownTimeout.Duration())
 	defer cancel()
-	for _, step := range slices.Insert(steps, 0, manager.reachable) {
-		if err := step(in.manager, ctx); err != nil {
+	if err := in.manager.ping(ctx); err != nil {
+		return fmt.Errorf("no %s answers for this user: %w; %s, or use `service print --format supervisord`", in.manager.format, err, in.manager.advice)
+	}
+	for _, step := range steps {
+		if err := step(ctx); err != nil {
 			return err
 		}
 	}
@@ -159,109 +162,90 @@ func (in *instance) manage(ctx context.Context, steps ...func(manager, context.C
 }
 
 func (in *instance) installed() error {
-	if err := in.haveManager(); err != nil {
-		return err
-	}
-	if missing(in.manager.file()) {
-		return fmt.Errorf("%s is not installed; run %s", in.id, in.commandLine("install"))
+	if missing(in.manager.file) {
+		return fmt.Errorf("%s is not installed; run %s", in.unit.ID, in.commandLine("install"))
 	}
 	return nil
 }
 
 func (in *instance) install(ctx context.Context) error {
-	if program, _ := in.host.executable(); strings.Contains(program, string(filepath.Separator)+"go-build") {
+	if strings.Contains(in.unit.Program, string(filepath.Separator)+"go-build") {
 		return errors.New("this program was built by `go run` and will not last; run `make install`, and use the installed one")
 	}
-	write := func(m manager, _ context.Context) error { return in.writeFiles(m) }
-	if err := in.manage(ctx, write, manager.enable); err != nil {
+	if err := in.manage(ctx, append([]step{in.writeFiles}, in.manager.enable...)...); err != nil {
 		return err
 	}
-	say(in.out, "Installed %s.", in.manager.file())
-	say(in.out, "It takes its settings and keys from %s alone, and starts at each login.", in.envFile)
-	if in.manager.format() == formatSystemd {
-		say(in.out, "To have it run from boot and after you log out: `loginctl enable-linger`")
+	fmt.Fprintf(in.out, "Installed %s.\nIt takes its settings and keys from %s alone, and starts at each login.\n", in.manager.file, in.unit.EnvFile)
+	if in.manager.format == "systemd" {
+		fmt.Fprintln(in.out, "To have it run from boot and after you log out: `loginctl enable-linger`")
 	}
-	say(in.out, "To start it now, or apply a change: %s", in.commandLine("restart"))
+	fmt.Fprintln(in.out, "To start it now, or apply a change:", in.commandLine("restart"))
 	return nil
 }
 
-func (in *instance) writeFiles(m manager) error {
-	text, err := in.render(m.format())
+func (in *instance) writeFiles(context.Context) error {
+	text, err := in.render(in.manager.format)
 	if err != nil {
 		return err
 	}
-	created, err := config.CreateFile(in.envFile)
-	if err != nil {
+	if created, err := config.CreateFile(in.unit.EnvFile); err != nil {
+		return err
+	} else if created {
+		fmt.Fprintf(in.out, "Created %s with a new A2A_TOKEN.\n", in.unit.EnvFile)
+	}
+	if err := os.MkdirAll(filepath.Dir(in.manager.file), 0o755); err != nil {
 		return err
 	}
-	if created {
-		say(in.out, "Created %s with a new A2A_TOKEN.", in.envFile)
-	}
-	if err := os.MkdirAll(filepath.Dir(m.file()), 0o755); err != nil {
-		return err
-	}
-	// A full disk must not leave half a unit in place of a whole one.
-	draft := m.file() + ".new"
-	if err := os.WriteFile(draft, []byte(text), 0o644); err != nil {
-		return errors.Join(err, os.RemoveAll(draft))
-	}
-	return os.Rename(draft, m.file())
+	return maybe.WriteFile(in.manager.file, []byte(text), 0o644)
 }
 
 func (in *instance) uninstall(ctx context.Context) error {
-	if in.manager != nil && missing(in.manager.file()) {
-		say(in.out, "%s is not installed.", in.id)
+	m := in.manager
+	if missing(m.file) {
+		fmt.Fprintf(in.out, "%s is not installed.\n", in.unit.ID)
 		return nil
 	}
-	remove := func(m manager, _ context.Context) error { return os.Remove(m.file()) }
-	if err := in.manage(ctx, manager.stop, manager.disable, remove, manager.forget); err != nil {
+	remove := func(context.Context) error { return os.Remove(m.file) }
+	if err := in.manage(ctx, slices.Concat([]step{m.stop}, m.disable, []step{remove}, m.forget)...); err != nil {
 		return err
 	}
-	say(in.out, "Removed %s. The env file %s, the state and the logs are kept.", in.manager.file(), in.envFile)
+	fmt.Fprintf(in.out, "Removed %s. The env file %s, the state and the logs are kept.\n", m.file, in.unit.EnvFile)
 	return nil
 }
 
-func (in *instance) start(ctx context.Context) error { return in.bringUp(ctx, manager.start) }
-
-func (in *instance) restart(ctx context.Context) error {
-	return in.bringUp(ctx, manager.stop, manager.start)
-}
-
-// bringUp checks the settings first, so that a restart does not trade a running
+// start checks the settings first, so that a restart does not trade a running
 // service for one that cannot start.
-func (in *instance) bringUp(ctx context.Context, steps ...func(manager, context.Context) error) error {
-	if err := in.installed(); err != nil {
+func (in *instance) start(ctx context.Context, steps ...step) error {
+	if err := cmp.Or(in.installed(), in.invalid); err != nil {
 		return err
 	}
-	if missing(in.envFile) {
-		return config.Faultf("", "the env file %s is gone; put it back, or run %s for a new one", in.envFile, in.commandLine("install"))
-	}
-	if _, err := in.settings(); err != nil {
-		return err
+	if missing(in.unit.EnvFile) {
+		return config.Faultf("", "the env file %s is gone; put it back, or run %s for a new one", in.unit.EnvFile, in.commandLine("install"))
 	}
 	if err := in.manage(ctx, steps...); err != nil {
 		return fmt.Errorf("%w; see %s", err, in.commandLine("logs"))
 	}
-	return in.report(in.await(ctx))
+	return in.awaitReady(ctx)
 }
 
 func (in *instance) stop(ctx context.Context) error {
 	if err := in.installed(); err != nil {
 		return err
 	}
-	if err := in.manage(ctx, manager.stop); err != nil {
+	if err := in.manage(ctx, in.manager.stop); err != nil {
 		return err
 	}
-	say(in.out, "Stopped %s.", in.id)
+	fmt.Fprintf(in.out, "Stopped %s.\n", in.unit.ID)
 	return nil
 }
 
-func (in *instance) logs(ctx context.Context, lines uint, follow bool) error {
-	if err := in.haveManager(); err != nil {
-		return err
+func (in *instance) logs(ctx context.Context) error {
+	argv := append(slices.Clone(in.manager.logs), "-n", fmt.Sprint(in.lines))
+	if in.follow {
+		argv = append(argv, in.manager.follow)
 	}
-	err := in.manager.logs(ctx, in.out, lines, follow)
-	if follow && ctx.Err() != nil {
+	err := in.host.run(ctx, in.out, append(argv, in.manager.logsOf)...)
+	if in.follow && ctx.Err() != nil {
 		return nil // Ctrl-C is how following ends
 	}
 	return err

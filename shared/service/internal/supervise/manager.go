@@ -2,51 +2,172 @@ package supervise
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
+	"html"
 	"io"
+	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
-
-	"github.com/ambassy/ambassy/shared/config"
 )
 
-// A manager is systemd or launchd, looking after one unit.
-type manager interface {
-	format() format
-	// file is where the unit is installed.
-	file() string
-	// envFileOf reads the env file's path back from an installed unit.
-	envFileOf(unit string) string
+// LaunchdFlag makes a service exit with 0 where it would exit with 2. launchd
+// tells only success from failure, and would restart it on bad settings for ever.
+const LaunchdFlag = "launchd"
 
-	// reachable fails if the manager cannot be asked to do anything.
-	reachable(ctx context.Context) error
-	// enable and disable follow the writing of the file and precede its removal.
-	enable(ctx context.Context) error
-	disable(ctx context.Context) error
-	// forget follows the removal of the file.
-	forget(ctx context.Context) error
-	start(ctx context.Context) error
-	// stop returns once the process is gone.
-	stop(ctx context.Context) error
-	state(ctx context.Context) (state, error)
-	logs(ctx context.Context, out io.Writer, lines uint, follow bool) error
+// A manager says how systemd or launchd is asked to look after one unit.
+type manager struct {
+	format string
+	file   string // where the unit is installed
+
+	// envFile finds the env file's path in an installed unit, for unescape.
+	envFile  *regexp.Regexp
+	unescape func(string) string
+
+	ping   step
+	advice string // for when ping fails
+
+	start, stop step   // stop returns once the process is gone
+	enable      []step // after the file is written
+	disable     []step // before it is removed
+	forget      []step // after it is removed
+
+	state func(context.Context) (text string, running bool, err error)
+
+	// logs followed by -n, perhaps follow, and logsOf shows the narration.
+	logs           []string
+	follow, logsOf string
 }
 
-// state is what a manager believes.
-type state struct {
-	running bool
-	text    string
+type step func(context.Context) error
+
+// systemd is the user's own instance of systemd.
+func systemd(run runner, u unit) manager {
+	name := u.ID + ".service"
+	configHome := cmp.Or(u.Environment["XDG_CONFIG_HOME"], filepath.Join(u.Environment["HOME"], ".config"))
+	ctl := func(args ...string) step { return run.step(append([]string{"systemctl", "--user"}, args...)...) }
+	resetFailed := func(ctx context.Context) error {
+		_ = ctl("reset-failed", name)(ctx) // refused unless the unit had failed
+		return nil
+	}
+	return manager{
+		format:   "systemd",
+		file:     filepath.Join(configHome, "systemd", "user", name),
+		envFile:  regexp.MustCompile(`(?m)^ExecStart=.* --env-file "((?:[^"\\]|\\.)*)"`),
+		unescape: strings.NewReplacer(`\\`, `\`, `\"`, `"`, `%%`, `%`, `$$`, `$`).Replace,
+		ping:     ctl("show", "--property=Version"),
+		advice:   "log in as this user (su and sudo are not enough)",
+		start:    ctl("start", name),
+		stop:     ctl("stop", name),
+		enable:   []step{ctl("daemon-reload"), ctl("enable", name)},
+		disable:  []step{ctl("disable", name)},
+		forget:   []step{resetFailed, ctl("daemon-reload")},
+		state: func(ctx context.Context) (string, bool, error) {
+			p, err := run.properties(ctx, "=", "systemctl", "--user", "show", name,
+				"--property=ActiveState,SubState,MainPID,ExecMainCode,ExecMainStatus,NRestarts")
+			return describeSystemd(p), p["ActiveState"] == "active", err
+		},
+		// Unlike --user --unit, --user-unit also works where the journal is not kept per user.
+		logs: []string{"journalctl", "--no-pager"}, follow: "--follow", logsOf: "--user-unit=" + name,
+	}
+}
+
+func describeSystemd(p map[string]string) string {
+	const exited = "1" // CLD_EXITED; with any other code the status is a signal
+	set := func(key string) bool { return p[key] != "" && p[key] != "0" }
+	text := fmt.Sprintf("%s (%s)", p["ActiveState"], p["SubState"])
+	switch {
+	case set("MainPID"):
+		text += ", pid " + p["MainPID"]
+	case set("ExecMainStatus") && p["ExecMainCode"] == exited:
+		text += ", last exit code " + p["ExecMainStatus"]
+	case set("ExecMainStatus"):
+		text += ", ended by signal " + p["ExecMainStatus"]
+	}
+	if set("NRestarts") {
+		text += ", restarts " + p["NRestarts"]
+	}
+	return text
+}
+
+// launchd is the domain of the user's login. An agent is loaded exactly while it
+// is meant to run, since launchd restarts a loaded one that had to be killed.
+func launchd(run runner, u unit) manager {
+	domain := "gui/" + strconv.Itoa(u.UID)
+	target := domain + "/" + u.ID
+	file := filepath.Join(u.Environment["HOME"], "Library", "LaunchAgents", u.ID+".plist")
+	ping, find := run.step("launchctl", "print", domain), run.step("launchctl", "print", target)
+	return manager{
+		format:   "launchd",
+		file:     file,
+		envFile:  regexp.MustCompile(`<string>--env-file</string>\s*<string>([^<]*)</string>`),
+		unescape: html.UnescapeString,
+		ping:     ping,
+		advice:   "log in at the screen",
+		start: func(ctx context.Context) error {
+			if find(ctx) == nil { // it may have exited on bad settings
+				return run(ctx, io.Discard, "launchctl", "kickstart", target)
+			}
+			return run(ctx, io.Discard, "launchctl", "bootstrap", domain, file)
+		},
+		stop: func(ctx context.Context) error {
+			if find(ctx) != nil {
+				return ctx.Err()
+			}
+			// bootout may return, with or without an error, while the service is still stopping.
+			refusal := run(ctx, io.Discard, "launchctl", "bootout", target)
+			for find(ctx) == nil { // it fails too once ctx has ended
+				time.Sleep(pollInterval)
+			}
+			if ctx.Err() != nil {
+				return fmt.Errorf("%s is still loaded: %w", u.ID, cmp.Or(refusal, ctx.Err()))
+			}
+			return nil
+		},
+		// Narration may quote an agent, so its file is made private before launchd makes it.
+		enable: []step{createPrivate(u.LaunchdLog()), run.step("launchctl", "enable", target)},
+		state: func(ctx context.Context) (string, bool, error) {
+			p, err := run.properties(ctx, " = ", "launchctl", "print", target)
+			if err != nil {
+				return "not loaded", false, ping(ctx)
+			}
+			text := p["state"]
+			if pid := p["pid"]; pid != "" {
+				text += ", pid " + pid
+			} else if code := p["last exit code"]; code != "" {
+				text += ", last exit code " + code
+			}
+			return text, p["state"] == "running", nil
+		},
+		logs: []string{"tail"}, follow: "-F", logsOf: u.LaunchdLog(),
+	}
+}
+
+func createPrivate(path string) step {
+	return func(context.Context) error {
+		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+			return err
+		}
+		file, err := os.OpenFile(path, os.O_CREATE|os.O_WRONLY, 0o600)
+		if err != nil {
+			return err
+		}
+		return file.Close()
+	}
 }
 
 // A runner runs a program to its end, with standard output going to out. Its
 // error holds what the program wrote to standard error.
 type runner func(ctx context.Context, out io.Writer, argv ...string) error
 
-func (run runner) quietly(ctx context.Context, argv ...string) error {
-	return run(ctx, io.Discard, argv...)
+func (run runner) step(argv ...string) step {
+	return func(ctx context.Context) error { return run(ctx, io.Discard, argv...) }
 }
 
 // properties runs a program that prints "key<separator>value" lines. The first
@@ -55,46 +176,22 @@ func (run runner) properties(ctx context.Context, separator string, argv ...stri
 	var out strings.Builder
 	err := run(ctx, &out, argv...)
 	values := map[string]string{}
-	for line := range strings.Lines(out.String()) {
-		key, value, ok := strings.Cut(strings.TrimSpace(line), separator)
-		if _, seen := values[key]; ok && !seen {
-			values[key] = value
-		}
+	for _, line := range slices.Backward(strings.Split(out.String(), "\n")) {
+		key, value, _ := strings.Cut(strings.TrimSpace(line), separator)
+		values[key] = value
 	}
 	return values, err
 }
 
 func programRunner(environ []string) runner {
 	return func(ctx context.Context, out io.Writer, argv ...string) error {
-		program, err := lookPath(argv[0], config.NewEnv(environ...).Get("PATH"))
-		if err != nil {
-			return err
-		}
 		var stderr bytes.Buffer
-		cmd := exec.CommandContext(ctx, program, argv[1:]...)
+		cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 		cmd.Env, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = environ, out, &stderr, time.Second
 		if err := cmd.Run(); err != nil {
-			if ctx.Err() != nil {
-				err = ctx.Err()
-			}
-			if said := strings.Join(strings.Fields(stderr.String()), " "); said != "" {
-				err = fmt.Errorf("%s (%w)", said, err)
-			}
-			return fmt.Errorf("%s: %w", strings.Join(argv, " "), err)
+			said := strings.Join(slices.Concat(argv, []string{"failed:"}, strings.Fields(stderr.String())), " ")
+			return fmt.Errorf("%s (%w)", said, cmp.Or(ctx.Err(), err))
 		}
 		return nil
 	}
-}
-
-// lookPath is exec.LookPath over a given PATH rather than the process's own.
-func lookPath(name, path string) (string, error) {
-	for _, dir := range filepath.SplitList(path) {
-		if !filepath.IsAbs(dir) {
-			continue
-		}
-		if program, err := exec.LookPath(filepath.Join(dir, name)); err == nil {
-			return program, nil
-		}
-	}
-	return "", fmt.Errorf("%s is not on PATH", name)
 }

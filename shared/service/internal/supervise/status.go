@@ -1,6 +1,7 @@
 package supervise
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -9,8 +10,9 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"text/tabwriter"
 	"time"
+
+	"github.com/cenkalti/backoff/v5"
 
 	"github.com/ambassy/ambassy/shared/safetext"
 )
@@ -20,109 +22,78 @@ const (
 	probeTimeout = 5 * time.Second
 )
 
-// observation is what the manager believes, beside what the port answers.
-type observation struct {
-	state    state
-	settings Settings
-	invalid  error // what is wrong with the settings
-	port     string
-	ready    bool
-	// unknowable says that the settings name no port to ask.
-	unknowable bool
+const statusTable = `service   %s
+manager   %s
+port      %s
+env file  %s
+logs      %s
+`
+
+func (in *instance) status(ctx context.Context) error {
+	table, err := in.observe(ctx)
+	fmt.Fprint(in.out, table)
+	return err
 }
 
-func (o observation) healthy() bool { return o.state.running && (o.ready || o.unknowable) }
+func (in *instance) awaitReady(ctx context.Context) error {
+	table, err := backoff.Retry(ctx, func() (string, error) { return in.observe(ctx) },
+		backoff.WithBackOff(backoff.NewConstantBackOff(pollInterval)), backoff.WithMaxElapsedTime(in.host.readyTimeout))
+	fmt.Fprint(in.out, table)
+	return err
+}
 
-func (in *instance) status(ctx context.Context) error { return in.report(in.observe(ctx)) }
-
-func (in *instance) observe(ctx context.Context) observation {
-	var o observation
-	if in.installed() != nil {
-		o.state.text = "not installed"
-	} else {
-		ctx, cancel := context.WithTimeout(ctx, probeTimeout)
-		defer cancel()
-		var err error
-		if o.state, err = in.manager.state(ctx); err != nil {
-			o.state = state{text: "unknown: " + err.Error()}
-		}
+// observe sets what the manager believes beside what the port answers, and
+// fails unless the service runs and is ready.
+func (in *instance) observe(ctx context.Context) (table string, err error) {
+	state, running := in.askManager(ctx)
+	port, ready := "not asked, since the settings leave the port open; the logs name it", running
+	if in.invalid != nil {
+		port = "not asked, since the settings are bad"
+	} else if address, err := url.Parse(in.settings.ReadyURL); err == nil && address.Host != "" && address.Port() != "0" {
+		port, ready = probe(ctx, address)
 	}
 
-	o.settings, o.invalid = in.settings()
-	switch address, err := url.Parse(o.settings.ReadyURL); {
-	case o.invalid != nil:
-		o.port = "not asked, since the settings are bad"
-	case err != nil || address.Host == "" || address.Port() == "0":
-		o.port, o.unknowable = "not asked, since the settings leave the port open; the logs name it", true
+	switch {
+	case in.invalid != nil:
+		err = in.invalid
+	case running && ready:
+	case ready:
+		err = errors.New("the port answers, but not for this unit: another supervisor, or a copy started by hand, holds it")
+	case running:
+		err = fmt.Errorf("it is running but not ready; see %s, and restart it if its settings have changed", in.commandLine("logs"))
 	default:
-		o.port, o.ready = probe(ctx, address.String())
+		err = cmp.Or(in.installed(), fmt.Errorf("it is not running; see %s, then run %s", in.commandLine("logs"), in.commandLine("start")))
 	}
-	return o
+	return fmt.Sprintf(statusTable, in.unit.ID, state, port, in.unit.EnvFile, in.settings.LogDir), err
 }
 
-// await observes until the service is healthy, or patience runs out.
-func (in *instance) await(ctx context.Context) observation {
-	deadline := time.After(in.host.patience)
-	for {
-		o := in.observe(ctx)
-		if o.healthy() {
-			return o
-		}
-		select {
-		case <-time.After(pollInterval):
-		case <-deadline:
-			return o
-		case <-ctx.Done():
-			return o
-		}
+func (in *instance) askManager(ctx context.Context) (state string, running bool) {
+	if missing(in.manager.file) {
+		return "not installed", false
 	}
-}
-
-func probe(ctx context.Context, address string) (answer string, ready bool) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	state, running, err := in.manager.state(ctx)
 	if err != nil {
-		return err.Error(), false
+		return "unknown: " + err.Error(), false
 	}
+	return state, running
+}
+
+func probe(ctx context.Context, address *url.URL) (answer string, ready bool) {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
 	// The certificate is for the public name rather than the bound address, and
 	// the request carries no token. A bare transport follows no proxy or redirect.
-	transport := &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, DisableKeepAlives: true} //nolint:gosec // see above
-	response, err := transport.RoundTrip(request)
+	transport := &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, DisableKeepAlives: true}
+	response, err := transport.RoundTrip((&http.Request{URL: address, Header: http.Header{}}).WithContext(ctx))
 	if err != nil {
 		return fmt.Sprintf("no answer at %s: %v", address, err), false
 	}
 	defer response.Body.Close()
 	if response.StatusCode == http.StatusOK {
-		return "ready at " + address, true
+		return "ready at " + address.String(), true
 	}
 	body, _ := io.ReadAll(io.LimitReader(response.Body, 200))
 	return fmt.Sprintf("%d at %s: %s", response.StatusCode, address, safetext.Line(strings.TrimSpace(string(body)))), false
-}
-
-// report prints an observation, and fails unless the service is healthy.
-func (in *instance) report(o observation) error {
-	w := tabwriter.NewWriter(in.out, 0, 0, 2, ' ', 0)
-	say(w, "service\t%s", in.id)
-	say(w, "manager\t%s", o.state.text)
-	say(w, "port\t%s", o.port)
-	say(w, "env file\t%s", in.envFile)
-	say(w, "logs\t%s", o.settings.LogDir)
-	if err := w.Flush(); err != nil {
-		return err
-	}
-	switch {
-	case o.invalid != nil:
-		return o.invalid
-	case o.healthy():
-		return nil
-	case o.ready:
-		return errors.New("the port answers, but not for this unit: another supervisor, or a copy started by hand, holds it")
-	case o.state.running:
-		return fmt.Errorf("it is running but not ready; see %s, and restart it if its settings have changed", in.commandLine("logs"))
-	}
-	if err := in.installed(); err != nil {
-		return err
-	}
-	return fmt.Errorf("it is not running; see %s, then run %s", in.commandLine("logs"), in.commandLine("start"))
 }

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 )
 
 // awkward holds what one manager or another gives a meaning to.
@@ -44,14 +43,14 @@ func awkwardUnit(t *testing.T) unit {
 		t.Fatal(err)
 	}
 	return unit{
-		id: "ambassy-demo", home: home, stopTimeout: 14500 * time.Millisecond,
-		program: program,
-		envFile: filepath.Join(home, `"it's" \ ; #.env`),
-		environ: []string{"HOME=" + home, "PATH=" + home + ":/bin"},
+		ID: "ambassy-demo", StopSeconds: 15,
+		Program:     program,
+		EnvFile:     filepath.Join(home, `"it's" \ ; #.env`),
+		Environment: map[string]string{"HOME": home, "PATH": home + ":/bin"},
 	}
 }
 
-func rendered(t *testing.T, u unit, f format) string {
+func rendered(t *testing.T, u unit, f string) string {
 	t.Helper()
 	text, err := u.render(f)
 	if err != nil {
@@ -63,14 +62,14 @@ func rendered(t *testing.T, u unit, f format) string {
 func TestSystemdVerifiesTheUnit(t *testing.T) {
 	analyze, u, dir := need(t, "systemd-analyze"), awkwardUnit(t), t.TempDir()
 	verify := func(text, logLevel string) (string, error) {
-		cmd := exec.Command(analyze, "--user", "verify", write(t, filepath.Join(dir, u.id+".service"), text))
+		cmd := exec.Command(analyze, "--user", "verify", write(t, filepath.Join(dir, u.ID+".service"), text))
 		cmd.Env = []string{"HOME=" + dir, "XDG_RUNTIME_DIR=" + dir, "SYSTEMD_LOG_LEVEL=" + logLevel}
 		out, err := cmd.CombinedOutput()
 		return string(out), err
 	}
-	text := rendered(t, u, formatSystemd)
+	text := rendered(t, u, "systemd")
 	// A line that systemd cannot read is only a warning, so none may name the unit.
-	if out, err := verify(text, "info"); err != nil || strings.Contains(out, u.id) {
+	if out, err := verify(text, "info"); err != nil || strings.Contains(out, u.ID) {
 		t.Errorf("%v\n%s\n%s", err, out, text)
 	}
 	if _, err := verify(strings.ReplaceAll(text, "%%", "%"), "info"); err == nil {
@@ -78,7 +77,7 @@ func TestSystemdVerifiesTheUnit(t *testing.T) {
 	}
 	// At this level systemd says what it understood.
 	dump, _ := verify(text, "debug")
-	for _, want := range []string{"Environment: HOME=" + u.home + "\n", "TimeoutStopSec: 15s", "Restart: on-failure", "Type: notify", "KillMode: mixed"} {
+	for _, want := range []string{"Environment: HOME=" + u.Environment["HOME"] + "\n", "TimeoutStopSec: 15s", "Restart: on-failure", "Type: notify", "KillMode: mixed"} {
 		if !strings.Contains(dump, want) {
 			t.Errorf("systemd did not understand %q", want)
 		}
@@ -91,7 +90,7 @@ func TestSystemdVerifiesTheUnit(t *testing.T) {
 func TestPlistParses(t *testing.T) {
 	u := awkwardUnit(t)
 	cmd := exec.Command(need(t, "python3"), "-c", "import json,plistlib,sys; json.dump(plistlib.loads(sys.stdin.buffer.read()), sys.stdout)")
-	cmd.Stdin = strings.NewReader(rendered(t, u, formatLaunchd))
+	cmd.Stdin = strings.NewReader(rendered(t, u, "launchd"))
 	out, err := cmd.CombinedOutput()
 	var plist struct {
 		Label, StandardErrorPath string
@@ -104,35 +103,26 @@ func TestPlistParses(t *testing.T) {
 		t.Fatalf("%v: %s", err, out)
 	}
 	restartsOnSuccess, says := plist.KeepAlive["SuccessfulExit"]
-	if plist.Label != u.id || plist.ExitTimeOut != 15 || restartsOnSuccess || !says ||
-		!slices.Equal(plist.ProgramArguments, []string{u.program, "--env-file", u.envFile, "--launchd"}) ||
-		plist.EnvironmentVariables["PATH"] != u.home+":/bin" || !strings.HasPrefix(plist.StandardErrorPath, u.home) {
+	if plist.Label != u.ID || plist.ExitTimeOut != 15 || restartsOnSuccess || !says ||
+		!slices.Equal(plist.ProgramArguments, []string{u.Program, "--env-file", u.EnvFile, "--launchd"}) ||
+		plist.EnvironmentVariables["PATH"] != u.Environment["HOME"]+":/bin" || !strings.HasPrefix(plist.StandardErrorPath, u.Environment["HOME"]) {
 		t.Errorf("plist: %+v", plist)
-	}
-}
-
-func TestEnvFileIsReadBackFromAUnit(t *testing.T) {
-	u := awkwardUnit(t)
-	for _, m := range []manager{systemd{}, launchd{}} {
-		if got := m.envFileOf(rendered(t, u, m.format())); got != u.envFile {
-			t.Errorf("%s: %q, want %q", m.format(), got, u.envFile)
-		}
 	}
 }
 
 func TestWhatAManagerCannotReadIsRefused(t *testing.T) {
 	for _, tt := range []struct {
-		f format
+		f string
 		u unit
 	}{
-		{formatSystemd, unit{envFile: "/a\nExecStartPre=/bin/false"}},
-		{formatLaunchd, unit{environ: []string{"PATH=/\xff"}}},
-		{formatSystemd, unit{program: `/it's/demo`}},
-		{formatSupervisord, unit{environ: []string{`PATH=/a"b`}}},
-		{formatSupervisord, unit{environ: []string{`HOME=/a #b`}}},
+		{"systemd", unit{EnvFile: "/a\nExecStartPre=/bin/false"}},
+		{"launchd", unit{Environment: map[string]string{"PATH": "/\xff"}}},
+		{"systemd", unit{Program: `/it's/demo`}},
+		{"supervisord", unit{Environment: map[string]string{"PATH": `/a"b`}}},
+		{"supervisord", unit{Environment: map[string]string{"HOME": `/a #b`}}},
 	} {
-		if text, err := tt.u.render(tt.f); err == nil {
-			t.Errorf("%s wrote\n%s", tt.f, text)
+		if text, err := tt.u.render(tt.f); err == nil || strings.Contains(err.Error(), "template") {
+			t.Errorf("%s: %v, and it wrote\n%s", tt.f, err, text)
 		}
 	}
 }
