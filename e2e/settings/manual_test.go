@@ -94,3 +94,16 @@ func TestEverySettingDescribesItself(t *testing.T) {
 		}
 	})
 }
+
+func TestWordsIgnoreCaseAndTimesTakeDays(t *testing.T) {
+	for _, c := range []struct{ name, text, want string }{
+		{"ACP_ALLOW_EXECUTE", "True", "true"},
+		{"ACP_RETENTION_MS", "7d", "168h"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			if got := inEffect(t, harness.New(t), "acpbridge", env{c.name: c.text})[c.name]; got != c.want {
+				t.Errorf("%s is read as %s, want %s", c.text, got, c.want)
+			}
+		})
+	}
+}

@@ -132,7 +132,7 @@ func (l *loader) fill(f field) Setting {
 	if s.Default == "" {
 		return s
 	}
-	if _, isPath := f.value.Addr().Interface().(pathDecoder); !isPath {
+	if t := f.value.Type(); t != reflect.TypeFor[Path]() && t != reflect.TypeFor[Paths]() { // those expand their own
 		s.Value = os.Expand(s.Default, l.variable)
 	}
 	if err := l.decode(f, s.Value, FromDefault); err != nil && !l.undecoded[f.name] {
@@ -147,9 +147,16 @@ func (l *loader) decode(f field, text string, origin Origin) (err error) {
 			return fmt.Errorf("must be one of %s", strings.Join(choices, ", "))
 		}
 	}
+	base := l.env.baseFor(origin)
 	switch target := f.value.Addr().Interface().(type) {
-	case pathDecoder:
-		err = target.decodePath(text, l.variable, l.env.baseFor(origin))
+	case *Path:
+		text, err = resolvePath(text, l.variable, base)
+		*target = Path(text)
+	case *Paths:
+		err = target.Decode(text)
+		for i := 0; i < len(*target) && err == nil; i++ {
+			(*target)[i], err = resolvePath((*target)[i], l.variable, base)
+		}
 	case envconfig.Decoder:
 		err = target.Decode(text)
 	default: // a string: fieldsOf lets nothing else through

@@ -114,7 +114,14 @@ func TestRelativePathStartsFromWhereItWasWritten(t *testing.T) {
 	}
 }
 
-func TestEveryFaultIsReportedWithItsPlace(t *testing.T) {
+func TestPathsThatCannotBeResolvedAreRefused(t *testing.T) {
+	err := faultsOf(t, config.NewEnv("HOME=/h", "STATE_DIR=~other/x", "LOG_DIR=$UNSET/x", "HIDE=~other,/a"), new(schema))
+	if diff := cmp.Diff([]string{"STATE_DIR", "LOG_DIR", "HIDE"}, settingsOf(err)); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestEveryFaultIsReportedWithItsLine(t *testing.T) {
 	file := writeFile(t, "# ports\nPORT=1.5\nnonsense\nLOG_LEVEL=loud\n")
 	err := faultsOf(t, config.ReadEnv([]string{"LOG_MAX_FILES=0", "HIDE=$NOWHERE/x"}, file), new(schema))
 
@@ -149,37 +156,37 @@ func TestSecretsAreNeverShown(t *testing.T) {
 	}
 }
 
-type Door struct {
+type Listener struct {
 	Port config.Port `envconfig:"PORT" default:"1"`
 }
 
-func (d *Door) Check() error {
+func (d *Listener) Check() error {
 	if d.Port == 1 {
-		return errors.Join(config.Faultf("PORT", "is too low"), errors.New("the door is shut"))
+		return errors.Join(config.Faultf("PORT", "is too low"), errors.New("nothing can listen"))
 	}
 	return nil
 }
 
-type Window struct {
+type Naming struct {
 	Name string `envconfig:"NAME"`
 }
 
-func (w *Window) Check() error {
+func (w *Naming) Check() error {
 	w.Name = "derived"
 	return config.Faultf("NAME", "is odd")
 }
 
 func TestChecksOfEmbeddedStructsRunAndAreReportedOnce(t *testing.T) {
 	// Check is promoted here, and so reached twice.
-	one := faultsOf(t, config.NewEnv(), new(struct{ Door }))
+	one := faultsOf(t, config.NewEnv(), new(struct{ Listener }))
 	if diff := cmp.Diff([]string{"PORT", ""}, settingsOf(one)); diff != "" {
 		t.Error(diff)
 	}
 
 	// Here it is ambiguous, so the outer struct has none.
 	var both struct {
-		Door
-		Window
+		Listener
+		Naming
 	}
 	env := config.NewEnv("PORT=x")
 	two := faultsOf(t, env, &both)

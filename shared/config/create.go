@@ -37,7 +37,8 @@ func CreateFile(path string) (created bool, err error) {
 }
 
 // createFile links a finished file into place. A service that starts meanwhile
-// therefore never reads an empty one and serves without a token.
+// therefore never reads an empty one and serves without a token. renameio would
+// replace a file that another service has just made, and with it the token.
 func createFile(path, text string) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err

@@ -95,7 +95,7 @@ func checkoutOf(program string) string {
 }
 
 // File returns the absolute path of the env file, whether or not it exists, or
-// "" if there is no place for one.
+// "" if there is no home folder to hold one.
 func (e *Env) File() string { return e.path }
 
 // Get returns any variable of the environment or the env file, a setting or
@@ -129,7 +129,7 @@ func (e *Env) lookup(name string) (string, Origin) {
 	return "", FromDefault
 }
 
-// where gives the place in the env file that sets name, if that is its origin.
+// where gives the line of the env file that sets name, if that is its origin.
 func (e *Env) where(name string) string {
 	if _, origin := e.lookup(name); origin == FromFile {
 		return fmt.Sprintf("%s:%d", e.path, e.file[name].line)

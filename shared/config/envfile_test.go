@@ -32,6 +32,7 @@ func TestEnvFileReadsAsItsAuthorMeant(t *testing.T) {
 		{"BOM", "\uFEFFA=x", "x"},
 		{"UTF-16LE", asUTF16(binary.LittleEndian, "A=é\r\n"), "é"},
 		{"UTF-16BE", asUTF16(binary.BigEndian, "A=é\r\n"), "é"},
+		{"Latin-1 in comments", "# caf\xe9\nA=x # caf\xe9", "x"},
 		{"export", "export\tA=x", "x"},
 		{"spaces", "  A = x y  ", "x y"},
 		{"no-break spaces", "A\u00a0=\u00a0x\u00a0", "x"},
@@ -83,6 +84,7 @@ func TestBrokenEnvFileIsRefused(t *testing.T) {
 		{"line after a long value", writeFile(t, "A='1\n2'\n1B=x"), ".env:3]"},
 		{"JSON in double quotes", writeFile(t, `A="{"a":"b"}"`), "single ones if it holds double ones"},
 		{"curly quotes", writeFile(t, "STATE_DIR=“~/x”"), "STATE_DIR starts with a curly quote"},
+		{"Latin-1", writeFile(t, "A=1\nSTATE_DIR=/caf\xe9"), "STATE_DIR is not UTF-8"},
 		{"prose", writeFile(t, strings.Repeat("not settings\n", 1000)), "10 settings need mending"},
 	} {
 		if err := faultsOf(t, config.ReadEnv(nil, c.path), new(schema)); !strings.Contains(err.Error(), c.want) {

@@ -21,8 +21,10 @@ type field struct {
 }
 
 // fieldsOf has envconfig walk the schema. envconfig.Process cannot do the
-// filling: it reads only the process's own environment, lets a blank value beat
-// the default, stops at the first fault and prints the value, secret or not.
+// filling. It reads only the process's own environment, so the env file's tokens
+// would have to be put where every child inherits them. It also lets a blank
+// value beat the default, stops at the first fault, and does not say where a
+// value came from, which a relative path depends on.
 // Its usage template is the one way to get at the fields that it finds.
 func fieldsOf(schema any) ([]field, error) {
 	var fields []field

@@ -4,9 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/xhit/go-str2duration/v2"
 )
 
 // maxDuration keeps sums and small multiples of durations clear of overflow.
@@ -83,24 +87,22 @@ func decodeCount[T ~int](c *T, text string, least int64) error {
 // GB count in thousands, KiB, MiB and GiB in 1024s.
 type Size int64
 
+// plainSize leaves out what humanize would guess at: it reads 1,5MB as 15MB,
+// and 8M as 8MB where many tools mean 8MiB.
+var plainSize = regexp.MustCompile(`(?i)^\d+\s*([a-z]*b)?$`)
+
 // Decode implements envconfig.Decoder.
 func (s *Size) Decode(text string) error {
-	const most = 1 << 40
-	suffix := strings.TrimLeft(text, "0123456789")
-	unit, known := map[string]int64{
-		"": 1, "b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "kib": 1 << 10, "mib": 1 << 20, "gib": 1 << 30,
-	}[strings.ToLower(strings.TrimSpace(suffix))]
-	if known {
-		if n, ok := whole(strings.TrimSuffix(text, suffix), 1, most/unit); ok {
-			*s = Size(n * unit)
-			return nil
-		}
+	n, err := humanize.ParseBytes(text)
+	if err != nil || !plainSize.MatchString(text) || n < 1 || n > humanize.TiByte {
+		return errors.New("must be a whole number of bytes from 1 to 1024GiB, such as 65536 or 8MiB")
 	}
-	return errors.New("must be a whole number of bytes from 1 to 1024GiB, such as 65536 or 8MiB")
+	*s = Size(n)
+	return nil
 }
 
 // Duration is a positive span of time, written as whole milliseconds or with a
-// unit, such as 90s or 1h30m.
+// unit, such as 90s, 1h30m or 7d.
 type Duration time.Duration
 
 // Decode implements envconfig.Decoder.
@@ -126,9 +128,9 @@ func decodeDuration[T ~int64](d *T, text string, least time.Duration) error {
 	if _, ok := whole(text, 0, math.MaxInt64); ok {
 		text += "ms"
 	}
-	span, err := time.ParseDuration(text)
+	span, err := str2duration.ParseDuration(text)
 	if err != nil || span < least || span > maxDuration {
-		return fmt.Errorf("must be whole milliseconds or a duration such as 90s, 5m or 24h, from %s to ten years", least)
+		return fmt.Errorf("must be whole milliseconds or a duration such as 90s, 5m, 24h or 7d, from %s to ten years", least)
 	}
 	*d = T(span)
 	return nil

@@ -8,22 +8,6 @@ import (
 	"strings"
 )
 
-// Bool is true, yes, on or 1; or false, no, off or 0.
-type Bool bool
-
-// Decode implements envconfig.Decoder.
-func (b *Bool) Decode(text string) error {
-	switch strings.ToLower(text) {
-	case "true", "yes", "on", "1":
-		*b = true
-	case "false", "no", "off", "0":
-		*b = false
-	default:
-		return errors.New("must be true or false")
-	}
-	return nil
-}
-
 // List is items with commas between them. Blank items are dropped.
 type List []string
 

@@ -24,15 +24,14 @@ func TestTypes(t *testing.T) {
 		{
 			new(config.Size),
 			map[string]string{"1": "1", "32 MiB": "33554432", "5MB": "5000000", "1kib": "1024", "1024GiB": "1099511627776"},
-			append(notWhole, "0", "0MiB", "MiB", "1.5MiB", "8M", "1025GiB"),
+			append(notWhole, "0", "0MiB", "MiB", "1.5MiB", "1,5MB", "8M", "1025GiB"),
 		},
 		{
 			new(config.Duration),
-			map[string]string{"1": "1ms", "010": "10ms", "300000": "5m", "720h": "720h", "1.5s": "1.5s", "1h30m": "1h30m", "10s": "10s"},
+			map[string]string{"1": "1ms", "010": "10ms", "300000": "5m", "720h": "720h", "1.5s": "1.5s", "1h30m": "1h30m", "10s": "10s", "7d": "168h", "1d12h": "36h"},
 			append(notWhole, "0", "0s", "-5m", "1us", "5 min", "9223372036854775807", "87601h"),
 		},
 		{new(config.DurationOrZero), map[string]string{"0": "0s", "600": "600ms"}, append(notWhole, "-1ms")},
-		{new(config.Bool), map[string]string{"TRUE": "true", "yes": "true", "0": "false", "Off": "false"}, []string{"2", "maybe"}},
 		{new(config.List), map[string]string{"go test, git status,,": "go test,git status", ",": ""}, nil},
 		{new(config.Secret), map[string]string{"a$b#c=": "********"}, []string{"a b", "a\nb", "é"}},
 		{
@@ -45,8 +44,6 @@ func TestTypes(t *testing.T) {
 			map[string]string{"http://h": "http://h/", "HTTPS://[::1]:8/a": "https://[::1]:8/a"},
 			[]string{"/a2a", "h:80", "//h", "ftp://h", "http://", "http://:80", "http://h:99999", "http://u:p@h", "http://a b"},
 		},
-		{new(config.Path), map[string]string{"/a/../b/": "/b"}, []string{"~other/x", "$AMBASSY_UNSET/x"}},
-		{new(config.Paths), map[string]string{"/a, /b": "/a,/b"}, []string{"~other,/a"}},
 	} {
 		t.Run(reflect.TypeOf(c.value).Elem().Name(), func(t *testing.T) {
 			for text, want := range c.good {
