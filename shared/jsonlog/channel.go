@@ -2,107 +2,151 @@ package jsonlog
 
 import (
 	"bytes"
-	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"sync"
 	"time"
+
+	"gopkg.in/natefinch/lumberjack.v2"
 )
 
 const (
-	timeFormat = "2006-01-02T15:04:05.000Z"
-	// maxScratch keeps one huge record from pinning its buffer for ever.
-	maxScratch = 64 << 10
+	lineStart = `{"ts":"2006-01-02T15:04:05.000Z",` // a layout for time.Format
+	// backupSuffix matches the time that lumberjack puts in a rotated file's name.
+	backupSuffix = "-????-??-??T??-??-??.???.jsonl"
+	// neverFull, in MiB, keeps lumberjack from rotating of its own accord.
+	neverFull = 1 << 30
 )
 
-var (
-	messageKey = []byte(`"message":"`)
-	// zerolog returns no error for a value that it cannot marshal. It writes
-	// this in the value's place.
-	marshalingError = []byte(`:"marshaling error: json: `)
-)
+// zerolog returns no error for a value that it cannot marshal. It writes this
+// in the value's place.
+var marshalingError = []byte(`:"marshaling error: json: `)
 
-// channel turns zerolog's records into lines of one file. zerolog's key names
-// and time format are globals, which belong to the importing program, so ts and
-// event are put in here.
+// channel is the writer of one log file and its backups.
+//
+// lumberjack writes and rotates the file, but is told when to rotate, and does
+// not prune: it counts in whole MiB, refuses a record larger than its limit,
+// cannot keep zero backups, and prunes some time later.
 type channel struct {
-	log *Log
+	log  *Log
+	name string
 
-	mu      sync.Mutex
-	file    *file
-	scratch []byte
-	closed  bool
+	mu        sync.Mutex
+	file      lumberjack.Logger
+	size      int64 // 0 before the first record and after a fault, when it must be measured
+	rotatedAt time.Time
+	closed    bool
+}
+
+func newChannel(log *Log, name string) *channel {
+	return &channel{
+		log: log, name: name,
+		file:      lumberjack.Logger{Filename: filepath.Join(log.dir, name+".jsonl"), MaxSize: neverFull},
+		rotatedAt: time.Now(), // the folder's last owner may have rotated just now
+	}
 }
 
 // Write stores one record. It returns no error, because zerolog would print
 // each one to standard error.
 func (c *channel) Write(record []byte) (int, error) {
-	event, fields := splitRecord(record)
-	switch {
-	case !json.Valid(record):
-		// Only RawJSON can do this. Keep the evidence, as a string.
-		quoted, _ := json.Marshal(string(fields))
-		fields = append([]byte(`"unencodable":`), quoted...)
-		c.log.cannotEncode(event)
-	case bytes.Contains(fields, marshalingError):
-		c.log.cannotEncode(event)
+	if bytes.Contains(record, marshalingError) {
+		c.log.report(&c.log.reportedEncoding, fmt.Errorf(`a value cannot be encoded as JSON; %s has "marshaling error" in its place`, c.file.Filename))
 	}
-	if err := c.store(event, fields); err != nil {
+	if err := c.store(record); err != nil {
 		c.log.cannotStore(err)
 	}
 	return len(record), nil
 }
 
-// store takes the time under the lock, so that a file is in the order of ts.
-func (c *channel) store(event, fields []byte) error {
+// store writes a record whole or not at all. After a fault the next call starts
+// afresh, so a disk that was full for a while does not end the log.
+func (c *channel) store(record []byte) (err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.closed {
 		return nil
 	}
-	line := appendLine(c.scratch[:0], time.Now(), event, fields)
-	if cap(line) <= maxScratch {
-		c.scratch = line
+	// ts comes first, where zerolog cannot put it, so that sort merges files by
+	// time. It is taken under the lock, so that each file is in that order.
+	line := make([]byte, 0, len(lineStart)+len(record))
+	line = append(time.Now().UTC().AppendFormat(line, lineStart), record[1:]...)
+
+	var pruneErr error
+	if c.size == 0 {
+		if c.size, err = cutTornLine(c.file.Filename); err != nil {
+			return err
+		}
+		pruneErr = c.prune() // the last run may have kept more files
 	}
-	return c.file.append(line)
+	if c.size > 0 && c.size+int64(len(line)) > c.log.options.MaxBytes {
+		if err := c.rotate(); err != nil {
+			return err
+		}
+		pruneErr = c.prune()
+	}
+	if _, err := c.file.Write(line); err != nil {
+		c.size = 0
+		_ = c.file.Close()
+		_, _ = cutTornLine(c.file.Filename) // if this fails too, the next record tries again
+		return err
+	}
+	c.size += int64(len(line))
+	return pruneErr
+}
+
+// cutTornLine cuts off a line that a crash or a full disk left unfinished, and
+// returns the size of the file.
+func cutTornLine(path string) (size int64, err error) {
+	f, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
+	if err != nil {
+		return 0, err
+	}
+	defer f.Close()
+	if size, err = f.Seek(0, io.SeekEnd); err != nil {
+		return 0, err
+	}
+	for size > 0 {
+		block := make([]byte, min(size, 4096))
+		size -= int64(len(block))
+		if _, err := f.ReadAt(block, size); err != nil {
+			return 0, err
+		}
+		if at := bytes.LastIndexByte(block, '\n'); at >= 0 {
+			size += int64(at) + 1
+			break
+		}
+	}
+	return size, f.Truncate(size)
+}
+
+func (c *channel) rotate() error {
+	// A backup is named after the millisecond, and would overwrite its twin.
+	for time.Now().UnixMilli() == c.rotatedAt.UnixMilli() {
+		time.Sleep(time.Millisecond / 4)
+	}
+	// Rotate leaves the new file open without O_APPEND, and an operator who emptied
+	// it would get a hole. Once it is closed, the next write opens it to append.
+	err := errors.Join(c.file.Rotate(), c.file.Close())
+	c.size, c.rotatedAt = 0, time.Now()
+	return err
+}
+
+// prune removes the oldest backups until MaxFiles files are left.
+func (c *channel) prune() error {
+	backups, err := fs.Glob(os.DirFS(c.log.dir), c.name+backupSuffix) // sorted by name, and so by age
+	for _, name := range backups[:max(len(backups)-(c.log.options.MaxFiles-1), 0)] {
+		err = errors.Join(err, os.Remove(filepath.Join(c.log.dir, name)))
+	}
+	return err
 }
 
 func (c *channel) close() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.closed = true
-	return c.file.close()
-}
-
-// splitRecord takes a zerolog record apart into its message, still quoted, and
-// the fields before it, without their braces.
-func splitRecord(record []byte) (event, fields []byte) {
-	body := bytes.TrimSuffix(bytes.TrimPrefix(record, []byte("{")), []byte("}\n"))
-	if at := bytes.LastIndex(body, messageKey); at == 0 || at > 0 && body[at-1] == ',' {
-		if value := body[at+len(messageKey)-1:]; json.Valid(value) {
-			return value, body[:max(at-1, 0)]
-		}
-	}
-	return []byte(`""`), body
-}
-
-func appendLine(line []byte, now time.Time, event, fields []byte) []byte {
-	line = append(line, `{"ts":"`...)
-	line = now.UTC().AppendFormat(line, timeFormat)
-	line = append(line, `","event":`...)
-	line = append(line, event...)
-	if len(fields) > 0 {
-		line = append(line, ',')
-		line = append(line, fields...)
-	}
-	// In valid JSON a line break is only ever white space, from indented RawJSON.
-	for _, lineBreak := range []byte("\r\n") {
-		for rest := line; ; {
-			at := bytes.IndexByte(rest, lineBreak)
-			if at < 0 {
-				break
-			}
-			rest[at] = ' '
-			rest = rest[at+1:]
-		}
-	}
-	return append(line, "}\n"...)
+	return c.file.Close()
 }

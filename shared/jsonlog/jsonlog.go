@@ -7,7 +7,11 @@
 //
 // becomes
 //
-//	{"ts":"2026-01-02T15:04:05.000Z","event":"task.start","level":"info","taskId":"…"}
+//	{"ts":"2026-01-02T15:04:05.000Z","level":"info","taskId":"…","event":"task.start"}
+//
+// zerolog names the message's key in a global, which belongs to the program.
+// Unless that sets zerolog.MessageFieldName to [EventKey], as service.Main does,
+// a record has the name under both keys.
 //
 // Logging never fails its caller. A fault is handed to [Options.Report], and
 // the service carries on without the record.
@@ -21,10 +25,14 @@ import (
 	"path/filepath"
 	"strconv"
 	"sync"
+	"sync/atomic"
 
 	"github.com/gofrs/flock"
 	"github.com/rs/zerolog"
 )
+
+// EventKey is the key of a record's event name.
+const EventKey = "event"
 
 const (
 	defaultMaxBytes = 5_000_000
@@ -60,7 +68,7 @@ type Log struct {
 	dir     string       // empty if no folder could be had
 	lock    *flock.Flock // held until Close; the kernel frees it after a crash
 
-	storing, encoding sync.Once
+	reportedStoring, reportedEncoding atomic.Bool
 
 	mu       sync.Mutex
 	channels map[string]*channel
@@ -123,10 +131,16 @@ func (l *Log) Channel(name string) zerolog.Logger {
 	}
 	c, ok := l.channels[name]
 	if !ok {
-		c = &channel{log: l, file: newFile(l.dir, name, l.options.MaxBytes, l.options.MaxFiles)}
+		c = newChannel(l, name)
 		l.channels[name] = c
 	}
-	return zerolog.New(c).Level(l.options.Level)
+	return zerolog.New(c).Level(l.options.Level).Hook(zerolog.HookFunc(addEvent))
+}
+
+func addEvent(record *zerolog.Event, _ zerolog.Level, message string) {
+	if zerolog.MessageFieldName != EventKey || message == "" {
+		record.Str(EventKey, message)
+	}
 }
 
 // Close closes the files and gives the folder up. Later records are dropped.
@@ -145,18 +159,11 @@ func (l *Log) Close() error {
 }
 
 func (l *Log) cannotStore(err error) {
-	l.report(&l.storing, fmt.Errorf("log records are being lost: %w; make the folder writable, or set LOG_DIR to another", err))
+	l.report(&l.reportedStoring, fmt.Errorf("log records are being lost: %w; make the folder writable, or set LOG_DIR to another", err))
 }
 
-func (l *Log) cannotEncode(event []byte) {
-	l.report(&l.encoding, fmt.Errorf("a value in the log event %s cannot be encoded as JSON; the record was written without it", event))
-}
-
-// report calls Report outside the Once, so that Report may itself log.
-func (l *Log) report(once *sync.Once, err error) {
-	first := false
-	once.Do(func() { first = true })
-	if first && l.options.Report != nil {
+func (l *Log) report(reported *atomic.Bool, err error) {
+	if !reported.Swap(true) && l.options.Report != nil {
 		l.options.Report(err)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"strconv"
 	"strings"
@@ -23,11 +24,9 @@ func TestMain(m *testing.M) {
 }
 
 type record struct {
-	TS                              time.Time
-	Event, Level, Text, Unencodable string
-	Message                         *string
-	N                               int
-	Value                           json.RawMessage
+	TS          time.Time
+	Event, Text string
+	N           int
 }
 
 // open fails the test on any report, unless the options take them.
@@ -84,28 +83,40 @@ func wantRun(t *testing.T, records []record, end int) {
 	}
 }
 
-func TestRecordsCarryTimeAndEvent(t *testing.T) {
-	log := open(t, jsonlog.Options{Level: zerolog.InfoLevel})
-	calls := log.Channel("calls")
-	const tricky = `a","message":"b` + "\n\xff"
-	calls.Debug().Msg("below the level")
-	calls.Warn().Str("text", tricky).Msg("task.start")
-	calls.Info().Str("message", "a field of that name").Msg(`say "message":"x`)
-	calls.Info().RawJSON("value", []byte("{\r\n \"a\": 1,\"message\":\"inner\"}")).Send()
-	calls.Log().Msg("bare")
+// The key of zerolog's message is the program's to choose.
+func TestRecordsStartWithTheTimeAndNameTheirEventOnce(t *testing.T) {
+	defer func(key string) { zerolog.MessageFieldName = key }(zerolog.MessageFieldName) //nolint:reassign // the subject of the test
+	for key, want := range map[string]string{
+		jsonlog.EventKey: `"level":"warn","text":"a\n\ufffd","event":"task.start"}`,
+		"msg":            `"level":"warn","text":"a\n\ufffd","event":"task.start","msg":"task.start"}`,
+	} {
+		zerolog.MessageFieldName = key //nolint:reassign // the subject of the test
+		log := open(t, jsonlog.Options{Level: zerolog.InfoLevel})
+		calls := log.Channel("calls")
+		calls.Debug().Msg("below the level")
+		calls.Warn().Str("text", "a\n\xff").Msg("task.start")
+		calls.Log().Send()
 
-	_, got := read(t, log, "calls")
-	if len(got) != 4 {
-		t.Fatalf("records: %+v", got)
+		files, _ := read(t, log, "calls")
+		data, _ := os.ReadFile(files[0])
+		got := regexp.MustCompile(`(?m)^\{"ts":"[-\dT:]{19}\.\d{3}Z",`).ReplaceAllString(string(data), "")
+		if want += "\n" + `"event":""}` + "\n"; got != want {
+			t.Errorf("with the key %s:\n%s", key, data)
+		}
 	}
-	if r := got[0]; r.Event != "task.start" || r.Level != "warn" || r.Text != strings.ToValidUTF8(tricky, "\ufffd") || r.Message != nil {
-		t.Errorf("first: %+v", r)
+}
+
+func TestFileThatWasEmptiedGetsNoHole(t *testing.T) {
+	log := open(t, jsonlog.Options{MaxBytes: 1000})
+	calls := log.Channel("calls")
+	calls.Info().Str("text", strings.Repeat("x", 1000)).Msg("big")
+	count(log, "calls", 0, 1)
+	if err := os.Truncate(filepath.Join(log.Dir(), "calls.jsonl"), 0); err != nil {
+		t.Fatal(err)
 	}
-	if r := got[1]; r.Event != `say "message":"x` || r.Message == nil || *r.Message != "a field of that name" {
-		t.Errorf("second: %+v", r)
-	}
-	if got[2].Event != "" || !strings.Contains(string(got[2].Value), "inner") || got[3].Event != "bare" {
-		t.Errorf("last two: %+v", got[2:])
+	count(log, "calls", 1, 2)
+	if _, records := read(t, log, "calls"); len(records) != 2 || records[1].N != 1 {
+		t.Errorf("records: %+v", records)
 	}
 }
 
@@ -239,10 +250,8 @@ func TestLoggingResumesAfterAFault(t *testing.T) {
 
 func TestUnencodableValueIsReportedOnce(t *testing.T) {
 	for name, add := range map[string]func(*zerolog.Event) *zerolog.Event{
-		"a channel":   func(e *zerolog.Event) *zerolog.Event { return e.Interface("value", make(chan int)) },
-		"NaN":         func(e *zerolog.Event) *zerolog.Event { return e.Interface("value", []float64{math.NaN()}) },
-		"broken JSON": func(e *zerolog.Event) *zerolog.Event { return e.RawJSON("value", []byte("{\"a\n")) },
-		"empty JSON":  func(e *zerolog.Event) *zerolog.Event { return e.RawJSON("value", nil) },
+		"a channel": func(e *zerolog.Event) *zerolog.Event { return e.Interface("value", make(chan int)) },
+		"NaN":       func(e *zerolog.Event) *zerolog.Event { return e.Interface("value", []float64{math.NaN()}) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			var reports []error
@@ -254,7 +263,7 @@ func TestUnencodableValueIsReportedOnce(t *testing.T) {
 			if _, records := read(t, log, "calls"); len(records) != 3 || records[2].Event != "tool.call" {
 				t.Errorf("records: %+v", records)
 			}
-			if len(reports) != 1 || !strings.Contains(reports[0].Error(), "tool.call") {
+			if len(reports) != 1 || !strings.Contains(reports[0].Error(), "calls.jsonl") {
 				t.Errorf("reports: %v", reports)
 			}
 		})

@@ -9,10 +9,12 @@ import (
 	"io"
 	"os"
 
+	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/ambassy/ambassy/shared/config"
+	"github.com/ambassy/ambassy/shared/jsonlog"
 )
 
 // Schema constrains P to be a pointer to C, a struct that embeds
@@ -51,12 +53,14 @@ type Process struct {
 	Stdin   io.Reader
 	Stdout  io.Writer
 	Stderr  io.Writer
-	Signals <-chan os.Signal // the first stops the service, the second hurries it
+	Signals <-chan os.Signal // the first stops the service, the second ends its grace
 }
 
 // Main runs the service as this process, and returns the code for [os.Exit].
-// SIGINT, SIGTERM or SIGHUP stops it, a second hurries it, and a third kills it.
+// SIGINT, SIGTERM or SIGHUP stops it, a second ends [Runtime.Grace], and a third
+// kills it. It has zerolog write every message under [jsonlog.EventKey].
 func Main[C any, P Schema[C]](def Definition[C]) int {
+	zerolog.MessageFieldName = jsonlog.EventKey //nolint:reassign // zerolog has no other way to name the key
 	signals, release := catchSignals()
 	defer release()
 	return Run[C, P](context.Background(), def, Process{

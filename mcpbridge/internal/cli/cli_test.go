@@ -28,7 +28,9 @@ import (
 	"github.com/ambassy/ambassy/shared/service"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("gopkg.in/natefinch/lumberjack%2ev2.(*Logger).millRun"))
+}
 
 // A user runs commands with one home folder, and with pipes for a terminal.
 type user struct {
