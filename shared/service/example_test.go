@@ -6,9 +6,9 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"time"
 
 	"github.com/ambassy/ambassy/shared/config"
+	"github.com/ambassy/ambassy/shared/listen"
 	"github.com/ambassy/ambassy/shared/service"
 )
 
@@ -28,7 +28,7 @@ func Example() {
 			}
 			hello := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "hello") })
 			return rt.Serve(ctx, service.Endpoint{
-				Server:   &http.Server{Handler: rt.Health.Handler("/", hello), ReadHeaderTimeout: time.Minute},
+				Server:   listen.NewServer(rt.Health.Handler("/", hello)),
 				Listener: ln,
 				URL:      "http://" + ln.Addr().String() + "/",
 			})

@@ -2,55 +2,36 @@ package service
 
 import (
 	"context"
-	"net"
-	"strings"
+	"os"
 	"time"
+
+	"github.com/coreos/go-systemd/v22/daemon"
 )
 
-// notifySupervisor follows readiness for systemd until ctx ends. The protocol
-// of sd_notify(3) has no way to take READY=1 back, so a later failure shows in
-// the status line alone.
-func (rt *Runtime) notifySupervisor(ctx context.Context, socket string) {
-	if socket == "" {
+// notifySystemd keeps systemd told of readiness until ctx ends. sd_notify(3)
+// has no way to take READY=1 back, so a later failure shows in the status line
+// alone. A systemd that cannot be reached is no reason to stop serving, and
+// says so itself when its start timeout passes.
+func (rt *Runtime) notifySystemd(ctx context.Context) {
+	if os.Getenv("NOTIFY_SOCKET") == "" {
 		return
 	}
-	defer notify(socket, "STOPPING=1", "STATUS="+errStopping.Error())
-
 	last, interval := "", 50*time.Millisecond
-	for {
-		status := "ready"
-		err := rt.Health.ready(ctx)
-		if err != nil {
-			status = err.Error()
-		}
-		switch {
-		case ctx.Err() != nil:
-			return
-		case status == last:
-		case err == nil:
-			notify(socket, "READY=1", "STATUS="+status)
+	for ctx.Err() == nil {
+		state := daemon.SdNotifyReady + "\nSTATUS=ready"
+		if err := rt.Health.ready(ctx); err != nil {
+			state = "STATUS=" + err.Error()
+		} else {
 			interval = 5 * time.Second
-		default:
-			notify(socket, "STATUS="+status)
 		}
-		last = status
-
+		if state != last && ctx.Err() == nil {
+			_, _ = daemon.SdNotify(false, state)
+			last = state
+		}
 		select {
 		case <-ctx.Done():
-			return
 		case <-time.After(interval):
 		}
 	}
-}
-
-// notify sends one datagram. A supervisor that cannot be reached is no reason
-// to stop serving, and says so itself when its start timeout passes.
-func notify(socket string, lines ...string) {
-	conn, err := net.DialUnix("unixgram", nil, &net.UnixAddr{Name: socket, Net: "unixgram"})
-	if err != nil {
-		return
-	}
-	defer conn.Close()
-	_ = conn.SetWriteDeadline(time.Now().Add(time.Second))
-	_, _ = conn.Write([]byte(strings.Join(lines, "\n")))
+	_, _ = daemon.SdNotify(false, daemon.SdNotifyStopping+"\nSTATUS="+errStopping.Error())
 }

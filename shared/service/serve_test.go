@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ambassy/ambassy/shared/listen"
 	"github.com/ambassy/ambassy/shared/service"
 )
 
@@ -48,7 +49,7 @@ func serve(t *testing.T, prepare func(*service.Runtime, *service.Endpoint), envi
 	exit := make(chan int)
 	go func() {
 		exit <- service.Run(t.Context(), define(func(ctx context.Context, rt *service.Runtime, _ *settings) error {
-			e := service.Endpoint{Server: &http.Server{Handler: rt.Health.Handler("/", stream)}, Listener: listener, URL: "URL"}
+			e := service.Endpoint{Server: listen.NewServer(rt.Health.Handler("/", stream)), Listener: listener, URL: "URL"}
 			prepare(rt, &e)
 			return rt.Serve(ctx, e)
 		}), service.Process{
@@ -144,11 +145,11 @@ func TestSecondSignalCutsOpenRequestsAndStillExitsCleanly(t *testing.T) {
 // nothing, which here would use up the grace.
 func TestUnusedConnectionDoesNotHoldUpShutdown(t *testing.T) {
 	s := serve(t, func(*service.Runtime, *service.Endpoint) {}, "SHUTDOWN_TIMEOUT_MS=3s")
-	spare, err := net.Dial("tcp", s.listener.Addr().String())
+	unused, err := net.Dial("tcp", s.listener.Addr().String())
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer spare.Close()
+	defer unused.Close()
 	s.expect(s.get("/healthz"), "200 ok") // connections are accepted in order
 
 	s.signals <- os.Interrupt
@@ -187,10 +188,11 @@ func TestSystemdIsToldOfReadinessOnlyOnceItIsTrue(t *testing.T) {
 		}
 	}
 
+	t.Setenv("NOTIFY_SOCKET", socket.LocalAddr().String())
 	var adapter gate
 	s := serve(t, func(rt *service.Runtime, _ *service.Endpoint) {
 		rt.Health.Add("adapter", adapter.check)
-	}, "NOTIFY_SOCKET="+socket.LocalAddr().String())
+	})
 	expect("STATUS=not ready: adapter")
 	adapter.open.Store(true)
 	expect("READY=1\nSTATUS=ready")
