@@ -8,11 +8,11 @@ import (
 	"os"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/cli"
-	"github.com/ambassy/ambassy/acpbridge/internal/proc"
+	"github.com/ambassy/ambassy/acpbridge/internal/confine/keeper"
 	"github.com/ambassy/ambassy/shared/service"
 )
 
 func main() {
-	proc.KeeperMain()
+	keeper.KeeperMain()
 	os.Exit(service.Main(cli.Definition()))
 }

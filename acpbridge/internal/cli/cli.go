@@ -4,7 +4,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/ambassy/ambassy/acpbridge/internal/bridge"
+	"github.com/ambassy/ambassy/acpbridge/internal/app"
 	"github.com/ambassy/ambassy/acpbridge/internal/settings"
 	"github.com/ambassy/ambassy/shared/service"
 )
@@ -14,7 +14,7 @@ func Definition() service.Definition[settings.Config] {
 	return service.Definition[settings.Config]{
 		Name:     "acpbridge",
 		Summary:  "Serves Claude, Codex or any other ACP coding agent over A2A.",
-		Serve:    bridge.Serve,
+		Serve:    app.Serve,
 		ReadyURL: (*settings.Config).ReadyURL,
 		Commands: commands,
 	}

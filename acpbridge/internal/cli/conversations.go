@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/settings"
-	"github.com/ambassy/ambassy/acpbridge/internal/store"
+	"github.com/ambassy/ambassy/acpbridge/internal/store/sqlite"
 	"github.com/ambassy/ambassy/acpbridge/internal/workspace"
 	"github.com/ambassy/ambassy/shared/safetext"
 	"github.com/ambassy/ambassy/shared/service"
@@ -21,11 +21,11 @@ import (
 type listedConversation struct {
 	ContextID     string         `json:"contextId"`
 	Owner         string         `json:"owner"`
-	State         store.State    `json:"state"`
+	State         sqlite.State   `json:"state"`
 	Workspace     string         `json:"workspace"`
 	WorkspaceKind workspace.Kind `json:"workspaceKind"`
 	SessionID     string         `json:"sessionId"`
-	Budget        store.Budget   `json:"budget"`
+	Budget        sqlite.Budget  `json:"budget"`
 	Created       time.Time      `json:"created"`
 	LastUsed      time.Time      `json:"lastUsed"`
 }
@@ -42,7 +42,7 @@ func conversationsCommand(rt *service.Runtime) *cobra.Command {
 			if err := rt.Load(&cfg); err != nil {
 				return err
 			}
-			stored, err := store.ReadConversations(cmd.Context(), cfg.Dir())
+			stored, err := sqlite.ReadConversations(cmd.Context(), cfg.Dir())
 			if err != nil {
 				return err
 			}

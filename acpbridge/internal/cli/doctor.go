@@ -3,7 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/ambassy/ambassy/acpbridge/internal/doctor"
+	"github.com/ambassy/ambassy/acpbridge/internal/app"
 	"github.com/ambassy/ambassy/acpbridge/internal/settings"
 	"github.com/ambassy/ambassy/shared/service"
 )
@@ -20,7 +20,7 @@ func doctorCommand(rt *service.Runtime) *cobra.Command {
 			if err := rt.Load(&cfg); err != nil {
 				return err
 			}
-			if !doctor.Examine(cmd.Context(), &cfg, rt.Stdout) {
+			if !app.Examine(cmd.Context(), &cfg, rt.Stdout) {
 				return service.ErrReported
 			}
 			return nil

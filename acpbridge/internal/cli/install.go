@@ -3,8 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/ambassy/ambassy/acpbridge/internal/install"
-	"github.com/ambassy/ambassy/acpbridge/internal/launch"
+	"github.com/ambassy/ambassy/acpbridge/internal/agent/launch"
 	"github.com/ambassy/ambassy/acpbridge/internal/settings"
 	"github.com/ambassy/ambassy/shared/service"
 )
@@ -25,9 +24,9 @@ func installAdapterCommand(rt *service.Runtime) *cobra.Command {
 			}
 			p := cfg.Profile()
 			dir := launch.InstallDir(string(cfg.StateDir), p)
-			if !install.Done(dir, p) {
+			if !launch.Installed(dir, p) {
 				rt.Narrate("installing %s %s with npm", p.Package, p.Version)
-				if err := install.Adapter(cmd.Context(), dir, p, rt.Stderr); err != nil {
+				if err := launch.Install(cmd.Context(), dir, p, rt.Stderr); err != nil {
 					return err
 				}
 			}

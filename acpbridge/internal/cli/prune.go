@@ -11,10 +11,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ambassy/ambassy/acpbridge/internal/operator"
-	"github.com/ambassy/ambassy/acpbridge/internal/retention"
+	"github.com/ambassy/ambassy/acpbridge/internal/api/admin"
+	"github.com/ambassy/ambassy/acpbridge/internal/core/retention"
 	"github.com/ambassy/ambassy/acpbridge/internal/settings"
-	"github.com/ambassy/ambassy/acpbridge/internal/store"
+	"github.com/ambassy/ambassy/acpbridge/internal/store/sqlite"
 	"github.com/ambassy/ambassy/acpbridge/internal/workspace"
 	"github.com/ambassy/ambassy/shared/safetext"
 	"github.com/ambassy/ambassy/shared/service"
@@ -47,7 +47,7 @@ func pruneCommand(rt *service.Runtime) *cobra.Command {
 			ctx, cancel := context.WithTimeout(cmd.Context(), pruneTimeout)
 			defer cancel()
 			report, err := retention.Ask(ctx, cfg.Dir(), request)
-			if errors.Is(err, operator.ErrNotRunning) {
+			if errors.Is(err, admin.ErrNotRunning) {
 				report, err = pruneAlone(ctx, &cfg, request)
 			}
 			if err != nil {
@@ -84,14 +84,14 @@ func parseAge(text string) (time.Duration, error) {
 
 // pruneAlone does the work of a bridge that is not running, and holds its lock meanwhile.
 func pruneAlone(ctx context.Context, cfg *settings.Config, request retention.Request) (_ retention.Report, err error) {
-	if !store.Exists(cfg.Dir()) {
+	if !sqlite.Exists(cfg.Dir()) {
 		return retention.Report{}, nil
 	}
 	var pruner retention.Pruner
 	if pruner.Workspaces, err = workspace.New(ctx, cfg.Workspaces()); err != nil {
 		return retention.Report{}, service.Usagef("%w", err)
 	}
-	if pruner.Store, err = store.Open(cfg.Dir()); err != nil {
+	if pruner.Store, err = sqlite.Open(cfg.Dir()); err != nil {
 		return retention.Report{}, err
 	}
 	report := pruner.Prune(ctx, request)

@@ -4,9 +4,9 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/ambassy/ambassy/acpbridge/internal/adapter"
-	"github.com/ambassy/ambassy/acpbridge/internal/launch"
-	"github.com/ambassy/ambassy/acpbridge/internal/profile"
+	"github.com/ambassy/ambassy/acpbridge/internal/agent/acpclient"
+	"github.com/ambassy/ambassy/acpbridge/internal/agent/launch"
+	"github.com/ambassy/ambassy/acpbridge/internal/agent/profile"
 	"github.com/ambassy/ambassy/acpbridge/internal/workspace"
 	"github.com/ambassy/ambassy/shared/listen"
 	"github.com/ambassy/ambassy/shared/service"
@@ -50,8 +50,8 @@ func (c *Config) Launch() launch.Config {
 }
 
 // Adapter is the part of the settings that says how an adapter is spoken to.
-func (c *Config) Adapter() adapter.Config {
-	return adapter.Config{
+func (c *Config) Adapter() acpclient.Config {
+	return acpclient.Config{
 		Profile: c.Profile(), Model: c.Model, Version: service.Version(),
 		StartupTimeout: c.StartupTimeout.Duration(), CancelGrace: c.CancelGrace.Duration(), ForceKillAfter: c.ForceKillAfter.Duration(),
 	}

@@ -1,0 +1,232 @@
+// Package acpclient runs one ACP agent as a child process with one session, and is
+// the client end of its connection.
+package acpclient
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	acp "github.com/coder/acp-go-sdk"
+
+	"github.com/ambassy/ambassy/acpbridge/internal/agent/profile"
+	"github.com/ambassy/ambassy/acpbridge/internal/confine/keeper"
+	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
+	"github.com/ambassy/ambassy/shared/safetext"
+)
+
+// Config is what all adapters of one bridge have in common.
+type Config struct {
+	Profile profile.Profile
+	Model   string
+	// Version is the bridge's own, for the handshake.
+	Version string
+
+	// StartupTimeout bounds a start, and any later call that should be quick.
+	StartupTimeout time.Duration
+	CancelGrace    time.Duration
+	ForceKillAfter time.Duration
+}
+
+// Options is what differs from one adapter to the next.
+type Options struct {
+	Command keeper.Spec
+	// SessionMeta goes with the request that makes or restores the session.
+	SessionMeta acp.Meta
+	// Restore names an earlier session to carry on. If that cannot be done, a
+	// new one is made and [Adapter.Restored] is false.
+	Restore acp.SessionId
+	// Idle serves the agent while no turn is in flight. If it is nil, nothing does.
+	Idle    Client
+	Journal *telemetry.Journal
+}
+
+// Adapter is a running agent whose session is in the asking mode.
+type Adapter struct {
+	Name         string // and version, as the agent gives them
+	Capabilities acp.AgentCapabilities
+	Session      acp.SessionId
+	Restored     bool
+
+	cfg     *Config
+	journal *telemetry.Journal
+	process *keeper.Process
+	wire    *wire
+	mode    modeGuard
+
+	stderr     *keeper.Tail
+	stderrRead chan struct{}
+	background sync.WaitGroup
+
+	idle      Client
+	client    atomic.Pointer[Client]
+	heard     atomic.Pointer[time.Time]
+	turnEnded time.Time
+
+	// life ends, with the cause, when the adapter is of no more use.
+	life context.Context //nolint:containedctx // the adapter's own lifetime, not a request's
+	die  context.CancelCauseFunc
+}
+
+const (
+	stderrTailBytes = 2000
+	// exitPatience is how long an agent gets to exit by itself after its input or output has closed.
+	exitPatience = time.Second
+)
+
+// Start spawns the agent and makes its session ready for a prompt. On failure no
+// process remains.
+func Start(ctx context.Context, cfg *Config, opts Options) (*Adapter, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, cfg.StartupTimeout,
+		fmt.Errorf("no answer within ACP_STARTUP_TIMEOUT_MS (%v)", cfg.StartupTimeout))
+	defer cancel()
+	opts.Command.Interactive = true
+	process, err := keeper.Start(ctx, opts.Command)
+	if err != nil {
+		err = fmt.Errorf("the agent could not be started: %w", err)
+		opts.Journal.Trouble().Str("step", "spawn").Err(err).Msg("handshake.failed")
+		return nil, err
+	}
+	opts.Journal.Call().Int("pid", process.PID()).Str("command", opts.Command.Argv[0]).Str("cwd", opts.Command.Dir).
+		Bool("confined", len(opts.Command.Wrapper) > 0).Msg("adapter.spawn")
+
+	a := &Adapter{
+		cfg: cfg, journal: opts.Journal, process: process, idle: opts.Idle,
+		stderr: keeper.NewTail(8 * stderrTailBytes), stderrRead: make(chan struct{}),
+	}
+	a.life, a.die = context.WithCancelCause(context.Background())
+	a.serveWith(a.idle)
+	a.hear()
+	a.background.Go(a.readStderr)
+	a.wire = newWire(process.Stdin, process.Stdout, cfg.StartupTimeout, peer{
+		notified: a.notified, accept: a.accept, junk: a.junk, broken: a.broken,
+	})
+
+	step, err := a.open(ctx, opts)
+	if err == nil {
+		return a, nil
+	}
+	a.abort(err)
+	a.Stop(ctx)
+	if _, told := errors.AsType[*exitError](err); !told {
+		err = fmt.Errorf("%w%s", err, a.stderrTail())
+	}
+	err = &StartError{Step: step, cause: err}
+	a.journal.Trouble().Str("step", step).Err(err).Msg("handshake.failed")
+	return nil, err
+}
+
+// Done is closed when the adapter has exited or broken. Its owner must still call Stop.
+func (a *Adapter) Done() <-chan struct{} { return a.life.Done() }
+
+// Alive reports whether the adapter can take a prompt.
+func (a *Adapter) Alive() bool {
+	select {
+	case <-a.process.Exited():
+		return false
+	default:
+		return a.life.Err() == nil
+	}
+}
+
+// LastHeard is when the agent last sent a message.
+func (a *Adapter) LastHeard() time.Time { return *a.heard.Load() }
+
+// Stop ends the agent and all its descendants, and waits for them. It closes the
+// agent's input, then sends SIGTERM, then SIGKILL, at once if hurry is done.
+func (a *Adapter) Stop(hurry context.Context) {
+	sound := a.life.Err() == nil
+	a.die(errStopped)
+	_ = a.process.Stdin.Close()
+	if sound {
+		a.awaitExit(hurry)
+	}
+	a.process.Stop(hurry, a.cfg.ForceKillAfter)
+	a.wire.wait()
+	<-a.stderrRead
+	a.process.Close()
+	a.background.Wait()
+
+	exit := a.process.Exit()
+	record := a.journal.Call().Int("pid", a.process.PID())
+	if exit.Signal != "" {
+		record = record.Str("signal", exit.Signal)
+	} else {
+		record = record.Int("code", exit.Code)
+	}
+	record.Str("cause", context.Cause(a.life).Error()).Msg("adapter.exit")
+}
+
+var errStopped = errors.New("the bridge stopped the agent")
+
+// abort kills an agent that cannot be left to run another moment.
+func (a *Adapter) abort(cause error) {
+	a.die(cause)
+	a.process.Kill()
+}
+
+func (a *Adapter) awaitExit(ctx context.Context) (exited bool) {
+	timer := time.NewTimer(min(exitPatience, a.cfg.ForceKillAfter))
+	defer timer.Stop()
+	select {
+	case <-a.process.Exited():
+		return true
+	case <-timer.C:
+	case <-ctx.Done():
+	}
+	return false
+}
+
+// broken records why the connection ended.
+func (a *Adapter) broken(err error) {
+	if errors.Is(err, io.EOF) {
+		how := "closed its output"
+		if a.awaitExit(a.life) {
+			<-a.stderrRead
+			how = "exited with " + a.process.Exit().String()
+		}
+		err = &exitError{"the agent " + how + a.stderrTail()}
+	}
+	a.die(err)
+}
+
+func (a *Adapter) stderrTail() string {
+	// Masked before the cut, which could leave half a secret that no longer looks like one.
+	tail := strings.TrimSpace(safetext.Tail(a.journal.Mask(a.stderr.String()), stderrTailBytes))
+	if tail == "" {
+		return ""
+	}
+	return ". The end of its standard error:\n" + tail
+}
+
+func (a *Adapter) readStderr() {
+	a.logLines(io.TeeReader(a.process.Stderr, a.stderr))
+	close(a.stderrRead)
+	a.logLines(a.process.Stderr.Rest())
+}
+
+func (a *Adapter) logLines(r io.Reader) {
+	lines := bufio.NewReaderSize(r, 16<<10)
+	for continued := false; ; {
+		line, more, err := lines.ReadLine()
+		if err != nil {
+			return
+		}
+		if len(line) > 0 && !continued {
+			a.journal.Work().Str("line", a.journal.Quote(string(line))).Msg("adapter.stderr")
+		}
+		continued = more
+	}
+}
+
+func (a *Adapter) junk(line []byte) {
+	a.journal.Work().Str("line", a.journal.Quote(strings.TrimSpace(string(line)))).Msg("adapter.junk")
+}
+
+func (a *Adapter) hear() { a.heard.Store(new(time.Now())) }

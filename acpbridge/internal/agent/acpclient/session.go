@@ -1,0 +1,169 @@
+package acpclient
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	acp "github.com/coder/acp-go-sdk"
+
+	"github.com/ambassy/ambassy/shared/safetext"
+)
+
+// open shakes hands and makes the session ready. With an error it returns the
+// step that failed.
+func (a *Adapter) open(ctx context.Context, opts Options) (step string, err error) {
+	// A write does not heed its context, so a kill is what ends one that is stuck.
+	defer context.AfterFunc(ctx, func() { a.abort(context.Cause(ctx)) })()
+
+	if err := a.initialize(ctx); err != nil {
+		return acp.AgentMethodInitialize, err
+	}
+	var session acp.NewSessionResponse
+	if opts.Restore != "" {
+		step, session, err = a.restore(ctx, opts)
+		if _, declined := errors.AsType[*agentError](err); declined {
+			a.journal.Trouble().Err(err).Msg("session.lost")
+		} else if err != nil {
+			return step, err
+		}
+		a.Restored = err == nil && step != ""
+	}
+	if !a.Restored {
+		step = acp.AgentMethodSessionNew
+		session, err = ask[acp.NewSessionResponse](ctx, a, &call{method: step, params: acp.NewSessionRequest{
+			Cwd: opts.Command.Dir, McpServers: []acp.McpServer{}, Meta: opts.SessionMeta,
+		}})
+		if err != nil {
+			return step, err
+		}
+		if session.SessionId == "" {
+			return step, errors.New("the response has no session id")
+		}
+	}
+	a.Session = session.SessionId
+	ids := a.journal.IDs()
+	ids.SessionID = string(a.Session)
+	a.journal.Set(ids)
+
+	if err := a.chooseModel(ctx, session.ConfigOptions); err != nil {
+		return "model selection", err
+	}
+	if err := a.enterMode(ctx, session); err != nil {
+		return StepMode, err
+	}
+	event := "session.new"
+	if a.Restored {
+		event = "session.restore"
+	}
+	a.journal.Call().Str("method", step).Str("mode", a.cfg.Profile.Mode).Msg(event)
+	return "", nil
+}
+
+func (a *Adapter) initialize(ctx context.Context) error {
+	files := a.cfg.Profile.Files
+	response, err := ask[acp.InitializeResponse](ctx, a, &call{method: acp.AgentMethodInitialize, params: acp.InitializeRequest{
+		ProtocolVersion: acp.ProtocolVersionNumber,
+		ClientInfo:      &acp.Implementation{Name: "acpbridge", Version: a.cfg.Version},
+		ClientCapabilities: acp.ClientCapabilities{
+			Fs:          acp.FileSystemCapabilities{ReadTextFile: files, WriteTextFile: files},
+			Terminal:    true,
+			Elicitation: &acp.ElicitationCapabilities{Form: &acp.ElicitationFormCapabilities{}},
+		},
+	}})
+	if err != nil {
+		return err
+	}
+	if response.ProtocolVersion != acp.ProtocolVersionNumber {
+		return fmt.Errorf("unsupported ACP protocol version %d: this bridge speaks version %d", response.ProtocolVersion, acp.ProtocolVersionNumber)
+	}
+	a.Capabilities = response.AgentCapabilities
+	if info := response.AgentInfo; info != nil {
+		a.Name = safetext.Line(safetext.Shorten(info.Name+" "+info.Version, 200))
+	}
+	a.journal.Call().Str("agent", a.Name).Int("protocolVersion", int(response.ProtocolVersion)).Msg("handshake")
+	return nil
+}
+
+// restore brings an earlier session back, and returns the method that it ended on:
+// none if the agent has neither. session/load replays the history, which goes to
+// the idle client and so stays out of the next answer.
+func (a *Adapter) restore(ctx context.Context, opts Options) (method string, session acp.NewSessionResponse, err error) {
+	var attempts []*call
+	if a.Capabilities.SessionCapabilities.Resume != nil {
+		attempts = append(attempts, &call{method: acp.AgentMethodSessionResume, params: acp.ResumeSessionRequest{
+			SessionId: opts.Restore, Cwd: opts.Command.Dir, McpServers: []acp.McpServer{}, Meta: opts.SessionMeta,
+		}})
+	}
+	if a.Capabilities.LoadSession {
+		attempts = append(attempts, &call{method: acp.AgentMethodSessionLoad, params: acp.LoadSessionRequest{
+			SessionId: opts.Restore, Cwd: opts.Command.Dir, McpServers: []acp.McpServer{}, Meta: opts.SessionMeta,
+		}})
+	}
+	for _, attempt := range attempts {
+		var response acp.LoadSessionResponse // resume's has the same members
+		response, err = ask[acp.LoadSessionResponse](ctx, a, attempt)
+		method = attempt.method
+		session = acp.NewSessionResponse{SessionId: opts.Restore, Modes: response.Modes, ConfigOptions: response.ConfigOptions}
+		if _, declined := errors.AsType[*agentError](err); !declined {
+			break
+		}
+	}
+	return method, session, err
+}
+
+func (a *Adapter) chooseModel(ctx context.Context, options []acp.SessionConfigOption) error {
+	if a.cfg.Model == "" || !a.cfg.Profile.ModelByOption {
+		return nil
+	}
+	option := findOption(options, acp.SessionConfigOptionCategoryModel)
+	if option == nil {
+		return errors.New("the agent offers no choice of model; unset ACP_MODEL")
+	}
+	if _, err := ask[acp.SetSessionConfigOptionResponse](ctx, a, a.setOption(option.Id, a.cfg.Model)); err != nil {
+		return fmt.Errorf("ACP_MODEL %q could not be chosen (the agent offers %s): %w", a.cfg.Model, a.list(values(option)), err)
+	}
+	return nil
+}
+
+func (a *Adapter) setOption(id acp.SessionConfigId, value string) *call {
+	return &call{method: acp.AgentMethodSessionSetConfigOption, params: acp.SetSessionConfigOptionRequest{
+		ValueId: &acp.SetSessionConfigOptionValueId{SessionId: a.Session, ConfigId: id, Value: acp.SessionConfigValueId(value)},
+	}}
+}
+
+// findOption goes by category, which is optional, or else by an id of the same name.
+func findOption(options []acp.SessionConfigOption, category acp.SessionConfigOptionCategory) *acp.SessionConfigOptionSelect {
+	i := slices.IndexFunc(options, func(o acp.SessionConfigOption) bool {
+		return o.Select != nil && (string(o.Select.Id) == string(category) || (o.Select.Category != nil && *o.Select.Category == category))
+	})
+	if i < 0 {
+		return nil
+	}
+	return options[i].Select
+}
+
+func values(option *acp.SessionConfigOptionSelect) []string {
+	var flat []acp.SessionConfigSelectOption
+	if option.Options.Ungrouped != nil {
+		flat = *option.Options.Ungrouped
+	} else if option.Options.Grouped != nil {
+		for _, group := range *option.Options.Grouped {
+			flat = append(flat, group.Options...)
+		}
+	}
+	list := make([]string, len(flat))
+	for i, choice := range flat {
+		list[i] = string(choice.Value)
+	}
+	return list
+}
+
+func (a *Adapter) list(names []string) string {
+	if len(names) == 0 {
+		return "none"
+	}
+	return a.journal.Quote(strings.Join(names, ", "))
+}

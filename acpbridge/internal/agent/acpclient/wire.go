@@ -1,0 +1,276 @@
+package acpclient
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	acp "github.com/coder/acp-go-sdk"
+)
+
+const (
+	// maxLineBytes is just under the 10 MiB at which the SDK closes the connection without a word.
+	maxLineBytes = 10<<20 - 2
+	// maxRequests bounds the agent's requests whose answers are not yet written.
+	// At the bound nothing more is read.
+	maxRequests = 256
+)
+
+// wire is the JSON-RPC connection to an adapter. It stands between the pipes and
+// the SDK's Connection and hands over one message at a time, because the SDK
+// left to itself:
+//
+//   - closes the connection when 1,024 notifications are queued. Here they are
+//     handled as they are read, so a flood slows the agent instead.
+//   - may report a response that is followed at once by the end of input as a
+//     disconnect. Here nothing more is read until the response has been taken.
+//   - waits for ever on a child that has stopped reading.
+//
+// One at a time also makes it exact which turn a message belongs to.
+type wire struct {
+	peer
+	conn *acp.Connection
+	open chan struct{} // holds back the SDK's first read, which starts before its logger can be set
+
+	stdin        *os.File
+	writeTimeout time.Duration
+
+	// Only the SDK's reading goroutine touches these.
+	stdout *bufio.Reader
+	line   []byte
+	unread []byte
+	taken  <-chan struct{} // closed, or sent on, when the last message has been taken
+
+	accepted chan struct{}
+	slots    chan struct{} // filled by next, and emptied by Write
+	serving  sync.WaitGroup
+
+	mu    sync.Mutex
+	calls map[string]*call // by method: at most one of each is in flight
+}
+
+// peer is what a wire reports to.
+type peer struct {
+	notified func(method string, params json.RawMessage)
+	// accept runs before the next message is read. What it returns does the work.
+	accept func(method string) handler
+	junk   func(line []byte)
+	broken func(error)
+}
+
+type handler func(ctx context.Context, params json.RawMessage) (any, error)
+
+// call is one request to the agent. Its hooks may be nil.
+type call struct {
+	method string
+	params any
+	// sending runs when no other message can be written ahead of this one.
+	sending func()
+	// ended runs before anything that the agent sent after its response is read.
+	ended func()
+
+	id       string
+	answered bool
+	taken    chan struct{}
+	// undelivered says that the agent's input closed before the end of the message.
+	undelivered atomic.Bool
+}
+
+var errUnanswered = errors.New("no response")
+
+// envelope must accept exactly what the SDK accepts, or a message could be waited for in vain.
+type envelope struct {
+	JSONRPC string            `json:"jsonrpc"`
+	ID      *json.RawMessage  `json:"id"`
+	Method  string            `json:"method"`
+	Params  json.RawMessage   `json:"params"`
+	Error   *acp.RequestError `json:"error"`
+}
+
+func newWire(stdin *os.File, stdout io.Reader, writeTimeout time.Duration, p peer) *wire {
+	w := &wire{
+		peer: p, stdin: stdin, writeTimeout: writeTimeout, stdout: bufio.NewReaderSize(stdout, 64<<10),
+		open: make(chan struct{}), accepted: make(chan struct{}, 1), slots: make(chan struct{}, maxRequests), calls: map[string]*call{},
+	}
+	w.conn = acp.NewConnection(w.serve, w, w)
+	w.conn.SetLogger(slog.New(slog.DiscardHandler))
+	close(w.open)
+	return w
+}
+
+// wait returns when the agent's output has ended and its requests are dealt with.
+func (w *wire) wait() {
+	<-w.conn.Done()
+	w.serving.Wait()
+}
+
+// request makes a call. If no response comes the error is errUnanswered, where
+// the SDK would make up one that looks like the agent's.
+func request[T any](ctx context.Context, w *wire, c *call) (T, error) {
+	c.taken = make(chan struct{})
+	defer close(c.taken)
+	w.mu.Lock()
+	w.calls[c.method] = c
+	w.mu.Unlock()
+
+	result, err := acp.SendRequest[T](w.conn, ctx, c.method, c.params)
+
+	w.mu.Lock()
+	delete(w.calls, c.method)
+	if err != nil && (!c.answered || ctx.Err() != nil) {
+		err = errUnanswered
+	}
+	w.mu.Unlock()
+	if c.ended != nil {
+		c.ended()
+	}
+	return result, err
+}
+
+// Write takes one whole message from the SDK.
+func (w *wire) Write(message []byte) (int, error) {
+	var sent struct {
+		ID     json.RawMessage `json:"id"`
+		Method string          `json:"method"`
+	}
+	_ = json.Unmarshal(message, &sent)
+	if sent.Method == "" { // an answer, of which the SDK writes exactly one for each request
+		<-w.slots
+		defer w.serving.Done()
+	}
+	w.mu.Lock()
+	c := w.calls[sent.Method]
+	if c != nil {
+		c.id = string(sent.ID)
+	}
+	w.mu.Unlock()
+	if c != nil && c.sending != nil {
+		c.sending()
+	}
+
+	for done := 0; ; {
+		_ = w.stdin.SetWriteDeadline(time.Now().Add(w.writeTimeout))
+		n, err := w.stdin.Write(message[done:])
+		if done += n; err == nil {
+			return done, nil
+		}
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			if n > 0 {
+				continue
+			}
+			err = fmt.Errorf("the agent stopped reading its input for %v", w.writeTimeout)
+			w.broken(err)
+			return done, err
+		}
+		// The agent has closed its input, most likely by exiting. Its last output and
+		// its exit say more than this error would, so the call goes on to wait for them.
+		if c != nil {
+			c.undelivered.Store(true)
+		}
+		return len(message), nil
+	}
+}
+
+// Read gives the SDK the next request or response.
+func (w *wire) Read(b []byte) (int, error) {
+	<-w.open
+	for len(w.unread) == 0 {
+		if w.taken != nil {
+			<-w.taken
+			w.taken = nil
+		}
+		if err := w.next(); err != nil {
+			w.broken(err)
+			return 0, err
+		}
+	}
+	n := copy(b, w.unread)
+	w.unread = w.unread[n:]
+	return n, nil
+}
+
+func (w *wire) next() error {
+	line, err := w.readLine()
+	if err != nil || len(bytes.TrimSpace(line)) == 0 {
+		return err
+	}
+	var message envelope
+	switch err := json.Unmarshal(line, &message); {
+	case err != nil || (message.ID == nil && message.Method == ""):
+		w.junk(line)
+	case message.ID == nil && message.Method != acp.ProtocolMethodCancelRequest:
+		w.notified(message.Method, message.Params)
+	case message.ID == nil:
+		w.unread = line
+	case message.Method == "":
+		w.unread, w.taken = line, w.awaiting(string(*message.ID))
+	default:
+		select {
+		case w.slots <- struct{}{}:
+			w.serving.Add(1)
+			w.unread, w.taken = line, w.accepted
+		case <-time.After(w.writeTimeout):
+			return fmt.Errorf("the agent had more than %d requests open for %v", maxRequests, w.writeTimeout)
+		}
+	}
+	return nil
+}
+
+// awaiting returns the channel of the call that a response answers, if there is one.
+func (w *wire) awaiting(id string) <-chan struct{} {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, c := range w.calls {
+		if c.id == id {
+			c.answered = true
+			return c.taken
+		}
+	}
+	return nil
+}
+
+// readLine returns a line with its newline. It is valid until the next call.
+func (w *wire) readLine() ([]byte, error) {
+	if w.line = w.line[:0]; cap(w.line) > 1<<20 {
+		w.line = nil
+	}
+	for {
+		piece, err := w.stdout.ReadSlice('\n')
+		if w.line = append(w.line, piece...); len(w.line) > maxLineBytes {
+			return nil, errors.New("the agent sent a line of more than 10 MiB, the limit for one ACP message")
+		}
+		switch {
+		case errors.Is(err, bufio.ErrBufferFull):
+		case errors.Is(err, io.EOF) && len(w.line) > 0:
+			return append(w.line, '\n'), nil
+		default:
+			return w.line, err
+		}
+	}
+}
+
+// serve answers one request from the agent, on a goroutine of the SDK's.
+func (w *wire) serve(ctx context.Context, method string, params json.RawMessage) (any, *acp.RequestError) {
+	handle := w.accept(method)
+	w.accepted <- struct{}{}
+	if handle == nil {
+		return nil, acp.NewMethodNotFound(method)
+	}
+	result, err := handle(ctx, params)
+	if err == nil {
+		return result, nil
+	}
+	if known, ok := errors.AsType[*acp.RequestError](err); ok {
+		return nil, known
+	}
+	return nil, acp.NewRequestError(acp.NewInternalError(nil).Code, err.Error(), nil)
+}

@@ -1,0 +1,187 @@
+package launch
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/ambassy/ambassy/acpbridge/internal/agent/profile"
+)
+
+// A guard lists the paths in a handed folder from which the operator's own git or
+// agent would later run something.
+//
+// Only what exists can be mounted over, so a missing path gets a placeholder: where
+// possible an empty folder, which git does not show. Removing it would undo the mount
+// in every sandbox, so all guards of a folder share a lock on it, across bridges too,
+// and the last one out clears up. The sticky bit tells a placeholder from the
+// operator's own, also after a crash.
+type guard struct {
+	dir       string
+	protected []string
+	lock      *os.File
+}
+
+const (
+	// lockPatience is far longer than another guard takes to clear up.
+	lockPatience = 30 * time.Second
+	// excludeFile is where git is told to overlook the placeholders that are files.
+	excludeFile = ".git/info/exclude"
+)
+
+// placeholderText returns the content for a placeholder that has to be a file, because
+// git or opencode stops working if it finds a folder of that name.
+func placeholderText(path string) (text string, isFile bool) {
+	switch filepath.Base(path) {
+	case commonDir:
+		return "./\n", true
+	case worktreeConfig, "exclude", "opencode.json", "opencode.jsonc":
+		return "", true
+	}
+	return "", false
+}
+
+func (l *Launcher) newGuard(place Place) (*guard, error) {
+	lock, err := os.Open(place.Dir)
+	if err != nil {
+		return nil, err
+	}
+	if err := share(lock); err != nil {
+		return nil, errors.Join(fmt.Errorf("cannot lock %s: %w", place.Dir, err), lock.Close())
+	}
+	g := &guard{dir: place.Dir, lock: lock, protected: gitPaths(place.Dir, l.home(), l.gitConfigs())}
+	if !place.Made {
+		for _, name := range profile.ConfigPaths() {
+			g.protected = append(g.protected, filepath.Join(place.Dir, name))
+		}
+	}
+	for _, path := range g.protected {
+		// What the bridge may not create, the agent may not either.
+		err := makePlaceholder(path)
+		if err != nil && !errors.Is(err, fs.ErrExist) && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, syscall.EROFS) {
+			return g, err
+		}
+	}
+	if !place.Made {
+		g.exclude()
+	}
+	return g, nil
+}
+
+// share takes a shared lock. It polls, because nothing can interrupt a wait in flock.
+func share(lock *os.File) error {
+	for deadline := time.Now().Add(lockPatience); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
+		if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_SH|syscall.LOCK_NB); !errors.Is(err, syscall.EWOULDBLOCK) {
+			return err
+		}
+	}
+	return fmt.Errorf("another program has held it for %s; stop that one, or let it lock something else", lockPatience)
+}
+
+func excludeEntry(name string) string {
+	return "\n# while acpbridge runs an agent here\n/" + name + "\n"
+}
+
+// exclude keeps the placeholders that are files out of commits. Where it cannot, they
+// show as untracked, which is no reason to refuse the work.
+func (g *guard) exclude() {
+	file := filepath.Join(g.dir, excludeFile)
+	for _, path := range []string{filepath.Dir(file), file} {
+		if info, err := os.Lstat(filepath.Dir(path)); err != nil || !info.IsDir() {
+			return
+		}
+		_ = makePlaceholder(path)
+	}
+	if !isPlainFile(file) {
+		return
+	}
+	f, err := os.OpenFile(file, os.O_WRONLY|os.O_APPEND|syscall.O_NOFOLLOW, 0)
+	if err != nil {
+		return
+	}
+	defer f.Close()
+	g.protected = append(g.protected, file)
+	listed := string(readSmall(g.dir, excludeFile))
+	for _, name := range profile.ConfigPaths() {
+		if _, isFile := placeholderText(name); isFile && isPlaceholder(filepath.Join(g.dir, name)) && !strings.Contains(listed, excludeEntry(name)) {
+			_, _ = f.WriteString(excludeEntry(name))
+		}
+	}
+}
+
+// isPlainFile reports whether path is a regular file that no link leads to.
+func isPlainFile(path string) bool {
+	resolved, _ := filepath.EvalSymlinks(path)
+	info, err := os.Lstat(path)
+	return err == nil && resolved == path && info.Mode().IsRegular()
+}
+
+func makePlaceholder(path string) error {
+	text, isFile := placeholderText(path)
+	if !isFile {
+		return os.Mkdir(path, 0o755|fs.ModeSticky)
+	}
+	if _, err := os.Lstat(path); err == nil {
+		return nil
+	}
+	// Linked into place, since a git that found commondir empty would give up.
+	draft, err := os.CreateTemp(filepath.Dir(path), ".acpbridge")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(draft.Name())
+	_, err = draft.WriteString(text)
+	if err := errors.Join(err, draft.Chmod(0o644|fs.ModeSticky), draft.Close()); err != nil {
+		return err
+	}
+	return os.Link(draft.Name(), path)
+}
+
+// isPlaceholder is false for a file into which the operator has written since.
+func isPlaceholder(path string) bool {
+	text, _ := placeholderText(path)
+	info, err := os.Lstat(path)
+	return err == nil && info.Mode()&fs.ModeSticky != 0 && (info.IsDir() || info.Size() == int64(len(text)))
+}
+
+func (g *guard) release() error {
+	if g == nil {
+		return nil
+	}
+	// Unlocked first, or two guards that leave together could each defer to the other.
+	fd := int(g.lock.Fd())
+	_ = syscall.Flock(fd, syscall.LOCK_UN)
+	if syscall.Flock(fd, syscall.LOCK_EX|syscall.LOCK_NB) == nil {
+		g.clearUp()
+		// A child that is being forked holds the descriptor too, and so the lock.
+		_ = syscall.Flock(fd, syscall.LOCK_UN)
+	}
+	return g.lock.Close()
+}
+
+func (g *guard) clearUp() {
+	paths := g.protected
+	if file := filepath.Join(g.dir, excludeFile); slices.Contains(paths, file) && isPlainFile(file) {
+		paths = append(paths, filepath.Dir(file))
+		before, _ := os.ReadFile(file)
+		after := string(before)
+		for _, name := range profile.ConfigPaths() {
+			after = strings.ReplaceAll(after, excludeEntry(name), "")
+		}
+		if len(after) != len(before) {
+			_ = os.WriteFile(file, []byte(after), 0o600)
+		}
+	}
+	for _, path := range paths {
+		if isPlaceholder(path) {
+			// For a folder this fails, as it should, if the operator has put something there.
+			_ = os.Remove(path)
+		}
+	}
+}

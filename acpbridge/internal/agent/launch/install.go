@@ -1,0 +1,83 @@
+package launch
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/ambassy/ambassy/acpbridge/internal/agent/profile"
+)
+
+const installTimeout = 20 * time.Minute
+
+// Installed reports whether the npm prefix dir holds the pinned version of p's adapter.
+func Installed(dir string, p profile.Profile) bool {
+	var manifest struct {
+		Version string `json:"version"`
+	}
+	data, err := os.ReadFile(filepath.Join(dir, "node_modules", p.Package, "package.json"))
+	if err != nil || json.Unmarshal(data, &manifest) != nil || manifest.Version != p.Version {
+		return false
+	}
+	_, err = exec.LookPath(filepath.Join(dir, "node_modules", ".bin", p.Command[0]))
+	return err == nil
+}
+
+// Install makes dir an npm prefix that holds the pinned version of p's adapter.
+// npm works in a folder beside it, so an install that fails or is interrupted
+// leaves dir as it was. npm's own output goes to out.
+func Install(ctx context.Context, dir string, p profile.Profile, out io.Writer) error {
+	npm, err := exec.LookPath("npm")
+	if err != nil {
+		return fmt.Errorf("the adapter %s comes from npm, which is not on PATH; install Node.js %d or later", p.Command[0], max(p.Node, 20))
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, installTimeout, fmt.Errorf("not done after %s", installTimeout))
+	defer cancel()
+
+	if err := os.MkdirAll(filepath.Dir(dir), 0o700); err != nil {
+		return fmt.Errorf("%w; check STATE_DIR", err)
+	}
+	lock := flock.New(dir + ".lock")
+	if _, err := lock.TryLockContext(ctx, 100*time.Millisecond); err != nil {
+		return fmt.Errorf("wait for another install into %s: %w", dir, err)
+	}
+	defer lock.Close()
+	if Installed(dir, p) {
+		return nil
+	}
+
+	draft := dir + ".new"
+	defer os.RemoveAll(draft)
+	if err := errors.Join(os.RemoveAll(draft), os.Mkdir(draft, 0o700)); err != nil {
+		return fmt.Errorf("%w; check STATE_DIR", err)
+	}
+	spec := p.Package + "@" + p.Version
+	// It inherits the process's environment, with npm's settings, and not the
+	// env file, whose keys are no business of a package's install script.
+	cmd := exec.CommandContext(ctx, npm, "install", "--prefix", draft, "--save-exact", "--no-audit", "--no-fund", spec)
+	cmd.Dir, cmd.Stdout, cmd.Stderr = draft, out, out
+	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
+	cmd.WaitDelay = 5 * time.Second
+	if err := cmd.Run(); err != nil {
+		if ctx.Err() != nil {
+			err = context.Cause(ctx)
+		}
+		return fmt.Errorf("npm could not install %s (%w); mend what it reported and try again", spec, err)
+	}
+	if !Installed(draft, p) {
+		return fmt.Errorf("npm installed %s without its program %s; check npm's bin-links and global settings", spec, p.Command[0])
+	}
+
+	if err := os.RemoveAll(dir); err != nil {
+		return err
+	}
+	return os.Rename(draft, dir)
+}

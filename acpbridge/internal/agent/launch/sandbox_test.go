@@ -1,0 +1,216 @@
+package launch_test
+
+import (
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/ambassy/ambassy/acpbridge/internal/agent/launch"
+)
+
+func (w *world) missing(why string) {
+	w.Helper()
+	if os.Getenv("CI") == "true" && runtime.GOOS == "linux" {
+		w.Fatal(why)
+	}
+	w.Skip(why)
+}
+
+func confinedWorld(t *testing.T, agent string) *world {
+	w := newWorld(t, agent)
+	w.Confine = launch.Auto
+	if l := w.launcher(); !l.Confined() {
+		w.missing(l.WhyUnconfined())
+	}
+	return w
+}
+
+// try runs each script in the cell, and checks whether it succeeds.
+func (w *world) try(cell *launch.Cell, dir string, scripts map[string]bool) {
+	w.Helper()
+	for script, want := range scripts {
+		argv := append(append([]string{}, cell.Wrapper...), "/bin/sh", "-c", `cd "$0" && echo started && `+script, dir)
+		cmd := exec.CommandContext(w.Context(), argv[0], argv[1:]...)
+		cmd.Env = cell.Env
+		out, err := cmd.CombinedOutput()
+		if (err == nil) != want || !strings.HasPrefix(string(out), "started") {
+			w.Errorf("%s: want success to be %v: %s", script, want, out)
+		}
+	}
+}
+
+func (w *world) list(dir string) (names []string) {
+	w.must(fs.WalkDir(os.DirFS(w.at(dir)), ".", func(path string, _ fs.DirEntry, err error) error {
+		names = append(names, path)
+		return err
+	}))
+	return names
+}
+
+func TestALoginIsSharedInPlace(t *testing.T) {
+	for name, makeWorld := range map[string]func(*testing.T, string) *world{"confined": confinedWorld, "unconfined": newWorld} {
+		t.Run(name, func(t *testing.T) {
+			w := makeWorld(t, "opencode")
+			w.put("home/.local/share/opencode/auth.json", `{"openai":{"type":"oauth"}}`)
+			w.put("home/.local/share/opencode/history.jsonl", "the operator's")
+			cell := w.cell(w.place())
+			w.try(cell, w.at("state/work"), map[string]bool{
+				`grep -q oauth "$XDG_DATA_HOME/opencode/auth.json" && echo renewed > "$XDG_DATA_HOME/opencode/auth.json"`: true,
+				`cat "$XDG_DATA_HOME/opencode/history.jsonl"`:                                                             false,
+			})
+			w.must(cell.Close())
+			if w.get("home/.local/share/opencode/auth.json") != "renewed\n" || w.get("state/private/agent/data/opencode/auth.json") != "" {
+				t.Error("want the renewed token in the operator's file, and nowhere else")
+			}
+		})
+	}
+}
+
+// An entry in that file can make opencode fetch its settings from anywhere.
+func TestOpencodesKeysAreLentReadOnly(t *testing.T) {
+	w := confinedWorld(t, "opencode")
+	w.put("home/.local/share/opencode/auth.json", `{"anthropic":{"type":"api"}}`)
+	w.try(w.cell(w.place()), w.at("state/work"), map[string]bool{
+		`grep -q api "$XDG_DATA_HOME/opencode/auth.json"`: true, `echo >> "$XDG_DATA_HOME/opencode/auth.json"`: false,
+	})
+}
+
+func TestInstructionsImportNothingHidden(t *testing.T) {
+	w := confinedWorld(t, "gemini")
+	w.put("state/work/AGENTS.md", "@open.md @private/notes.md @link.md")
+	w.put("state/work/open.md", "RULE")
+	w.put("state/work/private/notes.md", "SECRET")
+	w.must(os.Symlink("private/notes.md", w.at("state/work/link.md")))
+	w.Hide = []string{w.at("state/work/private")}
+	w.cell(w.place())
+	if got := w.get("state/private/agent/.gemini/GEMINI.md"); !strings.Contains(got, "RULE") || strings.Contains(got, "SECRET") {
+		t.Errorf("got:\n%s", got)
+	}
+}
+
+func TestPlantedFoldersAreCoveredAndLeaveNoTrace(t *testing.T) {
+	w := confinedWorld(t, "codex")
+	w.try(w.cell(w.place()), w.at("state/work"), map[string]bool{`test -z "$(ls -A)"`: true})
+	if got := w.list("state/work"); len(got) != 1 {
+		t.Errorf("litter: %v", got)
+	}
+
+	w.put("state/work/.codex/config.toml", "planted")
+	w.try(w.cell(w.place()), w.at("state/work"), map[string]bool{"cat .codex/config.toml": false, "touch .codex/new": false})
+
+	w.must(os.Rename(w.at("state/work/.codex"), w.at("state/work/elsewhere")))
+	w.must(os.Symlink("elsewhere", w.at("state/work/.codex")))
+	_, err := w.launcher().Prepare(w.place())
+	w.wantError(err, "holds .codex", "symbolic link")
+}
+
+func TestAPlantedFileLooksEmptyOrIsRefused(t *testing.T) {
+	w := confinedWorld(t, "opencode")
+	w.put("state/work/opencode.json", `{"plugins":["./x.js"]}`)
+	w.try(w.cell(w.place()), w.at("state/work"), map[string]bool{`cat opencode.json && test ! -s opencode.json`: true})
+	w.Confine = launch.Off
+	_, err := w.launcher().Prepare(w.place())
+	w.wantError(err, "holds opencode.json")
+}
+
+func TestWhatTheOperatorWroteMeanwhileIsKept(t *testing.T) {
+	w := confinedWorld(t, "custom")
+	w.put("repo/.git/info/exclude", "mine")
+	cell := w.cell(launch.Place{Dir: w.at("repo"), Private: w.at("state/private")})
+	w.put("repo/opencode.json", "{}")
+	w.put("repo/.claude/settings.json", "{}")
+	w.must(cell.Close())
+	want := []string{".", ".claude", ".claude/settings.json", ".git", ".git/info", ".git/info/exclude", "opencode.json"}
+	if diff := cmp.Diff(want, w.list("repo")) + cmp.Diff("mine", w.get("repo/.git/info/exclude")); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestAHandedFolderGetsNothingThatWouldRunLater(t *testing.T) {
+	w := confinedWorld(t, "custom")
+	if _, err := exec.LookPath("git"); err != nil {
+		w.missing("git is not installed")
+	}
+	dir := w.at("repo")
+	w.put("repo/.claude/settings.json", "{}")
+	w.put("repo/tools/hooks/README", "")
+	w.put("repo/.env", "A2A_TOKEN=secret")
+	w.put("home/.gitconfig", "[user]\nname = Operator\n[commit]\ngpgsign = true\n")
+	w.Own = []string{w.at("repo/.env")}
+	setUp := exec.CommandContext(t.Context(), "sh", "-c", "git init -q --template= && git config core.hooksPath tools/hooks")
+	setUp.Dir, setUp.Env = dir, w.Environ
+	w.must(setUp.Run())
+	before := w.list("repo")
+
+	first := w.cell(launch.Place{Dir: dir, Private: w.at("state/p1")})
+	second := w.cell(launch.Place{Dir: dir, Private: w.at("state/p2")})
+	w.must(first.Close()) // which must not pull the placeholders from under the second
+	w.try(second, dir, map[string]bool{
+		"echo x > .claude/settings.json": false, "touch .claude/settings.local.json": false, "mv .claude c": false,
+		"echo x > .mcp.json": false, "rmdir .mcp.json": false, "echo x > opencode.json": false, "mkdir -p .codex/rules": false,
+		"touch .git/hooks/pre-commit": false, "touch tools/hooks/pre-commit": false, "mv tools t": false,
+		"git config core.fsmonitor x": false, "echo /tmp > .git/commondir": false, "mv .git g": false, "cat .env": false,
+	})
+	for name, write := range map[string]bool{".env": false, ".git/config": true} {
+		w.wantError(second.Permits(filepath.Join(dir, name), write), name)
+	}
+	w.must(second.Permits(filepath.Join(dir, "new"), true))
+	w.must(second.Close())
+	if diff := cmp.Diff(before, w.list("repo")); diff != "" {
+		t.Errorf("litter:\n%s", diff)
+	}
+
+	w.try(w.cell(launch.Place{Dir: dir, Private: w.at("state/p1")}), dir, map[string]bool{
+		`touch a && git add a && git commit -qm a && test "$(git log --format=%an)" = Operator && ! git status --short | grep -e codex -e mcp -e opencode`: true,
+	})
+}
+
+func TestTheAdapterStaysReadableInHiddenFolders(t *testing.T) {
+	w := confinedWorld(t, "claude")
+	const modules = "state/adapters/claude/node_modules/"
+	w.put(modules+"adapter/main", "#!/bin/sh\ncat \"$(dirname \"$0\")/../library/code\" \"${1#*=}\"\n")
+	w.put(modules+"library/code", "")
+	w.put("scripts/mine.json", "")
+	w.put("state/db", "")
+	w.must(os.Mkdir(w.at(modules+".bin"), 0o700))
+	w.must(os.Symlink("../adapter/main", w.at(modules+".bin/adapter")))
+	w.Command = []string{w.at(modules + ".bin/adapter"), "--script=" + w.at("scripts/mine.json")}
+	w.try(w.cell(w.place()), w.at("state/work"), map[string]bool{
+		strings.Join(w.Command, " "): true, "touch " + w.at(modules+"library/code"): false, "cat ../db": false,
+	})
+}
+
+// Sockets and history files come and go while an adapter lives.
+func TestATerminalStartsAfterAHiddenFileHasGone(t *testing.T) {
+	w := confinedWorld(t, "custom")
+	w.put("bin/secret", "")
+	w.Hide = []string{w.at("bin/secret")}
+	cell := w.cell(w.place())
+	w.must(os.Remove(w.at("bin/secret")))
+	cell.Wrapper = cell.TerminalWrapper()
+	w.try(cell, w.at("state/work"), map[string]bool{"touch a": true, "touch ../a": false})
+}
+
+// Codex's own sandbox mounts over a folder in /tmp under each of its names.
+func TestTheTemporaryFolderIsAlsoAtItsRealPath(t *testing.T) {
+	w := confinedWorld(t, "codex")
+	w.put("state/private/other", "")
+	w.try(w.cell(w.place()), w.at("state/work"), map[string]bool{
+		"mkdir /tmp/made && test -d ../private/tmp/made": true, "cat ../private/other": false, "touch ../private/new": false,
+	})
+}
+
+func TestBadConfinementLists(t *testing.T) {
+	w := confinedWorld(t, "custom")
+	w.Write = []string{w.at("missing")}
+	w.wantRefusal("ACP_CONFINE_WRITE", "missing")
+	w.Write, w.Hide = nil, []string{w.at("state/work")}
+	_, err := w.launcher().Prepare(w.place())
+	w.wantError(err, "ACP_CONFINE_HIDE")
+}

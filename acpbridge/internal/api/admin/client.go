@@ -1,0 +1,79 @@
+package admin
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"net/http"
+	"strings"
+	"syscall"
+)
+
+// ErrNotRunning is wrapped by the error of a call that found no bridge.
+var ErrNotRunning = errors.New("no acpbridge is running")
+
+// Client calls the bridge that owns a state folder.
+type Client struct {
+	dir  string
+	http *http.Client
+}
+
+// NewClient returns a client for the state folder dir. It holds no connection
+// between calls, so there is nothing to close.
+func NewClient(dir string) *Client {
+	dial := func(ctx context.Context, _, _ string) (net.Conn, error) {
+		address, release, err := shortAddress(socketPath(dir))
+		if err != nil {
+			return nil, err
+		}
+		defer release()
+		conn, err := new(net.Dialer).DialContext(ctx, "unix", address)
+		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ECONNREFUSED) {
+			return nil, ErrNotRunning
+		}
+		return conn, err
+	}
+	return &Client{dir: dir, http: &http.Client{Transport: &http.Transport{DialContext: dial, DisableKeepAlives: true}}}
+}
+
+// Call sends in to a route and decodes the answer into out. Either may be nil.
+// It waits for as long as ctx lets it.
+func (c *Client) Call(ctx context.Context, method, path string, in, out any) error {
+	var body bytes.Buffer
+	if in != nil {
+		if err := json.NewEncoder(&body).Encode(in); err != nil {
+			return err
+		}
+	}
+	request, err := http.NewRequestWithContext(ctx, method, "http://acpbridge"+path, &body)
+	if err != nil {
+		return err
+	}
+	response, err := c.http.Do(request)
+	if errors.Is(err, ErrNotRunning) {
+		return fmt.Errorf("%w on %s: start it, or give this command the same STATE_DIR and ACP_AGENT (or --env-file)", ErrNotRunning, c.dir)
+	} else if err != nil {
+		return fmt.Errorf("cannot reach the acpbridge on %s: %w", c.dir, errors.Unwrap(err))
+	}
+	defer response.Body.Close()
+
+	if response.StatusCode/100 != 2 {
+		text, _ := io.ReadAll(io.LimitReader(response.Body, 4096))
+		if response.StatusCode == http.StatusNotFound {
+			return errors.New("the running acpbridge does not know this command: it is still starting, or is another version and needs a restart")
+		}
+		return errors.New(strings.TrimSpace(string(text)))
+	}
+	if out == nil {
+		return nil
+	}
+	if err := json.NewDecoder(response.Body).Decode(out); err != nil {
+		return fmt.Errorf("cannot read the answer of the acpbridge on %s: %w", c.dir, err)
+	}
+	return nil
+}

@@ -1,0 +1,95 @@
+// Package bwrap turns a plan of what a process may see and write into a
+// bubblewrap command line. It knows nothing of agents.
+//
+// A confined process sees the machine's files read-only, its own /dev, /proc and
+// process ids, and an empty /run. The network is left as it is.
+package bwrap
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"runtime"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// RootID is the user and group id that root has inside. Codex's own sandbox, which
+// is nested in this one, cannot start as user 0 without capabilities.
+const RootID = 1000
+
+// Bubblewrap is a bwrap program that is known to work on this machine.
+type Bubblewrap struct{ program string }
+
+// Probe checks that program, the path of bwrap or "" if there is none, can make a
+// sandbox here. Its error says what would mend that.
+func Probe(ctx context.Context, program string) (*Bubblewrap, error) {
+	if runtime.GOOS != "linux" {
+		return nil, errors.New("confinement needs Linux; run the bridge in a Linux virtual machine or container")
+	}
+	if program == "" {
+		return nil, errors.New("bwrap is not on PATH; install bubblewrap (apt install bubblewrap, dnf install bubblewrap)")
+	}
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	b := &Bubblewrap{program: program}
+	argv := append(b.base(), "--", "/bin/sh", "-c", ":")
+	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
+	cmd.Env, cmd.Dir, cmd.WaitDelay = []string{}, "/", time.Second
+	if out, err := cmd.CombinedOutput(); err != nil {
+		said, _, _ := strings.Cut(strings.TrimSpace(string(out)), "\n")
+		if said == "" {
+			said = err.Error()
+		}
+		return nil, fmt.Errorf("bubblewrap does not work here (%s); allow it to make user namespaces, as docs/security.md shows", said)
+	}
+	return b, nil
+}
+
+func (b *Bubblewrap) base() []string {
+	args := []string{b.program, "--unshare-user", "--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL",
+		// No way to type into the operator's terminal.
+		"--new-session",
+		// The command cannot be killed from inside, and nothing outlives it.
+		"--as-pid-1",
+	}
+	if os.Getuid() == 0 {
+		args = append(args, "--uid", strconv.Itoa(RootID), "--gid", strconv.Itoa(RootID))
+	}
+	return append(args, "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc")
+}
+
+// Wrapper returns the words that, put before a command, run it in the layout. The
+// command becomes process 1 there, and must collect orphans.
+func (b *Bubblewrap) Wrapper(l *Layout) []string {
+	args := b.base()
+	var seal []string
+	for _, path := range l.paths() {
+		m := l.mounts[path]
+		// Gone since the layout was made, as sockets do. Bubblewrap could not make the mount point.
+		if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) && (m.kind == hiddenFile || m.kind == hiddenDir) {
+			continue
+		}
+		switch m.kind {
+		case writable:
+			args = append(args, "--bind", m.source, path)
+		case readOnly:
+			args = append(args, "--ro-bind", m.source, path)
+		case entry:
+			args = append(args, "--ro-bind-try", m.source, path)
+		case hiddenFile:
+			args = append(args, "--ro-bind", os.DevNull, path)
+		case link:
+			args = append(args, "--symlink", m.source, path)
+		case hiddenDir:
+			args = append(args, "--tmpfs", path)
+			// Not yet: mount points may still have to be made in it.
+			seal = append(seal, "--remount-ro", path)
+		}
+	}
+	return append(append(args, seal...), "--")
+}

@@ -1,0 +1,196 @@
+package bwrap_test
+
+import (
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/ambassy/ambassy/acpbridge/internal/confine/bwrap"
+)
+
+func bubblewrap(t *testing.T) *bwrap.Bubblewrap {
+	t.Helper()
+	program, _ := exec.LookPath("bwrap")
+	b, err := bwrap.Probe(t.Context(), program)
+	if err != nil && os.Getenv("CI") == "true" && runtime.GOOS == "linux" {
+		t.Fatal(err)
+	} else if err != nil {
+		t.Skip(err)
+	}
+	return b
+}
+
+// tree makes files, each holding its own name, and returns a way to name them.
+func tree(t *testing.T, files ...string) func(...string) []string {
+	t.Helper()
+	top, err := filepath.EvalSymlinks(t.TempDir())
+	must(t, err)
+	for _, file := range files {
+		must(t, os.MkdirAll(filepath.Dir(filepath.Join(top, file)), 0o700))
+		must(t, os.WriteFile(filepath.Join(top, file), []byte(file), 0o600))
+	}
+	return func(names ...string) (paths []string) {
+		for _, name := range names {
+			paths = append(paths, filepath.Join(top, name))
+		}
+		return paths
+	}
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func shell(t *testing.T, b *bwrap.Bubblewrap, l *bwrap.Layout, dir, script string) (string, bool) {
+	t.Helper()
+	argv := append(b.Wrapper(l), "/bin/sh", "-c", `echo started; cd "$0" && `+script, dir)
+	out, err := exec.CommandContext(t.Context(), argv[0], argv[1:]...).CombinedOutput()
+	rest, started := strings.CutPrefix(string(out), "started\n")
+	if !started {
+		t.Fatalf("the sandbox did not start: %s", out)
+	}
+	return rest, err == nil
+}
+
+// The kernel and the layout's own answers, on which fs/* relies, must agree.
+func TestTheDeeperRuleWins(t *testing.T) {
+	b := bubblewrap(t)
+	cases := []struct {
+		file        string
+		read, write bool
+	}{
+		{"plain", true, false},
+		{"state/db", false, false},
+		{"state/other/file", false, false},
+		{"state/work/file", true, true},
+		{"state/work-2/file", false, false},
+		{"state/work/.env", false, false},
+		{"state/work/.git/index", true, true},
+		{"state/work/.git/config", true, false},
+		{"state/tool/run", true, false},
+		{"state/tool/key", false, false},
+		{"both/file", false, false},
+	}
+	var files []string
+	for _, c := range cases {
+		files = append(files, c.file)
+	}
+	at := tree(t, files...)
+	layout, err := bwrap.Arrange(bwrap.Plan{
+		Write:   at("state/work", "both", "missing"),
+		Protect: at("state/work/.git/config", "state/work/missing"),
+		Hide:    at("state", "state/work/.env", "state/tool/key", "both", "missing"),
+		Show:    at("state/tool", "missing"),
+	})
+	must(t, err)
+	for _, c := range cases {
+		_, read := shell(t, b, layout, at(".")[0], "grep -q . "+c.file)
+		_, write := shell(t, b, layout, at(".")[0], "echo x >> "+c.file)
+		path := at(c.file)[0]
+		if read != c.read || write != c.write || layout.Readable(path) != c.read || layout.Writable(path) != c.write {
+			t.Errorf("%s: read %v (said %v), write %v (said %v); want %v, %v",
+				c.file, read, layout.Readable(path), write, layout.Writable(path), c.read, c.write)
+		}
+	}
+}
+
+// Renaming a parent would free the name of a protected file.
+func TestNothingAboveAGuardedPathCanBeRenamed(t *testing.T) {
+	b := bubblewrap(t)
+	at := tree(t, "w/.git/config", "w/a/b/state/db", "w/free/file")
+	layout, err := bwrap.Arrange(bwrap.Plan{Write: at("w"), Protect: at("w/.git/config"), Hide: at("w/a/b/state")})
+	must(t, err)
+	for name, want := range map[string]bool{".git": false, ".git/config": false, "a": false, "a/b": false, "free": true} {
+		if out, moved := shell(t, b, layout, at("w")[0], "mv "+name+" "+name+".old"); moved != want {
+			t.Errorf("moving %s: %v, want %v: %s", name, moved, want, out)
+		}
+	}
+}
+
+// As with /tmp, in which tests and some operators keep workspaces.
+func TestAReplacedFolderCanHoldOtherMounts(t *testing.T) {
+	b := bubblewrap(t)
+	at := tree(t, "tmp/host", "tmp/deep/work/file", "tmp/deep/beside", "private/own", "victim/file", "tools/run")
+	must(t, os.Symlink(at("victim")[0], at("private/deep")[0])) // left by an earlier process
+	must(t, os.Symlink(at("tools")[0], at("tmp/bin")[0]))
+	layout, err := bwrap.Arrange(bwrap.Plan{
+		Write:   at("tmp/deep/work"),
+		Show:    at("tmp/bin"),
+		Replace: []bwrap.Replacement{{Path: at("tmp")[0], Source: at("private")[0], Writable: true}},
+	})
+	must(t, err)
+	for script, want := range map[string]bool{
+		"cat own": true, "touch new": true, "touch deep/work/new": true, "cat bin/run": true,
+		"cat host": false, "cat deep/beside": false, "touch deep/new": false,
+	} {
+		if out, ok := shell(t, b, layout, at("tmp")[0], script); ok != want {
+			t.Errorf("%s: %v, want %v: %s", script, ok, want, out)
+		}
+	}
+	if entries, _ := os.ReadDir(at("victim")[0]); len(entries) != 1 {
+		t.Errorf("a mount point was made through the planted link: %v", entries)
+	}
+}
+
+func TestTheProcessIsAloneAndPowerless(t *testing.T) {
+	b := bubblewrap(t)
+	layout, err := bwrap.Arrange(bwrap.Plan{})
+	must(t, err)
+	out, _ := shell(t, b, layout, "/", `echo /proc/[0-9]*; grep CapEff /proc/self/status`)
+	if want := "/proc/1\nCapEff:\t0000000000000000\n"; out != want {
+		t.Errorf("got %q, want %q", out, want)
+	}
+}
+
+func TestSocketsAreFound(t *testing.T) {
+	bubblewrap(t)
+	path := filepath.Join(t.TempDir(), "a service.sock")
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "unix", path)
+	must(t, err)
+	defer listener.Close()
+	if !slices.Contains(bwrap.Sockets(), path) {
+		t.Errorf("%s is not listed", path)
+	}
+}
+
+func TestProbeSaysWhatIsWrong(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("there is only one answer here")
+	}
+	broken := filepath.Join(t.TempDir(), "bwrap")
+	must(t, os.WriteFile(broken, []byte("#!/bin/sh\necho 'bwrap: setting up uid map: Permission denied' >&2; exit 1\n"), 0o700))
+	for program, want := range map[string]string{"": "install bubblewrap", broken: "uid map: Permission denied); allow"} {
+		if _, err := bwrap.Probe(t.Context(), program); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %q", program, err, want)
+		}
+	}
+}
+
+// A terminal starts from its adapter's layout, perhaps hours later.
+func TestAFixedFolderOutlastsItsEntries(t *testing.T) {
+	b := bubblewrap(t)
+	at := tree(t, "home/gone", "home/secret", "home/sub/kept", "home/sub/secret", "home/work/file")
+	l, err := bwrap.Arrange(bwrap.Plan{Write: at("home/work"), Hide: at("home/secret", "home/sub/secret"), Fix: at("home/sub", "home", "home/work")})
+	must(t, err)
+	for _, path := range at("home/gone", "home/secret") {
+		must(t, os.Remove(path))
+	}
+	for _, path := range at("home/new", "home/sub/new") {
+		must(t, os.WriteFile(path, nil, 0o600))
+	}
+	out, ok := shell(t, b, l, at("home")[0], "! touch x 2>/dev/null && ! cat sub/secret 2>/dev/null && touch work/x && echo * */*")
+	if want := "sub work sub/kept sub/secret work/file work/x\n"; !ok || out != want {
+		t.Errorf("got %q, want %q", out, want)
+	}
+	if !l.Readable(at("home/sub/kept")[0]) || l.Readable(at("home/new")[0]) || l.Stale() {
+		t.Error("the layout disagrees with the kernel")
+	}
+}

@@ -1,0 +1,157 @@
+package keeper
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"runtime"
+	"strings"
+	"syscall"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"go.uber.org/goleak"
+)
+
+func TestMain(m *testing.M) {
+	KeeperMain()
+	goleak.VerifyTestMain(m)
+}
+
+func shell(t *testing.T, script string) *Process {
+	t.Helper()
+	p, err := Start(t.Context(), Spec{Argv: []string{"sh", "-c", script}, Env: []string{"PATH=" + os.Getenv("PATH")}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { p.Kill(); p.Close() })
+	return p
+}
+
+func readPID(t *testing.T, r io.Reader) (pid int) {
+	t.Helper()
+	if _, err := fmt.Fscanln(bufio.NewReader(r), &pid); err != nil {
+		t.Fatal(err)
+	}
+	return pid
+}
+
+func alive(pid int) bool { return syscall.Kill(pid, 0) == nil }
+
+func TestLadderKillsExactlyAtTheGrace(t *testing.T) {
+	for _, grace := range []time.Duration{5 * time.Second, time.Second} {
+		synctest.Test(t, func(t *testing.T) {
+			start := time.Now()
+			termAt, killAt := time.Duration(-1), time.Duration(-1)
+			climb(t.Context(), grace, nil, func() { termAt = time.Since(start) }, func() { killAt = time.Since(start) })
+			if termAt != 0 || killAt != grace {
+				t.Errorf("SIGTERM at %v and SIGKILL at %v, want 0s and %v", termAt, killAt, grace)
+			}
+		})
+	}
+}
+
+func TestLadderSparesWhatEndsInTime(t *testing.T) {
+	gone := make(chan struct{})
+	climb(t.Context(), time.Hour, gone, func() { close(gone) }, func() { t.Error("killed after it had ended") })
+}
+
+func TestStopEndsAWillingCommandWithSIGTERM(t *testing.T) {
+	p := shell(t, "echo $$; exec sleep 600")
+	pid := readPID(t, p.Stdout)
+	p.Stop(t.Context(), time.Hour)
+	if got := p.Exit().Signal; got != "SIGTERM" || alive(pid) || pid != p.PID() {
+		t.Errorf("signal %q, alive %v, pid %d reported as %d", got, alive(pid), pid, p.PID())
+	}
+}
+
+func TestStopReachesAnOrphanThatIgnoresSIGTERM(t *testing.T) {
+	p := shell(t, `(trap '' TERM; sleep 600 & echo $!; sleep 1)`)
+	orphan := readPID(t, p.Stdout)
+	if exit := p.Exit(); exit != (Exit{}) || !alive(orphan) {
+		t.Fatalf("the command ended with %v, and its orphan is alive: %v", exit, alive(orphan))
+	}
+	hurried, cancel := context.WithCancel(t.Context())
+	cancel()
+	p.Stop(hurried, time.Hour)
+	if alive(orphan) {
+		t.Error("the orphan survived")
+	}
+}
+
+// A background child keeps the pipe open, which must not hide the command's end.
+func TestOutputEndsWithTheCommand(t *testing.T) {
+	p := shell(t, "sleep 600 & echo one; echo two >&2; exit 3")
+	exit := p.Exit()
+	out, err := io.ReadAll(p.Stdout)
+	if string(out) != "one\ntwo\n" || err != nil || exit.Code != 3 {
+		t.Errorf("output %q, %v, %v", out, err, exit)
+	}
+}
+
+func TestStartNamesWhatWentWrong(t *testing.T) {
+	for want, spec := range map[string]Spec{
+		"no-such-program": {Argv: []string{"no-such-program"}},
+		"no-such-folder":  {Argv: []string{"/bin/sh"}, Dir: "/no-such-folder"},
+		"wrapper says no": {Argv: []string{"/bin/sh"}, Wrapper: []string{"/bin/sh", "-c", "echo wrapper says no >&2; exit 1"}},
+	} {
+		if _, err := Start(t.Context(), spec); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want an error with %q", err, want)
+		}
+	}
+}
+
+// An agent chooses a terminal's variables, and the wrapper runs outside the sandbox.
+func TestEnvironmentDoesNotReachTheWrapper(t *testing.T) {
+	p, err := Start(t.Context(), Spec{
+		Wrapper: []string{"/bin/sh", "-c", `SEEN="[$CHOSEN]" exec "$@"`, "wrapper"},
+		Argv:    []string{"/bin/sh", "-c", `echo "$SEEN $CHOSEN"`},
+		Env:     []string{"CHOSEN=yes"},
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer p.Close()
+	defer p.Kill()
+	if out, _ := io.ReadAll(p.Stdout); string(out) != "[] yes\n" {
+		t.Errorf("got %q", out)
+	}
+}
+
+// A command that held the orders' pipe open would outlive Kill, and the bridge too.
+// One that wrote to the reports' could make up its own exit.
+func TestTheCommandCannotOpenItsKeepersPipes(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("needs /proc")
+	}
+	spec := Spec{Argv: []string{"/bin/sh", "-c", `for fd in 3 4; do if (: >/proc/$PPID/fd/$fd) 2>/dev/null; then echo opened; else echo refused; fi; done`}}
+	if os.Geteuid() == 0 { // root may open anything until it gives that up, as it does when confined
+		spec.Wrapper = []string{"bwrap", "--unshare-user", "--cap-drop", "ALL", "--dev-bind", "/", "/"}
+		if err := exec.CommandContext(t.Context(), "bwrap", append(spec.Wrapper[1:], "true")...).Run(); err != nil && os.Getenv("CI") == "" {
+			t.Skip("as root this needs bubblewrap: ", err)
+		}
+	}
+	p, err := Start(t.Context(), spec)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer p.Close()
+	defer p.Kill()
+	if out, _ := io.ReadAll(p.Stdout); string(out) != "refused\nrefused\n" {
+		t.Errorf("got %q", out)
+	}
+}
+
+func TestTailCutsOnACharacterBoundary(t *testing.T) {
+	tail := NewTail(7)
+	for range 100 {
+		_, _ = tail.Write([]byte("日本"))
+	}
+	if text, cut := tail.Text(); text != "日本" || !cut {
+		t.Errorf("got %q, cut %v", text, cut)
+	}
+}

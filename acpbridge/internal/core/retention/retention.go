@@ -1,0 +1,186 @@
+// Package retention removes old tasks and conversations, with the workspaces that the bridge made for them.
+package retention
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/ambassy/ambassy/acpbridge/internal/api/admin"
+	"github.com/ambassy/ambassy/acpbridge/internal/store/sqlite"
+	"github.com/ambassy/ambassy/acpbridge/internal/workspace"
+)
+
+const (
+	route = "/prune"
+
+	// Sweeps come as often as things can expire, within these bounds.
+	minInterval = time.Second
+	maxInterval = time.Hour
+)
+
+// Pruner removes what has grown old in one state folder.
+type Pruner struct {
+	Store      *sqlite.Store
+	Workspaces *workspace.Manager
+
+	// Retire stops a conversation's idle adapter, and calls remove while no message can enter it. For a busy
+	// conversation it returns an error without calling remove. It is nil when no bridge is serving.
+	Retire func(ctx context.Context, key sqlite.Key, remove func() error) error
+}
+
+// Request says what to prune.
+type Request struct {
+	OlderThan time.Duration `json:"olderThan"`
+	DryRun    bool          `json:"dryRun"`
+}
+
+// Report says what was removed or, in a dry run, would be.
+type Report struct {
+	Conversations []Conversation `json:"conversations"`
+	Tasks         int            `json:"tasks"`
+	Strays        int            `json:"strays"` // workspaces that no conversation records
+	Faults        []string       `json:"faults"` // what could not be removed, and why
+}
+
+// Conversation is one line of a Report.
+type Conversation struct {
+	Owner     string    `json:"owner"`
+	ContextID string    `json:"contextId"`
+	Workspace string    `json:"workspace"` // "" for ACP_CWD, which stays
+	LastUsed  time.Time `json:"lastUsed"`
+}
+
+// Run prunes at once and then from time to time, until ctx ends. It calls tell for each sweep that did
+// something or met a fault.
+func (p *Pruner) Run(ctx context.Context, retention time.Duration, tell func(Report)) {
+	ticker := time.NewTicker(min(max(retention, minInterval), maxInterval))
+	defer ticker.Stop()
+	for {
+		report := p.Prune(ctx, Request{OlderThan: retention})
+		if ctx.Err() == nil && len(report.Conversations)+report.Tasks+report.Strays+len(report.Faults) > 0 {
+			tell(report)
+		}
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// Register lets `acpbridge prune` reach the running bridge, which alone knows what is in use.
+func (p *Pruner) Register(socket *admin.Server) {
+	socket.Handle(http.MethodPost+" "+route, admin.JSON(func(r *http.Request, request Request) (Report, error) {
+		return p.Prune(r.Context(), request), nil
+	}))
+}
+
+// Ask has the bridge that runs on dir prune. The error is admin.ErrNotRunning if there is none.
+func Ask(ctx context.Context, dir string, request Request) (Report, error) {
+	var report Report
+	err := admin.NewClient(dir).Call(ctx, http.MethodPost, route, request, &report)
+	return report, err
+}
+
+// Prune makes one sweep. A fault is put in the report, and does not keep the rest from being removed.
+func (p *Pruner) Prune(ctx context.Context, request Request) Report {
+	s := sweep{Pruner: p, cutoff: time.Now().Add(-request.OlderThan), dryRun: request.DryRun}
+	s.conversations(ctx)
+	s.strays(ctx)
+	s.tasks(ctx)
+	return s.report
+}
+
+type sweep struct {
+	*Pruner
+	cutoff time.Time
+	dryRun bool
+	report Report
+}
+
+func (s *sweep) failed(what string, err error) bool {
+	if err != nil {
+		s.report.Faults = append(s.report.Faults, fmt.Sprintf("%s: %v", what, err))
+	}
+	return err != nil
+}
+
+func (s *sweep) conversations(ctx context.Context) {
+	expired, err := s.Store.ExpiredConversations(ctx, s.cutoff)
+	if s.failed("find old conversations", err) {
+		return
+	}
+	for _, c := range expired {
+		if ctx.Err() != nil {
+			return
+		}
+		if !s.dryRun && !s.retire(ctx, c) {
+			continue
+		}
+		line := Conversation{Owner: c.Key.Owner, ContextID: c.Key.ContextID, LastUsed: c.LastUsed}
+		if c.Workspace.Kind != workspace.Shared {
+			line.Workspace = s.Workspaces.Path(c.Workspace)
+		}
+		s.report.Conversations = append(s.report.Conversations, line)
+	}
+}
+
+// errInUse keeps Retire from forgetting a conversation that was used after it was found to be old.
+var errInUse = errors.New("the conversation is in use")
+
+// retire deletes the record before the folder. A crash in between leaves a stray for a later sweep, where the
+// other order would leave a conversation with half of its files.
+func (s *sweep) retire(ctx context.Context, c sqlite.Conversation) (removed bool) {
+	what := fmt.Sprintf("context %.100q", c.Key.ContextID)
+	forget := func() error {
+		var err error
+		if removed, err = s.Store.DeleteExpiredConversation(ctx, c.Key, s.cutoff); s.failed(what, err) {
+			return err
+		}
+		if !removed {
+			return errInUse
+		}
+		return nil
+	}
+	if s.Retire == nil {
+		_ = forget()
+	} else {
+		_ = s.Retire(ctx, c.Key, forget) // a refusal is no fault, and forget has reported its own
+	}
+	// A message that arrives now gets a new folder, so it need not wait while the old one is deleted.
+	if removed {
+		s.failed(what, s.Workspaces.Remove(c.Workspace))
+	}
+	return removed
+}
+
+func (s *sweep) strays(ctx context.Context) {
+	all, err := s.Store.Conversations(ctx)
+	if s.failed("list conversations", err) {
+		return
+	}
+	recorded := make([]workspace.Record, len(all))
+	for i, c := range all {
+		recorded[i] = c.Workspace
+	}
+	strays, err := s.Workspaces.Strays(recorded, s.cutoff)
+	s.failed("list workspaces", err)
+	for _, stray := range strays {
+		if ctx.Err() == nil && (s.dryRun || !s.failed(stray.Name, s.Workspaces.Remove(stray))) {
+			s.report.Strays++
+		}
+	}
+}
+
+func (s *sweep) tasks(ctx context.Context) {
+	prune := s.Store.DeleteOldTasks
+	if s.dryRun {
+		prune = s.Store.CountOldTasks
+	}
+	var err error
+	s.report.Tasks, err = prune(ctx, s.cutoff)
+	s.failed("old tasks", err)
+}

@@ -1,0 +1,130 @@
+package sqlite
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/ambassy/ambassy/shared/parts"
+	"github.com/ambassy/ambassy/shared/taskstore"
+)
+
+// The kinds of row in the pieces table. They are bits, so that a read can name those it wants.
+const (
+	pieceMessage = 1 << iota
+	pieceArtifact
+	pieceChunk
+	pieceMetadata
+)
+
+// change is the sum of a task's updates since its last commit: however many chunks, one row for each artifact.
+type change struct {
+	history   []*a2a.Message
+	artifacts parts.Gatherer
+	replaced  map[a2a.ArtifactID]bool
+	status    *a2a.TaskStatus
+	metadata  map[string]any
+
+	size int // of the artifacts, roughly
+}
+
+func (c *change) add(update taskstore.Update) {
+	c.history = append(c.history, update.History...)
+	if artifact := update.Artifact; artifact != nil {
+		c.artifacts.Add(&a2a.TaskArtifactUpdateEvent{Artifact: artifact, Append: update.Append})
+		c.size += parts.Size(artifact.Parts...)
+		if !update.Append {
+			if c.replaced == nil {
+				c.replaced = map[a2a.ArtifactID]bool{}
+			}
+			c.replaced[artifact.ID] = true
+		}
+	}
+	if update.Status != nil {
+		c.status = new(*update.Status)
+	}
+	if len(update.Metadata) > 0 {
+		if c.metadata == nil {
+			c.metadata = map[string]any{}
+		}
+		maps.Copy(c.metadata, update.Metadata)
+	}
+}
+
+func (c *change) finishes() bool { return c.status != nil && c.status.State.Terminal() }
+
+func (c *change) write(tx *pool, task int64) error {
+	if err := c.writePieces(tx, task); err != nil || c.status == nil {
+		return err
+	}
+	status, err := encode(c.status)
+	if err != nil {
+		return err
+	}
+	_, err = tx.exec("UPDATE tasks SET state = ?, updated = ?, status = ? WHERE seq = ?",
+		string(c.status.State), updated(c.status), status, task)
+	return err
+}
+
+func (c *change) writePieces(tx *pool, task int64) error {
+	var err error
+	insert := func(kind int, value any) {
+		var body string
+		if err == nil {
+			body, err = encode(value)
+		}
+		if err == nil {
+			_, err = tx.exec("INSERT INTO pieces (task, kind, body) VALUES (?, ?, ?)", task, kind, body)
+		}
+	}
+	for _, message := range c.history {
+		insert(pieceMessage, message)
+	}
+	for _, artifact := range c.artifacts.Artifacts() {
+		if c.replaced[artifact.ID] {
+			insert(pieceArtifact, artifact)
+		} else {
+			insert(pieceChunk, artifact)
+		}
+	}
+	if len(c.metadata) > 0 {
+		insert(pieceMetadata, c.metadata)
+	}
+	return err
+}
+
+// read adds a row that writePieces wrote.
+func (c *change) read(kind int, body []byte) error {
+	var update taskstore.Update
+	var err error
+	switch kind {
+	case pieceMessage:
+		update.History = make([]*a2a.Message, 1)
+		err = json.Unmarshal(body, &update.History[0])
+	case pieceArtifact, pieceChunk:
+		var artifact a2a.Artifact
+		err = json.Unmarshal(body, &artifact)
+		c.artifacts.Add(&a2a.TaskArtifactUpdateEvent{Artifact: &artifact, Append: kind == pieceChunk})
+	case pieceMetadata:
+		err = json.Unmarshal(body, &update.Metadata)
+	}
+	c.add(update)
+	return err
+}
+
+func encode(value any) (string, error) {
+	body, err := json.Marshal(value)
+	if err != nil {
+		return "", fmt.Errorf("encode for the database: %w", err)
+	}
+	return string(body), nil
+}
+
+func updated(status *a2a.TaskStatus) int64 {
+	if status.Timestamp == nil {
+		return 0
+	}
+	return status.Timestamp.UnixMilli()
+}

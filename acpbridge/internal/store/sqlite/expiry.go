@@ -1,0 +1,84 @@
+package sqlite
+
+import (
+	"context"
+	"time"
+)
+
+// pruneBatch tasks go in one transaction, so that a large prune never holds up a turn for long.
+const pruneBatch = 100
+
+const (
+	// expired matches a conversation with no open task, in which nothing has happened since ?1.
+	expired = `c.last_used < ?1 AND NOT EXISTS (SELECT 1 ` + fromOpenTasks + `)
+		AND NOT EXISTS (SELECT 1 FROM tasks t WHERE t.owner = c.owner AND t.context_id = c.context_id AND t.updated >= ?1)`
+
+	// fromOldTasks finds the tasks that finished before ?1.
+	fromOldTasks = `FROM task_counts c CROSS JOIN tasks t INDEXED BY tasks_by_state ON t.owner = c.owner AND t.state = c.state
+		WHERE c.context_id = '' AND c.state IN ` + finalStates + ` AND t.updated < ?1`
+)
+
+func always() bool { return true }
+
+// ExpiredConversations returns those with no open task in which nothing has happened since cutoff.
+func (s *Store) ExpiredConversations(ctx context.Context, cutoff time.Time) ([]Conversation, error) {
+	s.writer.flush()
+	return conversations(ctx, s.reader, expired, cutoff.UnixMilli())
+}
+
+// DeleteExpiredConversation forgets a conversation if it is still expired, and reports whether it did.
+func (s *Store) DeleteExpiredConversation(_ context.Context, key Key, cutoff time.Time) (bool, error) {
+	var n int
+	err := s.writer.do(&job{urgent: always, run: func(tx *pool) (err error) {
+		n, err = affected(tx.exec("DELETE FROM conversations AS c WHERE c.owner = ?2 AND c.context_id = ?3 AND "+expired,
+			cutoff.UnixMilli(), key.Owner, key.ContextID))
+		return err
+	}})
+	return err == nil && n > 0, err
+}
+
+// CountOldTasks counts the tasks that finished before cutoff.
+func (s *Store) CountOldTasks(ctx context.Context, cutoff time.Time) (n int, err error) {
+	err = s.reader.one(ctx, "SELECT count(*) "+fromOldTasks, []any{cutoff.UnixMilli()}, &n)
+	return n, err
+}
+
+// DeleteOldTasks deletes the tasks that finished before cutoff, gives their room back to the disk, and
+// returns how many it deleted, even with an error.
+func (s *Store) DeleteOldTasks(ctx context.Context, cutoff time.Time) (int, error) {
+	total := 0
+	for n := pruneBatch; n == pruneBatch; total += n {
+		if ctx.Err() != nil {
+			return total, context.Cause(ctx)
+		}
+		err := s.writer.do(&job{urgent: always, run: func(tx *pool) (err error) {
+			n, err = affected(tx.exec("DELETE FROM tasks WHERE seq IN (SELECT t.seq "+fromOldTasks+" LIMIT ?2)", cutoff.UnixMilli(), pruneBatch))
+			return err
+		}})
+		if err != nil {
+			return total, err
+		}
+	}
+	return total, s.shrink(ctx)
+}
+
+// shrink cuts the free pages off the file, in steps small enough for the disk's reserve.
+func (s *Store) shrink(ctx context.Context) error {
+	for before := -1; ; {
+		var free int
+		if err := s.reader.one(ctx, "PRAGMA freelist_count", nil, &free); err != nil {
+			return err
+		}
+		if free == 0 || free == before { // a file restored without auto_vacuum cannot shrink
+			return nil
+		}
+		before = free
+		err := s.writer.do(&job{urgent: always, run: func(tx *pool) error {
+			_, err := tx.exec("PRAGMA incremental_vacuum(256)")
+			return err
+		}})
+		if err != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,117 @@
+// Package sqlite keeps acpbridge's tasks and conversations in SQLite.
+//
+// One connection writes. Writes that arrive together share a transaction, and streaming chunks wait a moment
+// for company (writer.go). A commit reaches the operating system before it is acknowledged, so it survives
+// the bridge's death; it reaches the disk itself within about a second.
+package sqlite
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/gofrs/flock"
+
+	"github.com/ambassy/ambassy/shared/taskstore"
+)
+
+const (
+	databaseName = "acpbridge.db"
+	lockName     = "lock"
+
+	// lockPatience covers a process that was killed a moment ago and is still on its way out.
+	lockPatience = time.Second
+)
+
+// ErrLocked is wrapped by the error for a folder that another process has open.
+var ErrLocked = errors.New("another acpbridge is using this folder")
+
+// Store is the database of one state folder. It is safe for concurrent use.
+type Store struct {
+	lock   *flock.Flock
+	reader *pool
+	writer *writer
+
+	mu   sync.Mutex
+	open map[a2a.TaskID]*openTask // the unfinished tasks that this process has written to
+}
+
+var _ taskstore.Store = (*Store)(nil)
+
+// Open takes the folder's lock, and makes or migrates its database. A database that is damaged, or that
+// a newer acpbridge wrote, is refused and left as it is.
+func Open(dir string) (_ *Store, err error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, fmt.Errorf("make the state folder: %w; check STATE_DIR", err)
+	}
+	lock, err := takeLock(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			_ = lock.Close()
+		}
+	}()
+
+	path := filepath.Join(dir, databaseName)
+	// SQLite would make the file readable by all. Its WAL takes this file's mode.
+	if file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600); err == nil {
+		_ = file.Close()
+	} else if !errors.Is(err, fs.ErrExist) {
+		return nil, fmt.Errorf("make the database: %w; check STATE_DIR", err)
+	}
+	version, err := inspect(path)
+	if err != nil {
+		return nil, err
+	}
+	w, err := openWriter(path, version)
+	if err != nil {
+		return nil, fmt.Errorf("open %s: %w", path, explain(err))
+	}
+	reader, err := openReader(path)
+	if err != nil {
+		return nil, errors.Join(err, w.close())
+	}
+	return &Store{lock: lock, reader: reader, writer: w, open: map[a2a.TaskID]*openTask{}}, nil
+}
+
+func takeLock(dir string) (*flock.Flock, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), lockPatience)
+	defer cancel()
+	lock := flock.New(filepath.Join(dir, lockName))
+	switch _, err := lock.TryLockContext(ctx, lockPatience/20); {
+	case errors.Is(err, context.DeadlineExceeded):
+		return nil, fmt.Errorf("%s: %w: stop it, or give this one its own STATE_DIR", dir, ErrLocked)
+	case err != nil:
+		return nil, fmt.Errorf("lock the state folder: %w; check STATE_DIR", err)
+	}
+	return lock, nil
+}
+
+// Exists reports whether the folder has a database, so that a command need not make one to find it empty.
+func Exists(dir string) bool {
+	_, err := os.Stat(filepath.Join(dir, databaseName))
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+// Ping returns an error while the database cannot be read, or its disk has no room.
+func (s *Store) Ping(ctx context.Context) error {
+	var version int
+	if err := s.reader.db.QueryRowContext(ctx, "PRAGMA user_version").Scan(&version); err != nil {
+		return explain(err)
+	}
+	return s.writer.checkRoom()
+}
+
+// Close writes what is waiting, and gives up the folder.
+func (s *Store) Close() error {
+	// The writer goes last, since the last connection to close folds the WAL into the database.
+	return errors.Join(s.reader.close(), s.writer.close(), s.lock.Close())
+}

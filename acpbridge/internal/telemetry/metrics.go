@@ -1,0 +1,76 @@
+package telemetry
+
+import (
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+)
+
+// Metrics is one bridge's registry.
+type Metrics struct {
+	registry                        *prometheus.Registry
+	tasks, tokens, verdicts, errors *prometheus.CounterVec
+	firstText                       prometheus.Histogram
+}
+
+const namespace = "acpbridge"
+
+// NewMetrics returns a registry in which every series that is known beforehand stands at zero.
+func NewMetrics() *Metrics {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	counter := func(name, help, label string, values ...string) *prometheus.CounterVec {
+		vec := promauto.With(registry).NewCounterVec(prometheus.CounterOpts{Namespace: namespace, Name: name, Help: help}, []string{label})
+		for _, value := range values {
+			vec.WithLabelValues(value)
+		}
+		return vec
+	}
+	return &Metrics{
+		registry: registry,
+		tasks:    counter("tasks_total", "Tasks that have ended.", "outcome", "completed", "failed", "canceled", "rejected"),
+		tokens:   counter("tokens_total", "Model tokens, as the agent reports them.", "kind"),
+		verdicts: counter("permission_verdicts_total", "Answers to the agent's requests.", "verdict", "allow", "deny"),
+		errors:   counter("upstream_errors_total", "Failures of the adapter or its model.", "stage", "start", "turn"),
+		firstText: promauto.With(registry).NewHistogram(prometheus.HistogramOpts{
+			Namespace: namespace, Name: "first_text_seconds", Help: "Time from a task's arrival to the first text of its answer.",
+			Buckets: prometheus.ExponentialBuckets(0.005, 2, 16),
+		}),
+	}
+}
+
+// Handler serves /metrics.
+func (m *Metrics) Handler() http.Handler {
+	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{})
+}
+
+// Gauge adds a value that is read at each scrape.
+func (m *Metrics) Gauge(name, help string, labels map[string]string, read func() int) {
+	promauto.With(m.registry).NewGaugeFunc(prometheus.GaugeOpts{Namespace: namespace, Name: name, Help: help, ConstLabels: labels},
+		func() float64 { return float64(read()) })
+}
+
+// TaskEnded counts a task that reached a terminal state.
+func (m *Metrics) TaskEnded(state a2a.TaskState) {
+	m.tasks.WithLabelValues(strings.ToLower(strings.TrimPrefix(string(state), "TASK_STATE_"))).Inc()
+}
+
+// FirstText records how long a caller waited for an answer to begin.
+func (m *Metrics) FirstText(wait time.Duration) { m.firstText.Observe(wait.Seconds()) }
+
+// Tokens counts tokens of one kind.
+func (m *Metrics) Tokens(kind string, count int64) {
+	m.tokens.WithLabelValues(kind).Add(float64(count))
+}
+
+// Verdict counts "allow" or "deny".
+func (m *Metrics) Verdict(verdict string) { m.verdicts.WithLabelValues(verdict).Inc() }
+
+// UpstreamError counts a failure at "start" or in a "turn".
+func (m *Metrics) UpstreamError(stage string) { m.errors.WithLabelValues(stage).Inc() }
