@@ -1,0 +1,31 @@
+package domain
+
+import "math"
+
+// Budget is what a turn, a task or a conversation has used.
+type Budget struct {
+	Turns             int64   `json:"turns"`
+	InputTokens       int64   `json:"inputTokens"`
+	OutputTokens      int64   `json:"outputTokens"`
+	CachedReadTokens  int64   `json:"cachedReadTokens"`
+	CachedWriteTokens int64   `json:"cachedWriteTokens"`
+	ThoughtTokens     int64   `json:"thoughtTokens"`
+	TotalTokens       int64   `json:"totalTokens"`
+	CostUSD           float64 `json:"costUsd"`
+}
+
+// Plus returns the sum of the two.
+func (b Budget) Plus(other Budget) Budget {
+	b.Turns += other.Turns
+	b.InputTokens += other.InputTokens
+	b.OutputTokens += other.OutputTokens
+	b.CachedReadTokens += other.CachedReadTokens
+	b.CachedWriteTokens += other.CachedWriteTokens
+	b.ThoughtTokens += other.ThoughtTokens
+	b.TotalTokens += other.TotalTokens
+	b.CostUSD = RoundUSD(b.CostUSD + other.CostUSD)
+	return b
+}
+
+// RoundUSD rounds away the noise of adding binary fractions.
+func RoundUSD(amount float64) float64 { return math.Round(amount*1e9) / 1e9 }

@@ -1,0 +1,65 @@
+package domain
+
+import "reflect"
+
+// Spec is what a conversation runs. It is stored with the conversation, and the
+// layers below take these facts from it and never from the settings.
+type Spec struct {
+	Agent  string `json:"agent"`
+	Model  string `json:"model"` // "" for the agent's own choice
+	Source Source `json:"source"`
+	Rights Rights `json:"rights"`
+}
+
+// Under returns the spec with which a stored conversation goes on, given the one
+// that the settings give a new conversation. Its history ties it to its agent and
+// its source. The model and the rights are the operator's to change, so a right
+// that was taken away is gone for old conversations too.
+func (s Spec) Under(current Spec) Spec {
+	s.Model, s.Rights = current.Model, current.Rights
+	return s
+}
+
+// Equal reports whether the two would start the same adapter in the same way.
+func (s Spec) Equal(other Spec) bool { return reflect.DeepEqual(s, other) }
+
+// Source is where a workspace's files come from.
+type Source struct {
+	Kind SourceKind `json:"kind"`
+	// Path is the repository of a Clone or the folder that is Shared, free of symlinks.
+	Path string `json:"path,omitempty"`
+	// Commit is where a Clone began. It is empty until the clone is made.
+	Commit string `json:"commit,omitempty"`
+}
+
+// SourceKind says how a workspace is made, and how its work comes back.
+type SourceKind string
+
+// The kinds of source.
+const (
+	Scratch SourceKind = "scratch" // an empty folder; work comes back as files
+	Clone   SourceKind = "clone"   // a clone of a repository; work comes back as patches
+	Shared  SourceKind = "cwd"     // the operator's own folder; work stays where it is
+)
+
+// Made reports whether the bridge makes the agent's folder, and so may delete it.
+func (s Source) Made() bool { return s.Kind != Shared }
+
+// Rights is what the agent may do besides reading and editing in its workspace.
+type Rights struct {
+	Execute Execute `json:"execute"`
+	// Commands are allowed in any case. Each entry is the first words of a command.
+	Commands [][]string `json:"commands,omitempty"`
+	// Ask says that the operator is asked about what policy would refuse.
+	Ask bool `json:"ask"`
+}
+
+// Execute says whether the agent may run commands and fetch.
+type Execute string
+
+// The values of ACP_ALLOW_EXECUTE.
+const (
+	ExecuteAuto   Execute = "auto"
+	ExecuteAlways Execute = "true"
+	ExecuteNever  Execute = "false"
+)
