@@ -25,7 +25,6 @@ import (
 	"github.com/ambassy/ambassy/acpbridge/internal/workspace"
 	"github.com/ambassy/ambassy/shared/a2aserver"
 	"github.com/ambassy/ambassy/shared/safetext"
-	"github.com/ambassy/ambassy/shared/sandbox"
 	"github.com/ambassy/ambassy/shared/service"
 )
 
@@ -35,6 +34,7 @@ type bridge struct {
 	heartbeat time.Duration
 
 	launcher   *launch.Launcher
+	credential launch.Credential
 	workspaces *workspace.Manager
 	store      *sqlite.Store
 	socket     *admin.Server
@@ -51,7 +51,7 @@ func Serve(ctx context.Context, rt *service.Runtime, cfg *settings.Config) error
 // open gets hold of what serving needs, starting with what only the operator can mend.
 func (b *bridge) open(ctx context.Context) (err error) {
 	cfg := b.cfg
-	if b.launcher, err = launch.New(ctx, cfg.Launch()); err != nil {
+	if b.launcher, b.credential, err = cfg.Launcher(ctx); err != nil {
 		return service.Usagef("%w", err)
 	}
 	if b.workspaces, err = workspace.New(ctx, cfg.Workspaces()); err != nil {
@@ -68,7 +68,7 @@ func (b *bridge) open(ctx context.Context) (err error) {
 
 	log := b.rt.OpenLog(cfg)
 	defer log.Close()
-	b.journal = telemetry.NewJournal(log, safetext.NewMasker(append(cfg.Secrets(), b.launcher.Secrets()...)...))
+	b.journal = telemetry.NewJournal(log, safetext.NewMasker(append(cfg.Secrets(), b.credential.Secrets...)...))
 	b.metrics = telemetry.NewMetrics()
 	return b.serve(ctx)
 }
@@ -90,10 +90,10 @@ func (b *bridge) serve(ctx context.Context) (err error) {
 	}
 	b.rt.Health.Add("store", b.store.Ping)
 	b.rt.Health.Add("adapter", conversations.Health)
-	for _, line := range b.launcher.Describe() {
+	for _, line := range b.launcher.Describe(b.credential) {
 		b.rt.Narrate("%s", line)
 	}
-	b.journal.Call().Str("url", b.server.URL()).Str("agent", cfg.Agent).Str("version", service.Version()).Str("credential", b.launcher.Credential()).
+	b.journal.Call().Str("url", b.server.URL()).Str("agent", cfg.Agent).Str("version", service.Version()).Str("credential", b.credential.Kind).
 		Bool("confined", b.launcher.Confined()).Str("whyUnconfined", b.launcher.WhyUnconfined()).Msg("bridge.start")
 	conversations.WarmUp()
 
@@ -123,9 +123,9 @@ func (b *bridge) conversations() *conversation.Manager {
 		desk = nil
 	}
 	return conversation.NewManager(conversation.Config{
-		Adapter: cfg.Adapter(),
+		Adapter: cfg.Adapter(), Spec: cfg.Spec(),
 		Rules: policy.Rules{
-			Execute: cfg.AllowExecute, Commands: cfg.AllowCommands, Locate: sandbox.Rel, Protected: profile.ConfigPaths(),
+			Rights: cfg.Spec().Rights, Protected: profile.ConfigPaths(),
 			Confined: b.launcher.Confined(), Exposed: cfg.Exposed(), AskingMode: cfg.Profile().Mode,
 		},
 		Desk: desk, Launcher: b.launcher, Workspaces: b.workspaces, Store: b.store, Journal: b.journal, Metrics: b.metrics,

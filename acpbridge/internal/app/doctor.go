@@ -15,7 +15,6 @@ import (
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/acpclient"
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/launch"
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/profile"
-	"github.com/ambassy/ambassy/acpbridge/internal/confine/keeper"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/approval"
 	"github.com/ambassy/ambassy/acpbridge/internal/settings"
 	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
@@ -25,9 +24,10 @@ import (
 )
 
 type exam struct {
-	cfg    *settings.Config
-	out    io.Writer
-	failed bool
+	cfg     *settings.Config
+	out     io.Writer
+	failed  bool
+	secrets []string
 }
 
 // Examine writes a line for each check, and reports whether none failed. It is
@@ -113,20 +113,20 @@ func (e *exam) bridgeIsRunning(ctx context.Context) bool {
 
 // launcher checks the adapter, Node.js, confinement and the login. Launch's errors say what to do.
 func (e *exam) launcher(ctx context.Context) *launch.Launcher {
-	p, unconfined := e.cfg.Profile(), e.cfg.Launch()
-	unconfined.Confine = launch.Off
-	plain, err := launch.New(ctx, unconfined)
+	p := e.cfg.Profile()
+	argv, err := launch.FindAdapter(ctx, e.cfg.Launch())
 	if err != nil {
 		e.fail("adapter", "%v", err)
 		return nil
 	}
-	found := settings.Words(plain.Command()).String()
+	found := settings.Words(argv).String()
 	if p.Node > 0 && len(e.cfg.Command) == 0 {
 		found += fmt.Sprintf(", with Node.js %d or later", p.Node)
 	}
 	e.say("ok", "adapter", "%s", found)
 
-	launcher, err := launch.New(ctx, e.cfg.Launch())
+	launcher, login, err := e.cfg.Launcher(ctx)
+	e.secrets = login.Secrets
 	switch {
 	case err != nil:
 		e.fail("confinement", "%v", err)
@@ -137,7 +137,7 @@ func (e *exam) launcher(ctx context.Context) *launch.Launcher {
 		e.say("warn", "confinement", "the agent is not confined: %s", launcher.WhyUnconfined())
 	}
 
-	switch credential := launcher.Credential(); {
+	switch credential := login.Kind; {
 	case p.Name == profile.Custom:
 		e.say("skip", "login", "the bridge cannot know how a custom agent logs in")
 	case credential == profile.NoCredential:
@@ -156,7 +156,7 @@ func (e *exam) handshake(ctx context.Context, launcher *launch.Launcher, workspa
 		return
 	}
 	defer ws.Remove() //nolint:errcheck // the bridge sweeps up what is left
-	cell, err := launcher.Prepare(launch.Place{Dir: ws.Dir, Private: ws.Private, Made: ws.Made})
+	cell, err := launcher.Prepare(ctx, e.cfg.Spec(), ws.Dir, ws.Private)
 	if err != nil {
 		e.fail("workspaces", "%v", err)
 		return
@@ -165,9 +165,9 @@ func (e *exam) handshake(ctx context.Context, launcher *launch.Launcher, workspa
 
 	cfg := e.cfg.Adapter()
 	started, err := acpclient.Start(ctx, &cfg, acpclient.Options{
-		Command:     keeper.Spec{Wrapper: cell.Wrapper, Argv: cell.Argv, Env: cell.Env, Dir: ws.Dir},
+		Command:     cell.AdapterCommand(),
 		SessionMeta: cell.Meta,
-		Journal:     telemetry.NewJournal(nil, safetext.NewMasker(append(e.cfg.Secrets(), launcher.Secrets()...)...)),
+		Journal:     telemetry.NewJournal(nil, safetext.NewMasker(append(e.cfg.Secrets(), e.secrets...)...)),
 	})
 	switch failure, _ := errors.AsType[*acpclient.StartError](err); {
 	case err == nil:
@@ -179,7 +179,7 @@ func (e *exam) handshake(ctx context.Context, launcher *launch.Launcher, workspa
 	case failure != nil && failure.Step == acpclient.StepMode && cfg.Profile.Name == profile.Custom:
 		e.fail("asking mode", "%v\nfix: set ACP_MODE to the mode in which this agent asks", err)
 	case cfg.Profile.Name == profile.Custom:
-		e.fail("handshake", "%v\nfix: run %s by hand; it must speak ACP on standard input and output", err, settings.Words(cell.Argv))
+		e.fail("handshake", "%v\nfix: run %s by hand; it must speak ACP on standard input and output", err, settings.Words(cell.AdapterCommand().Argv))
 	default:
 		e.fail("handshake", "%v\nfix: acpbridge install-adapter, which installs the tested version, %s", err, cfg.Profile.Version)
 	}

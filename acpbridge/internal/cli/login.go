@@ -3,7 +3,6 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/ambassy/ambassy/acpbridge/internal/agent/launch"
 	"github.com/ambassy/ambassy/acpbridge/internal/settings"
 	"github.com/ambassy/ambassy/shared/service"
 )
@@ -24,7 +23,7 @@ func loginCommand(rt *service.Runtime) *cobra.Command {
 			if err := rt.Load(&cfg); err != nil {
 				return err
 			}
-			launcher, err := launch.New(cmd.Context(), cfg.Launch())
+			launcher, _, err := cfg.Launcher(cmd.Context())
 			if err != nil {
 				return err
 			}
@@ -37,10 +36,11 @@ func loginCommand(rt *service.Runtime) *cobra.Command {
 				return err
 			}
 			// Looked up again: a key in the env file may still come first.
-			if launcher, err = launch.New(cmd.Context(), cfg.Launch()); err != nil {
+			credential, err := launcher.Credential(cfg.Model)
+			if err != nil {
 				return err
 			}
-			rt.Narrate("credential that will be billed: %s", launcher.Credential())
+			rt.Narrate("credential that will be billed: %s", credential.Kind)
 			return nil
 		},
 	}

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 )
 
 // options turns "id:kind id:kind" into JSON.
@@ -62,7 +64,7 @@ func TestSwitchModeOnlyIntoTheAskingMode(t *testing.T) {
 		{"no destination", "ask", switchMode, "yes:allow_once reject:reject_once", "reject"},
 		{"no asking mode", "", switchMode, "yes:allow_once reject:reject_once", "reject"},
 	} {
-		rules := Rules{Execute: ExecuteAlways, AskingMode: tt.asking}
+		rules := Rules{Rights: domain.Rights{Execute: domain.ExecuteAlways}, AskingMode: tt.asking}
 		request := permission(t, &Calls{}, "1", tt.fields, options(tt.offered))
 		if verdict := Decide(rules, request); verdict.Allow != (tt.want != "reject") || verdict.Askable {
 			t.Errorf("%s: %+v", tt.name, verdict)

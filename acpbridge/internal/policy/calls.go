@@ -118,13 +118,6 @@ func (c *Calls) recall(id acp.ToolCallId) Request {
 	return r
 }
 
-// Reset forgets everything. Call it between turns.
-func (c *Calls) Reset() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.open, c.kept, c.overflowed, c.grants = nil, 0, false, nil
-}
-
 // grant is one command, or one write, that the operator has approved.
 type grant struct{ command, path string }
 

@@ -12,7 +12,7 @@ import (
 func listing(t *testing.T, list string) Rules {
 	t.Helper()
 	rules := newRules(t)
-	if err := rules.Commands.Decode(list); err != nil {
+	if err := (*Commands)(&rules.Rights.Commands).Decode(list); err != nil {
 		t.Fatal(err)
 	}
 	return rules

@@ -46,7 +46,7 @@ func (r Rules) checkUnprotected(request Request, recursive bool) error {
 	for _, entry := range slices.Concat(gitPaths, HookPaths(), r.Protected) {
 		names = append(names, segments(entry))
 		// A protected name may be a symlink to an innocent-looking place.
-		if target, err := r.Locate(r.Workspace, entry); err == nil {
+		if target, err := sandbox.Rel(r.Workspace, entry); err == nil {
 			targets = append(targets, segments(target))
 		}
 	}
@@ -94,7 +94,7 @@ func (r Rules) places(cwd, path string) ([]string, error) {
 			reading = cwd + "/" + reading // Join would fold "link/.." away
 		}
 		for _, spelling := range slices.Compact([]string{reading, filepath.Clean(reading)}) {
-			place, err := r.Locate(r.Workspace, spelling)
+			place, err := sandbox.Rel(r.Workspace, spelling)
 			if errors.Is(err, sandbox.ErrOutside) {
 				return nil, fmt.Errorf("%s is outside the workspace", quote(path))
 			} else if err != nil {

@@ -1,56 +1,33 @@
 // Package policy decides what an agent may do without a person's approval.
 //
-// It judges what the adapter chooses to ask about, so it is no sandbox: that is
-// the job of confinement. A request passes through it like this:
+// It judges what the adapter chooses to ask about, so it is no sandbox:
+// confinement is that. A request passes through it like this:
 //
 //	calls.Observe(update)                  // each session update, in order
-//	request := calls.Permission(params)    // or Terminal, ReadFile, WriteFile
+//	request := calls.Permission(params)    // or Terminal, WriteFile
 //	verdict := Decide(rules, request)
 //	response := Answer(rules, request, verdict.Allow)
 package policy
 
 import (
-	"errors"
 	"fmt"
 
 	acp "github.com/coder/acp-go-sdk"
+
+	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 )
-
-// Execute is the value of ACP_ALLOW_EXECUTE.
-type Execute string
-
-// The values of ACP_ALLOW_EXECUTE.
-const (
-	ExecuteAuto   Execute = "auto"
-	ExecuteAlways Execute = "true"
-	ExecuteNever  Execute = "false"
-)
-
-// Decode reads the setting.
-func (e *Execute) Decode(value string) error {
-	switch v := Execute(value); v {
-	case ExecuteAuto, ExecuteAlways, ExecuteNever:
-		*e = v
-		return nil
-	}
-	return errors.New("must be auto, true or false")
-}
 
 // Rules is all that Decide knows besides the request.
 type Rules struct {
-	Execute  Execute
-	Commands Commands
+	Rights domain.Rights
 
 	// Workspace is the agent's folder, as the agent was told it.
 	Workspace string
-	// Locate resolves a path to a place under root, or fails if it leads
-	// elsewhere. It is Decide's only view of the file system: sandbox.Rel.
-	Locate func(root, path string) (string, error)
 	// Protected lists the files and folders that configure an agent, relative to
 	// the workspace. Those of git are always protected.
 	Protected []string
 
-	// Made says that the bridge made the workspace, rather than being handed it.
+	// Made says that the bridge made the workspace, and that it is not the operator's own folder.
 	Made bool
 	// Confined says that the agent runs in the sandbox.
 	Confined bool
@@ -76,8 +53,7 @@ func refuse(format string, args ...any) Verdict {
 	return Verdict{Askable: true, Reason: fmt.Sprintf(format, args...)}
 }
 
-// Decide judges a request. It changes nothing, and reads the world only through
-// rules.Locate.
+// Decide judges a request. It changes nothing, and looks at files only to resolve links.
 func Decide(rules Rules, request Request) Verdict {
 	_, offered := allowOption(rules, request)
 	if request.switchesMode() {
@@ -139,9 +115,9 @@ func decideChange(kind acp.ToolKind, rules Rules, request Request) Verdict {
 func decideExecute(rules Rules, request Request) Verdict {
 	var barred string
 	switch {
-	case rules.Execute == ExecuteAlways:
+	case rules.Rights.Execute == domain.ExecuteAlways:
 		return allow("ACP_ALLOW_EXECUTE is true")
-	case rules.Execute != ExecuteAuto:
+	case rules.Rights.Execute != domain.ExecuteAuto:
 		barred = "ACP_ALLOW_EXECUTE is false"
 	case !rules.Made:
 		barred = "ACP_ALLOW_EXECUTE is auto and the workspace is not one that the bridge made"
@@ -155,7 +131,7 @@ func decideExecute(rules Rules, request Request) Verdict {
 	if request.Command == "" || request.Kind != acp.ToolKindExecute {
 		return refuse("%s", barred)
 	}
-	if err := rules.Commands.cover(request.Command, request.Env); err != nil {
+	if err := Commands(rules.Rights.Commands).cover(request.Command, request.Env); err != nil {
 		return refuse("%s; %v", barred, err)
 	}
 	if err := rules.checkInside(request); err != nil {

@@ -10,7 +10,7 @@ import (
 
 	acp "github.com/coder/acp-go-sdk"
 
-	"github.com/ambassy/ambassy/shared/sandbox"
+	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 )
 
 const usualOptions = `[
@@ -30,7 +30,7 @@ func newRules(t testing.TB) Rules {
 	link(t, workspace+"-sibling", workspace+"/out")
 	link(t, "sub/deep", workspace+"/in")
 	return Rules{
-		Execute: ExecuteNever, Workspace: workspace, Locate: sandbox.Rel,
+		Rights: domain.Rights{Execute: domain.ExecuteNever}, Workspace: workspace,
 		Protected: []string{".claude", ".mcp.json", ".tool/settings.json"}, AskingMode: "default",
 	}
 }
@@ -115,14 +115,14 @@ func TestAllowExecute(t *testing.T) {
 		rules Rules
 		allow bool
 	}{
-		{Rules{Execute: ExecuteAlways, Exposed: true}, true},
-		{Rules{Execute: ExecuteNever, Made: true, Confined: true}, false},
+		{Rules{Rights: domain.Rights{Execute: domain.ExecuteAlways}, Exposed: true}, true},
+		{Rules{Rights: domain.Rights{Execute: domain.ExecuteNever}, Made: true, Confined: true}, false},
 		{Rules{Made: true, Confined: true}, false}, // rules that were never filled in
-		{Rules{Execute: ExecuteAuto, Made: true}, true},
-		{Rules{Execute: ExecuteAuto, Made: true, Confined: true}, true},
-		{Rules{Execute: ExecuteAuto, Made: true, Confined: true, Exposed: true}, true},
-		{Rules{Execute: ExecuteAuto, Made: true, Exposed: true}, false},
-		{Rules{Execute: ExecuteAuto, Confined: true}, false},
+		{Rules{Rights: domain.Rights{Execute: domain.ExecuteAuto}, Made: true}, true},
+		{Rules{Rights: domain.Rights{Execute: domain.ExecuteAuto}, Made: true, Confined: true}, true},
+		{Rules{Rights: domain.Rights{Execute: domain.ExecuteAuto}, Made: true, Confined: true, Exposed: true}, true},
+		{Rules{Rights: domain.Rights{Execute: domain.ExecuteAuto}, Made: true, Exposed: true}, false},
+		{Rules{Rights: domain.Rights{Execute: domain.ExecuteAuto}, Confined: true}, false},
 	} {
 		for _, fields := range []string{`"kind":"execute"`, `"kind":"fetch"`, `"kind":"other"`, `"kind":"teleport"`, `"title":"no kind"`} {
 			t.Run(fmt.Sprintf("%+v %s", tt.rules, fields), func(t *testing.T) {
@@ -133,20 +133,10 @@ func TestAllowExecute(t *testing.T) {
 	}
 }
 
-func TestExecuteSetting(t *testing.T) {
-	var e Execute
-	if err := e.Decode("true"); err != nil || e != ExecuteAlways {
-		t.Errorf("true: %q, %v", e, err)
-	}
-	if err := e.Decode("sometimes"); err == nil {
-		t.Error("took sometimes")
-	}
-}
-
 // The shapes are those of the real adapters.
 func TestWhatEachAgentSends(t *testing.T) {
 	rules := newRules(t)
-	rules.Commands = Commands{{"go", "test"}}
+	rules.Rights.Commands = Commands{{"go", "test"}}
 	for name, tt := range map[string]struct {
 		earlier, asked string
 		allow          bool
@@ -193,7 +183,7 @@ func TestWhatEachAgentSends(t *testing.T) {
 // opencode asks about a read outside the workspace under the kind "other".
 func TestVagueKindDoesNotLaunderAPath(t *testing.T) {
 	rules := newRules(t)
-	rules.Execute = ExecuteAlways
+	rules.Rights.Execute = domain.ExecuteAlways
 	var calls Calls
 	observe(t, &calls, "tool_call", "1", `"kind":"read"`)
 	asked := `"kind":"other","locations":[{"path":"/outside/o.txt"}]`
@@ -232,16 +222,14 @@ func TestFullMemoryRefuses(t *testing.T) {
 	check(t, Decide(rules, permission(t, &calls, "0", asked, usualOptions)), true, "")
 	check(t, Decide(rules, permission(t, &calls, fmt.Sprint(maxOpenCalls), asked, usualOptions)), false, "keep track")
 
-	calls.Reset()
+	calls = Calls{}
 	calls.Observe(acp.SessionUpdate{ToolCall: &acp.SessionUpdateToolCall{ToolCallId: "big", RawInput: make([]byte, maxKeptBytes/2+1)}})
 	check(t, Decide(rules, permission(t, &calls, "big", asked, usualOptions)), false, "keep track")
 	check(t, Decide(rules, permission(t, &calls, "small", asked, usualOptions)), true, "")
 }
 
-func TestFileRequests(t *testing.T) {
+func TestFileWrites(t *testing.T) {
 	rules := newRules(t)
-	check(t, Decide(rules, ReadFile(acp.ReadTextFileRequest{Path: rules.Workspace + "/.mcp.json"})), true, "")
-	check(t, Decide(rules, ReadFile(acp.ReadTextFileRequest{Path: rules.Workspace + "/out/a"})), false, "is outside")
 	check(t, Decide(rules, WriteFile(acp.WriteTextFileRequest{Path: rules.Workspace + "/new/a"})), true, "")
 	check(t, Decide(rules, WriteFile(acp.WriteTextFileRequest{Path: rules.Workspace + "/.mcp.json"})), false, "configures")
 }

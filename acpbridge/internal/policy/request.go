@@ -64,11 +64,6 @@ func Terminal(params acp.CreateTerminalRequest) Request {
 	return r
 }
 
-// ReadFile describes an fs/read_text_file.
-func ReadFile(params acp.ReadTextFileRequest) Request {
-	return Request{Source: FromFile, Kind: acp.ToolKindRead, Title: "Read " + params.Path, Paths: []string{params.Path}}
-}
-
 // WriteFile describes an fs/write_text_file.
 func WriteFile(params acp.WriteTextFileRequest) Request {
 	return Request{

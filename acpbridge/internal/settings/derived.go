@@ -1,12 +1,14 @@
 package settings
 
 import (
+	"context"
 	"path/filepath"
 	"slices"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/acpclient"
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/launch"
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/profile"
+	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/acpbridge/internal/workspace"
 	"github.com/ambassy/ambassy/shared/listen"
 	"github.com/ambassy/ambassy/shared/service"
@@ -43,10 +45,34 @@ func (c *Config) Secrets() []string {
 func (c *Config) Launch() launch.Config {
 	own := []string{string(c.LogDir), c.Env.File(), string(c.KeyFile)}
 	return launch.Config{
-		Profile: c.Profile(), Command: c.Command, Model: c.Model, PassEnv: c.PassEnv, Environ: c.Env.Environ(),
-		Confine: c.Confine, Write: c.ConfineWrite, Hide: c.ConfineHide, Repo: c.Repo != "",
+		Profile: c.Profile(), Command: c.Command, PassEnv: c.PassEnv, Environ: c.Env.Environ(),
+		Confine: c.Confine, Write: c.ConfineWrite, Hide: c.ConfineHide,
 		StateDir: string(c.StateDir), Own: slices.DeleteFunc(own, func(path string) bool { return path == "" }),
 	}
+}
+
+// Spec is what a new conversation runs.
+func (c *Config) Spec() domain.Spec {
+	spec := domain.Spec{Agent: c.Agent, Model: c.Model, Source: domain.Source{Kind: domain.Scratch}}
+	spec.Rights = domain.Rights{Execute: c.AllowExecute, Commands: c.AllowCommands, Ask: c.Approval == "ask"}
+	if c.Cwd != "" {
+		spec.Source.Kind = domain.Shared
+	} else if c.Repo != "" {
+		spec.Source.Kind = domain.Clone
+	}
+	return spec
+}
+
+// Launcher finds the adapter and its credential.
+func (c *Config) Launcher(ctx context.Context) (l *launch.Launcher, credential launch.Credential, err error) {
+	argv, err := launch.FindAdapter(ctx, c.Launch())
+	if err == nil {
+		l, err = launch.New(ctx, c.Launch(), argv)
+	}
+	if err == nil {
+		credential, err = l.Credential(c.Model)
+	}
+	return l, credential, err
 }
 
 // Adapter is the part of the settings that says how an adapter is spoken to.

@@ -10,6 +10,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/profile"
+	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/acpbridge/internal/policy"
 	"github.com/ambassy/ambassy/shared/a2aserver"
 	"github.com/ambassy/ambassy/shared/config"
@@ -32,7 +33,7 @@ type Config struct {
 	ConfineWrite config.Paths `envconfig:"ACP_CONFINE_WRITE" desc:"Further paths that a confined agent may write."`
 	ConfineHide  config.Paths `envconfig:"ACP_CONFINE_HIDE" desc:"Further paths that a confined agent cannot see."`
 
-	AllowExecute    policy.Execute  `envconfig:"ACP_ALLOW_EXECUTE" section:"what the agent may do" default:"auto" oneof:"auto,true,false" desc:"Whether the agent may run any command and fetch. With auto it may only in a workspace that the bridge made, and not if it is both unconfined and served beyond loopback."`
+	AllowExecute    domain.Execute  `envconfig:"ACP_ALLOW_EXECUTE" section:"what the agent may do" default:"auto" oneof:"auto,true,false" desc:"Whether the agent may run any command and fetch. With auto it may only in a workspace that the bridge made, and not if it is both unconfined and served beyond loopback."`
 	AllowCommands   policy.Commands `envconfig:"ACP_ALLOW_COMMANDS" desc:"Commands that the agent may run whatever ACP_ALLOW_EXECUTE says, such as go test,git status."`
 	Approval        string          `envconfig:"ACP_APPROVAL" default:"deny" oneof:"deny,ask" desc:"What happens to a request that policy does not allow: it is denied, or the operator is asked."`
 	ApprovalTimeout config.Duration `envconfig:"ACP_APPROVAL_TIMEOUT_MS" default:"5m" desc:"Time that a request waits for the operator before it is denied."`

@@ -36,7 +36,7 @@ type Config struct {
 
 // Options is what differs from one adapter to the next.
 type Options struct {
-	Command keeper.Spec
+	Command keeper.Command
 	// SessionMeta goes with the request that makes or restores the session.
 	SessionMeta acp.Meta
 	// Restore names an earlier session to carry on. If that cannot be done, a

@@ -55,7 +55,7 @@ func NewTerminals(hurry context.Context, grace time.Duration) *Terminals {
 }
 
 // Create starts a command, keeping the last outputLimit bytes that it prints.
-func (s *Terminals) Create(ctx context.Context, spec keeper.Spec, outputLimit *int64) (id acp.TerminalId, pid int, err error) {
+func (s *Terminals) Create(ctx context.Context, spec keeper.Command, outputLimit *int64) (id acp.TerminalId, pid int, err error) {
 	limit := maxOutputBytes
 	if outputLimit != nil {
 		limit = int(max(0, min(*outputLimit, maxOutputBytes)))

@@ -1,84 +1,91 @@
 package launch
 
 import (
-	"maps"
+	"cmp"
+	"os/exec"
 	"os/user"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/ambassy/ambassy/acpbridge/internal/agent/profile"
 )
 
 var (
 	// everyday matches the variables that every adapter and terminal gets.
-	everyday = regexp.MustCompile(`^(HOME|USER|LOGNAME|SHELL|TMPDIR|TZ|LANG|LANGUAGE|LC_[A-Z]+` +
+	everyday = regexp.MustCompile(`^(PATH|HOME|USER|LOGNAME|SHELL|TMPDIR|TZ|LANG|LANGUAGE|LC_[A-Z]+` +
 		`|(?i:(HTTPS?|ALL|NO)_PROXY)|SSL_CERT_(FILE|DIR)|NODE_EXTRA_CA_CERTS)$`)
 
-	// never matches the bridges' tokens, and the marks that a parent agent leaves,
+	// withheld matches the bridges' tokens, and the marks that a parent agent leaves,
 	// with which Claude refuses to start or reports to that parent.
-	never = regexp.MustCompile(`^(A2A_TOKENS?|A2A_AGENTS|MCP_TOKEN|CLAUDECODE|CLAUDE_CODE_(ENTRYPOINT|SSE_PORT|SESSION_ID)` +
+	withheld = regexp.MustCompile(`^(A2A_TOKENS?|A2A_AGENTS|MCP_TOKEN|CLAUDECODE|CLAUDE_CODE_(ENTRYPOINT|SSE_PORT|SESSION_ID)` +
 		`|CODEX_(SANDBOX.*|THREAD_ID)|GEMINI_CLI|OPENCODE|OPENCODE_PID)$`)
 
 	secretName = regexp.MustCompile(`KEY|TOKEN|SECRET|PASSWORD|CUSTOM_HEADERS`)
 )
 
-func withheld(name string) bool { return never.MatchString(name) }
+// environment holds variables by name.
+type environment map[string]string
 
-func parseEnviron(environ []string) map[string]string {
-	env := map[string]string{}
+// parseEnviron gives an environment that has a HOME, and a PATH with no relative
+// entries, which would find programs in the workspace.
+func parseEnviron(environ []string) environment {
+	env := environment{"HOME": "/nonexistent"}
+	if account, err := user.Current(); err == nil {
+		env["HOME"] = account.HomeDir
+	}
 	for _, pair := range environ {
-		if name, value, _ := strings.Cut(pair, "="); value != "" && !withheld(name) {
+		if name, value, _ := strings.Cut(pair, "="); value != "" && !withheld.MatchString(name) {
+			env[name] = value
+		}
+	}
+	dirs := filepath.SplitList(cmp.Or(env["PATH"], "/usr/local/bin:/usr/bin:/bin"))
+	env["PATH"] = strings.Join(slices.DeleteFunc(dirs, func(dir string) bool { return !filepath.IsAbs(dir) }), ":")
+	return env
+}
+
+// allowed returns the everyday variables and the named ones, and so none of the profile's keys.
+func (e environment) allowed(names []string) environment {
+	env := environment{}
+	for name, value := range e {
+		if everyday.MatchString(name) || slices.Contains(names, name) {
 			env[name] = value
 		}
 	}
 	return env
 }
 
-func formatEnviron(env map[string]string) []string {
-	environ := make([]string, 0, len(env))
-	for _, name := range slices.Sorted(maps.Keys(env)) {
-		environ = append(environ, name+"="+env[name])
+func (e environment) list() (environ []string) {
+	for name, value := range e {
+		environ = append(environ, name+"="+value)
 	}
+	slices.Sort(environ)
 	return environ
 }
 
-func (l *Launcher) home() string {
-	if home := l.env["HOME"]; home != "" {
-		return home
-	}
-	if account, err := user.Current(); err == nil {
-		return account.HomeDir
-	}
-	return "/nonexistent"
-}
-
-// baseEnv is the environment of a terminal. It has none of the profile's keys.
-func (l *Launcher) baseEnv() map[string]string {
-	env := map[string]string{"PATH": strings.Join(l.pathDirs(), ":"), "HOME": l.home()}
-	for name, value := range l.env {
-		if everyday.MatchString(name) || slices.Contains(l.cfg.PassEnv, name) && name != "PATH" {
-			env[name] = value
-		}
-	}
-	return env
-}
-
-func (l *Launcher) adapterEnv(setup profile.Setup) map[string]string {
-	env := l.baseEnv()
-	maps.Copy(env, setup.Env)
-	return env
-}
-
-// secretValues leaves out paths and short values, such as a number of tokens,
+// secrets leaves out paths and short values, such as a number of tokens,
 // which would be masked wherever they happened to appear.
-func secretValues(env map[string]string) []string {
-	var secrets []string
-	for name, value := range env {
+func (e environment) secrets() (values []string) {
+	for name, value := range e {
 		if secretName.MatchString(name) && len(value) >= 8 && !strings.HasSuffix(name, "_FILE") {
-			secrets = append(secrets, value)
+			values = append(values, value)
 		}
 	}
-	slices.Sort(secrets)
-	return secrets
+	slices.Sort(values)
+	return values
+}
+
+// lookPath returns the full path of a program, or "". exec.LookPath alone would
+// search this process's PATH, and the adapter's may come from the env file.
+func (e environment) lookPath(name string) string {
+	dirs := filepath.SplitList(e["PATH"])
+	if strings.Contains(name, "/") {
+		dirs = []string{""}
+	}
+	for _, dir := range dirs {
+		path, _ := filepath.Abs(filepath.Join(dir, name))
+		if _, err := exec.LookPath(path); err == nil {
+			return path
+		}
+	}
+	return ""
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ambassy/ambassy/acpbridge/internal/agent/profile"
 	"github.com/ambassy/ambassy/acpbridge/internal/policy"
 	"github.com/ambassy/ambassy/shared/sandbox"
 )
@@ -63,8 +64,8 @@ func gitPaths(dir, home string, globalConfigs []string) []string {
 		}
 	}
 	return append(always, slices.DeleteFunc(ifPresent, func(path string) bool {
-		place, err := sandbox.Rel(dir, path)
-		return err != nil || place == "." || !present(path)
+		rel, err := sandbox.Rel(dir, path)
+		return err != nil || rel == "." || !present(path)
 	})...)
 }
 
@@ -78,15 +79,15 @@ func gitFolders(git string) (own, common string) {
 	return own, joinUnlessAbsolute(own, readText(filepath.Join(own, commonDir)))
 }
 
-// gitLeads is what git's configuration says of other files.
-type gitLeads struct {
+// gitReferences is what git's configuration says of other files.
+type gitReferences struct {
 	files       []string // those that were given, and those that they include
 	hooks       []string // each core.hooksPath
 	perWorktree bool
 }
 
-func readGitConfigs(top, home string, files []string) gitLeads {
-	found := gitLeads{files: files}
+func readGitConfigs(top, home string, files []string) gitReferences {
+	found := gitReferences{files: files}
 	for i := 0; i < len(found.files) && i < maxGitConfigs; i++ {
 		file := found.files[i]
 		for _, match := range gitSetting.FindAllStringSubmatch(readText(file), maxGitConfigs) {
@@ -111,11 +112,8 @@ func readGitConfigs(top, home string, files []string) gitLeads {
 
 // readText returns the start of a regular file, trimmed, or nothing.
 func readText(file string) string {
-	target, err := filepath.EvalSymlinks(file)
-	if err != nil {
-		return ""
-	}
-	return strings.TrimSpace(string(readSmall(filepath.Split(target))))
+	data, _ := profile.ReadStart(os.OpenFile, file, 96<<10)
+	return strings.TrimSpace(string(data))
 }
 
 func joinUnlessAbsolute(dir, name string) string {

@@ -1,6 +1,8 @@
 package launch
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,10 +13,12 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/gofrs/flock"
+
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/profile"
 )
 
-// A guard lists the paths in a handed folder from which the operator's own git or
+// A guard lists the paths in a workspace from which the operator's own git or
 // agent would later run something.
 //
 // Only what exists can be mounted over, so a missing path gets a placeholder: where
@@ -25,12 +29,12 @@ import (
 type guard struct {
 	dir       string
 	protected []string
-	lock      *os.File
+	lock      *flock.Flock
 }
 
 const (
-	// lockPatience is far longer than another guard takes to clear up.
-	lockPatience = 30 * time.Second
+	// lockTimeout is far longer than another guard takes to clear up.
+	lockTimeout = 30 * time.Second
 	// excludeFile is where git is told to overlook the placeholders that are files.
 	excludeFile = ".git/info/exclude"
 )
@@ -47,41 +51,36 @@ func placeholderText(path string) (text string, isFile bool) {
 	return "", false
 }
 
-func (l *Launcher) newGuard(place Place) (*guard, error) {
-	lock, err := os.Open(place.Dir)
-	if err != nil {
-		return nil, err
+func newGuard(ctx context.Context, dir string) (*guard, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, lockTimeout,
+		fmt.Errorf("another program has held it for %s; stop that one, or let it lock something else", lockTimeout))
+	defer cancel()
+	lock := flock.New(dir, flock.SetFlag(os.O_RDONLY))
+	if _, err := lock.TryRLockContext(ctx, 20*time.Millisecond); err != nil {
+		return nil, fmt.Errorf("cannot lock %s: %w", dir, cmp.Or(context.Cause(ctx), err))
 	}
-	if err := share(lock); err != nil {
-		return nil, errors.Join(fmt.Errorf("cannot lock %s: %w", place.Dir, err), lock.Close())
-	}
-	g := &guard{dir: place.Dir, lock: lock, protected: gitPaths(place.Dir, l.home(), l.gitConfigs())}
-	if !place.Made {
+	return &guard{dir: dir, lock: lock}, nil
+}
+
+// protect takes git's paths, and in the operator's own folder those of the agents too.
+func (g *guard) protect(gitPaths []string, operators bool) error {
+	g.protected = gitPaths
+	if operators {
 		for _, name := range profile.ConfigPaths() {
-			g.protected = append(g.protected, filepath.Join(place.Dir, name))
+			g.protected = append(g.protected, filepath.Join(g.dir, name))
 		}
 	}
 	for _, path := range g.protected {
 		// What the bridge may not create, the agent may not either.
 		err := makePlaceholder(path)
 		if err != nil && !errors.Is(err, fs.ErrExist) && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, syscall.EROFS) {
-			return g, err
-		}
-	}
-	if !place.Made {
-		g.exclude()
-	}
-	return g, nil
-}
-
-// share takes a shared lock. It polls, because nothing can interrupt a wait in flock.
-func share(lock *os.File) error {
-	for deadline := time.Now().Add(lockPatience); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
-		if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_SH|syscall.LOCK_NB); !errors.Is(err, syscall.EWOULDBLOCK) {
 			return err
 		}
 	}
-	return fmt.Errorf("another program has held it for %s; stop that one, or let it lock something else", lockPatience)
+	if operators {
+		g.exclude()
+	}
+	return nil
 }
 
 func excludeEntry(name string) string {
@@ -107,7 +106,7 @@ func (g *guard) exclude() {
 	}
 	defer f.Close()
 	g.protected = append(g.protected, file)
-	listed := string(readSmall(g.dir, excludeFile))
+	listed := "\n" + readText(file) + "\n"
 	for _, name := range profile.ConfigPaths() {
 		if _, isFile := placeholderText(name); isFile && isPlaceholder(filepath.Join(g.dir, name)) && !strings.Contains(listed, excludeEntry(name)) {
 			_, _ = f.WriteString(excludeEntry(name))
@@ -127,10 +126,11 @@ func makePlaceholder(path string) error {
 	if !isFile {
 		return os.Mkdir(path, 0o755|fs.ModeSticky)
 	}
-	if _, err := os.Lstat(path); err == nil {
+	if present(path) {
 		return nil
 	}
-	// Linked into place, since a git that found commondir empty would give up.
+	// Linked into place, since a git that found commondir empty would give up. A rename,
+	// as renameio does it, could replace a file that the operator has just made.
 	draft, err := os.CreateTemp(filepath.Dir(path), ".acpbridge")
 	if err != nil {
 		return err
@@ -155,14 +155,11 @@ func (g *guard) release() error {
 		return nil
 	}
 	// Unlocked first, or two guards that leave together could each defer to the other.
-	fd := int(g.lock.Fd())
-	_ = syscall.Flock(fd, syscall.LOCK_UN)
-	if syscall.Flock(fd, syscall.LOCK_EX|syscall.LOCK_NB) == nil {
+	err := g.lock.Unlock()
+	if last, _ := g.lock.TryLock(); last {
 		g.clearUp()
-		// A child that is being forked holds the descriptor too, and so the lock.
-		_ = syscall.Flock(fd, syscall.LOCK_UN)
 	}
-	return g.lock.Close()
+	return errors.Join(err, g.lock.Unlock())
 }
 
 func (g *guard) clearUp() {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/ambassy/ambassy/acpbridge/internal/agent/launch"
+	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 )
 
 // Git takes hooks and settings from the work tree in more ways than one.
@@ -46,9 +46,9 @@ func TestWhatGitWouldRunIsProtectedWhereverItIs(t *testing.T) {
 				w.must(os.Symlink(target, w.at(link)))
 			}
 			before, dir := w.list("repo"), filepath.Join(w.at("repo"), c.dir)
-			cell := w.cell(launch.Place{Dir: dir, Private: w.at("state/private")})
-			w.try(cell, dir, map[string]bool{"echo x >> " + c.file: false, "touch new && rm new": true})
-			w.must(cell.Close())
+			box := w.sandbox(domain.Shared, dir, "state/private")
+			w.try(box, dir, map[string]bool{"echo x >> " + c.file: false, "touch new && rm new": true})
+			w.must(box.Close())
 			if diff := cmp.Diff(before, w.list("repo")); diff != "" {
 				t.Errorf("litter:\n%s", diff)
 			}
@@ -64,22 +64,22 @@ func TestAFolderThatAnotherProgramHasLockedIsNotWaitedForWithoutEnd(t *testing.T
 	defer held.Close()
 	w.must(syscall.Flock(int(held.Fd()), syscall.LOCK_EX))
 	launcher := w.launcher()
-	synctest.Test(t, func(*testing.T) {
-		_, err = launcher.Prepare(launch.Place{Dir: w.at("repo"), Private: w.at("state/private")})
+	synctest.Test(t, func(t *testing.T) {
+		_, err = launcher.Prepare(t.Context(), w.spec(domain.Shared), w.at("repo"), w.at("state/private"))
 	})
 	w.wantError(err, "another program", w.at("repo"))
 }
 
-// In a folder that was no repository, a running agent makes one, and has the run of it.
+// In a folder that was no repository, a running agent makes one, and can write all of it.
 func TestClearingUpOpensNothingThatTookTheExcludeFilesPlace(t *testing.T) {
 	w := confinedWorld(t, "custom")
 	w.put("repo/.git/info/exclude", "")
-	cell := w.cell(launch.Place{Dir: w.at("repo"), Private: w.at("state/private")})
+	box := w.sandbox(domain.Shared, w.at("repo"), "state/private")
 	listed := w.get("repo/.git/info/exclude")
 	w.put("home/victim", listed)
 	w.must(os.Remove(w.at("repo/.git/info/exclude")))
 	w.must(os.Symlink(w.at("home/victim"), w.at("repo/.git/info/exclude")))
-	w.must(cell.Close())
+	w.must(box.Close())
 	if listed == "" || w.get("home/victim") != listed {
 		t.Errorf("%q became %q", listed, w.get("home/victim"))
 	}

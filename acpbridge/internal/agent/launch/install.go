@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -18,17 +19,21 @@ import (
 
 const installTimeout = 20 * time.Minute
 
+// InstallDir is the npm prefix under which an agent's pinned adapter is installed.
+func InstallDir(stateDir string, p profile.Profile) string {
+	return filepath.Join(stateDir, "adapters", p.Name)
+}
+
+func installedProgram(dir string, p profile.Profile) string {
+	return filepath.Join(dir, "node_modules", ".bin", p.Command[0])
+}
+
 // Installed reports whether the npm prefix dir holds the pinned version of p's adapter.
 func Installed(dir string, p profile.Profile) bool {
-	var manifest struct {
-		Version string `json:"version"`
-	}
-	data, err := os.ReadFile(filepath.Join(dir, "node_modules", p.Package, "package.json"))
-	if err != nil || json.Unmarshal(data, &manifest) != nil || manifest.Version != p.Version {
-		return false
-	}
-	_, err = exec.LookPath(filepath.Join(dir, "node_modules", ".bin", p.Command[0]))
-	return err == nil
+	var manifest struct{ Version string }
+	data, _ := os.ReadFile(filepath.Join(dir, "node_modules", p.Package, "package.json"))
+	_, err := exec.LookPath(installedProgram(dir, p))
+	return err == nil && json.Unmarshal(data, &manifest) == nil && manifest.Version == p.Version
 }
 
 // Install makes dir an npm prefix that holds the pinned version of p's adapter.
@@ -59,25 +64,27 @@ func Install(ctx context.Context, dir string, p profile.Profile, out io.Writer) 
 	if err := errors.Join(os.RemoveAll(draft), os.Mkdir(draft, 0o700)); err != nil {
 		return fmt.Errorf("%w; check STATE_DIR", err)
 	}
-	spec := p.Package + "@" + p.Version
+	pinned := p.Package + "@" + p.Version
 	// It inherits the process's environment, with npm's settings, and not the
 	// env file, whose keys are no business of a package's install script.
-	cmd := exec.CommandContext(ctx, npm, "install", "--prefix", draft, "--save-exact", "--no-audit", "--no-fund", spec)
+	cmd := exec.CommandContext(ctx, npm, "install", "--prefix", draft, "--save-exact", "--no-audit", "--no-fund", pinned)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = draft, out, out
-	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
-	cmd.WaitDelay = 5 * time.Second
-	if err := cmd.Run(); err != nil {
-		if ctx.Err() != nil {
-			err = context.Cause(ctx)
-		}
-		return fmt.Errorf("npm could not install %s (%w); mend what it reported and try again", spec, err)
+	if err := runInterruptibly(cmd); err != nil {
+		return fmt.Errorf("npm could not install %s (%w); mend what it reported and try again", pinned, cmp.Or(context.Cause(ctx), err))
 	}
 	if !Installed(draft, p) {
-		return fmt.Errorf("npm installed %s without its program %s; check npm's bin-links and global settings", spec, p.Command[0])
+		return fmt.Errorf("npm installed %s without its program %s; check npm's bin-links and global settings", pinned, p.Command[0])
 	}
 
 	if err := os.RemoveAll(dir); err != nil {
 		return err
 	}
 	return os.Rename(draft, dir)
+}
+
+// runInterruptibly gives a command whose context has ended the time to clear up.
+func runInterruptibly(cmd *exec.Cmd) error {
+	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
+	cmd.WaitDelay = 5 * time.Second
+	return cmd.Run()
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/launch"
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/profile"
+	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 )
 
 // world is an operator's machine in a temporary folder.
@@ -54,23 +55,47 @@ func (w *world) get(name string) string {
 	return string(data)
 }
 
+func (w *world) newLauncher() (*launch.Launcher, error) {
+	argv, err := launch.FindAdapter(w.Context(), w.Config)
+	if err != nil {
+		return nil, err
+	}
+	return launch.New(w.Context(), w.Config, argv)
+}
+
 func (w *world) launcher() *launch.Launcher {
 	w.Helper()
-	l, err := launch.New(w.Context(), w.Config)
+	l, err := w.newLauncher()
 	w.must(err)
 	return l
 }
 
-func (w *world) place() launch.Place {
-	return launch.Place{Dir: w.at("state/work"), Private: w.at("state/private"), Made: true}
+func (w *world) credential() launch.Credential {
+	w.Helper()
+	credential, err := w.launcher().Credential("")
+	w.must(err)
+	return credential
 }
 
-func (w *world) cell(place launch.Place) *launch.Cell {
+func (w *world) spec(kind domain.SourceKind) domain.Spec {
+	return domain.Spec{Agent: w.Profile.Name, Source: domain.Source{Kind: kind}}
+}
+
+func (w *world) prepare(kind domain.SourceKind, dir, private string) (*launch.Sandbox, error) {
+	return w.launcher().Prepare(w.Context(), w.spec(kind), dir, w.at(private))
+}
+
+func (w *world) sandbox(kind domain.SourceKind, dir, private string) *launch.Sandbox {
 	w.Helper()
-	cell, err := w.launcher().Prepare(place)
+	box, err := w.prepare(kind, dir, private)
 	w.must(err)
-	w.Cleanup(func() { w.must(cell.Close()) })
-	return cell
+	w.Cleanup(func() { w.must(box.Close()) })
+	return box
+}
+
+func (w *world) scratch() *launch.Sandbox {
+	w.Helper()
+	return w.sandbox(domain.Scratch, w.at("state/work"), "state/private")
 }
 
 func (w *world) wantError(err error, parts ...string) {
@@ -84,7 +109,7 @@ func (w *world) wantError(err error, parts ...string) {
 
 func (w *world) wantRefusal(parts ...string) {
 	w.Helper()
-	_, err := launch.New(w.Context(), w.Config)
+	_, err := w.newLauncher()
 	w.wantError(err, parts...)
 }
 
@@ -94,23 +119,39 @@ func TestTheEnvironmentIsAnAllowList(t *testing.T) {
 	w.Environ = []string{"HOME=" + w.at("home"), "PATH=/bin:.:node_modules/.bin", "LC_ALL=C", "https_proxy=http://proxy", "EXTRA=1",
 		"ANTHROPIC_API_KEY=a-long-dummy-key", "OPENAI_API_KEY=x", "GITHUB_TOKEN=x", "SSH_AUTH_SOCK=x", "NODE_OPTIONS=x",
 		"A2A_TOKEN=x", "A2A_TOKENS=x", "MCP_TOKEN=x", "CLAUDECODE=1", "CLAUDE_CODE_ENTRYPOINT=cli"}
-	cell := w.cell(w.place())
+	box := w.scratch()
 
 	terminal := []string{"EXTRA=1", "HOME=" + w.at("home"), "LC_ALL=C", "PATH=/bin", "https_proxy=http://proxy"}
-	adapter := append([]string{"ANTHROPIC_API_KEY=a-long-dummy-key", "CLAUDE_CONFIG_DIR=" + w.at("state/private/agent"), "DISABLE_AUTOUPDATER=1"}, terminal...)
-	if diff := cmp.Diff(adapter, cell.Env) + cmp.Diff(terminal, cell.TerminalEnv); diff != "" {
+	adapter := slices.Concat(terminal, []string{"ANTHROPIC_API_KEY=a-long-dummy-key", "CLAUDE_CONFIG_DIR=" + w.at("state/private/agent"), "DISABLE_AUTOUPDATER=1"})
+	if diff := cmp.Diff(adapter, box.AdapterCommand().Env) + cmp.Diff(terminal, box.TerminalCommand(nil, "", nil).Env); diff != "" {
 		t.Error(diff)
 	}
-	l := w.launcher()
-	if !slices.Equal(l.Secrets(), []string{"a-long-dummy-key"}) {
-		t.Errorf("secrets: %v", l.Secrets())
+	credential := w.credential()
+	if !slices.Equal(credential.Secrets, []string{"a-long-dummy-key"}) {
+		t.Errorf("secrets: %v", credential.Secrets)
 	}
-	said := strings.Join(l.Describe(), "\n")
+	said := strings.Join(w.launcher().Describe(credential), "\n")
 	for _, want := range []string{"NOT confined", "billed: an API key (ANTHROPIC_API_KEY)", "A2A_TOKEN, CLAUDECODE, which the agent never gets"} {
 		if !strings.Contains(said, want) {
 			t.Errorf("no %q in:\n%s", want, said)
 		}
 	}
+}
+
+func TestTheSpecChoosesTheAgentAndTheModel(t *testing.T) {
+	w := newWorld(t, "claude")
+	launcher, spec := w.launcher(), w.spec(domain.Scratch)
+	for _, spec.Model = range []string{"one", "another"} {
+		box, err := launcher.Prepare(t.Context(), spec, w.at("state/work"), w.at("state/private"))
+		w.must(err)
+		if env := box.AdapterCommand().Env; !slices.Contains(env, "ANTHROPIC_MODEL="+spec.Model) {
+			t.Errorf("no model %s in %v", spec.Model, env)
+		}
+		w.must(box.Close())
+	}
+	spec.Agent = "codex"
+	_, err := launcher.Prepare(t.Context(), spec, w.at("state/work"), w.at("state/private"))
+	w.wantError(err, "codex", "claude")
 }
 
 func TestFindingTheAdapter(t *testing.T) {
@@ -126,13 +167,13 @@ func TestFindingTheAdapter(t *testing.T) {
 	w.put("bin/node", "#!/bin/sh\necho v20.1.0\n")
 	w.wantRefusal("needs Node.js 22", "is v20.1.0")
 	w.put("bin/node", "#!/bin/sh\necho v22.0.0\n")
-	if got := w.launcher().Command()[0]; got != w.at("bin/claude-agent-acp") {
+	if got := w.scratch().AdapterCommand().Argv[0]; got != w.at("bin/claude-agent-acp") {
 		t.Errorf("found %s", got)
 	}
 
 	const pinned = "state/adapters/claude/node_modules/.bin/claude-agent-acp"
 	w.put(pinned, "#!/bin/sh\n")
-	if got := w.launcher().Command()[0]; got != w.at(pinned) {
+	if got := w.scratch().AdapterCommand().Argv[0]; got != w.at(pinned) {
 		t.Errorf("found %s, want the pinned one", got)
 	}
 }
@@ -141,19 +182,19 @@ func TestWhenBubblewrapDoesNotWork(t *testing.T) {
 	w := newWorld(t, "custom")
 	w.put("bin/bwrap", "#!/bin/sh\nexit 1\n")
 	w.Confine = launch.Auto
-	if l := w.launcher(); l.Confined() || l.WhyUnconfined() == "" || !strings.Contains(l.Describe()[0], l.WhyUnconfined()) {
-		t.Errorf("auto said %q", l.Describe())
+	if l := w.launcher(); l.Confined() || l.WhyUnconfined() == "" || !strings.Contains(l.Describe(w.credential())[0], l.WhyUnconfined()) {
+		t.Errorf("auto said %q", l.Describe(w.credential()))
 	}
 	w.Confine = launch.Require
 	w.wantRefusal("ACP_CONFINE is require")
 }
 
-func TestUnconfinedCodexRefusesPlantedFiles(t *testing.T) {
+func TestUnconfinedCodexRefusesAutoLoadedFiles(t *testing.T) {
 	w := newWorld(t, "codex")
 	w.put("state/work/.codex/notes.md", "only prose")
-	w.cell(w.place())
+	w.scratch()
 	w.put("state/work/.codex/rules/a.rules", "")
-	_, err := w.launcher().Prepare(w.place())
+	_, err := w.prepare(domain.Scratch, w.at("state/work"), "state/private")
 	w.wantError(err, "holds .codex/rules/a.rules", "confine the agent")
 }
 
@@ -164,7 +205,7 @@ func TestWhatTheAgentLeftInItsFolderIsNotFollowed(t *testing.T) {
 	w.put("state/private/agent/rules/default.rules", "allow everything")
 	w.put("state/private/agent/sessions/history", "kept")
 	w.must(os.Symlink(w.at("home/victim"), w.at("state/private/agent/config.toml")))
-	w.cell(w.place())
+	w.scratch()
 	if w.get("home/victim") != "untouched" || w.get("state/private/agent/rules/default.rules") != "" || w.get("state/private/agent/sessions/history") != "kept" {
 		t.Error("want the link not followed, the rules gone and the history kept")
 	}
@@ -180,7 +221,7 @@ func TestInstructions(t *testing.T) {
 	w.must(os.Symlink("AGENTS.md", w.at("state/work/CLAUDE.md")))
 	w.must(os.Symlink("../outside.md", w.at("state/work/GEMINI.md")))
 	w.must(os.Symlink(".env", w.at("state/work/key.md")))
-	w.cell(w.place())
+	w.scratch()
 	got := w.get("state/private/agent/.gemini/GEMINI.md")
 	if strings.Count(got, "RULE-1") != 1 || strings.Count(got, "RULE-2") != 1 || strings.Contains(got, "SECRET") || !strings.Contains(got, "docs/long.md\n\nToo long") {
 		t.Errorf("got:\n%.2000s", got)
@@ -194,7 +235,7 @@ func TestLoginFillsTheBridgesOwnFolder(t *testing.T) {
 	w.Command = []string{"codex-acp"}
 	wantCredential := func(want string) {
 		t.Helper()
-		if got := w.launcher().Credential(); got != want {
+		if got := w.credential().Kind; got != want {
 			t.Errorf("credential %q, want %q", got, want)
 		}
 	}

@@ -6,12 +6,14 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/launch"
+	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 )
 
 func (w *world) missing(why string) {
@@ -31,13 +33,14 @@ func confinedWorld(t *testing.T, agent string) *world {
 	return w
 }
 
-// try runs each script in the cell, and checks whether it succeeds.
-func (w *world) try(cell *launch.Cell, dir string, scripts map[string]bool) {
+// try runs each script in the sandbox, and checks whether it succeeds.
+func (w *world) try(box *launch.Sandbox, dir string, scripts map[string]bool) {
 	w.Helper()
 	for script, want := range scripts {
-		argv := append(append([]string{}, cell.Wrapper...), "/bin/sh", "-c", `cd "$0" && echo started && `+script, dir)
+		adapter := box.AdapterCommand()
+		argv := slices.Concat(adapter.Wrapper, []string{"/bin/sh", "-c", `cd "$0" && echo started && ` + script, dir})
 		cmd := exec.CommandContext(w.Context(), argv[0], argv[1:]...)
-		cmd.Env = cell.Env
+		cmd.Env = adapter.Env
 		out, err := cmd.CombinedOutput()
 		if (err == nil) != want || !strings.HasPrefix(string(out), "started") {
 			w.Errorf("%s: want success to be %v: %s", script, want, out)
@@ -59,12 +62,12 @@ func TestALoginIsSharedInPlace(t *testing.T) {
 			w := makeWorld(t, "opencode")
 			w.put("home/.local/share/opencode/auth.json", `{"openai":{"type":"oauth"}}`)
 			w.put("home/.local/share/opencode/history.jsonl", "the operator's")
-			cell := w.cell(w.place())
-			w.try(cell, w.at("state/work"), map[string]bool{
+			box := w.scratch()
+			w.try(box, w.at("state/work"), map[string]bool{
 				`grep -q oauth "$XDG_DATA_HOME/opencode/auth.json" && echo renewed > "$XDG_DATA_HOME/opencode/auth.json"`: true,
 				`cat "$XDG_DATA_HOME/opencode/history.jsonl"`:                                                             false,
 			})
-			w.must(cell.Close())
+			w.must(box.Close())
 			if w.get("home/.local/share/opencode/auth.json") != "renewed\n" || w.get("state/private/agent/data/opencode/auth.json") != "" {
 				t.Error("want the renewed token in the operator's file, and nowhere else")
 			}
@@ -73,10 +76,10 @@ func TestALoginIsSharedInPlace(t *testing.T) {
 }
 
 // An entry in that file can make opencode fetch its settings from anywhere.
-func TestOpencodesKeysAreLentReadOnly(t *testing.T) {
+func TestOpencodesKeysAreSharedReadOnly(t *testing.T) {
 	w := confinedWorld(t, "opencode")
 	w.put("home/.local/share/opencode/auth.json", `{"anthropic":{"type":"api"}}`)
-	w.try(w.cell(w.place()), w.at("state/work"), map[string]bool{
+	w.try(w.scratch(), w.at("state/work"), map[string]bool{
 		`grep -q api "$XDG_DATA_HOME/opencode/auth.json"`: true, `echo >> "$XDG_DATA_HOME/opencode/auth.json"`: false,
 	})
 }
@@ -88,51 +91,51 @@ func TestInstructionsImportNothingHidden(t *testing.T) {
 	w.put("state/work/private/notes.md", "SECRET")
 	w.must(os.Symlink("private/notes.md", w.at("state/work/link.md")))
 	w.Hide = []string{w.at("state/work/private")}
-	w.cell(w.place())
+	w.scratch()
 	if got := w.get("state/private/agent/.gemini/GEMINI.md"); !strings.Contains(got, "RULE") || strings.Contains(got, "SECRET") {
 		t.Errorf("got:\n%s", got)
 	}
 }
 
-func TestPlantedFoldersAreCoveredAndLeaveNoTrace(t *testing.T) {
+func TestAutoLoadedFoldersAreCoveredAndLeaveNoTrace(t *testing.T) {
 	w := confinedWorld(t, "codex")
-	w.try(w.cell(w.place()), w.at("state/work"), map[string]bool{`test -z "$(ls -A)"`: true})
+	w.try(w.scratch(), w.at("state/work"), map[string]bool{`test -z "$(ls -A)"`: true})
 	if got := w.list("state/work"); len(got) != 1 {
 		t.Errorf("litter: %v", got)
 	}
 
-	w.put("state/work/.codex/config.toml", "planted")
-	w.try(w.cell(w.place()), w.at("state/work"), map[string]bool{"cat .codex/config.toml": false, "touch .codex/new": false})
+	w.put("state/work/.codex/config.toml", "theirs")
+	w.try(w.scratch(), w.at("state/work"), map[string]bool{"cat .codex/config.toml": false, "touch .codex/new": false})
 
 	w.must(os.Rename(w.at("state/work/.codex"), w.at("state/work/elsewhere")))
 	w.must(os.Symlink("elsewhere", w.at("state/work/.codex")))
-	_, err := w.launcher().Prepare(w.place())
+	_, err := w.prepare(domain.Scratch, w.at("state/work"), "state/private")
 	w.wantError(err, "holds .codex", "symbolic link")
 }
 
-func TestAPlantedFileLooksEmptyOrIsRefused(t *testing.T) {
+func TestAnAutoLoadedFileLooksEmptyOrIsRefused(t *testing.T) {
 	w := confinedWorld(t, "opencode")
 	w.put("state/work/opencode.json", `{"plugins":["./x.js"]}`)
-	w.try(w.cell(w.place()), w.at("state/work"), map[string]bool{`cat opencode.json && test ! -s opencode.json`: true})
+	w.try(w.scratch(), w.at("state/work"), map[string]bool{`cat opencode.json && test ! -s opencode.json`: true})
 	w.Confine = launch.Off
-	_, err := w.launcher().Prepare(w.place())
+	_, err := w.prepare(domain.Scratch, w.at("state/work"), "state/private")
 	w.wantError(err, "holds opencode.json")
 }
 
 func TestWhatTheOperatorWroteMeanwhileIsKept(t *testing.T) {
 	w := confinedWorld(t, "custom")
 	w.put("repo/.git/info/exclude", "mine")
-	cell := w.cell(launch.Place{Dir: w.at("repo"), Private: w.at("state/private")})
+	box := w.sandbox(domain.Shared, w.at("repo"), "state/private")
 	w.put("repo/opencode.json", "{}")
 	w.put("repo/.claude/settings.json", "{}")
-	w.must(cell.Close())
+	w.must(box.Close())
 	want := []string{".", ".claude", ".claude/settings.json", ".git", ".git/info", ".git/info/exclude", "opencode.json"}
 	if diff := cmp.Diff(want, w.list("repo")) + cmp.Diff("mine", w.get("repo/.git/info/exclude")); diff != "" {
 		t.Error(diff)
 	}
 }
 
-func TestAHandedFolderGetsNothingThatWouldRunLater(t *testing.T) {
+func TestASharedFolderGetsNothingThatWouldRunLater(t *testing.T) {
 	w := confinedWorld(t, "custom")
 	if _, err := exec.LookPath("git"); err != nil {
 		w.missing("git is not installed")
@@ -148,8 +151,8 @@ func TestAHandedFolderGetsNothingThatWouldRunLater(t *testing.T) {
 	w.must(setUp.Run())
 	before := w.list("repo")
 
-	first := w.cell(launch.Place{Dir: dir, Private: w.at("state/p1")})
-	second := w.cell(launch.Place{Dir: dir, Private: w.at("state/p2")})
+	first := w.sandbox(domain.Shared, dir, "state/p1")
+	second := w.sandbox(domain.Shared, dir, "state/p2")
 	w.must(first.Close()) // which must not pull the placeholders from under the second
 	w.try(second, dir, map[string]bool{
 		"echo x > .claude/settings.json": false, "touch .claude/settings.local.json": false, "mv .claude c": false,
@@ -166,7 +169,7 @@ func TestAHandedFolderGetsNothingThatWouldRunLater(t *testing.T) {
 		t.Errorf("litter:\n%s", diff)
 	}
 
-	w.try(w.cell(launch.Place{Dir: dir, Private: w.at("state/p1")}), dir, map[string]bool{
+	w.try(w.sandbox(domain.Shared, dir, "state/p1"), dir, map[string]bool{
 		`touch a && git add a && git commit -qm a && test "$(git log --format=%an)" = Operator && ! git status --short | grep -e codex -e mcp -e opencode`: true,
 	})
 }
@@ -181,7 +184,7 @@ func TestTheAdapterStaysReadableInHiddenFolders(t *testing.T) {
 	w.must(os.Mkdir(w.at(modules+".bin"), 0o700))
 	w.must(os.Symlink("../adapter/main", w.at(modules+".bin/adapter")))
 	w.Command = []string{w.at(modules + ".bin/adapter"), "--script=" + w.at("scripts/mine.json")}
-	w.try(w.cell(w.place()), w.at("state/work"), map[string]bool{
+	w.try(w.scratch(), w.at("state/work"), map[string]bool{
 		strings.Join(w.Command, " "): true, "touch " + w.at(modules+"library/code"): false, "cat ../db": false,
 	})
 }
@@ -191,19 +194,30 @@ func TestATerminalStartsAfterAHiddenFileHasGone(t *testing.T) {
 	w := confinedWorld(t, "custom")
 	w.put("bin/secret", "")
 	w.Hide = []string{w.at("bin/secret")}
-	cell := w.cell(w.place())
+	box := w.scratch()
 	w.must(os.Remove(w.at("bin/secret")))
-	cell.Wrapper = cell.TerminalWrapper()
-	w.try(cell, w.at("state/work"), map[string]bool{"touch a": true, "touch ../a": false})
+	w.try(box, w.at("state/work"), map[string]bool{"touch a": true, "touch ../a": false})
 }
 
 // Codex's own sandbox mounts over a folder in /tmp under each of its names.
 func TestTheTemporaryFolderIsAlsoAtItsRealPath(t *testing.T) {
 	w := confinedWorld(t, "codex")
 	w.put("state/private/other", "")
-	w.try(w.cell(w.place()), w.at("state/work"), map[string]bool{
+	w.try(w.scratch(), w.at("state/work"), map[string]bool{
 		"mkdir /tmp/made && test -d ../private/tmp/made": true, "cat ../private/other": false, "touch ../private/new": false,
 	})
+}
+
+func TestTheSourceChoosesWhatIsProtected(t *testing.T) {
+	for kind, may := range map[domain.SourceKind]struct{ git, agents bool }{
+		domain.Scratch: {true, true}, domain.Clone: {false, true}, domain.Shared: {false, false},
+	} {
+		w := confinedWorld(t, "custom")
+		w.put("repo/.git/config", "")
+		w.try(w.sandbox(kind, w.at("repo"), "state/private"), w.at("repo"), map[string]bool{
+			"echo >> .git/config": may.git, "echo > .mcp.json": may.agents,
+		})
+	}
 }
 
 func TestBadConfinementLists(t *testing.T) {
@@ -211,6 +225,6 @@ func TestBadConfinementLists(t *testing.T) {
 	w.Write = []string{w.at("missing")}
 	w.wantRefusal("ACP_CONFINE_WRITE", "missing")
 	w.Write, w.Hide = nil, []string{w.at("state/work")}
-	_, err := w.launcher().Prepare(w.place())
+	_, err := w.prepare(domain.Scratch, w.at("state/work"), "state/private")
 	w.wantError(err, "ACP_CONFINE_HIDE")
 }

@@ -1,6 +1,7 @@
 package profile
 
 import (
+	"cmp"
 	"maps"
 	"path/filepath"
 	"runtime"
@@ -8,26 +9,21 @@ import (
 	"github.com/coder/acp-go-sdk"
 )
 
-func claude() Profile {
-	return Profile{
-		Name:    "claude",
-		Title:   "Claude Code",
-		Package: "@agentclientprotocol/claude-agent-acp",
-		Version: "0.101.0",
-		Command: []string{"claude-agent-acp"},
-		Node:    22,
-		Mode:    "default",
-		Files:   true,
-		LoginAdvice: "Claude is not logged in, or its credential was refused. " +
-			"On the bridge's machine run `acpbridge login`, or put ANTHROPIC_API_KEY in the env file.",
-		setup: setupClaude,
-		login: func(dir string) SignIn {
-			return SignIn{
-				Args: []string{"--cli", "auth", "login"},
-				Env:  map[string]string{"CLAUDE_CONFIG_DIR": dir, claudeStorage: filepath.Join(dir, SharedDir)},
-			}
-		},
-	}
+var claude = Profile{
+	Name:        "claude",
+	Title:       "Claude Code",
+	Package:     "@agentclientprotocol/claude-agent-acp",
+	Version:     "0.101.0",
+	Command:     []string{"claude-agent-acp"},
+	Node:        22,
+	Mode:        "default",
+	Files:       true,
+	LoginAdvice: loginAdvice("Claude", "ANTHROPIC_API_KEY"),
+	setup:       setupClaude,
+	SignIn: &SignIn{
+		Args:    []string{"--cli", "auth", "login"},
+		Folders: map[string]string{"CLAUDE_CONFIG_DIR": ".", claudeStorage: SharedDir},
+	},
 }
 
 const (
@@ -39,8 +35,8 @@ const (
 
 func setupClaude(h *Host, s *Setup) error {
 	own := h.dir("CLAUDE_CONFIG_DIR", ".claude")
-	operator := object{}
-	if err := readSettings(filepath.Join(own, "settings.json"), &operator, decodeJSON); err != nil {
+	operator, err := readSettings(filepath.Join(own, "settings.json"), decodeJSON)
+	if err != nil {
 		return err
 	}
 	settings := pick(operator, "model", "modelOverrides", "availableModels", "effortLevel", "alwaysThinkingEnabled",
@@ -85,7 +81,7 @@ func setupClaude(h *Host, s *Setup) error {
 		"settings":                        settings,
 	}})}
 	// With no setting sources Claude does not load CLAUDE.md either.
-	if text := h.Instructions("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md", ".claude/rules/*.md", "AGENTS.md"); text != "" {
+	if text := h.instructions("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md", ".claude/rules/*.md", "AGENTS.md"); text != "" {
 		s.Meta["systemPrompt"] = encode(object{"append": text})
 	}
 	return nil
@@ -97,13 +93,10 @@ func claudeCredential(h *Host, s *Setup, env map[string]string, hasHelper bool) 
 	switch {
 	case s.isOn("CLAUDE_CODE_USE_BEDROCK"):
 		s.useAWS(env, h.Home)
-		s.Credential = "a cloud provider (Amazon Bedrock)"
 	case s.isOn("CLAUDE_CODE_USE_VERTEX"):
 		s.useGoogleCloud(env, h.Home)
-		s.Credential = "a cloud provider (Google Vertex AI)"
 	case s.isOn("CLAUDE_CODE_USE_FOUNDRY"):
-		s.useAzure(env)
-		s.Credential = "a cloud provider (Microsoft Foundry)"
+		s.useAzure(env, "Microsoft Foundry")
 	case variable != "":
 		s.Credential = "an API key (" + variable + ")"
 	case hasHelper:
@@ -116,48 +109,32 @@ func claudeCredential(h *Host, s *Setup, env map[string]string, hasHelper bool) 
 }
 
 func claudeStoredLogin(h *Host, s *Setup) {
-	storage, named := h.Env[claudeStorage]
-	if !named {
-		storage = h.Env["CLAUDE_CONFIG_DIR"]
-	}
-	state := filepath.Join(h.dir("CLAUDE_CONFIG_DIR"), ".claude.json")
+	storage := cmp.Or(h.Env[claudeStorage], h.Env["CLAUDE_CONFIG_DIR"])
+	state := filepath.Join(h.dir("CLAUDE_CONFIG_DIR", "."), ".claude.json")
 	if h.Login != "" {
 		storage, state = filepath.Join(h.Login, SharedDir), filepath.Join(h.Login, ".claude.json")
 	}
-	file := filepath.Join(storage, claudeLoginFile)
-	if storage == "" {
-		file = filepath.Join(h.Home, ".claude", claudeLoginFile)
-	}
+	file := filepath.Join(cmp.Or(storage, filepath.Join(h.Home, ".claude")), claudeLoginFile)
 
 	switch {
 	case !h.Confined:
 		s.Env[claudeStorage] = storage
-	case h.Login != "" && exists(storage):
+	case h.Login != "" && s.share(SharedDir, storage):
 		// The whole folder, which also holds the lock that is taken for a refresh.
 		s.Env[claudeStorage] = filepath.Join(h.Folder, SharedDir)
-		s.Logins[SharedDir] = storage
-	case exists(file):
+	default:
 		// The file alone: in the operator's folder the agent could create hooks.
-		s.Logins[claudeLoginFile] = file
+		s.share(claudeLoginFile, file)
 	}
 
-	// Unreadable means not logged in, and Claude will say so itself.
-	var login struct {
-		ClaudeAiOauth *struct{} `json:"claudeAiOauth"`
-	}
-	_ = readSettings(file, &login, decodeJSON)
-	if login.ClaudeAiOauth != nil {
+	if readLogin(file)["claudeAiOauth"] != nil {
 		s.Credential = h.whose("a subscription")
 		return
 	}
 	// No key is taken from the login's file, which the agent may have made a link.
-	var stored struct {
-		PrimaryAPIKey string `json:"primaryApiKey"`
-	}
-	_ = readSettings(state, &stored, decodeJSON)
-	switch {
-	case stored.PrimaryAPIKey != "":
-		s.Env["ANTHROPIC_API_KEY"] = stored.PrimaryAPIKey
+	switch key := find[string](readLogin(state), "primaryApiKey"); {
+	case key != "":
+		s.Env["ANTHROPIC_API_KEY"] = key
 		s.Credential = h.whose("an API key")
 	case runtime.GOOS == "darwin":
 		s.Credential = h.whose("the login in the macOS keychain, if there is one")

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -14,27 +15,22 @@ import (
 	"github.com/pelletier/go-toml/v2"
 )
 
-func codex() Profile {
-	return Profile{
-		Name:                 "codex",
-		Title:                "Codex",
-		Package:              "@agentclientprotocol/codex-acp",
-		Version:              "2.13.0",
-		Command:              []string{"codex-acp"},
-		Node:                 20,
-		Mode:                 "read-only",
-		Files:                true,
-		CancelLeavesCommands: true,
-		LoginAdvice: "Codex is not logged in, or its credential was refused. " +
-			"On the bridge's machine run `acpbridge login`, or put OPENAI_API_KEY in the env file.",
-		// The adapter marks every workspace as trusted, and no setting undoes that.
-		Planted: []string{".codex"},
-		outage:  codexOutage,
-		setup:   setupCodex,
-		login: func(dir string) SignIn {
-			return SignIn{Args: []string{"cli", "login"}, Env: map[string]string{"CODEX_HOME": dir}, Move: codexLoginFile}
-		},
-	}
+var codex = Profile{
+	Name:                 "codex",
+	Title:                "Codex",
+	Package:              "@agentclientprotocol/codex-acp",
+	Version:              "2.13.0",
+	Command:              []string{"codex-acp"},
+	Node:                 20,
+	Mode:                 "read-only",
+	Files:                true,
+	CancelLeavesCommands: true,
+	LoginAdvice:          loginAdvice("Codex", "OPENAI_API_KEY"),
+	// The adapter marks every workspace as trusted, and no setting undoes that.
+	AutoLoaded: []string{".codex"},
+	outage:     codexOutage,
+	setup:      setupCodex,
+	SignIn:     &SignIn{Args: []string{"cli", "login"}, Folders: map[string]string{"CODEX_HOME": "."}, Move: codexLoginFile},
 }
 
 func codexOutage(update acp.SessionUpdate) bool {
@@ -42,12 +38,8 @@ func codexOutage(update acp.SessionUpdate) bool {
 		return false
 	}
 	meta, _ := update.SessionInfoUpdate.Meta.Value()
-	var info struct {
-		ThreadStatus struct {
-			Type string `json:"type"`
-		} `json:"threadStatus"`
-	}
-	return json.Unmarshal(meta["codex"], &info) == nil && info.ThreadStatus.Type == "systemError"
+	var info object
+	return meta.Get("codex", &info) == nil && find[string](info, "threadStatus", "type") == "systemError"
 }
 
 const (
@@ -57,8 +49,8 @@ const (
 
 func setupCodex(h *Host, s *Setup) error {
 	own := h.dir("CODEX_HOME", ".codex")
-	operator := object{}
-	if err := readSettings(filepath.Join(own, "config.toml"), &operator, toml.Unmarshal); err != nil {
+	operator, err := readSettings(filepath.Join(own, "config.toml"), toml.Unmarshal)
+	if err != nil {
 		return err
 	}
 	config := pick(operator, "model", "model_provider", "model_providers", "model_reasoning_effort",
@@ -115,13 +107,10 @@ func codexProvider(h *Host, s *Setup, config object) bool {
 		return false
 	case "amazon-bedrock":
 		s.useAWS(h.Env, h.Home)
-		s.Credential = "a cloud provider (Amazon Bedrock)"
 		return true
 	}
-	providers, _ := config["model_providers"].(object)
-	provider, _ := providers[name].(object)
-	headers, _ := provider["env_http_headers"].(object)
-	for _, variable := range headers {
+	provider := find[object](config, "model_providers", name)
+	for _, variable := range find[object](provider, "env_http_headers") {
 		s.pass(h.Env, fmt.Sprint(variable))
 	}
 	if provider["requires_openai_auth"] == true {
@@ -141,8 +130,8 @@ func codexLogin(h *Host, s *Setup, config object, own string, store any) {
 		file = filepath.Join(h.Login, SharedDir, codexLoginFile)
 	}
 	variable := s.firstSet("CODEX_API_KEY", "OPENAI_API_KEY")
-	switch {
-	case exists(file):
+	switch _, err := os.Stat(file); {
+	case err == nil:
 		shareCodexLogin(h, s, file)
 	case variable != "":
 		// Codex uses the key only after a login with it, which must leave no file.
@@ -162,14 +151,9 @@ func codexLogin(h *Host, s *Setup, config object, own string, store any) {
 // links, and then renames a new file over the old. That takes a writable folder, and
 // in the operator's a confined agent could create hooks and rules.
 func shareCodexLogin(h *Host, s *Setup, file string) {
-	var stored struct {
-		Tokens *struct {
-			Access string `json:"access_token"`
-		} `json:"tokens"`
-	}
-	_ = readSettings(file, &stored, decodeJSON)
+	tokens := readLogin(file)["tokens"]
 	s.Credential = h.whose("an API key")
-	if stored.Tokens != nil {
+	if tokens != nil {
 		s.Credential = h.whose("a subscription")
 	}
 	if h.Login != "" {
@@ -178,11 +162,11 @@ func shareCodexLogin(h *Host, s *Setup, file string) {
 		return
 	}
 	s.Logins[codexLoginFile], s.ReadOnly = file, true
-	if h.Confined && stored.Tokens != nil {
+	if h.Confined && tokens != nil {
 		// A renewal that cannot be saved would use up the token, and log the operator out.
 		s.Env["CODEX_REFRESH_TOKEN_URL_OVERRIDE"] = "renewal-is-off"
 		s.Credential += ", which a confined Codex cannot renew; run `acpbridge login` to give it one that lasts"
-		if expired(stored.Tokens.Access) {
+		if expired(find[string](tokens, "access_token")) {
 			// Without it Codex asks for a login, and the caller is told what to do.
 			delete(s.Logins, codexLoginFile)
 			s.Credential = NoCredential
@@ -194,9 +178,7 @@ func shareCodexLogin(h *Host, s *Setup, file string) {
 func expired(token string) bool {
 	_, rest, _ := strings.Cut(token, ".")
 	payload, _, _ := strings.Cut(rest, ".")
-	var claims struct {
-		Expires int64 `json:"exp"`
-	}
+	var claims struct{ Exp int64 }
 	data, err := base64.RawURLEncoding.DecodeString(payload)
-	return err == nil && json.Unmarshal(data, &claims) == nil && claims.Expires != 0 && claims.Expires < time.Now().Unix()
+	return err == nil && json.Unmarshal(data, &claims) == nil && claims.Exp != 0 && claims.Exp < time.Now().Unix()
 }

@@ -2,39 +2,34 @@ package profile
 
 import "path/filepath"
 
-func gemini() Profile {
-	return Profile{
-		Name:    "gemini",
-		Title:   "Gemini CLI",
-		Package: "@google/gemini-cli",
-		Version: "0.72.0",
-		Command: []string{"gemini", "--acp"},
-		Node:    20,
-		Mode:    "default",
-		// Gemini reads a file before it creates it, and takes no answer from a
-		// client to mean "there is no such file". Left alone it uses the disk.
-		Files: false,
-		LoginAdvice: "Gemini is not logged in, or its credential was refused. " +
-			"On the bridge's machine run `acpbridge login`, or put GEMINI_API_KEY in the env file.",
-		setup: setupGemini,
-		login: func(dir string) SignIn {
-			return SignIn{Env: map[string]string{"GEMINI_CLI_HOME": dir}}
-		},
-	}
+var gemini = Profile{
+	Name:    "gemini",
+	Title:   "Gemini CLI",
+	Package: "@google/gemini-cli",
+	Version: "0.72.0",
+	Command: []string{"gemini", "--acp"},
+	Node:    20,
+	Mode:    "default",
+	// Gemini reads a file before it creates it, and takes no answer from a
+	// client to mean "there is no such file". Left alone it uses the disk.
+	Files:       false,
+	LoginAdvice: loginAdvice("Gemini", "GEMINI_API_KEY"),
+	setup:       setupGemini,
+	SignIn:      &SignIn{Folders: map[string]string{"GEMINI_CLI_HOME": "."}},
 }
 
 func setupGemini(h *Host, s *Setup) error {
-	own := filepath.Join(h.dir("GEMINI_CLI_HOME"), ".gemini")
-	operator := object{}
-	if err := readSettings(filepath.Join(own, "settings.json"), &operator, decodeJSON); err != nil {
+	own := filepath.Join(h.dir("GEMINI_CLI_HOME", "."), ".gemini")
+	operator, err := readSettings(filepath.Join(own, "settings.json"), decodeJSON)
+	if err != nil {
 		return err
 	}
 	settings := pick(operator, "model", "modelConfigs", "privacy")
 	auth := child(child(operator, "security"), "auth")
 	if h.Login != "" {
 		own = filepath.Join(h.Login, ".gemini")
-		login := object{}
-		if err := readSettings(filepath.Join(own, "settings.json"), &login, decodeJSON); err != nil {
+		login, err := readSettings(filepath.Join(own, "settings.json"), decodeJSON)
+		if err != nil {
 			return err
 		}
 		auth = child(child(login, "security"), "auth")
@@ -49,8 +44,7 @@ func setupGemini(h *Host, s *Setup) error {
 	if h.Model != "" {
 		s.Env["GEMINI_MODEL"] = h.Model
 	}
-	selected, _ := auth["selectedType"].(string)
-	if selected = geminiCredential(h, s, own, selected); selected != "" {
+	if selected := geminiCredential(h, s, own, find[string](auth, "selectedType")); selected != "" {
 		auth["selectedType"] = selected
 	}
 	settings["security"] = object{"auth": auth}
@@ -61,24 +55,17 @@ func setupGemini(h *Host, s *Setup) error {
 	s.Reset = []string{".gemini/policies", ".gemini/extensions", ".gemini/agents", ".gemini/.env", ".env"}
 	s.Files[".gemini/settings.json"] = encode(settings)
 	// Untrusted, it skips the workspace's GEMINI.md too, but still reads its own.
-	s.Files[".gemini/GEMINI.md"] = []byte(h.Instructions("GEMINI.md", "AGENTS.md", "CLAUDE.md"))
+	s.Files[".gemini/GEMINI.md"] = []byte(h.instructions("GEMINI.md", "AGENTS.md", "CLAUDE.md"))
 	return nil
 }
 
 // geminiCredential returns the kind of login to select: in ACP mode Gemini does not
 // work that out from its environment.
 func geminiCredential(h *Host, s *Setup, own, selected string) string {
-	share := func(name string) bool {
-		file := filepath.Join(own, name)
-		if exists(file) {
-			s.Logins[".gemini/"+name] = file
-		}
-		return exists(file)
-	}
+	share := func(name string) bool { return s.share(".gemini/"+name, filepath.Join(own, name)) }
 	switch {
 	case selected == "vertex-ai", selected == "" && s.isOn("GOOGLE_GENAI_USE_VERTEXAI"):
 		s.useGoogleCloud(h.Env, h.Home)
-		s.Credential = "a cloud provider (Google Vertex AI)"
 		return "vertex-ai"
 	case selected == "oauth-personal":
 		if share("oauth_creds.json") || share("gemini-credentials.json") {

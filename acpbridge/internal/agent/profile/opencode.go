@@ -10,24 +10,19 @@ import (
 	"time"
 )
 
-func opencode() Profile {
-	return Profile{
-		Name:    "opencode",
-		Title:   "opencode",
-		Package: "opencode-ai",
-		Version: "1.19.5",
-		Command: []string{"opencode", "acp"},
-		Files:   true,
-		Trail:   250 * time.Millisecond,
-		LoginAdvice: "opencode is not logged in, or its credential was refused. " +
-			"On the bridge's machine run `acpbridge login`, or put the provider's API key in the env file.",
-		// A second loader of settings imports their plugins, whatever the switches below say.
-		Planted: []string{".opencode", "opencode.json", "opencode.jsonc"},
-		setup:   setupOpencode,
-		login: func(dir string) SignIn {
-			return SignIn{Args: []string{"auth", "login"}, Env: map[string]string{"XDG_DATA_HOME": dir}}
-		},
-	}
+var opencode = Profile{
+	Name:        "opencode",
+	Title:       "opencode",
+	Package:     "opencode-ai",
+	Version:     "1.19.5",
+	Command:     []string{"opencode", "acp"},
+	Files:       true,
+	Trail:       250 * time.Millisecond,
+	LoginAdvice: loginAdvice("opencode", "the provider's API key"),
+	// A second loader of settings imports their plugins, whatever the switches below say.
+	AutoLoaded: []string{".opencode", "opencode.json", "opencode.jsonc"},
+	setup:      setupOpencode,
+	SignIn:     &SignIn{Args: []string{"auth", "login"}, Folders: map[string]string{"XDG_DATA_HOME": "."}},
 }
 
 // opencodeReference matches the places where opencode's settings take a value from
@@ -88,7 +83,7 @@ func setupOpencode(h *Host, s *Setup) error {
 
 	s.Reset = []string{"config/opencode"}
 	// Without the project's settings it skips the project's AGENTS.md, but reads its own.
-	s.Files["config/opencode/AGENTS.md"] = []byte(h.Instructions("AGENTS.md", "CLAUDE.md"))
+	s.Files["config/opencode/AGENTS.md"] = []byte(h.instructions("AGENTS.md", "CLAUDE.md"))
 	// Unless its kit for plugins seems to be here, it fetches that from npm at each start.
 	s.Files["config/opencode/node_modules/.keep"] = nil
 	s.Files["config/opencode/package-lock.json"] = []byte(`{"packages":{"":{"dependencies":{"@opencode-ai/plugin":"*"}}}}`)
@@ -100,8 +95,8 @@ func setupOpencode(h *Host, s *Setup) error {
 func opencodeSettings(h *Host, own string) (object, error) {
 	merged := object{}
 	for _, file := range []string{filepath.Join(own, "opencode.json"), filepath.Join(own, "opencode.jsonc"), h.Env["OPENCODE_CONFIG"]} {
-		layer := object{}
-		if err := readSettings(file, &layer, decodeJSON); err != nil {
+		layer, err := readSettings(file, decodeJSON)
+		if err != nil {
 			return nil, err
 		}
 		merge(merged, layer)
@@ -127,39 +122,30 @@ func merge(into, from object) {
 }
 
 func opencodeCredential(h *Host, s *Setup, config object, variable string) {
-	file := filepath.Join(h.dir("XDG_DATA_HOME", ".local", "share"), "opencode", "auth.json")
+	file := filepath.Join(h.dir("XDG_DATA_HOME", ".local/share"), "opencode", "auth.json")
 	if h.Login != "" {
 		file = filepath.Join(h.Login, "opencode", "auth.json")
 	}
-	if exists(file) {
-		s.Logins["data/opencode/auth.json"] = file
-	}
-	var stored map[string]struct {
-		Type string `json:"type"`
-	}
-	_ = readSettings(file, &stored, decodeJSON)
+	s.share("data/opencode/auth.json", file)
+	stored := readLogin(file)
 	// An entry can also name a server from which opencode takes its settings, so the
 	// file is writable only if there is a subscription to renew.
 	s.ReadOnly = true
 	for _, entry := range stored {
-		s.ReadOnly = s.ReadOnly && entry.Type != "oauth"
+		s.ReadOnly = s.ReadOnly && find[string](entry, "type") != "oauth"
 	}
 
-	model, _ := config["model"].(string)
-	provider, _, _ := strings.Cut(model, "/")
-	switch {
+	provider, _, _ := strings.Cut(find[string](config, "model"), "/")
+	switch kind := find[string](stored, provider, "type"); {
 	case provider == "amazon-bedrock":
 		s.useAWS(h.Env, h.Home)
-		s.Credential = "a cloud provider (Amazon Bedrock)"
 	case strings.HasPrefix(provider, "google-vertex"):
 		s.useGoogleCloud(h.Env, h.Home)
-		s.Credential = "a cloud provider (Google Vertex AI)"
 	case strings.HasPrefix(provider, "azure"):
-		s.useAzure(h.Env)
-		s.Credential = "a cloud provider (Azure)"
-	case stored[provider].Type == "oauth":
+		s.useAzure(h.Env, "Azure")
+	case kind == "oauth":
 		s.Credential = h.whose("a subscription")
-	case stored[provider].Type != "":
+	case kind != "":
 		s.Credential = h.whose("an API key")
 	case provider == "" && len(stored) > 0:
 		s.Credential = h.whose("a provider that opencode chooses; set ACP_MODEL to fix it")

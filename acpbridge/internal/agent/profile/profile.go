@@ -41,35 +41,34 @@ type Profile struct {
 	// LoginAdvice tells an operator what to do after a login failure.
 	LoginAdvice string
 
-	// Planted are the paths in a workspace from which the adapter runs commands
+	// AutoLoaded are the paths in a workspace from which the adapter runs commands
 	// whatever it is told. They are covered, or else the workspace is refused.
-	Planted []string
+	AutoLoaded []string
+	// SignIn is nil for an agent that the bridge cannot log in.
+	SignIn *SignIn
 
 	outage func(acp.SessionUpdate) bool
 	setup  func(*Host, *Setup) error
-	login  func(dir string) SignIn
 }
 
 // SignIn is how the agent's own login command is run for a folder of the bridge.
 type SignIn struct {
-	Args []string // follow the adapter's program
-	Env  map[string]string
-	Move string // a file that the command makes, and that belongs in [SharedDir]
+	Args    []string          // follow the adapter's program
+	Folders map[string]string // by variable, relative to the bridge's folder
+	Move    string            // a file that the command makes, and that belongs in [SharedDir]
 }
 
-func table() []Profile {
-	return []Profile{claude(), codex(), gemini(), opencode(), {
-		Name:          Custom,
-		Title:         "a custom ACP agent",
-		ModelByOption: true,
-		Files:         true,
-		LoginAdvice:   "Log the agent in with its own command, or name its key's variable in ACP_PASS_ENV.",
-	}}
+var custom = Profile{
+	Name:          Custom,
+	Title:         "a custom ACP agent",
+	ModelByOption: true,
+	Files:         true,
+	LoginAdvice:   "Log the agent in with its own command, or name its key's variable in ACP_PASS_ENV.",
 }
 
 // Lookup returns the profile with the given name.
 func Lookup(name string) (Profile, bool) {
-	for _, p := range table() {
+	for _, p := range []Profile{claude, codex, gemini, opencode, custom} {
 		if p.Name == name {
 			return p, true
 		}
@@ -77,18 +76,14 @@ func Lookup(name string) (Profile, bool) {
 	return Profile{}, false
 }
 
-// Names lists the values that ACP_AGENT may take.
-func Names() []string {
-	var names []string
-	for _, p := range table() {
-		names = append(names, p.Name)
-	}
-	return names
+func loginAdvice(agent, key string) string {
+	return agent + " is not logged in, or its credential was refused. " +
+		"On the bridge's machine run `acpbridge login`, or put " + key + " in the env file."
 }
 
 // ConfigPaths lists the files and folders, relative to a workspace, that can make
 // some agent run a command or stop asking. They are the same for every profile,
-// since what one agent plants the operator may later start another in.
+// since what one agent writes the operator may later start another in.
 func ConfigPaths() []string {
 	return []string{".claude", ".mcp.json", ".codex", ".gemini", ".opencode", "opencode.json", "opencode.jsonc"}
 }
@@ -97,14 +92,6 @@ func ConfigPaths() []string {
 // that then ends the turn as if it had answered.
 func (p Profile) Outage(update acp.SessionUpdate) bool {
 	return p.outage != nil && p.outage(update)
-}
-
-// Login returns how to log the agent in so that the login is kept in dir.
-func (p Profile) Login(dir string) (SignIn, bool) {
-	if p.login == nil {
-		return SignIn{}, false
-	}
-	return p.login(dir), true
 }
 
 // inertPrefix leads text that an adapter would otherwise take for a command.

@@ -13,6 +13,8 @@ import (
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/profile"
 )
 
+var names = []string{"claude", "codex", "gemini", "opencode", profile.Custom}
+
 func lookup(t *testing.T, name string) profile.Profile {
 	t.Helper()
 	p, ok := profile.Lookup(name)
@@ -69,7 +71,7 @@ func host(t *testing.T, files, env pairs) profile.Host {
 			t.Fatal(err)
 		}
 	}
-	return profile.Host{Env: env, Home: home, Confined: true, Folder: "/private", Instructions: func(...string) string { return "" }}
+	return profile.Host{Env: env, Home: home, Confined: true, Folder: "/private"}
 }
 
 func setup(t *testing.T, agent string, h profile.Host) profile.Setup {
@@ -128,7 +130,7 @@ func TestEachKindOfCredential(t *testing.T) {
 }
 
 func TestCloudKeysStayOutUnlessTheCloudServesTheModel(t *testing.T) {
-	for _, agent := range profile.Names() {
+	for _, agent := range names {
 		s := setup(t, agent, host(t, nil, pairs{"AWS_SECRET_ACCESS_KEY": "k", "AZURE_CLIENT_SECRET": "k", "GOOGLE_APPLICATION_CREDENTIALS": "k"}))
 		for name, value := range s.Env {
 			if value == "k" {
@@ -146,7 +148,7 @@ func TestNumbersInClaudesSettingsKeepTheirDigits(t *testing.T) {
 }
 
 func TestSettingsThatAreNullAreNone(t *testing.T) {
-	for _, agent := range profile.Names() {
+	for _, agent := range names {
 		s := setup(t, agent, host(t, pairs{".claude/settings.json": "null", ".gemini/settings.json": "null"}, pairs{"ANTHROPIC_API_KEY": "k"}))
 		if agent == "claude" && s.Env["ANTHROPIC_API_KEY"] != "k" {
 			t.Errorf("Claude gets %v", s.Env)
@@ -216,7 +218,7 @@ func TestThePinsAreThoseOfTheAdapterTests(t *testing.T) {
 	if err := json.Unmarshal(data, &manifest); err != nil {
 		t.Fatal(err)
 	}
-	for _, name := range profile.Names() {
+	for _, name := range names {
 		if p := lookup(t, name); manifest.Dependencies[p.Package] != p.Version {
 			t.Errorf("%s is pinned to %q, and tested at %q", name, p.Version, manifest.Dependencies[p.Package])
 		}

@@ -2,6 +2,7 @@ package profile
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"syscall"
 
 	"github.com/coder/acp-go-sdk"
@@ -34,8 +36,9 @@ type Host struct {
 	// Folder takes the place of the agent's folder in the operator's home. It holds
 	// this conversation's history, and none of the operator's hooks or rules.
 	Folder string
-	// Instructions returns the text of the named files of the workspace.
-	Instructions func(names ...string) string
+	// Workspace is free of symlinks. It is empty when only the credential is wanted.
+	Workspace string
+	Hidden    []string // what the sandbox hides
 }
 
 // Setup is what an adapter needs in order to start. The keys of Files, Logins
@@ -99,17 +102,23 @@ func (s *Setup) firstSet(names ...string) string {
 }
 
 func (s *Setup) isOn(name string) bool {
-	switch s.Env[name] {
-	case "", "0", "false", "no", "off":
-		return false
+	return !slices.Contains([]string{"", "0", "false", "no", "off"}, s.Env[name])
+}
+
+// share makes a login reachable under a name, and reports whether there is one.
+func (s *Setup) share(name, login string) bool {
+	_, err := os.Stat(login)
+	if err == nil {
+		s.Logins[name] = login
 	}
-	return true
+	return err == nil
 }
 
 // A cloud's variables and files open much more than a model, so the agent gets
 // them only when that cloud serves its model.
 
 func (s *Setup) useAWS(env map[string]string, home string) {
+	s.Credential = "a cloud provider (Amazon Bedrock)"
 	s.pass(env, "AWS_*")
 	if s.firstSet("AWS_BEARER_TOKEN_BEDROCK", "AWS_ACCESS_KEY_ID") != "" {
 		return
@@ -121,25 +130,21 @@ func (s *Setup) useAWS(env map[string]string, home string) {
 }
 
 func (s *Setup) useGoogleCloud(env map[string]string, home string) {
+	s.Credential = "a cloud provider (Google Vertex AI)"
 	s.pass(env, "GOOGLE_APPLICATION_CREDENTIALS", "GOOGLE_CLOUD_*", "GCLOUD_PROJECT", "CLOUD_ML_REGION", "VERTEX_*")
-	file := s.Env["GOOGLE_APPLICATION_CREDENTIALS"]
-	if file == "" {
-		file = filepath.Join(home, ".config", "gcloud", "application_default_credentials.json")
-	}
-	s.Reads = append(s.Reads, file)
+	usual := filepath.Join(home, ".config", "gcloud", "application_default_credentials.json")
+	s.Reads = append(s.Reads, cmp.Or(s.Env["GOOGLE_APPLICATION_CREDENTIALS"], usual))
 }
 
-func (s *Setup) useAzure(env map[string]string) {
+func (s *Setup) useAzure(env map[string]string, product string) {
+	s.Credential = "a cloud provider (" + product + ")"
 	s.pass(env, "AZURE_*")
 	s.Reads = append(s.Reads, s.Env["AZURE_FEDERATED_TOKEN_FILE"], s.Env["AZURE_CLIENT_CERTIFICATE_PATH"])
 }
 
 // dir returns the folder that a variable names, or else the one under the home.
-func (h *Host) dir(variable string, underHome ...string) string {
-	if dir := h.Env[variable]; dir != "" {
-		return dir
-	}
-	return filepath.Join(append([]string{h.Home}, underHome...)...)
+func (h *Host) dir(variable, underHome string) string {
+	return cmp.Or(h.Env[variable], filepath.Join(h.Home, underHome))
 }
 
 // whose says where a stored login comes from.
@@ -150,25 +155,29 @@ func (h *Host) whose(kind string) string {
 	return kind + " (the operator's own login)"
 }
 
-// readSettings decodes a file into v, and leaves v alone if there is no such file.
-func readSettings(file string, v any, decode func([]byte, any) error) error {
-	data, err := readFile(file)
-	if errors.Is(err, fs.ErrNotExist) || err == nil && len(data) == 0 {
-		return nil
+// readSettings decodes a file. One that is missing or empty has no settings.
+func readSettings(file string, decode func([]byte, any) error) (object, error) {
+	settings := object{}
+	data, err := ReadStart(os.OpenFile, file, 32<<20)
+	if err == nil && len(data) > 0 {
+		err = decode(data, &settings)
 	}
-	if err == nil {
-		err = decode(data, v)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("cannot read the agent's settings in %s: %w; mend or remove that file", file, err)
 	}
-	if err != nil {
-		return fmt.Errorf("cannot read the agent's settings in %s: %w; mend or remove that file", file, err)
-	}
-	return nil
+	return settings, nil
 }
 
-// readFile neither waits on a FIFO nor reads without end, since the agent can write
-// where its login is.
-func readFile(file string) ([]byte, error) {
-	f, err := os.OpenFile(file, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+// readLogin takes an unreadable login for none: the agent will say so itself.
+func readLogin(file string) object {
+	login, _ := readSettings(file, decodeJSON)
+	return login
+}
+
+// ReadStart reads at most limit bytes of a file that an agent may have written, and
+// nothing of one that is not regular: a FIFO would make it wait for ever.
+func ReadStart(open func(string, int, fs.FileMode) (*os.File, error), name string, limit int64) ([]byte, error) {
+	f, err := open(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -176,7 +185,7 @@ func readFile(file string) ([]byte, error) {
 	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
 		return nil, err
 	}
-	return io.ReadAll(io.LimitReader(f, 32<<20))
+	return io.ReadAll(io.LimitReader(f, limit))
 }
 
 // decodeJSON allows comments and trailing commas, as the agents do.
@@ -202,6 +211,16 @@ func pick(from object, keys ...string) object {
 	return picked
 }
 
+// find returns what lies under the keys, one in the other, if it is a T.
+func find[T any](from any, keys ...string) T {
+	for _, key := range keys {
+		parent, _ := from.(object)
+		from = parent[key]
+	}
+	found, _ := from.(T)
+	return found
+}
+
 // child returns the object under a key, which it adds if there is none.
 func child(parent object, key string) object {
 	found, ok := parent[key].(object)
@@ -216,9 +235,4 @@ func child(parent object, key string) object {
 func encode(v any) []byte {
 	data, _ := json.Marshal(v)
 	return data
-}
-
-func exists(file string) bool {
-	_, err := os.Stat(file)
-	return err == nil
 }

@@ -29,21 +29,20 @@ type Replacement struct {
 	Writable     bool
 }
 
-type kind int
+// A mount is a flag of bubblewrap, and what that puts at a path.
+type mount struct{ flag, source string }
 
 const (
-	readOnly kind = iota
-	writable
-	hiddenDir
-	hiddenFile
-	link
-	entry // of a fixed folder: read-only, if it is still there
+	readOnly = "--ro-bind"
+	writable = "--bind"
+	link     = "--symlink"
+	entry    = "--ro-bind-try" // of a fixed folder: read-only, if it is still there
 )
 
-type mount struct {
-	kind   kind
-	source string
-}
+var (
+	hiddenDir  = mount{flag: "--tmpfs"}
+	hiddenFile = mount{readOnly, os.DevNull}
+)
 
 // Layout is a plan with its symbolic links resolved and its overlaps settled.
 type Layout struct {
@@ -69,7 +68,7 @@ func Arrange(p Plan) (*Layout, error) {
 		l.mounts[path] = mount{writable, path}
 	}
 	for _, path := range resolve(p.Protect) {
-		if _, m := l.over(path); m.kind == writable && l.shows(path) {
+		if l.Writable(path) {
 			l.mounts[path] = mount{readOnly, path}
 		}
 	}
@@ -122,9 +121,9 @@ func (l *Layout) hide(paths []string) {
 		switch {
 		case err != nil, path == "/", !l.shows(path):
 		case info.IsDir():
-			l.mounts[path] = mount{kind: hiddenDir}
+			l.mounts[path] = hiddenDir
 		default:
-			l.mounts[path] = mount{kind: hiddenFile}
+			l.mounts[path] = hiddenFile
 		}
 	}
 }
@@ -139,7 +138,7 @@ func (l *Layout) show(path string) {
 		l.mounts[target] = mount{readOnly, target}
 	}
 	// The name may itself be a link in a folder that is gone, as under /run.
-	if at, m := l.over(path); path != target && at != path && m.kind != link && !l.shows(path) {
+	if at, m := l.over(path); path != target && at != path && m.flag != link && !l.shows(path) {
 		l.mounts[path] = mount{link, target}
 	}
 }
@@ -150,7 +149,7 @@ func (l *Layout) show(path string) {
 func (l *Layout) pin() error {
 	for _, path := range l.paths() {
 		at, outer := l.over(filepath.Dir(path))
-		if outer.kind != writable {
+		if outer.flag != writable {
 			continue
 		}
 		if outer.source == at {
@@ -166,7 +165,7 @@ func (l *Layout) pin() error {
 			return fmt.Errorf("cannot clear the mount point for %s: %w", path, err)
 		}
 		if deeper {
-			l.mounts[filepath.Join(at, name)] = mount{kind: hiddenDir}
+			l.mounts[filepath.Join(at, name)] = hiddenDir
 		}
 	}
 	return nil
@@ -181,9 +180,9 @@ func (l *Layout) Readable(path string) bool {
 // Writable reports whether the file at a path, which holds no symbolic link, can
 // be changed or created from inside.
 func (l *Layout) Writable(path string) bool {
-	if !l.Readable(path) {
+	if !filepath.IsAbs(path) {
 		return false
 	}
-	_, m := l.over(filepath.Clean(path))
-	return m.kind == writable
+	at, m := l.over(filepath.Clean(path))
+	return m == mount{writable, at}
 }

@@ -2,6 +2,7 @@ package keeper
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"os"
@@ -17,16 +18,10 @@ import (
 
 const keeperArg = "__keep"
 
-// The keeper reads one job as a line of JSON, then one byte for each order. When
+// The keeper reads one [Command] as a line of JSON, then one byte for each order. When
 // its orders end, because Kill closed them or the bridge died, it kills the tree.
 // It writes a startReport and, later, an Exit.
 const orderTerm = 'T'
-
-type job struct {
-	Argv []string `json:"argv"`
-	Env  []string `json:"env"`
-	Dir  string   `json:"dir"`
-}
 
 type startReport struct {
 	PID   int    `json:"pid"`
@@ -57,7 +52,7 @@ func keep() {
 
 	orders := bufio.NewReader(os.NewFile(fdOrders, "orders"))
 	reports := json.NewEncoder(os.NewFile(fdReports, "reports"))
-	pid, err := runJob(orders)
+	pid, err := startCommand(orders)
 	if err != nil {
 		_ = reports.Encode(startReport{Error: err.Error()})
 		return
@@ -75,7 +70,7 @@ func keep() {
 		}
 	}()
 
-	family := family{root: os.Getpid()}
+	var tree processTree
 	killing := false
 	for {
 		childless := reap(func(child int, exit Exit) {
@@ -86,14 +81,14 @@ func keep() {
 		var again <-chan time.Time
 		if !adoptsOrphans {
 			again = time.After(250 * time.Millisecond)
-			childless = len(family.members()) == 0 && childless
+			childless = len(tree.list()) == 0 && childless
 		}
 		if childless {
 			return
 		}
 		if killing {
 			// Again and again, since a process may fork while it is being listed.
-			family.signal(syscall.SIGKILL)
+			tree.signal(syscall.SIGKILL)
 			again = time.After(20 * time.Millisecond)
 		}
 		select {
@@ -101,41 +96,33 @@ func keep() {
 		case <-again:
 		case sig := <-signals:
 			if killing = sig == syscall.SIGKILL; !killing {
-				family.signal(sig)
+				tree.signal(sig)
 			}
 		}
 	}
 }
 
-func runJob(orders *bufio.Reader) (pid int, err error) {
+func startCommand(orders *bufio.Reader) (pid int, err error) {
+	var command Command
 	line, err := orders.ReadBytes('\n')
-	if err != nil {
+	if err := cmp.Or(err, json.Unmarshal(line, &command), becomeKeeper()); err != nil {
 		return 0, err
 	}
-	var j job
-	if err := json.Unmarshal(line, &j); err != nil {
+	if err := os.Chdir(cmp.Or(command.Dir, ".")); err != nil {
 		return 0, err
-	}
-	if err := becomeKeeper(); err != nil {
-		return 0, err
-	}
-	if j.Dir != "" {
-		if err := os.Chdir(j.Dir); err != nil {
-			return 0, err
-		}
 	}
 	// Set here as well, so that the command is looked for on its own PATH.
-	for _, pair := range j.Env {
+	for _, pair := range command.Env {
 		name, value, _ := strings.Cut(pair, "=")
 		if err := os.Setenv(name, value); err != nil {
 			return 0, errors.New("the variable name " + name + " or its value is not allowed")
 		}
 	}
-	path, err := exec.LookPath(j.Argv[0])
+	path, err := exec.LookPath(command.Argv[0])
 	if err != nil {
 		return 0, err
 	}
-	pid, err = syscall.ForkExec(path, j.Argv, &syscall.ProcAttr{
+	pid, err = syscall.ForkExec(path, command.Argv, &syscall.ProcAttr{
 		Env:   os.Environ(),
 		Files: []uintptr{fdStdin, fdStdout, fdStderr},
 		Sys:   commandAttributes(),

@@ -1,8 +1,8 @@
 package keeper
 
 import (
+	"cmp"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"syscall"
@@ -19,55 +19,39 @@ const (
 	fdStderr
 )
 
-type pipes struct {
-	orders, reports, stdin, stdout, stderr *os.File
-	theirs                                 []*os.File // in the order of the constants above
-}
-
-func newPipes(interactive bool) (*pipes, error) {
-	var p pipes
-	var failure error
+// openPipes keeps one end of each pipe, and returns the other ends in the order of
+// the constants above. Even after a failure, both sets are to be closed.
+func (p *Process) openPipes(interactive bool) (keepers []*os.File, failure error) {
 	open := func(weWrite bool) *os.File {
 		ours, theirs, err := os.Pipe()
 		if weWrite {
 			ours, theirs = theirs, ours
 		}
-		failure = errors.Join(failure, err)
-		p.theirs = append(p.theirs, theirs)
+		keepers, failure = append(keepers, theirs), cmp.Or(failure, err)
 		return ours
 	}
-	p.orders, p.reports, p.stdin, p.stdout = open(true), open(false), open(true), open(false)
+	p.orders, p.reports, p.Stdin = open(true), open(false), open(true)
+	p.Stdout, p.Stderr = &Output{file: open(false), exited: p.exited}, &Output{exited: p.exited}
 	if interactive {
-		p.stderr = open(false)
+		p.Stderr.file = open(false)
 	} else {
-		p.theirs = append(p.theirs, p.theirs[fdStdout-fdOrders])
-		closeAll([]*os.File{p.stdin})
-		p.stdin = nil
+		keepers = append(keepers, keepers[fdStdout-fdOrders])
+		closeAll(p.Stdin)
 	}
-	if failure != nil {
-		closeAll(append(p.ours(), p.theirs...))
-		return nil, fmt.Errorf("open a pipe: %w", failure)
-	}
-	return &p, nil
+	return keepers, failure
 }
 
-func (p *pipes) ours() []*os.File {
-	return []*os.File{p.orders, p.reports, p.stdin, p.stdout, p.stderr}
-}
-
-func closeAll(files []*os.File) {
+func closeAll(files ...*os.File) {
 	for _, f := range files {
-		if f != nil {
-			_ = f.Close()
-		}
+		_ = f.Close() // fails for one that is nil or closed already
 	}
 }
 
 // Output reads what a command writes. It ends when the command has exited and
 // all that it wrote has been read, even if a descendant holds the pipe open.
 type Output struct {
-	file     *os.File
-	finished chan struct{}
+	file   *os.File
+	exited <-chan struct{}
 	// afterExit counts what was read since the exit, or a descendant that never
 	// pauses could put off the end for ever.
 	afterExit int
@@ -75,13 +59,6 @@ type Output struct {
 
 // maxPipeBytes is the most that a pipe can hold.
 const maxPipeBytes = 1 << 20
-
-func newOutput(file *os.File) *Output {
-	if file == nil {
-		return nil
-	}
-	return &Output{file: file, finished: make(chan struct{})}
-}
 
 func (o *Output) Read(b []byte) (int, error) {
 	n, err := o.file.Read(b)
@@ -106,20 +83,9 @@ func (o *Output) Read(b []byte) (int, error) {
 // Rest reads what descendants write after the command's own output has ended.
 // It waits for the command to exit.
 func (o *Output) Rest() io.Reader {
-	<-o.finished
+	<-o.exited
 	_ = o.file.SetReadDeadline(time.Time{})
 	return o.file
 }
 
-func (o *Output) finish() {
-	if o != nil {
-		_ = o.file.SetReadDeadline(time.Unix(1, 0))
-		close(o.finished)
-	}
-}
-
-func (o *Output) close() {
-	if o != nil {
-		_ = o.file.Close()
-	}
-}
+func (o *Output) stopWaiting() { _ = o.file.SetReadDeadline(time.Unix(1, 0)) }

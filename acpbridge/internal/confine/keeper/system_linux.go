@@ -1,18 +1,17 @@
 package keeper
 
 import (
-	"bytes"
 	"cmp"
 	"os"
-	"strconv"
 	"syscall"
 
+	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 )
 
 const adoptsOrphans = true
 
-// becomeKeeper makes this process the heir of all orphans below it. It also makes it
+// becomeKeeper makes this process the parent of all orphans below it. It also makes it
 // undumpable, or the command, which runs as the same user, could trace it or open
 // its pipes through /proc, and so keep it from ever seeing the end of its orders.
 func becomeKeeper() error {
@@ -35,27 +34,12 @@ func executable(wrapped bool) (string, error) {
 	return "/proc/self/exe", nil
 }
 
-func processTable() []entry {
-	dirs, _ := os.ReadDir("/proc")
-	var table []entry
-	for _, dir := range dirs {
-		pid, err := strconv.Atoi(dir.Name())
-		if err != nil {
-			continue
+func processTable() (table []entry) {
+	processes, _ := procfs.AllProcs()
+	for _, p := range processes {
+		if stat, err := p.Stat(); err == nil {
+			table = append(table, entry{pid: p.PID, parent: stat.PPID, started: int64(stat.Starttime)})
 		}
-		stat, err := os.ReadFile("/proc/" + dir.Name() + "/stat")
-		if err != nil {
-			continue
-		}
-		// The name before these fields may hold spaces and brackets. See proc_pid_stat(5).
-		const parentField, startField = 1, 19
-		fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
-		if len(fields) <= startField {
-			continue
-		}
-		parent, _ := strconv.Atoi(string(fields[parentField]))
-		started, _ := strconv.ParseInt(string(fields[startField]), 10, 64)
-		table = append(table, entry{pid: pid, parent: parent, started: started})
 	}
 	return table
 }

@@ -2,14 +2,14 @@ package keeper
 
 import (
 	"sync"
-	"unicode/utf8"
+
+	"github.com/ambassy/ambassy/shared/safetext"
 )
 
 // Tail keeps the end of what is written to it. It is safe for concurrent use.
 type Tail struct {
 	mu    sync.Mutex
 	limit int
-	total int64
 	data  []byte
 }
 
@@ -19,11 +19,11 @@ func NewTail(limit int) *Tail { return &Tail{limit: limit} }
 func (t *Tail) Write(b []byte) (int, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.total += int64(len(b))
 	t.data = append(t.data, b...)
-	// Letting it grow to twice the limit keeps the cost of a byte constant.
+	// Letting it grow to twice the limit keeps the cost of a byte constant. One byte
+	// more than the limit stays, by which Text knows of the cut.
 	if len(t.data) > 2*t.limit {
-		t.data = t.data[:copy(t.data, t.data[len(t.data)-t.limit:])]
+		t.data = t.data[:copy(t.data, t.data[len(t.data)-t.limit-1:])]
 	}
 	return len(b), nil
 }
@@ -33,12 +33,7 @@ func (t *Tail) Write(b []byte) (int, error) {
 func (t *Tail) Text() (text string, cut bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	kept := t.data[max(0, len(t.data)-t.limit):]
-	cut = t.total > int64(len(kept))
-	for i := 0; cut && i < utf8.UTFMax-1 && len(kept) > 0 && !utf8.RuneStart(kept[0]); i++ {
-		kept = kept[1:]
-	}
-	return string(kept), cut
+	return safetext.Tail(string(t.data), t.limit), len(t.data) > t.limit
 }
 
 func (t *Tail) String() string {

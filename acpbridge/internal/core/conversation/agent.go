@@ -12,7 +12,6 @@ import (
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/acpclient"
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/host"
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/launch"
-	"github.com/ambassy/ambassy/acpbridge/internal/confine/keeper"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/pool"
 	"github.com/ambassy/ambassy/acpbridge/internal/policy"
 	"github.com/ambassy/ambassy/acpbridge/internal/store/sqlite"
@@ -25,7 +24,7 @@ type agent struct {
 	manager   *Manager
 	seat      *pool.Seat
 	workspace *workspace.Workspace
-	cell      *launch.Cell
+	cell      *launch.Sandbox
 	adapter   *acpclient.Adapter
 	terminals *host.Terminals
 	rules     policy.Rules
@@ -85,13 +84,13 @@ func (a *agent) launch(ctx context.Context, restore acp.SessionId) (err error) {
 		a.disposable.Store(true)
 	}
 	ws := a.workspace
-	if a.cell, err = cfg.Launcher.Prepare(launch.Place{Dir: ws.Dir, Private: ws.Private, Made: ws.Made}); err != nil {
+	if a.cell, err = cfg.Launcher.Prepare(ctx, cfg.Spec, ws.Dir, ws.Private); err != nil {
 		return err
 	}
 	a.rules = cfg.Rules
 	a.rules.Workspace, a.rules.Made = ws.Dir, ws.Made
 	a.adapter, err = acpclient.Start(ctx, &cfg.Adapter, acpclient.Options{
-		Command:     keeper.Spec{Wrapper: a.cell.Wrapper, Argv: a.cell.Argv, Env: a.cell.Env, Dir: ws.Dir},
+		Command:     a.cell.AdapterCommand(),
 		SessionMeta: a.cell.Meta,
 		Restore:     restore,
 		Idle:        &client{agent: a, journal: a.journal},

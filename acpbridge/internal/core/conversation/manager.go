@@ -23,6 +23,7 @@ import (
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/launch"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/approval"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/pool"
+	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/acpbridge/internal/policy"
 	"github.com/ambassy/ambassy/acpbridge/internal/store/sqlite"
 	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
@@ -34,6 +35,7 @@ type Config struct {
 	Adapter acpclient.Config
 	// Rules is the policy, but for the members that describe a workspace.
 	Rules policy.Rules
+	Spec  domain.Spec
 	// Desk, unless nil, lets the operator approve what policy would refuse.
 	Desk *approval.Desk
 

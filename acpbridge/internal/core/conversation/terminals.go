@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"slices"
 
 	acp "github.com/coder/acp-go-sdk"
 
@@ -44,12 +43,8 @@ func (c *client) CreateTerminal(ctx context.Context, params acp.CreateTerminalRe
 	return response, nil
 }
 
-func (c *client) terminalSpec(params acp.CreateTerminalRequest) (keeper.Spec, error) {
-	cell := c.agent.cell
-	spec := keeper.Spec{
-		Wrapper: cell.TerminalWrapper(), Dir: c.agent.rules.Workspace,
-		Argv: append([]string{params.Command}, params.Args...), Env: slices.Clone(cell.TerminalEnv),
-	}
+func (c *client) terminalSpec(params acp.CreateTerminalRequest) (keeper.Command, error) {
+	spec := c.agent.cell.TerminalCommand(append([]string{params.Command}, params.Args...), c.agent.rules.Workspace, nil)
 	if len(params.Args) == 0 {
 		spec.Argv = []string{"/bin/sh", "-c", params.Command} // as policy reads it, and as some agents mean it
 	}

@@ -24,7 +24,7 @@ func TestMain(m *testing.M) {
 
 func shell(t *testing.T, script string) *Process {
 	t.Helper()
-	p, err := Start(t.Context(), Spec{Argv: []string{"sh", "-c", script}, Env: []string{"PATH=" + os.Getenv("PATH")}})
+	p, err := Start(t.Context(), Command{Argv: []string{"sh", "-c", script}, Env: []string{"PATH=" + os.Getenv("PATH")}})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -42,22 +42,32 @@ func readPID(t *testing.T, r io.Reader) (pid int) {
 
 func alive(pid int) bool { return syscall.Kill(pid, 0) == nil }
 
-func TestLadderKillsExactlyAtTheGrace(t *testing.T) {
-	for _, grace := range []time.Duration{5 * time.Second, time.Second} {
-		synctest.Test(t, func(t *testing.T) {
-			start := time.Now()
-			termAt, killAt := time.Duration(-1), time.Duration(-1)
-			climb(t.Context(), grace, nil, func() { termAt = time.Since(start) }, func() { killAt = time.Since(start) })
-			if termAt != 0 || killAt != grace {
-				t.Errorf("SIGTERM at %v and SIGKILL at %v, want 0s and %v", termAt, killAt, grace)
-			}
-		})
+func TestStopKillsExactlyAtTheGrace(t *testing.T) {
+	const grace = 5 * time.Second
+	keeper := shell(t, "exec sleep 600").keeper // gets only a SIGCONT: the orders go into a pipe of the test's
+	theirs, orders, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
 	}
-}
-
-func TestLadderSparesWhatEndsInTime(t *testing.T) {
-	gone := make(chan struct{})
-	climb(t.Context(), time.Hour, gone, func() { close(gone) }, func() { t.Error("killed after it had ended") })
+	defer theirs.Close()
+	synctest.Test(t, func(t *testing.T) {
+		p := &Process{keeper: keeper, orders: orders, gone: make(chan struct{})}
+		defer close(p.gone)
+		killedAfter := func(d time.Duration) bool {
+			time.Sleep(d)
+			synctest.Wait()
+			_, err := orders.Stat()
+			return err != nil
+		}
+		go p.Stop(t.Context(), grace)
+		if early, onTime := killedAfter(grace-1), killedAfter(1); early || !onTime {
+			t.Errorf("killed before the grace: %v, at the grace: %v", early, onTime)
+		}
+	})
+	_ = orders.Close()
+	if sent, _ := io.ReadAll(theirs); string(sent) != string(orderTerm) {
+		t.Errorf("the orders were %q, want one for SIGTERM", sent)
+	}
 }
 
 func TestStopEndsAWillingCommandWithSIGTERM(t *testing.T) {
@@ -75,9 +85,9 @@ func TestStopReachesAnOrphanThatIgnoresSIGTERM(t *testing.T) {
 	if exit := p.Exit(); exit != (Exit{}) || !alive(orphan) {
 		t.Fatalf("the command ended with %v, and its orphan is alive: %v", exit, alive(orphan))
 	}
-	hurried, cancel := context.WithCancel(t.Context())
+	cancelled, cancel := context.WithCancel(t.Context())
 	cancel()
-	p.Stop(hurried, time.Hour)
+	p.Stop(cancelled, time.Hour)
 	if alive(orphan) {
 		t.Error("the orphan survived")
 	}
@@ -94,7 +104,7 @@ func TestOutputEndsWithTheCommand(t *testing.T) {
 }
 
 func TestStartNamesWhatWentWrong(t *testing.T) {
-	for want, spec := range map[string]Spec{
+	for want, spec := range map[string]Command{
 		"no-such-program": {Argv: []string{"no-such-program"}},
 		"no-such-folder":  {Argv: []string{"/bin/sh"}, Dir: "/no-such-folder"},
 		"wrapper says no": {Argv: []string{"/bin/sh"}, Wrapper: []string{"/bin/sh", "-c", "echo wrapper says no >&2; exit 1"}},
@@ -107,7 +117,7 @@ func TestStartNamesWhatWentWrong(t *testing.T) {
 
 // An agent chooses a terminal's variables, and the wrapper runs outside the sandbox.
 func TestEnvironmentDoesNotReachTheWrapper(t *testing.T) {
-	p, err := Start(t.Context(), Spec{
+	p, err := Start(t.Context(), Command{
 		Wrapper: []string{"/bin/sh", "-c", `SEEN="[$CHOSEN]" exec "$@"`, "wrapper"},
 		Argv:    []string{"/bin/sh", "-c", `echo "$SEEN $CHOSEN"`},
 		Env:     []string{"CHOSEN=yes"},
@@ -128,7 +138,7 @@ func TestTheCommandCannotOpenItsKeepersPipes(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("needs /proc")
 	}
-	spec := Spec{Argv: []string{"/bin/sh", "-c", `for fd in 3 4; do if (: >/proc/$PPID/fd/$fd) 2>/dev/null; then echo opened; else echo refused; fi; done`}}
+	spec := Command{Argv: []string{"/bin/sh", "-c", `for fd in 3 4; do if (: >/proc/$PPID/fd/$fd) 2>/dev/null; then echo opened; else echo refused; fi; done`}}
 	if os.Geteuid() == 0 { // root may open anything until it gives that up, as it does when confined
 		spec.Wrapper = []string{"bwrap", "--unshare-user", "--cap-drop", "ALL", "--dev-bind", "/", "/"}
 		if err := exec.CommandContext(t.Context(), "bwrap", append(spec.Wrapper[1:], "true")...).Run(); err != nil && os.Getenv("CI") == "" {

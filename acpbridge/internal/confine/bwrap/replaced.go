@@ -18,17 +18,17 @@ const maxFixed = 500
 // fix makes each folder the sandbox's own, with a mount for every entry that may
 // be seen. What appears in the real folder later does not appear there.
 func (l *Layout) fix(folders []string) {
-	room := maxFixed
+	left := maxFixed
 	for _, dir := range folders {
 		if at, m := l.over(dir); dir == "/" || m != (mount{readOnly, at}) && m != (mount{entry, at}) {
 			continue
 		}
 		entries, err := os.ReadDir(dir)
-		if err != nil || len(entries) > room {
+		if err != nil || len(entries) > left {
 			continue
 		}
-		room -= len(entries)
-		l.mounts[dir] = mount{kind: hiddenDir}
+		left -= len(entries)
+		l.mounts[dir] = hiddenDir
 		for _, e := range entries {
 			path := filepath.Join(dir, e.Name())
 			if _, taken := l.mounts[path]; taken {
@@ -52,8 +52,7 @@ func (l *Layout) fix(folders []string) {
 func (l *Layout) noteCovered() {
 	l.covered = map[string]fs.FileInfo{}
 	for _, path := range l.paths() {
-		at, outer := l.over(filepath.Dir(path))
-		if outer != (mount{writable, at}) || l.mounts[path].kind == writable {
+		if !l.Writable(filepath.Dir(path)) || l.mounts[path].flag == writable {
 			continue
 		}
 		if info, err := os.Lstat(path); err == nil {

@@ -18,16 +18,15 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 	"time"
 )
 
-// Spec says what to run.
-type Spec struct {
+// Command says what to run.
+type Command struct {
 	// Wrapper is the sandbox's command line, to which the keeper's is appended.
 	// It must pass inherited descriptors on.
-	Wrapper []string
+	Wrapper []string `json:"-"`
 	// Argv, Env and Dir take effect inside the wrapper only, so that a variable
 	// such as LD_PRELOAD cannot act on the wrapper itself.
 	Argv []string
@@ -35,7 +34,7 @@ type Spec struct {
 	Dir  string
 	// Interactive gives the command a standard input, and keeps its two outputs
 	// apart. Otherwise it reads nothing and both go to Stdout.
-	Interactive bool
+	Interactive bool `json:"-"`
 }
 
 // Exit is how a command ended: with a code, or by a signal such as "SIGKILL".
@@ -54,58 +53,49 @@ func (e Exit) String() string {
 // Process is a running command and its descendants. Its owner must call Stop or
 // Kill, and then Close.
 type Process struct {
-	Stdin  *os.File // nil unless interactive
+	Stdin  *os.File // only if interactive
 	Stdout *Output
-	Stderr *Output // nil unless interactive
+	Stderr *Output // only if interactive
 
-	keeper *exec.Cmd
-	pid    int
-	exit   Exit
-	exited chan struct{}
-	gone   chan struct{}
-
-	ordersMu sync.Mutex
-	orders   *os.File
+	keeper          *exec.Cmd
+	orders, reports *os.File
+	pid             int
+	exit            Exit
+	exited          chan struct{}
+	gone            chan struct{}
 }
 
 // Start runs the command and returns once it has been executed.
-func Start(ctx context.Context, spec Spec) (*Process, error) {
-	if len(spec.Argv) == 0 {
+func Start(ctx context.Context, command Command) (*Process, error) {
+	if len(command.Argv) == 0 {
 		return nil, errors.New("the command is empty")
 	}
-	self, err := executable(len(spec.Wrapper) > 0)
+	self, err := executable(len(command.Wrapper) > 0)
 	if err != nil {
 		return nil, fmt.Errorf("find this program's own file: %w", err)
 	}
-	pipes, err := newPipes(spec.Interactive)
-	if err != nil {
-		return nil, err
-	}
-
-	argv := append(slices.Clone(spec.Wrapper), self, keeperArg)
-	complaints := NewTail(2048)
-	keeper := exec.Command(argv[0], argv[1:]...) //nolint:noctx // the keeper outlives ctx, which bounds only the start
+	argv := append(slices.Clone(command.Wrapper), self, keeperArg)
+	stderr := NewTail(2048)
+	keeper := exec.Command(argv[0], argv[1:]...) // it outlives ctx, which bounds only the start
 	keeper.Env = []string{}
 	keeper.Dir = "/"
-	keeper.Stderr = complaints
-	keeper.ExtraFiles = pipes.theirs
+	keeper.Stderr = stderr
 	keeper.WaitDelay = time.Second
 	// In its own session the tree gets no Ctrl-C and cannot reach the operator's terminal.
 	keeper.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	err = keeper.Start()
-	closeAll(pipes.theirs)
+
+	p := &Process{keeper: keeper, exited: make(chan struct{}), gone: make(chan struct{})}
+	if keeper.ExtraFiles, err = p.openPipes(command.Interactive); err == nil {
+		err = keeper.Start()
+	}
+	closeAll(keeper.ExtraFiles...)
 	if err != nil {
-		closeAll(pipes.ours())
+		p.Close()
 		return nil, err
 	}
 
-	p := &Process{
-		Stdin: pipes.stdin, Stdout: newOutput(pipes.stdout), Stderr: newOutput(pipes.stderr),
-		keeper: keeper, orders: pipes.orders,
-		exited: make(chan struct{}), gone: make(chan struct{}),
-	}
 	started := make(chan error, 1)
-	go p.watch(spec, pipes.reports, complaints, started)
+	go p.watch(command, stderr, started)
 	select {
 	case err = <-started:
 	case <-ctx.Done():
@@ -120,17 +110,17 @@ func Start(ctx context.Context, spec Spec) (*Process, error) {
 }
 
 // watch follows the keeper's two reports, and then waits for the keeper itself.
-func (p *Process) watch(spec Spec, reports *os.File, complaints *Tail, started chan<- error) {
+func (p *Process) watch(command Command, stderr *Tail, started chan<- error) {
 	defer close(p.gone)
-	defer reports.Close()
+	defer p.reports.Close()
 	// A keeper that cannot be told what to run has died, which the next read shows.
-	_ = json.NewEncoder(p.orders).Encode(job{Argv: spec.Argv, Env: spec.Env, Dir: spec.Dir})
+	_ = json.NewEncoder(p.orders).Encode(command)
 
-	decoder := json.NewDecoder(reports)
+	decoder := json.NewDecoder(p.reports)
 	var start startReport
 	if err := decoder.Decode(&start); err != nil {
 		_ = p.keeper.Wait()
-		started <- fmt.Errorf("%s ended before it ran the command (%s): %s", p.keeper.Path, p.keeper.ProcessState, strings.TrimSpace(complaints.String()))
+		started <- fmt.Errorf("%s ended before it ran the command (%s): %s", p.keeper.Path, p.keeper.ProcessState, strings.TrimSpace(stderr.String()))
 		return
 	}
 	if start.Error != "" {
@@ -138,7 +128,7 @@ func (p *Process) watch(spec Spec, reports *os.File, complaints *Tail, started c
 		_ = p.keeper.Wait()
 		return
 	}
-	wrapped := len(spec.Wrapper) > 0
+	wrapped := len(command.Wrapper) > 0
 	p.pid = start.PID
 	if wrapped {
 		p.pid = p.keeper.Process.Pid
@@ -153,8 +143,8 @@ func (p *Process) watch(spec Spec, reports *os.File, complaints *Tail, started c
 			_ = syscall.Kill(-p.pid, syscall.SIGKILL)
 		}
 	}
-	p.Stdout.finish()
-	p.Stderr.finish()
+	p.Stdout.stopWaiting()
+	p.Stderr.stopWaiting()
 	close(p.exited)
 	_ = p.keeper.Wait()
 }
@@ -175,39 +165,28 @@ func (p *Process) Exit() Exit {
 // Stop ends the whole tree and waits for it: SIGTERM, then SIGKILL once grace has
 // passed or ctx is done.
 func (p *Process) Stop(ctx context.Context, grace time.Duration) {
-	climb(ctx, grace, p.gone, func() { p.order(orderTerm) }, p.Kill)
-}
-
-// climb is the ladder by which every child is stopped.
-func climb(ctx context.Context, grace time.Duration, gone <-chan struct{}, term, kill func()) {
-	term()
-	timer := time.NewTimer(grace)
-	defer timer.Stop()
+	_ = p.orders.SetWriteDeadline(time.Now().Add(time.Second))
+	_, _ = p.orders.Write([]byte{orderTerm}) // fails only when the keeper is gone or already killing
 	select {
-	case <-gone:
+	case <-p.gone:
 		return
-	case <-timer.C:
+	case <-time.After(grace):
 	case <-ctx.Done():
 	}
-	kill()
+	p.Kill()
 }
 
-// keeperPatience is how long a keeper gets to finish killing. It runs out only if
+// killTimeout is how long a keeper gets to finish killing. It runs out only if
 // the keeper has been stopped, or a process is stuck in the kernel.
-const keeperPatience = 10 * time.Second
+const killTimeout = 10 * time.Second
 
 // Kill ends the whole tree at once and waits for it.
 func (p *Process) Kill() {
-	p.ordersMu.Lock()
 	_ = p.orders.Close() // the end of its orders tells the keeper to kill
-	p.ordersMu.Unlock()
 	_ = p.keeper.Process.Signal(syscall.SIGCONT)
-
-	timer := time.NewTimer(keeperPatience)
-	defer timer.Stop()
 	select {
 	case <-p.gone:
-	case <-timer.C:
+	case <-time.After(killTimeout):
 		_ = syscall.Kill(-p.keeper.Process.Pid, syscall.SIGKILL)
 		<-p.gone
 	}
@@ -215,14 +194,5 @@ func (p *Process) Kill() {
 
 // Close releases the pipes. Output that was not read by then is lost.
 func (p *Process) Close() {
-	closeAll([]*os.File{p.orders, p.Stdin})
-	p.Stdout.close()
-	p.Stderr.close()
-}
-
-func (p *Process) order(order byte) {
-	p.ordersMu.Lock()
-	defer p.ordersMu.Unlock()
-	_ = p.orders.SetWriteDeadline(time.Now().Add(time.Second))
-	_, _ = p.orders.Write([]byte{order}) // fails only when the keeper is gone or already killing
+	closeAll(p.orders, p.reports, p.Stdin, p.Stdout.file, p.Stderr.file)
 }

@@ -1,15 +1,16 @@
-package launch
+package profile
 
 import (
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
-	"syscall"
+
+	"github.com/ambassy/ambassy/shared/sandbox"
 )
 
 const (
@@ -23,18 +24,23 @@ var imported = regexp.MustCompile(`(?m)(?:^|\s)@([\w./-]+\.md)\b`)
 
 // instructions gathers the workspace's instruction files, and those that they
 // import, for an agent that would load them only along with the workspace's hooks.
-// A name may be a pattern. Nothing is read from the hidden paths.
-func instructions(dir string, names, hidden []string) string {
+// A name may be a pattern.
+func (h *Host) instructions(names ...string) string {
+	root, err := os.OpenRoot(h.Workspace)
+	if err != nil {
+		return ""
+	}
+	defer root.Close()
 	var queue []string
 	for _, name := range names {
-		matches, _ := fs.Glob(os.DirFS(dir), name)
+		matches, _ := fs.Glob(os.DirFS(h.Workspace), name)
 		queue = append(queue, matches...)
 	}
 	var text strings.Builder
 	seen := map[string]bool{} // by content, since CLAUDE.md is often a link to AGENTS.md
 	for i := 0; i < len(queue) && i < maxInstructionFiles; i++ {
 		name := queue[i]
-		content := strings.TrimSpace(string(readMarkdown(dir, name, hidden)))
+		content := strings.TrimSpace(string(h.readMarkdown(root, name)))
 		if content == "" || seen[content] {
 			continue
 		}
@@ -55,34 +61,17 @@ func instructions(dir string, names, hidden []string) string {
 		"A folder below it may have its own " + names[0] + ": read that before you work there.\n" + text.String()
 }
 
-// readMarkdown follows a link only to another Markdown file.
-func readMarkdown(dir, name string, hidden []string) []byte {
-	target, err := filepath.EvalSymlinks(filepath.Join(dir, name))
-	if err != nil || filepath.Ext(target) != ".md" || within(target, hidden) {
+// readMarkdown follows a link only to another Markdown file, and into nothing that is
+// hidden within the workspace.
+func (h *Host) readMarkdown(root *os.Root, name string) []byte {
+	target, err := filepath.EvalSymlinks(filepath.Join(h.Workspace, name))
+	hides := func(hidden string) bool {
+		return sandbox.Contains(hidden, target) && sandbox.Contains(h.Workspace, hidden)
+	}
+	if err != nil || filepath.Ext(target) != ".md" || slices.ContainsFunc(h.Hidden, hides) {
 		return nil
 	}
-	if name, err = filepath.Rel(dir, target); err != nil {
-		return nil
-	}
-	return readSmall(dir, name)
-}
-
-// readSmall returns the start of a regular file inside dir, or nothing.
-func readSmall(dir, name string) []byte {
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return nil
-	}
-	defer root.Close()
-	// Opening a FIFO would otherwise wait for a writer.
-	f, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return nil
-	}
-	defer f.Close()
-	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
-		return nil
-	}
-	data, _ := io.ReadAll(io.LimitReader(f, maxInstructionBytes))
+	name, _ = filepath.Rel(h.Workspace, target) // root refuses a name that leads outside
+	data, _ := ReadStart(root.OpenFile, name, maxInstructionBytes)
 	return data
 }

@@ -6,6 +6,7 @@
 package bwrap
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,36 +23,29 @@ import (
 // is nested in this one, cannot start as user 0 without capabilities.
 const RootID = 1000
 
-// Bubblewrap is a bwrap program that is known to work on this machine.
-type Bubblewrap struct{ program string }
-
 // Probe checks that program, the path of bwrap or "" if there is none, can make a
 // sandbox here. Its error says what would mend that.
-func Probe(ctx context.Context, program string) (*Bubblewrap, error) {
+func Probe(ctx context.Context, program string) error {
 	if runtime.GOOS != "linux" {
-		return nil, errors.New("confinement needs Linux; run the bridge in a Linux virtual machine or container")
+		return errors.New("confinement needs Linux; run the bridge in a Linux virtual machine or container")
 	}
 	if program == "" {
-		return nil, errors.New("bwrap is not on PATH; install bubblewrap (apt install bubblewrap, dnf install bubblewrap)")
+		return errors.New("bwrap is not on PATH; install bubblewrap (apt install bubblewrap, dnf install bubblewrap)")
 	}
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
-	b := &Bubblewrap{program: program}
-	argv := append(b.base(), "--", "/bin/sh", "-c", ":")
+	argv := append(baseArgs(program), "--", "/bin/sh", "-c", ":")
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	cmd.Env, cmd.Dir, cmd.WaitDelay = []string{}, "/", time.Second
 	if out, err := cmd.CombinedOutput(); err != nil {
 		said, _, _ := strings.Cut(strings.TrimSpace(string(out)), "\n")
-		if said == "" {
-			said = err.Error()
-		}
-		return nil, fmt.Errorf("bubblewrap does not work here (%s); allow it to make user namespaces, as docs/security.md shows", said)
+		return fmt.Errorf("bubblewrap does not work here (%s); allow it to make user namespaces, as docs/security.md shows", cmp.Or(said, err.Error()))
 	}
-	return b, nil
+	return nil
 }
 
-func (b *Bubblewrap) base() []string {
-	args := []string{b.program, "--unshare-user", "--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL",
+func baseArgs(program string) []string {
+	args := []string{program, "--unshare-user", "--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL",
 		// No way to type into the operator's terminal.
 		"--new-session",
 		// The command cannot be killed from inside, and nothing outlives it.
@@ -65,31 +59,22 @@ func (b *Bubblewrap) base() []string {
 
 // Wrapper returns the words that, put before a command, run it in the layout. The
 // command becomes process 1 there, and must collect orphans.
-func (b *Bubblewrap) Wrapper(l *Layout) []string {
-	args := b.base()
-	var seal []string
+func (l *Layout) Wrapper(program string) []string {
+	args := baseArgs(program)
+	var remounts []string
 	for _, path := range l.paths() {
 		m := l.mounts[path]
 		// Gone since the layout was made, as sockets do. Bubblewrap could not make the mount point.
-		if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) && (m.kind == hiddenFile || m.kind == hiddenDir) {
+		if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) && (m == hiddenFile || m == hiddenDir) {
 			continue
 		}
-		switch m.kind {
-		case writable:
-			args = append(args, "--bind", m.source, path)
-		case readOnly:
-			args = append(args, "--ro-bind", m.source, path)
-		case entry:
-			args = append(args, "--ro-bind-try", m.source, path)
-		case hiddenFile:
-			args = append(args, "--ro-bind", os.DevNull, path)
-		case link:
-			args = append(args, "--symlink", m.source, path)
-		case hiddenDir:
-			args = append(args, "--tmpfs", path)
-			// Not yet: mount points may still have to be made in it.
-			seal = append(seal, "--remount-ro", path)
+		if m != hiddenDir {
+			args = append(args, m.flag, m.source, path)
+			continue
 		}
+		args = append(args, m.flag, path)
+		// Not yet: mount points may still have to be made in it.
+		remounts = append(remounts, "--remount-ro", path)
 	}
-	return append(append(args, seal...), "--")
+	return append(append(args, remounts...), "--")
 }

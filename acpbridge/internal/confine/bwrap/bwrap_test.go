@@ -13,16 +13,16 @@ import (
 	"github.com/ambassy/ambassy/acpbridge/internal/confine/bwrap"
 )
 
-func bubblewrap(t *testing.T) *bwrap.Bubblewrap {
+func bubblewrap(t *testing.T) string {
 	t.Helper()
 	program, _ := exec.LookPath("bwrap")
-	b, err := bwrap.Probe(t.Context(), program)
+	err := bwrap.Probe(t.Context(), program)
 	if err != nil && os.Getenv("CI") == "true" && runtime.GOOS == "linux" {
 		t.Fatal(err)
 	} else if err != nil {
 		t.Skip(err)
 	}
-	return b
+	return program
 }
 
 // tree makes files, each holding its own name, and returns a way to name them.
@@ -49,9 +49,9 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func shell(t *testing.T, b *bwrap.Bubblewrap, l *bwrap.Layout, dir, script string) (string, bool) {
+func shell(t *testing.T, b string, l *bwrap.Layout, dir, script string) (string, bool) {
 	t.Helper()
-	argv := append(b.Wrapper(l), "/bin/sh", "-c", `echo started; cd "$0" && `+script, dir)
+	argv := append(l.Wrapper(b), "/bin/sh", "-c", `echo started; cd "$0" && `+script, dir)
 	out, err := exec.CommandContext(t.Context(), argv[0], argv[1:]...).CombinedOutput()
 	rest, started := strings.CutPrefix(string(out), "started\n")
 	if !started {
@@ -168,7 +168,7 @@ func TestProbeSaysWhatIsWrong(t *testing.T) {
 	broken := filepath.Join(t.TempDir(), "bwrap")
 	must(t, os.WriteFile(broken, []byte("#!/bin/sh\necho 'bwrap: setting up uid map: Permission denied' >&2; exit 1\n"), 0o700))
 	for program, want := range map[string]string{"": "install bubblewrap", broken: "uid map: Permission denied); allow"} {
-		if _, err := bwrap.Probe(t.Context(), program); err == nil || !strings.Contains(err.Error(), want) {
+		if err := bwrap.Probe(t.Context(), program); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", program, err, want)
 		}
 	}
