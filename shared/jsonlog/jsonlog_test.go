@@ -85,12 +85,12 @@ func wantRun(t *testing.T, records []record, end int) {
 
 // The key of zerolog's message is the program's to choose.
 func TestRecordsStartWithTheTimeAndNameTheirEventOnce(t *testing.T) {
-	defer func(key string) { zerolog.MessageFieldName = key }(zerolog.MessageFieldName) //nolint:reassign // the subject of the test
+	defer func(key string) { zerolog.MessageFieldName = key }(zerolog.MessageFieldName)
 	for key, want := range map[string]string{
 		jsonlog.EventKey: `"level":"warn","text":"a\n\ufffd","event":"task.start"}`,
 		"msg":            `"level":"warn","text":"a\n\ufffd","event":"task.start","msg":"task.start"}`,
 	} {
-		zerolog.MessageFieldName = key //nolint:reassign // the subject of the test
+		zerolog.MessageFieldName = key
 		log := open(t, jsonlog.Options{Level: zerolog.InfoLevel})
 		calls := log.Channel("calls")
 		calls.Debug().Msg("below the level")

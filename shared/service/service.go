@@ -60,7 +60,7 @@ type Process struct {
 // SIGINT, SIGTERM or SIGHUP stops it, a second ends [Runtime.Grace], and a third
 // kills it. It has zerolog write every message under [jsonlog.EventKey].
 func Main[C any, P Schema[C]](def Definition[C]) int {
-	zerolog.MessageFieldName = jsonlog.EventKey //nolint:reassign // zerolog has no other way to name the key
+	zerolog.MessageFieldName = jsonlog.EventKey
 	signals, release := catchSignals()
 	defer release()
 	return Run[C, P](context.Background(), def, Process{
