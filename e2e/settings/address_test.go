@@ -107,7 +107,7 @@ func TestRequestsFromAWebPageNeverReachTheAgent(t *testing.T) {
 		send = `{"jsonrpc":"2.0","id":1,"method":"SendMessage","params":{"message":{"messageId":"m","role":"ROLE_USER","parts":[{"text":"from a page"}]}}}`
 		ask  = `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"a2a_ask","arguments":{"text":"from a page"}}}`
 	)
-	for door, body := range map[*harness.Service]string{bridge: send, revisor: send, r.Wiretap(bridge.URL): send, mcp: ask} {
+	for target, body := range map[*harness.Service]string{bridge: send, revisor: send, r.Wiretap(bridge.URL): send, mcp: ask} {
 		for _, c := range []struct {
 			header, value string
 			status        int
@@ -117,12 +117,12 @@ func TestRequestsFromAWebPageNeverReachTheAgent(t *testing.T) {
 			{"Host", "page.example", http.StatusForbidden},
 			{"Content-Type", "text/plain", http.StatusUnsupportedMediaType},
 		} {
-			request, err := http.NewRequestWithContext(harness.Context(t), http.MethodPost, door.URL, strings.NewReader(body))
+			request, err := http.NewRequestWithContext(harness.Context(t), http.MethodPost, target.URL, strings.NewReader(body))
 			if err != nil {
 				t.Fatal(err)
 			}
 			request.Header = http.Header{"Content-Type": {"application/json"}, "A2a-Version": {"1.0"}}
-			if door == mcp {
+			if target == mcp {
 				request.Header.Set("Authorization", "Bearer "+mcp.Env["MCP_TOKEN"])
 			}
 			request.Header.Set(c.header, c.value)
@@ -133,7 +133,7 @@ func TestRequestsFromAWebPageNeverReachTheAgent(t *testing.T) {
 			}
 			response.Body.Close()
 			if response.StatusCode != c.status {
-				t.Errorf("%s answered %s: %s with %d, want %d", door.Name, c.header, c.value, response.StatusCode, c.status)
+				t.Errorf("%s answered %s: %s with %d, want %d", target.Name, c.header, c.value, response.StatusCode, c.status)
 			}
 		}
 	}

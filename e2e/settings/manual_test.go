@@ -26,8 +26,8 @@ func documented(t *testing.T, service string) map[string]string {
 	for section := range strings.SplitSeq(read(t, harness.Root(t), settingsPage), "\n## ") {
 		heading, _, _ := strings.Cut(section, "\n")
 		if heading == "All services" || strings.Contains(heading, service) {
-			for _, cells := range row.FindAllStringSubmatch(section, -1) {
-				defaults[cells[1]] = cells[2]
+			for _, columns := range row.FindAllStringSubmatch(section, -1) {
+				defaults[columns[1]] = columns[2]
 			}
 		}
 	}

@@ -260,6 +260,7 @@ func TestBadSettingsDoNotCostARunningService(t *testing.T) {
 func TestFailedInstallAndPrintLeaveNothing(t *testing.T) {
 	m := newMachine(t, "linux")
 	m.down = true
+	m.mustFail("no systemd user manager answers", "install")
 	m.mustFail("--format supervisord", "install")
 	wantAll(t, m.must("print", "--format", "supervisord"), "does not exist", "[program:ambassy-demo]", "user=501\n")
 	m.mustFail("systemd, launchd, supervisord", "print", "--format", "runit")

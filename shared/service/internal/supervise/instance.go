@@ -151,7 +151,7 @@ func (in *instance) manage(ctx context.Context, steps ...step) error {
 	ctx, cancel := context.WithTimeout(ctx, managerTimeout+in.settings.ShutdownTimeout.Duration())
 	defer cancel()
 	if err := in.manager.ping(ctx); err != nil {
-		return fmt.Errorf("no %s answers for this user: %w; %s, or use `service print --format supervisord`", in.manager.format, err, in.manager.advice)
+		return fmt.Errorf("%s: %w; %s, or use `service print --format supervisord`", in.manager.absent, err, in.manager.advice)
 	}
 	for _, step := range steps {
 		if err := step(ctx); err != nil {

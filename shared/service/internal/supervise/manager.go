@@ -30,8 +30,8 @@ type manager struct {
 	envFile  *regexp.Regexp
 	unescape func(string) string
 
-	ping   step
-	advice string // for when ping fails
+	ping           step
+	absent, advice string // for when ping fails
 
 	start, stop step   // stop returns once the process is gone
 	enable      []step // after the file is written
@@ -62,6 +62,7 @@ func systemd(run runner, u unit) manager {
 		envFile:  regexp.MustCompile(`(?m)^ExecStart=.* --env-file "((?:[^"\\]|\\.)*)"`),
 		unescape: strings.NewReplacer(`\\`, `\`, `\"`, `"`, `%%`, `%`, `$$`, `$`).Replace,
 		ping:     ctl("show", "--property=Version"),
+		absent:   "no systemd user manager answers",
 		advice:   "log in as this user (su and sudo are not enough)",
 		start:    ctl("start", name),
 		stop:     ctl("stop", name),
@@ -109,6 +110,7 @@ func launchd(run runner, u unit) manager {
 		envFile:  regexp.MustCompile(`<string>--env-file</string>\s*<string>([^<]*)</string>`),
 		unescape: html.UnescapeString,
 		ping:     ping,
+		absent:   "launchd has no login session for this user",
 		advice:   "log in at the screen",
 		start: func(ctx context.Context) error {
 			if find(ctx) == nil { // it may have exited on bad settings
