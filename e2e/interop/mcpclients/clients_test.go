@@ -53,7 +53,7 @@ func startAgent(t *testing.T, env harness.Env, args ...string) string {
 func TestOfficialClientReachesOfficialAgents(t *testing.T) {
 	for _, route := range []string{
 		"http 1.3 JSONRPC streaming", "stdio 1.3 JSONRPC streaming", "http 1.3 HTTP+JSON streaming", "stdio 1.3 JSONRPC polled",
-		"http 0.3 JSONRPC streaming", "stdio 0.3 JSONRPC streaming", "http 0.3 HTTP+JSON streaming", "http 0.3 JSONRPC polled",
+		"http 0.3 JSONRPC streaming", "stdio 0.3 JSONRPC streaming", "http 0.3 JSONRPC polled",
 	} {
 		t.Run(route, func(t *testing.T) {
 			r, words := harness.New(t), strings.Fields(route)
@@ -67,6 +67,19 @@ func TestOfficialClientReachesOfficialAgents(t *testing.T) {
 				t.Errorf("%v\n%.3000s", err, output)
 			}
 		})
+	}
+}
+
+// On this binding the Go and JavaScript SDKs encode a file differently.
+func TestOldAgentOnRESTIsRefused(t *testing.T) {
+	r := harness.New(t)
+	ask := exec.CommandContext(harness.Context(t), harness.Program(t, "mcpbridge"), "ask", "hi")
+	ask.Env = r.Env().With(harness.Env{"A2A_URL": startAgent(t, r.Env(), "0.3", "HTTP+JSON", "streaming")}).List()
+	output, _ := ask.CombinedOutput()
+	for _, want := range []string{"offers only HTTP+JSON 0.3.0", "0.3 over JSONRPC alone", "garble files", "was not sent"} {
+		if ask.ProcessState.ExitCode() != 1 || !strings.Contains(string(output), want) {
+			t.Errorf("%v, want exit status 1 and %q:\n%s", ask.ProcessState, want, output)
+		}
 	}
 }
 

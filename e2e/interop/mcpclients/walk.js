@@ -34,12 +34,9 @@ assert.match(card.card.name, /^Echo/);
 await call("a2a_card", { agent: "nobody" }, { isError: true });
 await call("a2a_ask", { text: "direct" }, { outcome: "message", answer: "no task" });
 
-// On the 0.3 REST binding the Go and JavaScript SDKs encode a file differently.
-if (card.protocolVersion !== "0.3" || card.binding === "JSONRPC") {
-  const drawn = await call("a2a_ask", { text: "draw", files: [{ name: "a.txt", content: "é" }] }, completed("echo: draw"));
-  assert.deepEqual(drawn.artifacts[0].data, [{ got: ["a.txt=é"] }]);
-  assert.deepEqual(drawn.content[1], { type: "image", data: "iVA=", mimeType: "image/png" });
-}
+const drawn = await call("a2a_ask", { text: "draw", files: [{ name: "a.txt", content: "é" }] }, completed("echo: draw"));
+assert.deepEqual(drawn.artifacts[0].data, [{ got: ["a.txt=é"] }]);
+assert.deepEqual(drawn.content[1], { type: "image", data: "iVA=", mimeType: "image/png" });
 
 const echo = await call("a2a_ask", { text: "hi", data: { n: 1 } }, completed("echo: hi"));
 assert.deepEqual(echo.artifacts[0].data, [{ got: [{ n: 1 }] }]);

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -27,7 +28,7 @@ func (p *printer) printArtifact(report *result.Report) error {
 	}
 	content, err := artifactContent(report.Artifacts, p.artifact)
 	if err != nil {
-		return fmt.Errorf("%s", safetext.Line(err.Error()))
+		return errors.New(safetext.Line(err.Error()))
 	}
 	p.write(p.forStdout(string(content)))
 	if isTerminal(p.rt.Stdout) {

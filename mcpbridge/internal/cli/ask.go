@@ -15,6 +15,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/ambassy/ambassy/mcpbridge/internal/relay"
@@ -30,7 +31,7 @@ const maxInputBytes = 32 << 20
 
 func (sh *shell) askCommand() *cobra.Command {
 	var (
-		ask   relay.Ask
+		call  relay.Call
 		files []string
 		data  string
 		wait  = waitFlag(relay.Forever)
@@ -43,19 +44,20 @@ func (sh *shell) askCommand() *cobra.Command {
 			"On a terminal, a question from the agent is answered in place and Ctrl-C cancels\n" +
 			"the task. Elsewhere a signal leaves the task running.\n\n" + exitHelp,
 		Example: "  mcpbridge ask 'Add a test for parse()'\n  git diff | mcpbridge ask 'Review this:' -\n  mcpbridge ask --context ID --file notes.md 'Now follow these notes'",
-		RunE: sh.withRelay(func(ctx context.Context, r *relay.Relay, args []string) (err error) {
-			ask.Agent, ask.Wait = sh.agent, time.Duration(wait)
-			if ask.Parts, err = sh.compose(ctx, args, files, data); err != nil {
+		RunE: sh.withRelay(func(ctx context.Context, r *relay.Relay, args []string) error {
+			call.Agent, call.Wait = sh.agent, time.Duration(wait)
+			content, err := sh.compose(ctx, args, files, data)
+			if err != nil {
 				return err
 			}
-			return sh.converse(ctx, r, ask)
+			return sh.converse(ctx, r, call, content)
 		}),
 	}
 	sh.taskFlags(cmd)
 	flags := cmd.Flags()
-	flags.StringVarP(&ask.ContextID, "context", "c", "", "go on in the conversation with this `id`")
-	flags.StringVarP((*string)(&ask.TaskID), "task", "t", "", "reply to the task with this `id`")
-	flags.StringVar(&ask.RequestID, "request-id", "", "a unique `id`; repeating the command with it joins the first task")
+	flags.StringVarP(&call.ContextID, "context", "c", "", "go on in the conversation with this `id`")
+	flags.StringVarP((*string)(&call.TaskID), "task", "t", "", "reply to the task with this `id`")
+	flags.StringVar(&call.RequestID, "request-id", "", "a unique `id`; repeating the command with it joins the first task")
 	flags.StringArrayVarP(&files, "file", "f", nil, "attach the file at this `path` (may be repeated)")
 	flags.StringVar(&data, "data", "", "attach this `JSON` as a data part")
 	flags.Var(&wait, "wait", "stop waiting after this long and leave the task running: 0, 90s, 10m")
@@ -124,14 +126,14 @@ func readFile(path string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = file.Close() }()
+	defer file.Close()
 	return readBounded(file, path)
 }
 
 func readBounded(in io.Reader, name string) ([]byte, error) {
 	content, err := io.ReadAll(io.LimitReader(in, maxInputBytes+1))
 	if len(content) > maxInputBytes {
-		return nil, fmt.Errorf("%s is over %d MiB", name, maxInputBytes>>20)
+		return nil, fmt.Errorf("%s is over %s", name, humanize.IBytes(maxInputBytes))
 	}
 	return content, err
 }
@@ -157,9 +159,9 @@ func interruptible[T any](ctx context.Context, read func() (T, error)) (T, error
 }
 
 // converse asks, and on a terminal goes on answering the agent's questions.
-func (sh *shell) converse(ctx context.Context, r *relay.Relay, ask relay.Ask) error {
+func (sh *shell) converse(ctx context.Context, r *relay.Relay, call relay.Call, content []*a2a.Part) error {
 	out := sh.newPrinter()
-	ask.Watch = out.watch
+	call.Watch = out.watch
 	keyboard := bufio.NewReader(sh.rt.Stdin)
 	canAnswer := isTerminal(sh.rt.Stdin) && isTerminal(sh.rt.Stderr) && !sh.json
 	// Every signal ends ctx, but only Ctrl-C means cancel. A closed terminal
@@ -169,7 +171,7 @@ func (sh *shell) converse(ctx context.Context, r *relay.Relay, ask relay.Ask) er
 		signal.Notify(ctrlC, os.Interrupt)
 	}
 
-	report := r.Ask(ctx, ask)
+	report := r.Ask(ctx, call, content)
 	for canAnswer && report.Outcome == result.Interrupted && ctx.Err() == nil {
 		out.prompt(report)
 		reply, err := interruptible(ctx, func() (string, error) { return keyboard.ReadString('\n') })
@@ -177,9 +179,8 @@ func (sh *shell) converse(ctx context.Context, r *relay.Relay, ask relay.Ask) er
 			sh.rt.Narrate("")
 			break
 		}
-		ask.IDs = result.IDs{Agent: report.Agent, TaskID: report.TaskID, ContextID: report.ContextID}
-		ask.Parts = []*a2a.Part{parts.Text(strings.TrimRight(reply, "\r\n"))}
-		report = r.Ask(ctx, ask)
+		call.IDs = result.IDs{Agent: report.Agent, TaskID: report.TaskID, ContextID: report.ContextID}
+		report = r.Ask(ctx, call, []*a2a.Part{parts.Text(strings.TrimRight(reply, "\r\n"))})
 	}
 	if signal.Stop(ctrlC); len(ctrlC) > 0 {
 		report = sh.cancelOnInterrupt(r, out, report)
@@ -196,7 +197,7 @@ func (sh *shell) cancelOnInterrupt(r *relay.Relay, out *printer, report *result.
 	out.narrate("") // after the terminal's ^C
 	out.narrate("cancelling; Ctrl-C again leaves without waiting")
 	if report.TaskID == "" { // the id may yet come
-		if report = r.Task(sh.rt.Grace(), relay.Read{IDs: report.IDs}); report.TaskID == "" {
+		if report = r.Task(sh.rt.Grace(), relay.Call{IDs: report.IDs}); report.TaskID == "" {
 			return report
 		}
 	}

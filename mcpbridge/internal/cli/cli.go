@@ -22,7 +22,7 @@ func run(execute func(service.Definition[settings.Config]) int) int {
 		Name:     "mcpbridge",
 		Summary:  "Offers A2A agents to MCP clients as four tools.",
 		Serve:    serve.HTTP,
-		ReadyURL: func(cfg *settings.Config) string { return cfg.LocalURL("/readyz").String() },
+		ReadyURL: func(cfg *settings.Config) string { return cfg.Listen("").LocalURL("/readyz").String() },
 		Commands: func(rt *service.Runtime) []*cobra.Command {
 			sh := &shell{rt: rt, exit: &outcome}
 			return []*cobra.Command{

@@ -105,8 +105,8 @@ func TestAskTellsTheOutcome(t *testing.T) {
 
 func TestLeaveFindAndCancel(t *testing.T) {
 	u, _ := newUser(t, play(fake.Task(), fake.Wait("never")))
-	u.prints("", 4, "ask --wait 0 --request-id job hello", "task task-1, context context-1", "mcpbridge task task-1 --wait forever")
-	u.prints("", 4, "task --request-id job", "task task-1")
+	u.prints("", 4, "ask --wait 0 --request-id work hello", "task task-1, context context-1", "mcpbridge task task-1 --wait forever")
+	u.prints("", 4, "task --request-id work", "task task-1")
 	u.prints("", 4, "task task-1 --artifact a", "may be incomplete")
 	if list := u.run(0, []string{"task"}); !strings.Contains(list, "task-1  context-1  submitted") {
 		t.Errorf("the list is\n%s", list)

@@ -50,19 +50,19 @@ var setups = map[string]setup{
 	},
 	"codex": func(e entry) (string, string) {
 		// JSON's strings and arrays of strings are TOML's too.
-		place := fmt.Sprintf("command = %s\nargs = %s", compact(e.Command), compact(e.Args))
+		location := fmt.Sprintf("command = %s\nargs = %s", compact(e.Command), compact(e.Args))
 		if len(e.Env) > 0 {
 			var pairs []string
 			for _, name := range slices.Sorted(maps.Keys(e.Env)) {
 				pairs = append(pairs, name+" = "+compact(e.Env[name]))
 			}
-			place += "\nenv = { " + strings.Join(pairs, ", ") + " }"
+			location += "\nenv = { " + strings.Join(pairs, ", ") + " }"
 		}
 		if e.URL != "" {
-			place = fmt.Sprintf("url = %s\nhttp_headers = { Authorization = %s }", compact(e.URL), compact(e.Headers["Authorization"]))
+			location = fmt.Sprintf("url = %s\nhttp_headers = { Authorization = %s }", compact(e.URL), compact(e.Headers["Authorization"]))
 		}
 		return "Add this to ~/.codex/config.toml:",
-			fmt.Sprintf("[mcp_servers.%s]\n%s\ntool_timeout_sec = %.0f", serverName, place, toolTimeout.Seconds())
+			fmt.Sprintf("[mcp_servers.%s]\n%s\ntool_timeout_sec = %.0f", serverName, location, toolTimeout.Seconds())
 	},
 	"cursor": func(e entry) (string, string) {
 		if e.URL != "" {
@@ -115,8 +115,9 @@ func httpEntry(cfg *settings.Config) (entry, error) {
 		return entry{}, service.Usagef("MCP_PORT is 0, so the address changes at every start; set a port, or use --stdio")
 	}
 	token, err := serve.Token(cfg)
-	address := cfg.LocalURL(serve.Path)
-	if cfg.Listen(token).Wide() {
+	listener := cfg.Listen(token)
+	address := listener.LocalURL(serve.Path)
+	if listener.Wide() {
 		// The client may be on another machine, and a certificate is for a name.
 		host := cfg.AllowedHosts[0]
 		if _, _, noPort := net.SplitHostPort(host); noPort != nil {

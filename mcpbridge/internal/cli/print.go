@@ -130,7 +130,7 @@ func (p *printer) prompt(report *result.Report) {
 // finish prints the rest of a report and sets the exit code.
 func (p *printer) finish(report *result.Report) error {
 	*p.exit = exitCodeOf(report)
-	whole := result.NewBook(report).Whole()
+	whole := report.Paginate().Whole()
 	switch {
 	case p.json:
 		for _, artifact := range whole.Artifacts {

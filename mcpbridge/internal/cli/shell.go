@@ -103,10 +103,10 @@ func (sh *shell) taskCommand() *cobra.Command {
 		Example: "  mcpbridge task ID --wait 10m\n  mcpbridge task ID --artifact changes.patch | git apply",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: sh.withRelay(func(ctx context.Context, r *relay.Relay, args []string) error {
-			read := relay.Read{IDs: result.IDs{Agent: sh.agent, RequestID: requestID}, Wait: time.Duration(wait)}
+			call := relay.Call{IDs: result.IDs{Agent: sh.agent, RequestID: requestID}, Wait: time.Duration(wait)}
 			switch {
 			case len(args) == 1 && args[0] != "":
-				read.TaskID = a2a.TaskID(args[0])
+				call.TaskID = a2a.TaskID(args[0])
 			case requestID != "":
 			case len(args) == 1 || sh.artifact != "" || wait != 0:
 				return service.Usagef("name a task, by its ID or with --request-id")
@@ -114,8 +114,8 @@ func (sh *shell) taskCommand() *cobra.Command {
 				return sh.printListing(r.List(ctx, sh.agent, 0))
 			}
 			out := sh.newPrinter()
-			read.Watch = out.watch
-			return out.finish(r.Task(ctx, read))
+			call.Watch = out.watch
+			return out.finish(r.Task(ctx, call))
 		}),
 	}
 	sh.taskFlags(cmd)

@@ -13,8 +13,8 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
-	"github.com/ambassy/ambassy/mcpbridge/internal/ledger"
 	"github.com/ambassy/ambassy/mcpbridge/internal/result"
+	"github.com/ambassy/ambassy/mcpbridge/internal/state"
 	"github.com/ambassy/ambassy/mcpbridge/internal/upstream"
 	"github.com/ambassy/ambassy/shared/parts"
 	"github.com/ambassy/ambassy/shared/safetext"
@@ -24,76 +24,70 @@ const (
 	noteNotSent    = "The message was not sent, so it is safe to send it again."
 	noteRefused    = "The agent turned the message down and started no work."
 	noteJoined     = "This requestId was seen before, so nothing was sent again: this is the first request's result."
-	noteGarbled    = "This agent offers only A2A 0.3 over REST or gRPC, where it may have received the files as base64 text. If so, put their content in the text."
 	noteReplyDoubt = "Nobody knows whether the reply was accepted. If the task still asks the same question, reply again with a new requestId."
 )
 
-// Ask is a message for an agent. A TaskID makes it a reply to that task.
-type Ask struct {
+var errConflict = errors.New("this requestId was already used for a different message; use a new requestId for new work, or a2a_task with this one to read the first")
+
+// Call names a task and says how to wait for it.
+type Call struct {
 	result.IDs
-	Parts []*a2a.Part
-	Wait  time.Duration // 0 returns as soon as the task has an id
+	Wait  time.Duration // 0 returns as soon as the task's id and state are known
 	Watch Watch
 }
 
-// Ask sends a message, once, and follows its task until that is at rest or the
-// wait is over.
-func (r *Relay) Ask(ctx context.Context, ask Ask) *result.Report {
+// Ask sends a message, once, and follows its task until that has ended, needs
+// its caller, or the wait is over. A TaskID makes the message a reply.
+func (r *Relay) Ask(caller context.Context, call Call, content []*a2a.Part) (report *result.Report) {
 	started := time.Now()
-	report := r.ask(ctx, ask)
-	event := "mcp.ask"
-	if ctx.Err() != nil && report.Outcome == result.Truncated {
-		event = "mcp.ask.abandoned"
-	}
-	r.record(event, started, report)
-	return report
-}
+	defer func() {
+		event := "mcp.ask"
+		if caller.Err() != nil && report.Outcome == result.Truncated {
+			event = "mcp.ask.abandoned"
+		}
+		r.logReport(event, started, report)
+	}()
 
-func (r *Relay) ask(ctx context.Context, ask Ask) *result.Report {
-	known := r.recall(ask.IDs)
+	known := r.completeIDs(call.IDs)
 	agent, err := r.Agents.Lookup(known.Agent)
 	if err != nil {
-		return failure(ask.IDs, err)
+		return result.Failure(call.IDs, err)
 	}
-	ask.Agent = agent.Alias()
-	record := ledger.Record{Asked: safetext.Shorten(parts.TextOf(ask.Parts), 80)}
-	chosen := ask.RequestID != ""
-	if chosen {
-		record.Digest = digest(ask) // of what the caller gave, which a restart does not change
+	call.Agent = agent.Alias
+	record := state.Record{Asked: safetext.Shorten(parts.TextOf(content), 80)}
+	if call.RequestID != "" {
+		record.Digest = digest(call.IDs, content) // of what the caller gave, which a restart does not change
 	}
-	ask.ContextID = known.ContextID
-	record.IDs = ask.IDs
-
-	c, err := r.begin(ctx, ask.Wait)
-	if err != nil {
-		return notSent(ask.IDs, err)
-	}
-	defer c.end()
-
-	// An id of our own making finds the work again just as well, but nobody
-	// will repeat the request under it, so it need not go to disk.
-	if !chosen {
+	call.ContextID = known.ContextID
+	if record.IDs = call.IDs; record.RequestID == "" {
 		record.RequestID = "r-" + strings.ToLower(rand.Text()[:12])
 	}
+
+	ctx, end, err := r.begin(caller, call.Wait)
+	if err != nil {
+		return notSent(call.IDs, err)
+	}
+	defer end()
 	for {
-		entry, first, err := r.Ledger.Claim(record, chosen)
-		if err != nil {
-			earlier, _ := entry.Record()
-			return failure(earlier.IDs, err)
-		}
+		request, first := r.Requests.Claim(record)
 		if first {
-			return r.send(c, agent, ask, entry)
+			call.Watch = timeFirstText(call, started)
+			return r.send(ctx, agent, request, call, content)
 		}
-		if report := r.join(c, entry, ask.Watch); report != nil {
+		if earlier := request.Record(); earlier != nil && earlier.Digest != record.Digest {
+			return result.Failure(earlier.IDs, errConflict)
+		}
+		if report := r.join(ctx, request, call); report != nil {
 			report.Note = strings.TrimSpace(noteJoined + " " + report.Note)
 			return report
 		}
 	}
 }
 
-func digest(ask Ask) string {
+// digest is stored with a request, so its input must stay as it is.
+func digest(ids result.IDs, content []*a2a.Part) string {
 	hash := sha256.New()
-	_ = json.NewEncoder(hash).Encode([]any{ask.IDs, ask.Parts}) // the parts came from JSON
+	_ = json.NewEncoder(hash).Encode([]any{ids, content}) // the parts came from JSON
 	return fmt.Sprintf("%x", hash.Sum(nil))
 }
 
@@ -101,65 +95,64 @@ func notSent(ids result.IDs, err error) *result.Report {
 	return &result.Report{IDs: ids, Error: err.Error(), Note: noteNotSent}
 }
 
-func (r *Relay) send(c *call, agent *upstream.Agent, ask Ask, entry *ledger.Entry) *result.Report {
-	record, _ := entry.Record()
-	view := newView(record.IDs, r.timeFirstText(c, ask))
-	link, refusal := r.prepare(c.contact, agent, view, ask.IDs)
+// send starts a sender, and reports when that is done or the wait is over.
+func (r *Relay) send(ctx context.Context, agent *upstream.Agent, request *state.Request, call Call, content []*a2a.Part) *result.Report {
+	view := newView(request.Record().IDs, call.Watch)
+	endpoint, refusal := prepare(ctx, agent, view, call.IDs)
 	if refusal != nil {
-		entry.Withdraw()
+		r.Requests.Withdraw(request)
 		return refusal
 	}
-	message := a2a.NewMessage(a2a.MessageRoleUser, ask.Parts...)
-	message.TaskID, message.ContextID = ask.TaskID, view.mark().ContextID
-	s := r.startSend(agent, view, entry, message, link.Card.Streaming)
+	message := a2a.NewMessage(a2a.MessageRoleUser, content...)
+	message.TaskID, message.ContextID = call.TaskID, view.summary().ContextID
+	s := r.startSender(ctx, agent, view, request, message, endpoint.Card.Streaming)
 
-	why := r.awaitFirstWord(c, s.heard, s.done)
+	why := r.awaitContact(ctx, s.answered, s.done)
 	if why == nil {
+		waiting, stop := withWait(ctx, min(call.Wait, r.MaxWait))
+		defer stop()
 		select {
 		case <-s.done:
-		case <-c.wait.Done():
-			why = context.Cause(c.wait)
+		case <-waiting.Done():
+			why = context.Cause(waiting)
 		}
 	}
-	if closed(s.done) {
-		switch {
-		case s.withdrawn && upstream.FaultOf(s.err) == upstream.Refused:
-			return &result.Report{IDs: ask.IDs, Error: s.err.Error(), Note: noteRefused}
-		case s.withdrawn:
-			return notSent(ask.IDs, s.err)
-		}
+	done := closed(s.done)
+	switch {
+	case !done:
+		s.stopOnceRecorded()
+	case s.withdrawn && upstream.FaultOf(s.err) == upstream.Refused:
+		return &result.Report{IDs: call.IDs, Error: s.err.Error(), Note: noteRefused}
+	case s.withdrawn:
+		return notSent(call.IDs, s.err)
+	default:
 		why = s.err
 	}
-	report := view.leave(why)
-	report.Untraceable = report.TaskID == "" && report.Outcome == result.Truncated && closed(s.done)
-	s.letGo()
-	if ask.TaskID != "" && !closed(s.heard) && !view.mark().taken {
+	report := view.lastReport(why)
+	report.Untraceable = report.TaskID == "" && report.Outcome == result.Truncated && done
+	if call.TaskID != "" && !closed(s.answered) && !view.summary().accepted {
 		report.Note = noteReplyDoubt
-	} else if link.GarblesFiles() && len(parts.FilesOf(ask.Parts)) > 0 {
-		report.Note = noteGarbled
 	}
 	return report
 }
 
 // prepare finds the agent and, for a reply, reads the task first: its earlier
 // output belongs in the result, and its question must not be taken for a new one.
-func (r *Relay) prepare(ctx context.Context, agent *upstream.Agent, view *view, ids result.IDs) (*upstream.Link, *result.Report) {
-	link, err := agent.Link(ctx)
+func prepare(ctx context.Context, agent *upstream.Agent, view *view, ids result.IDs) (*upstream.Endpoint, *result.Report) {
+	endpoint, err := agent.Endpoint(ctx)
 	if err != nil {
-		r.count(ctx, agent, err)
 		return nil, notSent(ids, err)
 	}
 	if ids.TaskID != "" {
-		task, err := (&follower{relay: r, agent: agent, view: view}).get(ctx)
-		switch {
+		switch task, err := agent.Get(ctx, ids.TaskID); {
 		case upstream.Unsupported(err):
 		case errors.Is(err, a2a.ErrTaskNotFound):
-			return nil, failure(ids, fmt.Errorf("the agent does not know this task (%w); leave taskId out to start a new one", err))
+			return nil, result.Failure(ids, fmt.Errorf("the agent does not know this task (%w); leave taskId out to start a new one", err))
 		case err != nil:
 			return nil, notSent(ids, err)
 		case task.Status.State.Terminal():
 			ids.ContextID = cmp.Or(task.ContextID, ids.ContextID)
-			return nil, failure(ids, fmt.Errorf("this task has ended (%s) and takes no reply; to go on with the conversation, pass contextId and leave taskId out", task.Status.State))
+			return nil, result.Failure(ids, fmt.Errorf("this task has ended (%s) and takes no reply; to go on with the conversation, pass contextId and leave taskId out", task.Status.State))
 		default:
 			view.resume(task)
 		}
@@ -167,63 +160,18 @@ func (r *Relay) prepare(ctx context.Context, agent *upstream.Agent, view *view, 
 	if ctx.Err() != nil {
 		return nil, notSent(ids, context.Cause(ctx))
 	}
-	return link, nil
+	return endpoint, nil
 }
 
-// awaitFirstWord waits for either signal, and says why if neither came.
-func (r *Relay) awaitFirstWord(c *call, heard, done <-chan struct{}) error {
-	timeout := time.NewTimer(r.RequestTimeout)
-	defer timeout.Stop()
+// awaitContact waits for either signal, and says why if neither came.
+func (r *Relay) awaitContact(ctx context.Context, answered, done <-chan struct{}) error {
 	select {
-	case <-heard:
-		return nil
+	case <-answered:
 	case <-done:
-		return nil
-	case <-timeout.C:
-		return timeoutError(r.RequestTimeout)
-	case <-c.contact.Done():
-		return context.Cause(c.contact)
+	case <-time.After(r.Upstream.RequestTimeout):
+		return upstream.TimeoutError(r.Upstream.RequestTimeout)
+	case <-ctx.Done():
+		return context.Cause(ctx)
 	}
-}
-
-// join reports on an earlier request's work. It returns nil if that request
-// turns out to have started none.
-func (r *Relay) join(c *call, entry *ledger.Entry, watch Watch) *result.Report {
-	why := r.awaitFirstWord(c, entry.Settled(), nil)
-	record, stands := entry.Record()
-	switch {
-	case !stands:
-		return nil
-	case record.Answer != "":
-		book := r.shelf.Get(record.Answer)
-		if book == nil {
-			return failure(record.IDs, errors.New("the agent answered this request with a direct message, which the bridge no longer holds; ask again with a new requestId"))
-		}
-		return &result.Report{IDs: record.IDs, Outcome: result.Message, Artifacts: book.Artifacts}
-	case record.TaskID == "" && why == nil:
-		report := failure(record.IDs, errors.New("contact was lost before the agent named a task"))
-		report.Outcome, report.Untraceable = result.Truncated, true
-		return report
-	case record.TaskID == "":
-		return newView(record.IDs, nil).leave(why)
-	}
-	report := r.watchTask(c, record.IDs, watch)
-	if !record.Accepted && report.Outcome == result.Interrupted {
-		report.Note = noteReplyDoubt
-	}
-	return report
-}
-
-// timeFirstText wraps an ask's Watch to measure the wait for its first text.
-func (r *Relay) timeFirstText(c *call, ask Ask) Watch {
-	seen := ask.TaskID != "" // a reply starts with the text of earlier turns
-	return func(update Update) {
-		if !seen && update.Artifact != nil && parts.TextOf(update.Artifact.Parts) != "" {
-			seen = true
-			r.Metrics.FirstText.WithLabelValues(ask.Agent).Observe(time.Since(c.started).Seconds())
-		}
-		if ask.Watch != nil {
-			ask.Watch(update)
-		}
-	}
+	return nil
 }

@@ -17,68 +17,58 @@ import (
 const cancelWait = 5 * time.Second
 
 // Cancel asks the agent to cancel a task, and shows the task as a read would.
-func (r *Relay) Cancel(ctx context.Context, ids result.IDs) *result.Report {
+func (r *Relay) Cancel(ctx context.Context, ids result.IDs) (report *result.Report) {
 	started := time.Now()
-	report := r.cancel(ctx, r.recall(ids))
-	report.CancelAsked = true
-	r.record("mcp.cancel", started, report)
-	return report
-}
-
-func (r *Relay) cancel(ctx context.Context, ids result.IDs) *result.Report {
+	defer func() {
+		report.CancelAsked = true
+		r.logReport("mcp.cancel", started, report)
+	}()
+	ids = r.completeIDs(ids)
 	agent, err := r.Agents.Lookup(ids.Agent)
 	if err != nil {
-		return failure(ids, err)
+		return result.Failure(ids, err)
 	}
-	ids.Agent = agent.Alias()
-	c, err := r.begin(ctx, Forever)
+	ids.Agent = agent.Alias
+	ctx, end, err := r.begin(ctx, Forever)
 	if err != nil {
-		return failure(ids, err)
+		return result.Failure(ids, err)
 	}
-	defer c.end()
+	defer end()
 
-	answer, cancelErr := request(c.contact, r, agent, func(ctx context.Context) (*a2a.Task, error) {
-		return agent.Cancel(ctx, ids.TaskID)
-	})
+	answer, cancelErr := agent.Cancel(ctx, ids.TaskID)
+	wait := cancelWait
 	if cancelErr != nil {
+		wait = 0
 		doubt := "the task was not cancelled"
 		if upstream.FaultOf(cancelErr) == upstream.Broken {
 			doubt = "nobody knows whether the task was cancelled"
 		}
 		cancelErr = fmt.Errorf("%s: %w", doubt, cancelErr)
-		if hopeless(cancelErr) || upstream.FaultOf(cancelErr) == upstream.Unreachable {
-			return failure(ids, cancelErr)
+		if upstream.Permanent(cancelErr) || upstream.FaultOf(cancelErr) == upstream.Unreachable {
+			return result.Failure(ids, cancelErr)
 		}
 	}
 
 	// The answer to a cancel need not hold the output, and a refusal holds nothing.
-	f := &follower{relay: r, agent: agent, view: newView(ids, nil)}
+	view := newView(ids, nil)
 	if answer != nil {
-		f.view.apply(answer)
+		view.apply(answer)
 	}
-	task, err := f.get(c.contact)
+	task, err := agent.Get(ctx, ids.TaskID)
 	switch {
 	case err != nil && answer == nil:
-		return failure(ids, cancelErr)
+		return result.Failure(ids, cancelErr)
 	case err == nil && answer != nil && answer.Status.State.Terminal():
 		if task.Status.State != answer.Status.State || task.Status.Message == nil {
 			task.Status = answer.Status // the record lags
 		}
 		fallthrough
 	case err == nil:
-		f.view.apply(task)
+		view.apply(task)
 	}
-	wait := cancelWait
-	if cancelErr != nil {
-		wait = 0
-	}
-	waiting, stop := limit(c.wait, wait)
-	defer stop()
-	return judgeCancel(f.followFor(waiting), cancelErr)
-}
+	report = r.followFor(ctx, wait, agent, view)
 
-// judgeCancel goes by the task's state, so cancelling twice is no error.
-func judgeCancel(report *result.Report, cancelErr error) *result.Report {
+	// The task's state decides, so cancelling twice is no error.
 	switch {
 	case report.State == a2a.TaskStateCanceled:
 	case report.State.Terminal() && (cancelErr == nil || errors.Is(cancelErr, a2a.ErrTaskNotCancelable)):

@@ -17,10 +17,9 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/rs/zerolog"
 
-	"github.com/ambassy/ambassy/mcpbridge/internal/ledger"
-	"github.com/ambassy/ambassy/mcpbridge/internal/metrics"
 	"github.com/ambassy/ambassy/mcpbridge/internal/relay"
 	"github.com/ambassy/ambassy/mcpbridge/internal/result"
+	"github.com/ambassy/ambassy/mcpbridge/internal/state"
 	"github.com/ambassy/ambassy/mcpbridge/internal/upstream"
 	"github.com/ambassy/ambassy/shared/parts"
 )
@@ -93,10 +92,12 @@ func newRelay(t *testing.T, maxWait time.Duration, agent func(exchange)) *relay.
 		return near, nil
 	}}
 	r := relay.New(relay.Options{
-		Agents: upstream.NewDirectory([]upstream.Target{{Alias: "a", URL: &url.URL{Scheme: "http", Host: "agent.test"}}},
-			upstream.Options{DiscoveryTimeout: discoveryTimeout, Transport: transport}),
-		Ledger: ledger.New(t.TempDir(), func(err error) { t.Error(err) }), Log: zerolog.Nop(), Metrics: metrics.New(),
-		RequestTimeout: requestTimeout, Silence: silence, MaxWait: maxWait, MaxResultBytes: 40000,
+		Upstream: upstream.Options{
+			Targets:          []upstream.Target{{Alias: "a", URL: &url.URL{Scheme: "http", Host: "agent.test"}}},
+			DiscoveryTimeout: discoveryTimeout, RequestTimeout: requestTimeout, Transport: transport,
+		},
+		Requests: state.OpenRequests(t.TempDir(), func(err error) { t.Error(err) }), Log: zerolog.Nop(),
+		Silence: silence, RetryPause: 250 * time.Millisecond, MaxWait: maxWait, MaxResultBytes: 40000,
 	})
 	t.Cleanup(func() {
 		r.Close(context.Background())
@@ -117,16 +118,14 @@ func streaming(calls func(exchange)) func(exchange) {
 	}
 }
 
-func ask(wait time.Duration) relay.Ask {
-	return relay.Ask{Parts: []*a2a.Part{parts.Text("x")}, Wait: wait}
-}
+var content = []*a2a.Part{parts.Text("x")}
 
 // takes checks a call's outcome, how long it took and what its text mentions.
 func takes(t *testing.T, want time.Duration, outcome result.Outcome, call func() *result.Report, mentions ...string) *result.Report {
 	t.Helper()
 	began := time.Now()
 	report := call()
-	text := result.NewBook(report).Whole().Text()
+	text := report.Paginate().Whole().Text()
 	if took := time.Since(began); took != want || report.Outcome != outcome {
 		t.Errorf("took %v, want %v and outcome %q:\n%s", took, want, outcome, text)
 	}
@@ -141,11 +140,13 @@ func takes(t *testing.T, want time.Duration, outcome result.Outcome, call func()
 func TestServerThatNeverAnswers(t *testing.T) {
 	id := result.IDs{TaskID: "t"}
 	operations := map[string]func(context.Context, *relay.Relay) string{
-		"ask": func(ctx context.Context, r *relay.Relay) string { return r.Ask(ctx, ask(relay.Forever)).Error },
-		"reply": func(ctx context.Context, r *relay.Relay) string {
-			return r.Ask(ctx, relay.Ask{IDs: id, Wait: relay.Forever}).Error
+		"ask": func(ctx context.Context, r *relay.Relay) string {
+			return r.Ask(ctx, relay.Call{Wait: relay.Forever}, content).Error
 		},
-		"task":   func(ctx context.Context, r *relay.Relay) string { return r.Task(ctx, relay.Read{IDs: id}).Error },
+		"reply": func(ctx context.Context, r *relay.Relay) string {
+			return r.Ask(ctx, relay.Call{IDs: id, Wait: relay.Forever}, content).Error
+		},
+		"task":   func(ctx context.Context, r *relay.Relay) string { return r.Task(ctx, relay.Call{IDs: id}).Error },
 		"list":   func(ctx context.Context, r *relay.Relay) string { return r.List(ctx, "", 0).Error },
 		"cancel": func(ctx context.Context, r *relay.Relay) string { return r.Cancel(ctx, id).Error },
 		"card":   func(ctx context.Context, r *relay.Relay) string { return r.Card(ctx, "").Error },
@@ -212,9 +213,9 @@ func TestWaits(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				r := newRelay(t, c.maxWait, busy)
 				mentions := []string{"agent: a", "taskId: t", "contextId: c", "so far", c.mention}
-				takes(t, c.want, c.outcome, func() *result.Report { return r.Ask(t.Context(), ask(c.wait)) }, mentions...)
+				takes(t, c.want, c.outcome, func() *result.Report { return r.Ask(t.Context(), relay.Call{Wait: c.wait}, content) }, mentions...)
 				takes(t, c.want, c.outcome, func() *result.Report {
-					return r.Task(t.Context(), relay.Read{IDs: result.IDs{TaskID: "t"}, Wait: c.wait})
+					return r.Task(t.Context(), relay.Call{IDs: result.IDs{TaskID: "t"}, Wait: c.wait})
 				}, mentions...)
 			})
 		})
@@ -233,20 +234,20 @@ func TestEventsKeepASlowTurnAlive(t *testing.T) {
 			}
 			e.emit(a2a.NewStatusUpdateEvent(working, a2a.TaskStateCompleted, nil))
 		}))
-		takes(t, 3*time.Hour, result.Task, func() *result.Report { return r.Ask(t.Context(), ask(relay.Forever)) })
+		takes(t, 3*time.Hour, result.Task, func() *result.Report { return r.Ask(t.Context(), relay.Call{Wait: relay.Forever}, content) })
 	})
 }
 
-func TestSlowFirstWordIsNotLost(t *testing.T) {
+func TestSlowFirstEventIsNotLost(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRelay(t, 0, streaming(func(e exchange) {
 			time.Sleep(50 * time.Second)
 			e.emit(a2a.NewMessage(a2a.MessageRoleAgent, parts.Text("at last")))
 		}))
 		const doubt = "nobody knows whether the work was accepted"
-		timedOut := takes(t, requestTimeout, result.Truncated, func() *result.Report { return r.Ask(t.Context(), ask(relay.Forever)) }, doubt, `"requestId":"r-`)
+		timedOut := takes(t, requestTimeout, result.Truncated, func() *result.Report { return r.Ask(t.Context(), relay.Call{Wait: relay.Forever}, content) }, doubt, `"requestId":"r-`)
 		read := func(wait time.Duration) func() *result.Report {
-			return func() *result.Report { return r.Task(t.Context(), relay.Read{IDs: timedOut.IDs, Wait: wait}) }
+			return func() *result.Report { return r.Task(t.Context(), relay.Call{IDs: timedOut.IDs, Wait: wait}) }
 		}
 		takes(t, 5*time.Second, result.Running, read(5*time.Second), doubt)
 		takes(t, 15*time.Second, result.Message, read(time.Minute), "at last")
@@ -267,7 +268,7 @@ func TestRecoveryOutlastsARestartAndThenStops(t *testing.T) {
 					e.w.WriteHeader(http.StatusBadGateway)
 				}
 			}))
-			takes(t, 7750*time.Millisecond, outcome, func() *result.Report { return r.Ask(t.Context(), ask(relay.Forever)) }, "so far")
+			takes(t, 7750*time.Millisecond, outcome, func() *result.Report { return r.Ask(t.Context(), relay.Call{Wait: relay.Forever}, content) }, "so far")
 		})
 	}
 }
@@ -287,7 +288,7 @@ func TestIdleTimeoutsDoNotUseUpTheAttempts(t *testing.T) {
 				e.answer(task(a2a.TaskStateWorking))
 			}
 		}))
-		if report := r.Ask(t.Context(), ask(relay.Forever)); report.State != a2a.TaskStateCompleted {
+		if report := r.Ask(t.Context(), relay.Call{Wait: relay.Forever}, content); report.State != a2a.TaskStateCompleted {
 			t.Errorf("%+v", report)
 		}
 	})
@@ -307,7 +308,7 @@ func TestPollingBacksOffAndGivesUpOnADeadTask(t *testing.T) {
 				e.answer(task(a2a.TaskStateWorking))
 			}
 		})
-		takes(t, silence, result.Truncated, func() *result.Report { return r.Ask(t.Context(), ask(relay.Forever)) }, "no sign of life")
+		takes(t, silence, result.Truncated, func() *result.Report { return r.Ask(t.Context(), relay.Call{Wait: relay.Forever}, content) }, "no sign of life")
 		if n := reads.Load(); n < 290 || n > 320 {
 			t.Errorf("%d reads in %v, want one every two seconds or so", n, silence)
 		}
@@ -359,4 +360,33 @@ func TestCardThatMayNotBeCachedStillShowsTheWay(t *testing.T) {
 			t.Errorf("%d fetches for three calls", n)
 		}
 	})
+}
+
+// A send and a discovery go on after their caller has hung up, but not after Close.
+func TestWorkThatOutlivesItsCallEndsAtShutdown(t *testing.T) {
+	for method, grace := range map[string]time.Duration{"card": 0, "SendStreamingMessage": 2 * time.Second} {
+		synctest.Test(t, func(t *testing.T) {
+			var open atomic.Int64
+			r := newRelay(t, 0, func(e exchange) {
+				if e.method != method {
+					e.card(true)
+					return
+				}
+				open.Add(1)
+				defer open.Add(-1)
+				e.stall()
+			})
+			ctx, hangUp := context.WithTimeout(t.Context(), time.Second)
+			defer hangUp()
+			r.Ask(ctx, relay.Call{Wait: relay.Forever}, content)
+			if time.Sleep(time.Second); open.Load() != 1 {
+				t.Fatalf("%s ended with its call", method)
+			}
+			began := time.Now()
+			r.Close(t.Context())
+			if synctest.Wait(); open.Load() != 0 || time.Since(began) != grace {
+				t.Errorf("%s: %d requests are open after a Close of %v", method, open.Load(), time.Since(began))
+			}
+		})
+	}
 }

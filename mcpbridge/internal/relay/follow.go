@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/cenkalti/backoff/v5"
+	"github.com/dustin/go-humanize"
 
 	"github.com/ambassy/ambassy/mcpbridge/internal/upstream"
 )
@@ -15,6 +17,8 @@ import (
 const (
 	// maxOutputBytes is the most that the bridge gathers of one task.
 	maxOutputBytes = 256 << 20
+	// maxAttempts is how many attempts in a row may bring nothing new.
+	maxAttempts = 6
 
 	firstPoll, slowestPoll = 100 * time.Millisecond, 2 * time.Second
 	// steadyStream is how long a subscription must have lasted for its end to
@@ -24,207 +28,157 @@ const (
 
 var (
 	errEndedEarly = errors.New("the agent's stream ended before the task did")
-	errTooLarge   = fmt.Errorf("the task's output is over %d MiB, which is more than the bridge holds", maxOutputBytes>>20)
+	errTooLarge   = fmt.Errorf("the task's output is over %s, which is more than the bridge holds", humanize.IBytes(maxOutputBytes))
 )
-
-// silenceError is an agent's failure to show life within Options.Silence.
-type silenceError time.Duration
-
-func (e silenceError) Error() string {
-	return "no sign of life from the agent for " + time.Duration(e).String() + " (MCP_UPSTREAM_SILENCE_MS)"
-}
 
 // A follower keeps a view up to date with an agent.
 type follower struct {
-	relay *Relay
-	agent *upstream.Agent
-	view  *view
-	// applied, if not nil, runs after each event.
-	applied func()
+	relay      *Relay
+	agent      *upstream.Agent
+	view       *view
+	afterEvent func(summary) // may be nil
 
-	quiet *time.Timer
-	abort context.CancelCauseFunc
+	silence *time.Timer
+	cancel  context.CancelCauseFunc
 }
 
-// start returns a context that ends when the agent falls silent or sends too
-// much. The follower's other methods run under it, until abort is called.
-func (f *follower) start(ctx context.Context) context.Context {
+// newFollower also returns the context for the follower's methods. That ends
+// when the agent falls silent or sends too much, or at stop, which must be called.
+func (r *Relay) newFollower(ctx context.Context, agent *upstream.Agent, view *view) (context.Context, *follower) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	f.quiet = time.AfterFunc(f.relay.Silence, func() { cancel(silenceError(f.relay.Silence)) })
-	f.abort = func(cause error) {
-		f.quiet.Stop()
-		cancel(cause)
-	}
-	return ctx
+	silence := time.AfterFunc(r.Silence, func() {
+		cancel(fmt.Errorf("no sign of life from the agent for %s (MCP_UPSTREAM_SILENCE_MS)", r.Silence))
+	})
+	return ctx, &follower{relay: r, agent: agent, view: view, silence: silence, cancel: cancel}
 }
 
-func (f *follower) alive() { f.quiet.Reset(f.relay.Silence) }
+func (f *follower) stop(cause error) {
+	f.silence.Stop()
+	f.cancel(cause)
+}
 
-// apply feeds the view. A snapshot is a sign of life only if it shows a change,
-// or polling would keep a dead task alive for ever.
+// apply updates the view. A snapshot breaks the silence only if it shows a
+// change, or polling would follow a stuck task for ever.
 func (f *follower) apply(event a2a.Event) {
-	before := f.view.mark()
+	before := f.view.summary()
 	f.view.apply(event)
-	after := f.view.mark()
+	after := f.view.summary()
 	if _, isSnapshot := event.(*a2a.Task); !isSnapshot || before != after {
-		f.alive()
+		f.silence.Reset(f.relay.Silence)
 	}
 	if after.size > maxOutputBytes {
-		f.abort(errTooLarge)
+		f.stop(errTooLarge)
 	}
-	if f.applied != nil {
-		f.applied()
+	if f.afterEvent != nil {
+		f.afterEvent(after)
 	}
-}
-
-func (f *follower) get(ctx context.Context) (*a2a.Task, error) {
-	return request(ctx, f.relay, f.agent, func(ctx context.Context) (*a2a.Task, error) {
-		return f.agent.Get(ctx, f.view.mark().TaskID)
-	})
 }
 
 func (f *follower) read(ctx context.Context) error {
-	task, err := f.get(ctx)
+	task, err := f.agent.Get(ctx, f.view.summary().TaskID)
 	if err == nil {
 		f.apply(task)
 	}
 	return err
 }
 
-// follow subscribes and then reads, over and over, until the task is at rest
-// or too many rounds in a row have brought nothing new. broken is the failure
-// of an earlier stream, if there was one.
-func (f *follower) follow(ctx context.Context, broken error) error {
-	for failures := 0; ; {
-		before, started := f.view.mark(), time.Now()
-		streamErr := f.subscribe(ctx)
-		if f.view.mark().ended {
-			return nil
+// retry repeats an attempt that fails. One that made progress starts the count
+// and the pauses anew.
+func (f *follower) retry(ctx context.Context, attempt func() (progress bool, err error)) error {
+	pauses, failures := &backoff.ExponentialBackOff{InitialInterval: f.relay.RetryPause, Multiplier: 2, MaxInterval: time.Minute}, 0
+	_, err := backoff.Retry(ctx, func() (struct{}, error) {
+		progress, err := attempt()
+		if progress {
+			pauses.Reset()
+			failures = 0
 		}
-		if broken == nil && upstream.Unsupported(streamErr) {
-			return f.poll(ctx)
+		if failures++; ctx.Err() == nil && (failures == maxAttempts || upstream.Permanent(err)) {
+			err = backoff.Permanent(err)
+		}
+		return struct{}{}, err
+	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(0))
+	return err
+}
+
+// follow subscribes and then reads, over and over, until the task has a final
+// state. broken is the failure of an earlier stream, if there was one.
+func (f *follower) follow(ctx context.Context, broken error) error {
+	mustPoll := false
+	err := f.retry(ctx, func() (bool, error) {
+		before, started := f.view.summary(), time.Now()
+		streamErr := f.subscribe(ctx)
+		if mustPoll = broken == nil && upstream.Unsupported(streamErr); mustPoll || f.view.summary().final {
+			return true, nil
 		}
 		steady := time.Since(started) >= steadyStream
 		readErr := f.read(ctx)
-		after := f.view.mark()
-		switch {
-		case after.ended:
-			return nil
-		case ctx.Err() != nil:
-			return context.Cause(ctx)
-		case after != before || steady && readErr == nil:
-			failures = 0
+		after := f.view.summary()
+		// Only the read says whether to go on, so the stream's error is not wrapped.
+		switch broken = cmp.Or(broken, streamErr, errEndedEarly); {
+		case after.final:
+			return true, nil
+		case readErr != nil:
+			return after != before, fmt.Errorf("%s; picking the task up again failed: %w", broken.Error(), readErr)
+		default:
+			return after != before || steady, fmt.Errorf("%s; the task could be read, but not followed to its end", broken.Error())
 		}
-		broken = cmp.Or(broken, streamErr, errEndedEarly)
-		if hopeless(readErr) || failures == len(f.relay.Retries) {
-			return gaveUp(broken, readErr)
-		}
-		if err := sleep(ctx, f.relay.Retries[failures]); err != nil {
-			return err
-		}
-		failures++
+	})
+	if mustPoll {
+		return f.poll(ctx)
 	}
+	return err
 }
 
 // subscribe applies a subscription's events for as long as they can be trusted
 // to add up, and leaves the rest to a read.
-func (f *follower) subscribe(parent context.Context) error {
-	ctx, cancel := context.WithCancelCause(parent)
-	defer cancel(nil)
-	unanswered := time.AfterFunc(f.relay.RequestTimeout, func() { cancel(timeoutError(f.relay.RequestTimeout)) })
-	defer unanswered.Stop()
-
+func (f *follower) subscribe(ctx context.Context) error {
 	whole := false // a snapshot has covered what we missed
-	for event, err := range f.agent.Subscribe(ctx, f.view.mark().TaskID) {
-		if err != nil {
-			f.relay.count(parent, f.agent, err)
-			return err
-		}
-		unanswered.Stop()
+	return f.agent.Subscribe(ctx, f.view.summary().TaskID, func(event a2a.Event) (more bool) {
 		_, isSnapshot := event.(*a2a.Task)
 		_, isOutput := event.(*a2a.TaskArtifactUpdateEvent)
-		switch ends := f.view.ends(event); {
-		case ends && (isSnapshot || !whole):
-			// More of a snapshot may follow as appends, on a stream that stays
-			// open while the task is parked. Only a read shows where it stops.
-			return nil
-		case ends:
-			f.confirm(parent, event)
-			return nil
+		final := f.view.isFinal(event)
+		switch {
+		case final && (isSnapshot || !whole):
+			// More of a snapshot may follow as appends, on a stream that stays open
+			// while the task waits for a reply. Only a read shows where it stops.
+		case final:
+			f.confirm(ctx, event)
 		case isOutput && !whole:
-			f.alive() // it would land after a gap
+			f.silence.Reset(f.relay.Silence) // it would land after a gap
 		default:
 			whole = whole || isSnapshot
 			f.apply(event)
 		}
-	}
-	return nil
+		return !final
+	})
 }
 
 // confirm ends with the agent's own record, since a chunk can slip between a
 // snapshot and the events after it. If the record lags or is missing, the
 // stream stands.
-func (f *follower) confirm(ctx context.Context, ending a2a.Event) {
-	task, err := f.get(ctx)
-	// A parked record that the stream does not bear out is an earlier question.
-	if err == nil && f.view.ends(task) && (task.Status.State.Terminal() || task.Status.State == stateOf(ending)) {
-		ending = task
+func (f *follower) confirm(ctx context.Context, final a2a.Event) {
+	task, err := f.agent.Get(ctx, f.view.summary().TaskID)
+	// An interrupted record that the stream does not bear out is an earlier question.
+	if err == nil && f.view.isFinal(task) && (task.Status.State.Terminal() || task.Status.State == stateOf(final)) {
+		final = task
 	}
-	f.apply(ending)
+	f.apply(final)
 }
 
-func stateOf(event a2a.Event) a2a.TaskState {
-	switch event := event.(type) {
-	case *a2a.Task:
-		return event.Status.State
-	case *a2a.TaskStatusUpdateEvent:
-		return event.Status.State
-	}
-	return a2a.TaskStateUnspecified
-}
-
-// poll reads a task until it is at rest.
+// poll reads a task until it has a final state.
 func (f *follower) poll(ctx context.Context) error {
-	for pause, failures := firstPoll, 0; ; {
-		err := f.read(ctx)
-		next := pause
-		switch {
-		case f.view.mark().ended:
+	pauses := backoff.ExponentialBackOff{InitialInterval: firstPoll, Multiplier: 1.5, MaxInterval: slowestPoll}
+	for {
+		err := f.retry(ctx, func() (bool, error) { return false, f.read(ctx) })
+		if f.view.summary().final {
 			return nil
-		case ctx.Err() != nil:
-			return context.Cause(ctx)
-		case err == nil:
-			pause, failures = min(pause*3/2, slowestPoll), 0
-		case hopeless(err) || failures == len(f.relay.Retries):
+		} else if err != nil && ctx.Err() == nil {
 			return fmt.Errorf("the task can no longer be read: %w", err)
-		default:
-			next = f.relay.Retries[failures]
-			failures++
 		}
-		if err := sleep(ctx, next); err != nil {
-			return err
+		select {
+		case <-time.After(pauses.NextBackOff()):
+		case <-ctx.Done():
+			return context.Cause(ctx)
 		}
-	}
-}
-
-// hopeless reports whether reading again is not worth the caller's time.
-func hopeless(err error) bool {
-	_, hung := errors.AsType[timeoutError](err)
-	return hung || errors.Is(err, a2a.ErrTaskNotFound)
-}
-
-func gaveUp(broken, readErr error) error {
-	if readErr != nil {
-		return fmt.Errorf("%w; picking the task up again failed: %w", broken, readErr)
-	}
-	return fmt.Errorf("%w; the task could be read, but not followed to its end", broken)
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
 	}
 }

@@ -8,43 +8,43 @@ import (
 	"github.com/ambassy/ambassy/mcpbridge/internal/result"
 )
 
-// First returns the first page of a report, and keeps the rest for Page.
-func (r *Relay) First(report *result.Report) *result.Result {
-	book := result.NewBook(report)
-	page := book.First(r.MaxResultBytes)
+// FirstPage returns the first page of a report, and keeps the rest for Page.
+func (r *Relay) FirstPage(report *result.Report) *result.Result {
+	pages := report.Paginate()
+	page := pages.First(r.MaxResultBytes)
 	if page.NextCursor != "" {
-		r.shelf.Put(book)
+		r.cache.Put(pages)
 	}
 	return page
 }
 
-// Page returns a later page: from the shelf, or else by reading the task again.
+// Page returns a later page: from the cache, or else by reading the task again.
 func (r *Relay) Page(ctx context.Context, ids result.IDs, cursor string) *result.Result {
 	at, err := result.ParseCursor(cursor)
 	if err != nil {
-		return r.First(failure(ids, err))
+		return r.FirstPage(result.Failure(ids, err))
 	}
-	book := r.shelf.Get(at.Edition)
+	pages := r.cache.Get(at.Digest)
 	switch {
-	case book != nil && ids.TaskID != "" && ids.TaskID != book.TaskID:
-		return r.First(failure(ids, errors.New("that cursor belongs to another task")))
-	case book != nil:
-		r.record("mcp.task", time.Now(), book.Report)
+	case pages != nil && ids.TaskID != "" && ids.TaskID != pages.TaskID:
+		return r.FirstPage(result.Failure(ids, errors.New("that cursor belongs to another task")))
+	case pages != nil:
+		r.logReport("mcp.task", time.Now(), pages.Report)
 	case ids.TaskID == "" && ids.RequestID == "":
-		return r.First(failure(ids, errors.New("that cursor has expired; repeat the call that gave it")))
+		return r.FirstPage(result.Failure(ids, errors.New("that cursor has expired; repeat the call that gave it")))
 	default:
-		report := r.Task(ctx, Read{IDs: ids})
+		report := r.Task(ctx, Call{IDs: ids})
 		if report.Error != "" {
-			return r.First(report)
+			return r.FirstPage(report)
 		}
-		if book = result.NewBook(report); book.Edition() != at.Edition {
-			return r.First(failure(report.IDs, errors.New("the task has changed since that cursor was given; read it again without a cursor")))
+		if pages = report.Paginate(); pages.Digest() != at.Digest {
+			return r.FirstPage(result.Failure(report.IDs, errors.New("the task has changed since that cursor was given; read it again without a cursor")))
 		}
-		r.shelf.Put(book)
+		r.cache.Put(pages)
 	}
-	page, err := book.Page(at, r.MaxResultBytes)
+	page, err := pages.Page(at, r.MaxResultBytes)
 	if err != nil {
-		return r.First(failure(book.IDs, err))
+		return r.FirstPage(result.Failure(pages.IDs, err))
 	}
 	return page
 }

@@ -1,23 +1,26 @@
 // Package relay carries out the bridge's four operations on A2A agents: ask,
 // read, cancel and show the card. It knows nothing of MCP or of terminals.
 //
+// An ask passes ask.go (send it, or join an earlier one), send.go (the message
+// and its stream), follow.go (if the stream stops early) and view.go (events
+// become a report).
+//
 // An operation returns a report, never an error, because a failure too has ids
 // and output to pass on. No ending of a call cancels a task, except Cancel.
 package relay
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
 	"sync"
 	"time"
 
-	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/rs/zerolog"
 
-	"github.com/ambassy/ambassy/mcpbridge/internal/ledger"
-	"github.com/ambassy/ambassy/mcpbridge/internal/metrics"
 	"github.com/ambassy/ambassy/mcpbridge/internal/result"
+	"github.com/ambassy/ambassy/mcpbridge/internal/state"
 	"github.com/ambassy/ambassy/mcpbridge/internal/upstream"
 )
 
@@ -41,30 +44,26 @@ var (
 
 // Options are a Relay's parts and limits.
 type Options struct {
-	Agents  *upstream.Directory // closed with the Relay
-	Ledger  *ledger.Ledger
-	Log     zerolog.Logger
-	Metrics *metrics.Metrics
+	Upstream upstream.Options
+	Requests *state.Requests
+	Log      zerolog.Logger
 
-	RequestTimeout time.Duration // for an agent's first word in answer to a request
-	Silence        time.Duration // for each later sign of life
+	Silence        time.Duration // the longest gap between two events of a task
+	RetryPause     time.Duration // the first one; each further pause is twice as long
 	MaxWait        time.Duration // caps every wait; 0 is no cap
 	MaxResultBytes int
-
-	// Retries are the pauses between attempts to pick a task up again. Nil
-	// means about eight seconds in all, enough for a supervisor's restart.
-	Retries []time.Duration
 }
 
 // Relay is safe for concurrent use.
 type Relay struct {
 	Options
-	shelf result.Shelf
+	Agents upstream.Agents
+	cache  result.Cache
 
-	stopping context.Context // ends calls
-	stop     context.CancelFunc
-	life     context.Context // ends sends, which can outlast their calls
-	kill     context.CancelFunc
+	serving     context.Context // its end ends calls
+	endCalls    context.CancelFunc
+	lifetime    context.Context // its end ends sends and discoveries, which outlive their calls
+	endLifetime context.CancelFunc
 
 	mu   sync.RWMutex // orders work.Add before Close's work.Wait
 	work sync.WaitGroup
@@ -72,125 +71,86 @@ type Relay struct {
 
 // New returns a Relay. It contacts no agent.
 func New(opts Options) *Relay {
-	if opts.Retries == nil {
-		opts.Retries = []time.Duration{250 * time.Millisecond, 500 * time.Millisecond, time.Second, 2 * time.Second, 4 * time.Second}
-	}
-	if opts.MaxWait == 0 {
-		opts.MaxWait = Forever
-	}
-	r := &Relay{Options: opts}
-	r.stopping, r.stop = context.WithCancel(context.Background())
-	r.life, r.kill = context.WithCancel(context.Background())
+	opts.MaxWait = cmp.Or(opts.MaxWait, Forever)
+	r := &Relay{Options: opts, cache: result.NewCache()}
+	r.lifetime, r.endLifetime = context.WithCancel(context.Background())
+	r.serving, r.endCalls = context.WithCancel(r.lifetime)
+	r.Agents = upstream.New(r.lifetime, opts.Upstream)
 	return r
 }
 
 // Close ends every call with a reason and its ids, and waits for them. Sends
-// that have no task id yet get a moment, within ctx, to put one in the ledger.
+// that have no task id yet get a moment, within ctx, to record one.
 func (r *Relay) Close(ctx context.Context) {
 	r.mu.Lock()
-	r.stop()
+	r.endCalls()
 	r.mu.Unlock()
 
 	ctx, cancel := context.WithTimeout(ctx, closeGrace)
 	defer cancel()
-	context.AfterFunc(ctx, r.kill)
+	context.AfterFunc(ctx, r.endLifetime)
 	r.work.Wait()
 	r.Agents.Close()
 }
 
-// Update is news of a task for whoever waits on it. It has a status message,
-// or a piece of output, or neither when only the ids or the state are new.
-type Update struct {
-	result.IDs
-	State  a2a.TaskState
-	Status string
-
-	Artifact *a2a.Artifact
-	Append   bool // Artifact extends what its id held, rather than replacing it
-}
-
-// A Watch is called with one Update at a time, and not after its call has
-// returned. It may be nil.
-type Watch func(Update)
-
-// A call is one operation's two clocks. Both end when the caller hangs up or
-// the bridge stops, with a cause that says which.
-type call struct {
-	contact context.Context // for first getting hold of the task
-	wait    context.Context // for following it
-	started time.Time
-	end     func()
-}
-
-// begin starts a call, whose end the caller must call.
-func (r *Relay) begin(caller context.Context, wait time.Duration) (*call, error) {
+// begin starts a call, which the caller must end. Its context has the caller's
+// values, and a cause that says why it ended. A wait of 0 does not bound it:
+// that call only makes contact.
+func (r *Relay) begin(caller context.Context, wait time.Duration) (ctx context.Context, end func(), err error) {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
-	if r.stopping.Err() != nil {
-		return nil, errStopping
+	if r.serving.Err() != nil {
+		return nil, nil, errStopping
 	}
 	if caller.Err() != nil {
-		return nil, errHungUp
+		return nil, nil, errHungUp
 	}
 	r.work.Add(1)
-	r.Metrics.Open.Inc()
+	callsOpen.Inc()
 
-	contact := r.MaxWait
-	if wait > 0 {
-		contact = min(wait, contact)
-	}
-	ctx, cancel := context.WithCancelCause(context.Background())
+	ctx, cancel := context.WithCancelCause(context.WithoutCancel(caller))
 	unhookCaller := context.AfterFunc(caller, func() { cancel(errHungUp) })
-	unhookStop := context.AfterFunc(r.stopping, func() { cancel(errStopping) })
-	c := &call{started: time.Now()}
-	var endContact, endWait context.CancelFunc
-	c.contact, endContact = limit(ctx, max(contact, leastContact))
-	c.wait, endWait = limit(ctx, min(wait, r.MaxWait))
-	c.end = func() {
+	unhookClose := context.AfterFunc(r.serving, func() { cancel(errStopping) })
+	ctx, stop := withWait(ctx, max(min(cmp.Or(wait, Forever), r.MaxWait), leastContact))
+	return ctx, func() {
 		unhookCaller()
-		unhookStop()
-		endContact()
-		endWait()
+		unhookClose()
+		stop()
 		cancel(nil)
-		r.Metrics.Open.Dec()
+		callsOpen.Dec()
 		r.work.Done()
-	}
-	return c, nil
+	}, nil
 }
 
-func limit(ctx context.Context, d time.Duration) (context.Context, context.CancelFunc) {
-	if d == Forever {
+// withWait sets no deadline for Forever, since gRPC would pass it to the agent.
+func withWait(ctx context.Context, wait time.Duration) (context.Context, context.CancelFunc) {
+	if wait == Forever {
 		return ctx, func() {}
 	}
-	return context.WithTimeoutCause(ctx, d, errWaitOver)
+	return context.WithTimeoutCause(ctx, wait, errWaitOver)
 }
 
-// timeoutError is an agent's failure to answer within Options.RequestTimeout.
-type timeoutError time.Duration
-
-func (e timeoutError) Error() string {
-	return "the agent did not answer within " + time.Duration(e).String() + " (MCP_REQUEST_TIMEOUT_MS)"
-}
-
-// request bounds one exchange with an agent. Discovery has a bound of its own,
-// and so comes before the clock starts.
-func request[T any](ctx context.Context, r *Relay, agent *upstream.Agent, do func(context.Context) (T, error)) (answer T, err error) {
-	if _, err = agent.Link(ctx); err == nil {
-		bounded, cancel := context.WithTimeoutCause(ctx, r.RequestTimeout, timeoutError(r.RequestTimeout))
-		defer cancel()
-		answer, err = do(bounded)
+// forAgents is a call that asks the agent of an alias, or all agents at once for
+// no alias. The answers are in the order of the aliases.
+func forAgents[T any](ctx context.Context, r *Relay, alias string, wait time.Duration, ask func(context.Context, *upstream.Agent) T) ([]T, error) {
+	agents := r.Agents
+	if alias != "" {
+		agent, err := agents.Lookup(alias)
+		if err != nil {
+			return nil, err
+		}
+		agents = upstream.Agents{agent}
 	}
-	r.count(ctx, agent, err)
-	return answer, err
-}
-
-// count notes an agent's failure. An error after ctx ended is our own doing.
-func (r *Relay) count(ctx context.Context, agent *upstream.Agent, err error) {
-	if err != nil && ctx.Err() == nil && !upstream.Unsupported(err) {
-		r.Metrics.UpstreamErrors.WithLabelValues(agent.Alias(), string(upstream.FaultOf(err))).Inc()
+	ctx, end, err := r.begin(ctx, wait)
+	if err != nil {
+		return nil, err
 	}
-}
-
-func failure(ids result.IDs, err error) *result.Report {
-	return &result.Report{IDs: ids, Error: err.Error()}
+	defer end()
+	answers := make([]T, len(agents))
+	var asking sync.WaitGroup
+	for i, agent := range agents {
+		asking.Go(func() { answers[i] = ask(ctx, agent) })
+	}
+	asking.Wait()
+	return answers, nil
 }

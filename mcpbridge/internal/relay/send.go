@@ -9,8 +9,7 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
-	"github.com/ambassy/ambassy/mcpbridge/internal/ledger"
-	"github.com/ambassy/ambassy/mcpbridge/internal/result"
+	"github.com/ambassy/ambassy/mcpbridge/internal/state"
 	"github.com/ambassy/ambassy/mcpbridge/internal/upstream"
 )
 
@@ -20,164 +19,137 @@ const drainTime = time.Second
 
 var (
 	errEmptyStream = errors.New("the agent's stream ended without a single event")
-	errLetGo       = errors.New("the caller has left")
+	errStillAsks   = errors.New("the task still shows its question")
 )
 
-// A send is one message on its way. It runs apart from its caller and goes on
+// A sender delivers one message. It runs apart from its caller and goes on
 // without them until the agent names the task, because a task whose id nobody
 // has is lost.
-type send struct {
-	follower
-	entry   *ledger.Entry
-	entered bool // the ledger has the task id
+type sender struct {
+	*follower
+	request *state.Request
 
-	heard chan struct{} // closed at the agent's first word
-	done  chan struct{} // closed when there is no more to learn
+	answered chan struct{} // closed at the agent's first event
+	done     chan struct{} // closed when there is no more to learn
 
 	// Set before done is closed.
-	err       error // why the task is not at rest
+	err       error // why the task has no final state
 	withdrawn bool  // the agent certainly started nothing
 }
 
-func (r *Relay) startSend(agent *upstream.Agent, view *view, entry *ledger.Entry, message *a2a.Message, streaming bool) *send {
-	s := &send{
-		follower: follower{relay: r, agent: agent, view: view},
-		entry:    entry, heard: make(chan struct{}), done: make(chan struct{}),
-	}
-	s.applied = s.noteProgress
-	ctx := s.start(r.life)
+func (r *Relay) startSender(ctx context.Context, agent *upstream.Agent, view *view, request *state.Request, message *a2a.Message, streaming bool) *sender {
+	ctx, f := r.newFollower(context.WithoutCancel(ctx), agent, view)
+	s := &sender{follower: f, request: request, answered: make(chan struct{}), done: make(chan struct{})}
+	s.afterEvent = s.recordAcceptance
 	r.work.Go(func() {
-		defer s.abort(nil)
+		defer s.stop(nil)
+		defer context.AfterFunc(r.lifetime, func() { s.stop(errStopping) })()
 		s.run(ctx, message, streaming)
 	})
 	return s
 }
 
-func (s *send) run(ctx context.Context, message *a2a.Message, streaming bool) {
-	var broken error
-	for event, err := range s.agent.Send(ctx, message) {
-		switch {
-		case closed(s.done): // draining
-		case err != nil:
-			broken = err
-		default:
-			if task, isSnapshot := event.(*a2a.Task); isSnapshot && streaming && s.view.ends(task) {
-				// The rest of a large snapshot may follow as appends.
-				s.apply(&a2a.Task{ID: task.ID, ContextID: task.ContextID})
-				s.hear()
-				s.confirm(ctx, task)
-			} else {
-				s.apply(event)
-				s.hear()
-			}
-			if s.view.mark().ended {
-				s.finish(nil)
-				s.quiet.Reset(drainTime)
-			}
+func (s *sender) run(ctx context.Context, message *a2a.Message, streaming bool) {
+	broken := s.agent.Send(ctx, message, func(event a2a.Event) {
+		if closed(s.done) {
+			return // draining
 		}
-	}
+		if task, isSnapshot := event.(*a2a.Task); isSnapshot && streaming && s.view.isFinal(task) {
+			// The rest of a large snapshot may follow as appends.
+			s.apply(&a2a.Task{ID: task.ID, ContextID: task.ContextID})
+			s.markAnswered()
+			s.confirm(ctx, task)
+		} else {
+			s.apply(event)
+			s.markAnswered()
+		}
+		if s.view.summary().final {
+			s.finish(nil)
+			s.silence.Reset(drainTime)
+		}
+	})
 	if !closed(s.done) {
-		s.relay.count(ctx, s.agent, broken)
-		s.finish(s.pickUp(ctx, broken, streaming))
+		s.finish(s.resume(ctx, broken, streaming))
 	}
 }
 
-// pickUp deals with an answer that stopped short of an ending. Whatever it
+// resume deals with an answer that stopped short of a final state. Whatever it
 // does, it does not send the message again.
-func (s *send) pickUp(ctx context.Context, broken error, streaming bool) error {
-	heard := closed(s.heard)
+func (s *sender) resume(ctx context.Context, broken error, streaming bool) error {
+	answered := closed(s.answered)
 	switch {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
-	case !heard && broken != nil && upstream.FaultOf(broken) != upstream.Broken:
+	case !answered && broken != nil && upstream.FaultOf(broken) != upstream.Broken:
 		s.withdrawn = true
 		return broken
-	case s.view.mark().TaskID == "":
+	case s.view.summary().TaskID == "":
 		return cmp.Or(broken, errEmptyStream)
-	case !heard:
+	case !answered:
 		// A reply: only the task can show whether it arrived.
 		broken = cmp.Or(broken, errEmptyStream)
-		if err := s.awaitMove(ctx); err != nil {
+		err := s.retry(ctx, func() (bool, error) {
+			if err := s.read(ctx); !s.view.summary().accepted {
+				return false, cmp.Or(err, errStillAsks)
+			}
+			return true, nil
+		})
+		if err != nil {
 			return fmt.Errorf("%w; %w", broken, err)
 		}
-		if s.view.mark().ended {
+		if s.markAnswered(); s.view.summary().final {
 			return nil
 		}
 	}
 	if !streaming {
 		return s.poll(ctx)
 	}
-	s.relay.Metrics.Recoveries.WithLabelValues(s.agent.Alias()).Inc()
+	recoveries.WithLabelValues(s.agent.Alias).Inc()
 	if broken == nil {
 		return s.follow(ctx, errEndedEarly)
 	}
 	return s.follow(ctx, fmt.Errorf("the agent's stream broke: %w", broken))
 }
 
-// awaitMove reads a task until it has left the question that was replied to.
-func (s *send) awaitMove(ctx context.Context) error {
-	for attempt := 0; ; attempt++ {
-		err := s.read(ctx)
-		if s.view.mark().taken {
-			s.hear()
-			return nil
+func (s *sender) markAnswered() {
+	if !closed(s.answered) {
+		close(s.answered)
+	}
+}
+
+// stopOnceRecorded is for a caller who leaves early. The sender then runs only
+// until the task can be found again.
+func (s *sender) stopOnceRecorded() {
+	s.relay.work.Go(func() {
+		if <-s.request.Settled; !s.view.summary().final {
+			s.stop(errHungUp)
 		}
-		if hopeless(err) || attempt == len(s.relay.Retries) {
-			return cmp.Or(err, errors.New("the task still shows its question"))
-		}
-		if err := sleep(ctx, s.relay.Retries[attempt]); err != nil {
-			return err
-		}
-	}
-}
-
-func (s *send) hear() {
-	if !closed(s.heard) {
-		close(s.heard)
-	}
-}
-
-// noteProgress enters the task in the ledger, and stops if that was all that
-// the send still ran for.
-func (s *send) noteProgress() {
-	if s.entered {
-		return
-	}
-	now := s.view.mark()
-	if !now.taken || now.TaskID == "" && !now.ended {
-		return
-	}
-	s.entered = true
-	s.enter()
-	withIDs(s.relay.Log.Info(), now.IDs).Msg("mcp.ask.accepted")
-	s.letGo()
-}
-
-// letGo ends a send whose caller has left and whose task can be found again.
-// The caller and the send each call it after doing their half.
-func (s *send) letGo() {
-	if now := s.view.mark(); now.left && !now.ended && closed(s.entry.Settled()) {
-		s.abort(errLetGo)
-	}
-}
-
-func (s *send) enter() {
-	now, answer := s.view.mark(), ""
-	if now.ended && !rests(now.state) {
-		book := result.NewBook(s.view.snapshot())
-		s.relay.shelf.Put(book)
-		answer = book.Edition()
-	}
-	s.entry.Settle(func(record *ledger.Record) {
-		record.IDs, record.State, record.Accepted, record.Answer = now.IDs, now.state, now.taken, answer
 	})
 }
 
-func (s *send) finish(err error) {
+func (s *sender) recordAcceptance(now summary) {
+	if !s.request.IsSettled() && now.accepted && (now.TaskID != "" || now.final) {
+		s.record(now)
+		withIDs(s.relay.Log.Info(), now.IDs).Msg("mcp.ask.accepted")
+	}
+}
+
+func (s *sender) record(now summary) {
+	record := *s.request.Record()
+	record.IDs, record.State, record.Accepted = now.IDs, now.state, now.accepted
+	if now.direct && record.Answer == "" {
+		pages := s.view.report(nil).Paginate()
+		s.relay.cache.Put(pages)
+		record.Answer = pages.Digest()
+	}
+	s.relay.Requests.Settle(s.request, record)
+}
+
+func (s *sender) finish(err error) {
 	if s.withdrawn {
-		s.entry.Withdraw()
+		s.relay.Requests.Withdraw(s.request)
 	} else {
-		s.enter()
+		s.record(s.view.summary())
 	}
 	s.err = err
 	close(s.done)

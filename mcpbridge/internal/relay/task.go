@@ -3,97 +3,115 @@ package relay
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"time"
 
-	"github.com/ambassy/ambassy/mcpbridge/internal/ledger"
 	"github.com/ambassy/ambassy/mcpbridge/internal/result"
+	"github.com/ambassy/ambassy/mcpbridge/internal/state"
+	"github.com/ambassy/ambassy/mcpbridge/internal/upstream"
 )
 
 var errUnknownRequest = fmt.Errorf("no request with this requestId is known: it never reached an agent, or it is over %d hours old; a2a_task without an id lists recent tasks",
-	ledger.Lifetime/time.Hour)
+	state.Lifetime/time.Hour)
 
-// Read names a task by its TaskID, or else by the RequestID that started it.
-type Read struct {
-	result.IDs
-	Wait  time.Duration // 0 only reads
-	Watch Watch
-}
-
-// Task reads a task, and follows it until it is at rest or the wait is over.
-func (r *Relay) Task(ctx context.Context, read Read) *result.Report {
+// Task reads the task of a TaskID, or else the one that a RequestID started, and
+// follows it as Ask does.
+func (r *Relay) Task(ctx context.Context, call Call) (report *result.Report) {
 	started := time.Now()
-	report := r.task(ctx, read)
-	r.record("mcp.task", started, report)
-	return report
-}
-
-func (r *Relay) task(ctx context.Context, read Read) *result.Report {
-	c, err := r.begin(ctx, read.Wait)
+	defer func() { r.logReport("mcp.task", started, report) }()
+	call.IDs = r.completeIDs(call.IDs)
+	ctx, end, err := r.begin(ctx, call.Wait)
 	if err != nil {
-		return failure(r.recall(read.IDs), err)
+		return result.Failure(call.IDs, err)
 	}
-	defer c.end()
-	if read.TaskID != "" {
-		return r.watchTask(c, r.recall(read.IDs), read.Watch)
+	defer end()
+	if call.TaskID != "" {
+		return r.readAndFollow(ctx, call)
 	}
 
-	if _, err := r.Agents.Lookup(read.Agent); err != nil && read.Agent != "" {
-		return failure(read.IDs, err)
+	if _, err := r.Agents.Lookup(call.Agent); err != nil && call.Agent != "" {
+		return result.Failure(call.IDs, err)
 	}
-	if entry := r.Ledger.Find(read.RequestID); entry != nil {
-		if report := r.join(c, entry, read.Watch); report != nil {
+	if request := r.Requests.Find(call.RequestID); request != nil {
+		if report := r.join(ctx, request, call); report != nil {
 			return report
 		}
 	}
-	return failure(read.IDs, errUnknownRequest)
+	return result.Failure(call.IDs, errUnknownRequest)
 }
 
-// watchTask reads first, so that the result is whole from the start and a task
-// at rest costs no stream.
-func (r *Relay) watchTask(c *call, ids result.IDs, watch Watch) *result.Report {
-	agent, err := r.Agents.Lookup(ids.Agent)
+// join reports on an earlier request's work. It returns nil if that request
+// turns out to have started none.
+func (r *Relay) join(ctx context.Context, request *state.Request, call Call) *result.Report {
+	why := r.awaitContact(ctx, request.Settled, nil)
+	record := request.Record()
+	switch {
+	case record == nil:
+		return nil
+	case record.Answer != "":
+		if pages := r.cache.Get(record.Answer); pages != nil {
+			return &result.Report{IDs: record.IDs, Outcome: result.Message, Artifacts: pages.Artifacts}
+		}
+		return result.Failure(record.IDs, errors.New("the agent answered this request with a direct message, which the bridge no longer holds; ask again with a new requestId"))
+	case record.TaskID == "" && why == nil:
+		return &result.Report{IDs: record.IDs, Outcome: result.Truncated, Untraceable: true, Error: "contact was lost before the agent named a task"}
+	case record.TaskID == "":
+		return newView(record.IDs, nil).report(why)
+	}
+	call.IDs = record.IDs
+	report := r.readAndFollow(ctx, call)
+	if !record.Accepted && report.Outcome == result.Interrupted {
+		report.Note = noteReplyDoubt
+	}
+	return report
+}
+
+// readAndFollow reads first, so that the result is whole from the start and a
+// task in a final state costs no stream.
+func (r *Relay) readAndFollow(ctx context.Context, call Call) *result.Report {
+	agent, err := r.Agents.Lookup(call.Agent)
 	if err != nil {
-		return failure(ids, err)
+		return result.Failure(call.IDs, err)
 	}
-	ids.Agent = agent.Alias()
-	f := &follower{relay: r, agent: agent, view: newView(ids, watch)}
-	task, err := f.get(c.contact)
+	call.Agent = agent.Alias
+	task, err := agent.Get(ctx, call.TaskID)
 	if err != nil {
-		return failure(ids, fmt.Errorf("cannot read the task: %w", err))
+		return result.Failure(call.IDs, fmt.Errorf("cannot read the task: %w", err))
 	}
-	f.view.apply(task)
-	return f.followFor(c.wait)
+	view := newView(call.IDs, call.Watch)
+	view.apply(task)
+	return r.followFor(ctx, call.Wait, agent, view)
 }
 
-// followFor follows a task that has been read, while ctx lasts, and reports.
-func (f *follower) followFor(ctx context.Context) *result.Report {
-	why := context.Cause(ctx)
-	if why == nil && !f.view.mark().ended {
-		ctx = f.start(ctx)
-		defer f.abort(nil)
-		why = f.follow(ctx, nil)
+// followFor follows a task that has been read, and reports.
+func (r *Relay) followFor(ctx context.Context, wait time.Duration, agent *upstream.Agent, view *view) *result.Report {
+	if wait == 0 || view.summary().final {
+		return view.report(nil)
 	}
-	return f.view.leave(why)
+	ctx, stop := withWait(ctx, min(wait, r.MaxWait))
+	defer stop()
+	ctx, f := r.newFollower(ctx, agent, view)
+	defer f.stop(nil)
+	return view.report(f.follow(ctx, nil))
 }
 
-// recall fills in what this bridge knows of a task or a context that it has
-// seen: the agent, so that it need not be named, and the context, so that an
-// error can carry it. Ids that two agents share settle nothing.
-func (r *Relay) recall(ids result.IDs) result.IDs {
-	if ids.TaskID == "" && (ids.ContextID == "" || ids.Agent != "" || len(r.Agents.Agents()) == 1) {
+// completeIDs fills in what this bridge knows of a task or a conversation that
+// it has seen: the agent, so that it need not be named, and the context id, so
+// that an error can carry it. Ids that two agents share settle nothing.
+func (r *Relay) completeIDs(ids result.IDs) result.IDs {
+	if ids.TaskID == "" && (ids.ContextID == "" || ids.Agent != "" || len(r.Agents) == 1) {
 		return ids
 	}
-	known := r.Ledger.Recent(math.MaxInt, func(record ledger.Record) bool {
+	known := r.Requests.Recent(func(record *state.Record) bool {
 		same := record.TaskID == ids.TaskID
 		if ids.TaskID == "" {
 			same = record.ContextID == ids.ContextID
 		}
 		return same && record.Accepted && (ids.Agent == "" || record.Agent == ids.Agent)
 	})
-	if len(known) > 0 && !slices.ContainsFunc(known, func(record ledger.Record) bool { return record.Agent != known[0].Agent }) {
+	if len(known) > 0 && !slices.ContainsFunc(known, func(record *state.Record) bool { return record.Agent != known[0].Agent }) {
 		ids.Agent, ids.ContextID = known[0].Agent, cmp.Or(ids.ContextID, known[0].ContextID)
 	}
 	return ids

@@ -12,19 +12,33 @@ import (
 	"github.com/ambassy/ambassy/shared/parts"
 )
 
+// Update is news of a task for whoever waits on it. It has a status message,
+// or a piece of output, or neither when only the ids or the state are new.
+type Update struct {
+	result.IDs
+	State  a2a.TaskState
+	Status string
+
+	Artifact *a2a.Artifact
+	Append   bool // Artifact extends what its id held, rather than replacing it
+}
+
+// A Watch is called with one Update at a time, and not after its call has
+// returned. It may be nil.
+type Watch func(Update)
+
 // A view is what one call knows of one task. A follower feeds it events, and
 // the call takes a report from it at any moment.
 type view struct {
 	mu    sync.Mutex
 	watch Watch
-	left  bool // the caller has had its report
 	ids   result.IDs
 
 	status a2a.TaskStatus
 	// question is the status that a reply answers. Until the agent moves on,
 	// snapshots still show it, and it is not news.
 	question *a2a.TaskStatus
-	taken    bool // the agent has shown that it has the work
+	accepted bool // the agent has shown that it has the work
 	direct   bool // it answered with a Message and no task
 
 	output parts.Gatherer
@@ -39,24 +53,24 @@ func newView(ids result.IDs, watch Watch) *view {
 	return &view{ids: ids, watch: watch, sizes: map[a2a.ArtifactID]int{}, fuller: map[a2a.ArtifactID]*a2a.Artifact{}}
 }
 
-// A mark sums a view up. Two marks differ if the task moved between them.
-type mark struct {
+// A summary is comparable. Two differ if the task moved between them.
+type summary struct {
 	result.IDs
-	state        a2a.TaskState
-	message      *a2a.Message
-	size         int
-	taken, ended bool
-	left         bool
+	state   a2a.TaskState
+	message *a2a.Message
+	size    int
+
+	accepted, direct, final bool
 }
 
-func (v *view) mark() mark {
+func (v *view) summary() summary {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	return mark{v.ids, v.status.State, v.status.Message, v.size, v.taken, v.direct || rests(v.status.State), v.left}
+	return summary{v.ids, v.status.State, v.status.Message, v.size, v.accepted, v.direct, v.direct || finalState(v.status.State)}
 }
 
-// rests reports whether a task does nothing more until its caller acts.
-func rests(state a2a.TaskState) bool {
+// finalState reports whether a task does nothing more until its caller acts.
+func finalState(state a2a.TaskState) bool {
 	return state.Terminal() || state == a2a.TaskStateInputRequired || state == a2a.TaskStateAuthRequired
 }
 
@@ -65,7 +79,7 @@ func (v *view) resume(task *a2a.Task) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.ids.ContextID = cmp.Or(v.ids.ContextID, task.ContextID)
-	if rests(task.Status.State) {
+	if finalState(task.Status.State) {
 		v.question = &task.Status
 	}
 	v.putAll(task.Artifacts)
@@ -89,17 +103,22 @@ func sameMessage(a, b *a2a.Message) bool {
 	return a == b || a != nil && b != nil && a.ID == b.ID && parts.MessageText(a) == parts.MessageText(b)
 }
 
-// ends reports whether applying an event would bring the view to rest.
-func (v *view) ends(event a2a.Event) bool {
+// isFinal reports whether applying an event would give the view a final state.
+func (v *view) isFinal(event a2a.Event) bool {
 	v.mu.Lock()
 	defer v.mu.Unlock()
+	task, isSnapshot := event.(*a2a.Task)
+	return finalState(stateOf(event)) && (!isSnapshot || !v.isQuestion(task.Status))
+}
+
+func stateOf(event a2a.Event) a2a.TaskState {
 	switch event := event.(type) {
 	case *a2a.Task:
-		return rests(event.Status.State) && !v.isQuestion(event.Status)
+		return event.Status.State
 	case *a2a.TaskStatusUpdateEvent:
-		return rests(event.Status.State)
+		return event.Status.State
 	}
-	return false
+	return a2a.TaskStateUnspecified
 }
 
 // apply takes in one event.
@@ -107,7 +126,7 @@ func (v *view) apply(event a2a.Event) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	info := event.TaskInfo()
-	if v.taken && info.TaskID != "" && info.TaskID != v.ids.TaskID {
+	if v.accepted && info.TaskID != "" && info.TaskID != v.ids.TaskID {
 		return // news of another task must not end this one
 	}
 	v.ids.TaskID = cmp.Or(info.TaskID, v.ids.TaskID)
@@ -129,10 +148,10 @@ func (v *view) apply(event a2a.Event) {
 			v.add(event.Artifact, event.Append)
 		}
 	case *a2a.Message:
-		v.direct = v.direct || !v.taken
+		v.direct = v.direct || !v.accepted
 		v.add(messageAsArtifact(event), false)
 	}
-	v.taken = true
+	v.accepted = true
 }
 
 func (v *view) setStatus(status a2a.TaskStatus) {
@@ -142,18 +161,18 @@ func (v *view) setStatus(status a2a.TaskStatus) {
 	switch {
 	case sameMessage(previous.Message, status.Message):
 		status.Message = previous.Message
-		if v.taken && previous.State == status.State {
+		if v.accepted && previous.State == status.State {
 			return
 		}
 	case status.Message != nil:
 		update.Status = parts.MessageText(status.Message)
-	case !rests(previous.State) && (!rests(status.State) || status.State.Terminal() && status.State != a2a.TaskStateCompleted):
+	case !finalState(previous.State) && (!finalState(status.State) || status.State.Terminal() && status.State != a2a.TaskStateCompleted):
 		// Some agents give the reason first and then fail without a word. On
 		// success the last progress line would only pose as the answer.
 		status.Message = previous.Message
 	}
 	v.status = status
-	v.tell(update)
+	v.notify(update)
 }
 
 // takeAnswerFromHistory serves agents whose only answer is their last message.
@@ -215,15 +234,15 @@ func (v *view) add(artifact *a2a.Artifact, extend bool) {
 		growth -= v.sizes[artifact.ID]
 	}
 	if _, known := v.sizes[artifact.ID]; !known {
-		v.size += artifactWeight
+		v.size += artifactOverhead
 	}
 	v.sizes[artifact.ID] += growth
 	v.size += growth
-	v.tell(Update{Artifact: artifact, Append: extend})
+	v.notify(Update{Artifact: artifact, Append: extend})
 }
 
-// artifactWeight makes a flood of empty artifacts count as output too.
-const artifactWeight = 256
+// artifactOverhead makes a flood of empty artifacts count as output too.
+const artifactOverhead = 256
 
 // contentSize is the same for a text however it was cut into chunks.
 func contentSize(artifact *a2a.Artifact) (size int) {
@@ -242,36 +261,33 @@ func contentSize(artifact *a2a.Artifact) (size int) {
 	return size
 }
 
-func (v *view) tell(update Update) {
-	if v.watch != nil && !v.left {
+func (v *view) notify(update Update) {
+	if v.watch != nil {
 		update.IDs, update.State = v.ids, v.status.State
 		v.watch(update)
 	}
 }
 
-// leave returns the caller's report. If the task is not at rest, why says what
-// stopped the wait.
-func (v *view) leave(why error) *result.Report {
+// lastReport is report for a view that a sender may go on feeding.
+func (v *view) lastReport(why error) *result.Report {
 	v.mu.Lock()
-	defer v.mu.Unlock()
-	v.left = true
+	v.watch = nil
+	v.mu.Unlock()
 	return v.report(why)
 }
 
-func (v *view) snapshot() *result.Report {
+// report gives the task as it stands. If its state is not final, why says what
+// stopped the wait.
+func (v *view) report(why error) *result.Report {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	return v.report(nil)
-}
-
-func (v *view) report(why error) *result.Report {
 	report := &result.Report{IDs: v.ids, State: v.status.State, Status: v.status.Message, Artifacts: v.output.Artifacts()}
 	switch {
 	case v.direct:
 		report.Outcome = result.Message
 	case report.State.Terminal():
 		report.Outcome = result.Task
-	case rests(report.State):
+	case finalState(report.State):
 		report.Outcome = result.Interrupted
 	default:
 		for i, artifact := range report.Artifacts {

@@ -3,6 +3,7 @@ package result
 import (
 	"bytes"
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -13,18 +14,18 @@ const suggestedWait = 50
 
 const doubt = "No task id has come from the agent, so nobody knows whether the work was accepted. Sending it again could do it twice."
 
-// call is a tool call spelt out for a model.
-type call struct {
+// toolCall is a tool call spelt out for a model.
+type toolCall struct {
 	IDs
 	Text        string `json:"text,omitempty"`
 	WaitSeconds int    `json:"waitSeconds,omitempty"`
 	Cursor      string `json:"cursor,omitempty"`
 }
 
-func (c call) to(tool string) string { return tool + " " + string(compactJSON(c)) }
+func (c toolCall) to(tool string) string { return tool + " " + string(compactJSON(c)) }
 
-// handle is the least that finds the work again.
-func (ids IDs) handle() IDs {
+// locator is the least that finds the work again.
+func (ids IDs) locator() IDs {
 	if ids.TaskID != "" {
 		return IDs{Agent: ids.Agent, TaskID: ids.TaskID}
 	}
@@ -34,7 +35,7 @@ func (ids IDs) handle() IDs {
 // advice returns what the outcome means and the call that it asks for.
 func (r *Report) advice() (meaning, next string) {
 	reply := IDs{Agent: r.Agent, TaskID: r.TaskID, ContextID: r.ContextID}
-	wait := call{IDs: r.handle(), WaitSeconds: suggestedWait}.to("a2a_task")
+	wait := toolCall{IDs: r.locator(), WaitSeconds: suggestedWait}.to("a2a_task")
 	switch {
 	case r.Outcome == Interrupted && r.State == a2a.TaskStateAuthRequired:
 		need := "The status says what it needs."
@@ -42,15 +43,15 @@ func (r *Report) advice() (meaning, next string) {
 			need = "It did not say which; a2a_card shows its security schemes."
 		}
 		return "The agent needs authentication to go on. " + need + " Ask the user to provide it to the agent, then reply.",
-			call{IDs: reply, Text: "<say that it is done>"}.to("a2a_ask")
+			toolCall{IDs: reply, Text: "<say that it is done>"}.to("a2a_ask")
 	case r.Outcome == Interrupted:
 		return "The agent waits for your reply. Without this taskId a message starts a new task.",
-			call{IDs: reply, Text: "<your reply>"}.to("a2a_ask")
+			toolCall{IDs: reply, Text: "<your reply>"}.to("a2a_ask")
 	case r.Outcome != Running && r.Outcome != Truncated:
 		return "", ""
 	case r.Untraceable:
 		return doubt + " Look for it among the agent's recent tasks; to send it again regardless, use a new requestId.",
-			call{IDs: IDs{Agent: r.Agent}}.to("a2a_task")
+			toolCall{IDs: IDs{Agent: r.Agent}}.to("a2a_task")
 	case r.TaskID == "":
 		return doubt, wait
 	case r.Outcome == Running:
@@ -62,13 +63,7 @@ func (r *Report) advice() (meaning, next string) {
 
 // sentences joins those that are not empty.
 func sentences(list ...string) string {
-	var kept []string
-	for _, sentence := range list {
-		if sentence != "" {
-			kept = append(kept, sentence)
-		}
-	}
-	return strings.Join(kept, " ")
+	return strings.Join(slices.DeleteFunc(list, func(sentence string) bool { return sentence == "" }), " ")
 }
 
 // compactJSON writes a value for a reader, with <, > and & left as they are.

@@ -32,7 +32,7 @@ const (
 	kindBinaryFile
 )
 
-// A piece is one run of content. A Report is paged as a row of pieces.
+// A piece is one run of content. A Report is paged as a list of pieces.
 type piece struct {
 	kind    kind
 	owner   *a2a.Artifact // nil for the status message
@@ -41,31 +41,31 @@ type piece struct {
 	name, mediaType string
 }
 
-// pieces lays a report out: the status, then each artifact's text and data,
+// split lays a report out: the status, then each artifact's text and data,
 // then the files, binary ones last. So a reader that stops early has had what
 // a model can use.
-func (r *Report) pieces() []piece {
-	var row []piece
+func (r *Report) split() []piece {
+	var pieces []piece
 	if r.Status != nil {
-		row = appendPieces(row, nil, parts.MessageText(r.Status), r.Status.Parts)
+		pieces = appendPieces(pieces, nil, parts.MessageText(r.Status), r.Status.Parts)
 	}
 	for _, artifact := range r.Artifacts {
-		before := len(row)
-		row = appendPieces(row, artifact, parts.TextOf(artifact.Parts), artifact.Parts)
-		if len(row) == before {
-			row = append(row, piece{kind: kindText, owner: artifact})
+		before := len(pieces)
+		pieces = appendPieces(pieces, artifact, parts.TextOf(artifact.Parts), artifact.Parts)
+		if len(pieces) == before {
+			pieces = append(pieces, piece{kind: kindText, owner: artifact})
 		}
 	}
-	slices.SortStableFunc(row, func(a, b piece) int { return cmp.Compare(max(a.kind, kindData), max(b.kind, kindData)) })
-	return row
+	slices.SortStableFunc(pieces, func(a, b piece) int { return cmp.Compare(max(a.kind, kindData), max(b.kind, kindData)) })
+	return pieces
 }
 
-func appendPieces(row []piece, owner *a2a.Artifact, text string, list []*a2a.Part) []piece {
+func appendPieces(pieces []piece, owner *a2a.Artifact, text string, list []*a2a.Part) []piece {
 	if text != "" {
-		row = append(row, piece{kind: kindText, owner: owner, content: text})
+		pieces = append(pieces, piece{kind: kindText, owner: owner, content: text})
 	}
 	for _, value := range parts.DataOf(list) {
-		row = append(row, piece{kind: kindData, owner: owner, content: string(compactJSON(value))})
+		pieces = append(pieces, piece{kind: kindData, owner: owner, content: string(compactJSON(value))})
 	}
 	for _, part := range parts.FilesOf(list) {
 		file := piece{owner: owner, content: string(part.Raw()), name: label(part.Filename), mediaType: label(part.MediaType)}
@@ -79,9 +79,9 @@ func appendPieces(row []piece, owner *a2a.Artifact, text string, list []*a2a.Par
 		default:
 			file.kind = kindBinaryFile
 		}
-		row = append(row, file)
+		pieces = append(pieces, file)
 	}
-	return row
+	return pieces
 }
 
 // isImage leaves SVG to be shown as the text that it is: model APIs refuse it
@@ -113,8 +113,8 @@ func fit(text string, room int) (n, cost int) {
 	return n, cost
 }
 
-// weight is what strings cost in JSON.
-func weight(texts ...string) (total int) {
+// jsonSize is what strings cost in JSON.
+func jsonSize(texts ...string) (total int) {
 	for _, text := range texts {
 		_, cost := fit(text, 6*len(text))
 		total += cost

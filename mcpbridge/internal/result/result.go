@@ -23,10 +23,15 @@ const (
 
 // IDs are what a caller needs to find its work again.
 type IDs struct {
-	Agent     string     `json:"agent,omitempty"`
+	Agent     string     `json:"agent,omitempty" jsonschema:"The alias."`
 	TaskID    a2a.TaskID `json:"taskId,omitempty"`
 	ContextID string     `json:"contextId,omitempty"`
 	RequestID string     `json:"requestId,omitempty"`
+}
+
+// Fields returns each id with its key.
+func (ids IDs) Fields() [][2]string {
+	return [][2]string{{"agent", ids.Agent}, {"taskId", string(ids.TaskID)}, {"contextId", ids.ContextID}, {"requestId", ids.RequestID}}
 }
 
 // Report is all that a call found, however large. It is read-only once it has
@@ -46,6 +51,9 @@ type Report struct {
 	Untraceable bool
 }
 
+// Failure is the report of a call that learnt nothing of a task.
+func Failure(ids IDs, err error) *Report { return &Report{IDs: ids, Error: err.Error()} }
+
 // Failed is MCP's isError.
 func (r *Report) Failed() bool {
 	switch {
@@ -60,31 +68,35 @@ func (r *Report) Failed() bool {
 	}
 }
 
-// Result is one page of a Report, and the structuredContent of three tools.
+// Result is one page of a Report, and the structuredContent of three tools. The
+// tags make their output schema. No key is required: an error may have nothing
+// but "error", and clients check error results against the schema too.
 type Result struct {
 	IDs
 	Outcome    Outcome           `json:"outcome,omitempty"`
-	State      a2a.TaskState     `json:"state,omitempty"`
-	StatusText string            `json:"statusText,omitempty"`
-	StatusData []json.RawMessage `json:"statusData,omitempty"`
-	Error      string            `json:"error,omitempty"`
-	Note       string            `json:"note,omitempty"`
-	Next       string            `json:"next,omitempty"`
-	Artifacts  []*Artifact       `json:"artifacts,omitempty"`
-	NextCursor string            `json:"nextCursor,omitempty"`
+	State      a2a.TaskState     `json:"state,omitempty" jsonschema:"The A2A task state, such as TASK_STATE_COMPLETED."`
+	StatusText string            `json:"statusText,omitempty" jsonschema:"The agent's last status message: a question, a refusal, a reason."`
+	StatusData []json.RawMessage `json:"statusData,omitempty" jsonschema:"The data parts of that message."`
+	Error      string            `json:"error,omitempty" jsonschema:"What went wrong with the call itself."`
+	Note       string            `json:"note,omitempty" jsonschema:"What the outcome means."`
+	Next       string            `json:"next,omitempty" jsonschema:"The call to make now."`
+	Artifacts  []*Artifact       `json:"artifacts,omitempty" jsonschema:"The output. On a later page, an artifact or a file goes on where it stopped."`
+	NextCursor string            `json:"nextCursor,omitempty" jsonschema:"Present while there are more pages."`
 
-	Failed bool `json:"-"`
+	failed bool
 }
+
+// Failed is MCP's isError.
+func (r *Result) Failed() bool { return r.failed }
 
 // Artifact is as much of an A2A artifact as one page holds.
 type Artifact struct {
 	ID   a2a.ArtifactID    `json:"artifactId"`
 	Name string            `json:"name,omitempty"`
 	Text string            `json:"text,omitempty"`
-	Data []json.RawMessage `json:"data,omitempty"`
-	// DataText is a piece of a data part that is larger than a page. The pieces
-	// join to JSON text, with a line feed after each value.
-	DataText string `json:"dataText,omitempty"`
+	Data []json.RawMessage `json:"data,omitempty" jsonschema:"Data parts."`
+	// The pieces join to JSON text, with a line feed after each value.
+	DataText string `json:"dataText,omitempty" jsonschema:"A piece of the JSON text of a data part that is larger than a page."`
 	Files    []File `json:"files,omitempty"`
 }
 
@@ -93,8 +105,8 @@ type Artifact struct {
 type File struct {
 	Name      string `json:"name,omitempty"`
 	MediaType string `json:"mediaType,omitempty"`
-	Size      int    `json:"size,omitempty"`   // of the whole file
-	Offset    int    `json:"offset,omitempty"` // of this piece
+	Size      int    `json:"size,omitempty" jsonschema:"Bytes in the whole file."`
+	Offset    int    `json:"offset,omitempty" jsonschema:"Where in the file this piece starts."`
 	URL       string `json:"url,omitempty"`
 	Text      string `json:"text,omitempty"`
 	Bytes     []byte `json:"base64,omitempty"`
@@ -102,7 +114,7 @@ type File struct {
 	// An image travels once, as MCP image content: a model can make nothing of
 	// its base64, and less of half of it.
 	Image    []byte `json:"-"`
-	Attached bool   `json:"attached,omitempty"`
+	Attached bool   `json:"attached,omitempty" jsonschema:"An image, to be found in the result's content."`
 }
 
 // Listing is the answer to a2a_task without an id.
@@ -112,33 +124,36 @@ type Listing struct {
 	Note  string    `json:"note,omitempty"`
 }
 
+// Failed is MCP's isError.
+func (l *Listing) Failed() bool { return l.Error != "" }
+
 // Summary is one task of a Listing.
 type Summary struct {
 	IDs
-	State   a2a.TaskState `json:"state,omitempty"`
-	Updated string        `json:"updated,omitempty"` // RFC 3339
-	Asked   string        `json:"asked,omitempty"`   // the start of the request's text
-	Note    string        `json:"note,omitempty"`
+	State   a2a.TaskState `json:"state,omitempty" jsonschema:"The A2A task state, such as TASK_STATE_COMPLETED."`
+	Updated string        `json:"updated,omitempty" jsonschema:"When it last changed."` // RFC 3339
+	Asked   string        `json:"asked,omitempty" jsonschema:"The start of the request."`
+	Note    string        `json:"note,omitempty" jsonschema:"What the outcome means."`
 }
 
-// Profile is one agent as a2a_card shows it.
-type Profile struct {
-	Agent           string          `json:"agent,omitempty"`
-	Name            string          `json:"name,omitempty"`
-	Description     string          `json:"description,omitempty"`
-	Version         string          `json:"version,omitempty"`
-	ProtocolVersion string          `json:"protocolVersion,omitempty"`
-	Binding         string          `json:"binding,omitempty"`
-	Error           string          `json:"error,omitempty"`
-	Card            json.RawMessage `json:"card,omitempty"`
+// AgentInfo is one agent as a2a_card shows it.
+type AgentInfo struct {
+	Agent           string `json:"agent,omitempty" jsonschema:"The alias."`
+	Name            string `json:"name,omitempty"`
+	Description     string `json:"description,omitempty"`
+	Version         string `json:"version,omitempty"`
+	ProtocolVersion string `json:"protocolVersion,omitempty" jsonschema:"The A2A version in use."`
+	Binding         string `json:"binding,omitempty" jsonschema:"The A2A transport in use."`
+	Error           string `json:"error,omitempty" jsonschema:"Why there is no card."`
 }
 
 // Cards is the answer of a2a_card: one agent in full, or a line for each.
 type Cards struct {
-	Profile
-	Agents []Profile `json:"agents,omitempty"`
-	Note   string    `json:"note,omitempty"`
-	Next   string    `json:"next,omitempty"`
+	AgentInfo
+	Card   json.RawMessage `json:"card,omitempty" jsonschema:"The whole Agent Card."`
+	Agents []AgentInfo     `json:"agents,omitempty" jsonschema:"Every agent, when there are several and no alias was given."`
+	Note   string          `json:"note,omitempty"`
+	Next   string          `json:"next,omitempty" jsonschema:"The call to make now."`
 }
 
 // Failed is MCP's isError: no agent could be shown.

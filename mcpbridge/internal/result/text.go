@@ -41,8 +41,8 @@ var keys = []string{
 	"status data", "data", "data, in part", "file",
 }
 
-// posesAsOurs reports whether a line of text looks like a heading or a field.
-func posesAsOurs(text string) bool {
+// imitatesOurLines reports whether a line of text looks like a heading or a field.
+func imitatesOurLines(text string) bool {
 	for line := range strings.FieldsFuncSeq(text, func(r rune) bool { return strings.ContainsRune("\n\r\v\f\u0085\u2028\u2029", r) }) {
 		key, _, isField := strings.Cut(line, ":")
 		key = strings.TrimFunc(key, func(r rune) bool { return !unicode.IsLetter(r) })
@@ -54,9 +54,9 @@ func posesAsOurs(text string) bool {
 	return false
 }
 
-func (r *Result) posesAsOurs() bool {
-	return posesAsOurs(r.StatusText) || slices.ContainsFunc(r.Artifacts, func(artifact *Artifact) bool {
-		return posesAsOurs(artifact.Text) || slices.ContainsFunc(artifact.Files, func(file File) bool { return posesAsOurs(file.Text) })
+func (r *Result) imitatesOurLines() bool {
+	return imitatesOurLines(r.StatusText) || slices.ContainsFunc(r.Artifacts, func(artifact *Artifact) bool {
+		return imitatesOurLines(artifact.Text) || slices.ContainsFunc(artifact.Files, func(file File) bool { return imitatesOurLines(file.Text) })
 	})
 }
 
@@ -70,17 +70,16 @@ func (w *writer) text() string { return strings.TrimSuffix(w.String(), "\n") }
 // image or a binary file is left to the MCP content block that carries it.
 func (r *Result) Text() string {
 	var w writer
-	w.field("agent", r.Agent)
-	w.field("taskId", string(r.TaskID))
-	w.field("contextId", r.ContextID)
-	w.field("requestId", r.RequestID)
+	for _, id := range r.Fields() {
+		w.field(id[0], id[1])
+	}
 	w.field("outcome", string(r.Outcome))
 	w.field("state", string(r.State))
 	w.field("error", r.Error)
 	w.field("note", r.Note)
 	w.field("next", r.Next)
 	w.field("nextCursor", r.NextCursor)
-	if r.posesAsOurs() {
+	if r.imitatesOurLines() {
 		w.startMarking()
 	}
 	if r.StatusText != "" {
@@ -142,10 +141,9 @@ func (l *Listing) Text() string {
 	}
 	for _, task := range l.Tasks {
 		var line []string
-		for _, pair := range [][2]string{
-			{"agent", task.Agent}, {"taskId", string(task.TaskID)}, {"contextId", task.ContextID}, {"requestId", task.RequestID},
+		for _, pair := range append(task.Fields(), [][2]string{
 			{"state", string(task.State)}, {"updated", task.Updated}, {"asked", task.Asked}, {"note", task.Note},
-		} {
+		}...) {
 			if strings.Contains(pair[1], ":") && strings.ContainsAny(pair[1], `,"`) {
 				line = append(line, pair[0]+": "+strconv.Quote(pair[1])) // or it could pose as further fields
 			} else if pair[1] != "" {

@@ -4,37 +4,39 @@ package serve
 import (
 	"cmp"
 	"path/filepath"
+	"time"
 
 	"github.com/rs/zerolog"
 
-	"github.com/ambassy/ambassy/mcpbridge/internal/ledger"
-	"github.com/ambassy/ambassy/mcpbridge/internal/metrics"
 	"github.com/ambassy/ambassy/mcpbridge/internal/relay"
 	"github.com/ambassy/ambassy/mcpbridge/internal/settings"
+	"github.com/ambassy/ambassy/mcpbridge/internal/state"
 	"github.com/ambassy/ambassy/mcpbridge/internal/tools"
 	"github.com/ambassy/ambassy/mcpbridge/internal/upstream"
-	"github.com/ambassy/ambassy/shared/jsonlog"
 	"github.com/ambassy/ambassy/shared/service"
 )
 
 // NewRelay makes the relay that the settings describe.
 func NewRelay(rt *service.Runtime, cfg *settings.Config, log zerolog.Logger) *relay.Relay {
 	return relay.New(relay.Options{
-		Agents:         upstream.NewDirectory(cfg.Targets(), upstream.Options{DiscoveryTimeout: cfg.DiscoveryTimeout.Duration()}),
-		Ledger:         ledger.New(filepath.Join(cfg.Dir(), "requests"), rt.Report),
+		Upstream: upstream.Options{
+			Targets: cfg.Targets(), DiscoveryTimeout: cfg.DiscoveryTimeout.Duration(), RequestTimeout: cfg.RequestTimeout.Duration(),
+		},
+		Requests:       state.OpenRequests(filepath.Join(cfg.Dir(), "requests"), rt.Report),
 		Log:            log,
-		Metrics:        metrics.New(),
-		RequestTimeout: cfg.RequestTimeout.Duration(),
 		Silence:        cfg.UpstreamSilence.Duration(),
+		RetryPause:     250 * time.Millisecond, // about eight seconds in all, enough for a supervisor's restart
 		MaxWait:        cfg.MaxWait.Duration(),
 		MaxResultBytes: int(cfg.MaxResultBytes),
 	})
 }
 
-// open returns a relay and the log that it writes to.
-func open(rt *service.Runtime, cfg *settings.Config) (*relay.Relay, *jsonlog.Log) {
-	log := rt.OpenLog(cfg)
-	return NewRelay(rt, cfg, log.Channel("calls")), log
+// Token returns the bearer token of the HTTP listener.
+func Token(cfg *settings.Config) (string, error) {
+	if cfg.Token != "" {
+		return string(cfg.Token), nil
+	}
+	return state.Token(cfg.Dir())
 }
 
 func toolOptions(rt *service.Runtime, cfg *settings.Config, maxWaiting int) tools.Options {

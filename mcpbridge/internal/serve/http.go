@@ -9,6 +9,8 @@ import (
 
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/ambassy/ambassy/mcpbridge/internal/settings"
 	"github.com/ambassy/ambassy/mcpbridge/internal/tools"
@@ -34,14 +36,15 @@ func HTTP(ctx context.Context, rt *service.Runtime, cfg *settings.Config) error 
 	if err != nil {
 		return err
 	}
-	door := cfg.Listen(token)
-	door.MaxBodyBytes = maxRequestBytes
-	listener, err := listen.Listen(ctx, door)
+	listenConfig := cfg.Listen(token)
+	listenConfig.MaxBodyBytes = maxRequestBytes
+	listener, err := listen.Listen(ctx, listenConfig)
 	if err != nil {
 		return err
 	}
-	relay, calls := open(rt, cfg)
-	defer func() { _ = calls.Close() }()
+	logs := rt.OpenLog(cfg)
+	defer logs.Close()
+	relay := NewRelay(rt, cfg, logs.Channel("calls"))
 
 	transport := server.NewStreamableHTTPServer(
 		tools.NewServer(relay, toolOptions(rt, cfg, maxWaitingHTTP), server.WithToolHandlerMiddleware(ownCancellation)),
@@ -56,11 +59,11 @@ func HTTP(ctx context.Context, rt *service.Runtime, cfg *settings.Config) error 
 	)
 	mux := http.NewServeMux()
 	mux.Handle(Path, keepAlive(transport, cfg.Heartbeat.Duration()))
-	mux.Handle("GET /metrics", relay.Metrics.Handler())
+	mux.Handle("GET /metrics", promhttp.HandlerFor(prometheus.DefaultGatherer, promhttp.HandlerOpts{}))
 
 	address := strings.TrimSuffix(listener.URL(), "/") + Path
 	return rt.Serve(ctx, service.Endpoint{
-		Server:   listen.NewServer(listen.NewGuard(door).Wrap(rt.Health.Handler("/", mux))),
+		Server:   listen.NewServer(listen.NewGuard(listenConfig).Wrap(rt.Health.Handler("/", mux))),
 		Listener: listener,
 		URL:      address,
 		Started: func() {

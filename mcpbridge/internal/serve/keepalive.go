@@ -27,28 +27,28 @@ func keepAlive(next http.Handler, interval time.Duration) http.Handler {
 			next.ServeHTTP(w, r)
 			return
 		}
-		patient := &patientWriter{out: w, header: http.Header{}, interval: interval}
-		defer patient.finish()
-		r.Body = &endNotice{ReadCloser: r.Body, atEnd: patient.start}
-		next.ServeHTTP(patient, r)
+		writer := &keepAliveWriter{out: w, header: http.Header{}, interval: interval}
+		defer writer.finish()
+		r.Body = &eofReader{ReadCloser: r.Body, atEOF: writer.start}
+		next.ServeHTTP(writer, r)
 	})
 }
 
-// endNotice tells when a request has been read. HTTP/1 allows no response before.
-type endNotice struct {
+// eofReader tells when a request has been read. HTTP/1 allows no response before.
+type eofReader struct {
 	io.ReadCloser
-	atEnd func()
+	atEOF func()
 }
 
-func (e *endNotice) Read(p []byte) (int, error) {
+func (e *eofReader) Read(p []byte) (int, error) {
 	n, err := e.ReadCloser.Read(p)
 	if err == io.EOF {
-		e.atEnd()
+		e.atEOF()
 	}
 	return n, err
 }
 
-type patientWriter struct {
+type keepAliveWriter struct {
 	out      http.ResponseWriter
 	header   http.Header // the handler's; the timer must not share it
 	interval time.Duration
@@ -61,7 +61,7 @@ type patientWriter struct {
 	json    bytes.Buffer
 }
 
-func (w *patientWriter) start() {
+func (w *keepAliveWriter) start() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.timer == nil {
@@ -69,7 +69,7 @@ func (w *patientWriter) start() {
 	}
 }
 
-func (w *patientWriter) comment() {
+func (w *keepAliveWriter) comment() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.handled {
@@ -85,9 +85,9 @@ func (w *patientWriter) comment() {
 	w.timer.Reset(w.interval)
 }
 
-func (w *patientWriter) Header() http.Header { return w.header }
+func (w *keepAliveWriter) Header() http.Header { return w.header }
 
-func (w *patientWriter) WriteHeader(status int) {
+func (w *keepAliveWriter) WriteHeader(status int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.handled {
@@ -103,7 +103,7 @@ func (w *patientWriter) WriteHeader(status int) {
 }
 
 // Write and Flush need no lock of their own: WriteHeader has retired the timer.
-func (w *patientWriter) Write(p []byte) (int, error) {
+func (w *keepAliveWriter) Write(p []byte) (int, error) {
 	w.WriteHeader(http.StatusOK)
 	if w.reframe {
 		return w.json.Write(p)
@@ -111,12 +111,12 @@ func (w *patientWriter) Write(p []byte) (int, error) {
 	return w.out.Write(p)
 }
 
-func (w *patientWriter) Flush() {
+func (w *keepAliveWriter) Flush() {
 	w.WriteHeader(http.StatusOK)
 	_ = http.NewResponseController(w.out).Flush()
 }
 
-func (w *patientWriter) finish() {
+func (w *keepAliveWriter) finish() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.handled = true

@@ -8,8 +8,8 @@ import (
 	"fmt"
 	"io"
 	"log"
-	"sync"
 
+	"github.com/dustin/go-humanize"
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 
@@ -28,12 +28,16 @@ const (
 
 // Stdio serves MCP on standard input and output, until the input or ctx ends.
 func Stdio(ctx context.Context, rt *service.Runtime, cfg *settings.Config) error {
-	relay, calls := open(rt, cfg)
-	defer func() { _ = calls.Close() }()
+	logs := rt.OpenLog(cfg)
+	defer logs.Close()
+	relay := NewRelay(rt, cfg, logs.Channel("calls"))
 
-	out := &lineWriter{out: rt.Stdout}
 	opts := toolOptions(rt, cfg, maxWaitingStdio)
-	opts.Notify = out.notify
+	// From mcp-go's queue, progress can come after its call's result, which clients
+	// take for an error. A message is one write, and a file takes one at a time.
+	opts.Notify = func(_ context.Context, method string, params map[string]any) error {
+		return json.NewEncoder(rt.Stdout).Encode(map[string]any{"jsonrpc": mcp.JSONRPC_VERSION, "method": method, "params": params})
+	}
 	transport := server.NewStdioServer(tools.NewServer(relay, opts))
 	server.WithWorkerPoolSize(stdioWorkers)(transport)
 	server.WithQueueSize(stdioQueue)(transport)
@@ -43,26 +47,22 @@ func Stdio(ctx context.Context, rt *service.Runtime, cfg *settings.Config) error
 	// On a signal the relay closes first, so that calls end with its reason.
 	listening, stopListening := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopListening()
-	var (
-		running sync.WaitGroup
-		err     error
-	)
-	running.Go(func() {
-		defer rt.Stop()
-		if err = transport.Listen(listening, &lineLimiter{in: rt.Stdin}, out); errors.Is(err, context.Canceled) {
-			err = nil
-		}
-	})
-	<-ctx.Done()
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
+	context.AfterFunc(ctx, func() {
 		relay.Close(rt.Grace())
 		stopListening()
-		running.Wait()
+	})
+	done := make(chan error, 1)
+	go func() {
+		err := transport.Listen(listening, &lineLimiter{in: rt.Stdin}, rt.Stdout)
+		rt.Stop()
+		<-listening.Done()
+		done <- err
 	}()
 	select {
-	case <-done:
+	case err := <-done:
+		if errors.Is(err, context.Canceled) {
+			return nil
+		}
 		return err
 	case <-rt.Grace().Done():
 		// A client that has stopped reading blocks our writes, and only the end
@@ -70,25 +70,6 @@ func Stdio(ctx context.Context, rt *service.Runtime, cfg *settings.Config) error
 		rt.Narrate("%s cut its remaining work short: %v", rt.Name, context.Cause(rt.Grace()))
 		return nil
 	}
-}
-
-// lineWriter is standard output, which takes one whole message at a time.
-type lineWriter struct {
-	mu  sync.Mutex
-	out io.Writer
-}
-
-func (w *lineWriter) Write(line []byte) (int, error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.out.Write(line)
-}
-
-// notify writes a notification at once. From mcp-go's queue, progress can come
-// after its call's result, which clients take for an error.
-func (w *lineWriter) notify(method string, params map[string]any) {
-	// Nothing depends on progress, and the response will meet the same fault.
-	_ = json.NewEncoder(w).Encode(map[string]any{"jsonrpc": mcp.JSONRPC_VERSION, "method": method, "params": params})
 }
 
 // lineLimiter bounds a message, which mcp-go would read into memory whole.
@@ -102,7 +83,7 @@ func (l *lineLimiter) Read(p []byte) (int, error) {
 	if last := bytes.LastIndexByte(p[:n], '\n'); last >= 0 {
 		l.length = n - last - 1
 	} else if l.length += n; l.length > maxRequestBytes {
-		return 0, fmt.Errorf("a message on standard input is over %d MiB", maxRequestBytes>>20)
+		return 0, fmt.Errorf("a message on standard input is over %s", humanize.IBytes(maxRequestBytes))
 	}
 	return n, err
 }

@@ -3,10 +3,7 @@ package settings
 
 import (
 	"errors"
-	"net"
-	"net/url"
 	"path/filepath"
-	"strconv"
 
 	"github.com/ambassy/ambassy/mcpbridge/internal/upstream"
 	"github.com/ambassy/ambassy/shared/config"
@@ -64,19 +61,6 @@ func (c *Config) Listen(token string) listen.Config {
 			CertFile: "MCP_TLS_CERT_FILE", KeyFile: "MCP_TLS_KEY_FILE",
 		},
 	}
-}
-
-// LocalURL is where a program on this machine reaches a path of the listener.
-func (c *Config) LocalURL(path string) *url.URL {
-	host := string(c.Host)
-	if ip := net.ParseIP(host); ip != nil && ip.IsUnspecified() {
-		host = "127.0.0.1"
-	}
-	address := &url.URL{Scheme: "http", Host: net.JoinHostPort(host, strconv.Itoa(int(c.Port))), Path: path}
-	if c.CertFile != "" {
-		address.Scheme = "https"
-	}
-	return address
 }
 
 // Dir is the folder of what mcpbridge keeps: its token and its request ids.

@@ -30,10 +30,10 @@ type askArguments struct {
 }
 
 type fileArgument struct {
-	Name      string  `json:"name"`
-	Content   *string `json:"content"`
-	Encoding  string  `json:"encoding"`
-	MediaType string  `json:"mediaType"`
+	Name      string  `json:"name" jsonschema:"The file's name."`
+	Content   *string `json:"content" jsonschema:"The file's content."`
+	Encoding  string  `json:"encoding,omitempty" jsonschema:"How content is written. Default: utf-8."`
+	MediaType string  `json:"mediaType,omitempty" jsonschema:"Default: guessed from the name and the content."`
 }
 
 // taskArguments takes all the ids, as a2a_cancel does, although it needs fewer:

@@ -13,22 +13,21 @@ import (
 	"github.com/ambassy/ambassy/mcpbridge/internal/result"
 )
 
-// texter is any of the structured results.
-type texter interface{ Text() string }
-
-// twice gives a result as text and as structuredContent, since a client may
-// show its model only one of them.
-func twice(structured texter, failed bool) *mcp.CallToolResult {
-	return &mcp.CallToolResult{
-		Content:           []mcp.Content{mcp.NewTextContent(structured.Text())},
-		StructuredContent: structured,
-		IsError:           failed,
-	}
+// structured is any of the tools' results.
+type structured interface {
+	Text() string
+	Failed() bool
 }
 
-// withFiles is twice, with a content block for each file on the page.
-func withFiles(ctx context.Context, request mcp.CallToolRequest, page *result.Result) *mcp.CallToolResult {
-	answer := twice(page, page.Failed)
+// toolResult gives a result as text and as structuredContent, since a client
+// may show its model only one of them. Each file is a content block as well.
+func toolResult(ctx context.Context, request mcp.CallToolRequest, value structured) *mcp.CallToolResult {
+	answer := mcp.NewToolResultStructured(value, value.Text())
+	answer.IsError = value.Failed()
+	page, isPage := value.(*result.Result)
+	if !isPage {
+		return answer
+	}
 	for _, artifact := range page.Artifacts {
 		for _, file := range artifact.Files {
 			// A client from before resource links would refuse the whole result,

@@ -3,9 +3,13 @@ package tools
 import (
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"strings"
 
+	"github.com/google/jsonschema-go/jsonschema"
 	"github.com/mark3labs/mcp-go/mcp"
+
+	"github.com/ambassy/ambassy/mcpbridge/internal/result"
 )
 
 const instructions = `These tools hand work to other AI agents, such as a coding agent, over the A2A protocol. ` +
@@ -32,156 +36,87 @@ const cancelDescription = `Cancel a task that is running or waiting for a reply,
 
 const cardDescription = `Show an agent's card: what it is, its skills and the media types that it takes. With several agents and no alias, show one line for each, which is how to choose one.`
 
-// schema is as much of JSON Schema as the tools need, and as every model API takes.
-type schema struct {
-	Type                 string            `json:"type,omitempty"`
-	Description          string            `json:"description,omitempty"`
-	Enum                 []string          `json:"enum,omitempty"`
-	Minimum              *int              `json:"minimum,omitempty"`
-	Items                *schema           `json:"items,omitempty"`
-	Properties           map[string]schema `json:"properties,omitempty"`
-	Required             []string          `json:"required,omitempty"`
-	AdditionalProperties *bool             `json:"additionalProperties,omitempty"`
+func askTool(agent mcp.ToolOption) mcp.Tool {
+	file := schemaOf[fileArgument]()
+	file.Properties["encoding"].Enum = []any{"utf-8", "base64"}
+	file.AdditionalProperties = &jsonschema.Schema{Not: &jsonschema.Schema{}} // false
+	return tool[result.Result]("a2a_ask", "Ask an agent", askDescription, agent,
+		mcp.WithDestructiveHintAnnotation(true), // the agent may edit or delete whatever it can reach
+		mcp.WithString("text", mcp.Required(), mcp.Description("The request, or your reply to the agent's question.")),
+		mcp.WithString("contextId", mcp.Description("Go on in this conversation, as a new task.")),
+		mcp.WithString("taskId", mcp.Description("Reply to this interrupted task. Leave it out for new work.")),
+		mcp.WithString("requestId", mcp.Description("A unique name of your choosing for this request, kept for 24 hours. If the call is cut off, a2a_task finds the work by it, and repeating the call with it joins the first task rather than starting another.")),
+		mcp.WithNumber("waitSeconds", mcp.Min(0), mcp.Description("Return after this long with outcome running and the output so far. 0 returns once the task has an id. Default: until the task ends or needs you.")),
+		mcp.WithArray("files", mcp.Items(file), mcp.Description("Files to send, inline. No path is ever read.")),
+		// WithObject would add an empty "properties", which reads as an object with no keys.
+		mcp.WithAny("data", func(schema map[string]any) { schema["type"] = "object" }, mcp.Description("Structured input, sent as an A2A data part.")))
 }
 
-type properties = map[string]schema
-
-func text(description string) schema { return schema{Type: "string", Description: description} }
-
-func array(description string, items schema) schema {
-	return schema{Type: "array", Description: description, Items: &items}
-}
-
-func object(fields properties, required ...string) schema {
-	return schema{Type: "object", Properties: fields, Required: required}
-}
-
-// arguments is an object that takes no other keys.
-func arguments(fields properties, required ...string) schema {
-	s := object(fields, required...)
-	s.AdditionalProperties = new(false)
-	return s
-}
-
-func seconds(description string) schema {
-	return schema{Type: "number", Description: description, Minimum: new(0)}
-}
-
-func (s schema) raw() json.RawMessage {
-	encoded, _ := json.Marshal(s) // nothing in a schema can fail to encode
-	return encoded
-}
-
-// effect is what a tool's annotations promise. Every tool reaches other systems.
-type effect struct{ readOnly, destructive, idempotent bool }
-
-func tool(name, title, description string, e effect, input, output schema) mcp.Tool {
-	return mcp.Tool{
-		Name: name, Title: title, Description: description,
-		RawInputSchema: input.raw(), RawOutputSchema: output.raw(),
-		Annotations: mcp.ToolAnnotation{
-			Title: title, ReadOnlyHint: &e.readOnly, DestructiveHint: &e.destructive,
-			IdempotentHint: &e.idempotent, OpenWorldHint: new(true),
-		},
+func taskTool(agent mcp.ToolOption) mcp.Tool {
+	type output struct {
+		result.Result
+		Tasks []result.Summary `json:"tasks,omitempty" jsonschema:"Recent tasks, newest first, when no id was given."`
 	}
+	return tool[output]("a2a_task", "Read or wait for a task", taskDescription, agent,
+		mcp.WithReadOnlyHintAnnotation(true), mcp.WithDestructiveHintAnnotation(false), mcp.WithIdempotentHintAnnotation(true),
+		mcp.WithString("taskId", mcp.Description("The task to read.")),
+		mcp.WithString("requestId", mcp.Description("The requestId of the a2a_ask call that started it, if you have no taskId.")),
+		mcp.WithNumber("waitSeconds", mcp.Min(0), mcp.Description("Wait up to this long for the task to end or to need you. Default: 0, only read.")),
+		mcp.WithString("cursor", mcp.Description("The nextCursor of the page before.")))
+}
+
+func cancelTool(agent mcp.ToolOption) mcp.Tool {
+	return tool[result.Result]("a2a_cancel", "Cancel a task", cancelDescription, agent,
+		mcp.WithDestructiveHintAnnotation(true), mcp.WithIdempotentHintAnnotation(true),
+		mcp.WithString("taskId", mcp.Required(), mcp.Description("The task to cancel.")))
+}
+
+func cardTool(agent mcp.ToolOption) mcp.Tool {
+	return tool[result.Cards]("a2a_card", "Show an agent's card", cardDescription, agent,
+		mcp.WithReadOnlyHintAnnotation(true), mcp.WithDestructiveHintAnnotation(false), mcp.WithIdempotentHintAnnotation(true))
 }
 
 // The alias is no enum, so that a wrong one reaches us and gets the list.
-func agentArgument(aliases []string) schema {
+func agentArgument(aliases []string) mcp.ToolOption {
+	description := "The agent's alias: one of " + strings.Join(aliases, ", ") + ". a2a_card describes them."
 	if len(aliases) == 1 {
-		return text(fmt.Sprintf("The agent's alias. There is only %q, so it can be left out.", aliases[0]))
+		description = fmt.Sprintf("The agent's alias. There is only %q, so it can be left out.", aliases[0])
 	}
-	return text("The agent's alias: one of " + strings.Join(aliases, ", ") + ". a2a_card describes them.")
+	return mcp.WithString("agent", mcp.Description(description))
 }
 
-func askTool(agent schema) mcp.Tool {
-	// The agent may edit or delete whatever it can reach.
-	return tool("a2a_ask", "Ask an agent", askDescription, effect{destructive: true}, arguments(properties{
-		"text":        text("The request, or your reply to the agent's question."),
-		"agent":       agent,
-		"contextId":   text("Go on in this conversation, as a new task."),
-		"taskId":      text("Reply to this interrupted task. Leave it out for new work."),
-		"requestId":   text("A unique name of your choosing for this request, kept for 24 hours. If the call is cut off, a2a_task finds the work by it, and repeating the call with it joins the first task rather than starting another."),
-		"waitSeconds": seconds("Return after this long with outcome running and the output so far. 0 returns once the task has an id. Default: until the task ends or needs you."),
-		"files": array("Files to send, inline. No path is ever read.", arguments(properties{
-			"name":      text("The file's name."),
-			"content":   text("The file's content."),
-			"encoding":  {Type: "string", Enum: []string{"utf-8", "base64"}, Description: "How content is written. Default: utf-8."},
-			"mediaType": text("Default: guessed from the name and the content."),
-		}, "name", "content")),
-		"data": {Type: "object", Description: "Structured input, sent as an A2A data part."},
-	}, "text"), object(resultFields()))
+func tool[Output any](name, title, description string, more ...mcp.ToolOption) mcp.Tool {
+	output, _ := json.Marshal(schemaOf[Output]()) // nothing in a schema can fail to encode
+	return mcp.NewTool(name, append(more,
+		mcp.WithToolTitle(title), mcp.WithTitleAnnotation(title), mcp.WithDescription(description),
+		mcp.WithSchemaAdditionalProperties(false), mcp.WithRawOutputSchema(output))...)
 }
 
-func taskTool(agent schema) mcp.Tool {
-	output := resultFields()
-	summary := idFields()
-	summary["state"], summary["note"] = output["state"], output["note"]
-	summary["updated"], summary["asked"] = text("When it last changed."), text("The start of the request.")
-	output["tasks"] = array("Recent tasks, newest first, when no id was given.", object(summary))
-
-	return tool("a2a_task", "Read or wait for a task", taskDescription, effect{readOnly: true, idempotent: true}, arguments(properties{
-		"taskId":      text("The task to read."),
-		"requestId":   text("The requestId of the a2a_ask call that started it, if you have no taskId."),
-		"agent":       agent,
-		"waitSeconds": seconds("Wait up to this long for the task to end or to need you. Default: 0, only read."),
-		"cursor":      text("The nextCursor of the page before."),
-	}), object(output))
-}
-
-func cancelTool(agent schema) mcp.Tool {
-	return tool("a2a_cancel", "Cancel a task", cancelDescription, effect{destructive: true, idempotent: true}, arguments(properties{
-		"taskId": text("The task to cancel."),
-		"agent":  agent,
-	}, "taskId"), object(resultFields()))
-}
-
-func cardTool(agent schema) mcp.Tool {
-	profile := func() properties {
-		return properties{
-			"agent": text("The alias."), "name": text(""), "description": text(""), "version": text(""),
-			"protocolVersion": text("The A2A version in use."), "binding": text("The A2A transport in use."),
-			"error": text("Why there is no card."),
-		}
+// schemaOf derives a schema from a type and its tags.
+func schemaOf[T any]() *jsonschema.Schema {
+	schema, err := jsonschema.For[T](&jsonschema.ForOptions{TypeSchemas: map[reflect.Type]*jsonschema.Schema{
+		reflect.TypeFor[[]byte]():            {Type: "string"},
+		reflect.TypeFor[json.RawMessage]():   {Type: "object"},
+		reflect.TypeFor[[]json.RawMessage](): {Type: "array", Items: &jsonschema.Schema{Description: "Any JSON value."}},
+		reflect.TypeFor[result.Outcome]():    {Type: "string", Enum: []any{result.Task, result.Message, result.Interrupted, result.Running, result.Truncated}},
+	}})
+	if err != nil {
+		panic(err) // T is one of our own types
 	}
-	output := profile()
-	output["card"] = schema{Type: "object", Description: "The whole Agent Card."}
-	output["agents"] = array("Every agent, when there are several and no alias was given.", object(profile()))
-	output["note"], output["next"] = text(""), text("The call to make now.")
-
-	return tool("a2a_card", "Show an agent's card", cardDescription, effect{readOnly: true, idempotent: true},
-		arguments(properties{"agent": agent}), object(output))
+	simplify(schema)
+	return schema
 }
 
-func idFields() properties {
-	return properties{"agent": text("The alias."), "taskId": text(""), "contextId": text(""), "requestId": text("")}
-}
-
-// resultFields mirrors result.Result. None is required: an error may have
-// nothing but "error", and clients check error results against the schema too.
-func resultFields() properties {
-	value := schema{Description: "Any JSON value."}
-	fields := idFields()
-	fields["outcome"] = schema{Type: "string", Enum: []string{"task", "message", "interrupted", "running", "truncated"}}
-	fields["state"] = text("The A2A task state, such as TASK_STATE_COMPLETED.")
-	fields["statusText"] = text("The agent's last status message: a question, a refusal, a reason.")
-	fields["statusData"] = array("The data parts of that message.", value)
-	fields["error"] = text("What went wrong with the call itself.")
-	fields["note"] = text("What the outcome means.")
-	fields["next"] = text("The call to make now.")
-	fields["nextCursor"] = text("Present while there are more pages.")
-	fields["artifacts"] = array("The output. On a later page, an artifact or a file goes on where it stopped.", object(properties{
-		"artifactId": text(""),
-		"name":       text(""),
-		"text":       text(""),
-		"data":       array("Data parts.", value),
-		"dataText":   text("A piece of the JSON text of a data part that is larger than a page."),
-		"files": array("", object(properties{
-			"name": text(""), "mediaType": text(""), "url": text(""), "text": text(""), "base64": text(""),
-			"size":     {Type: "integer", Description: "Bytes in the whole file."},
-			"offset":   {Type: "integer", Description: "Where in the file this piece starts."},
-			"attached": {Type: "boolean", Description: "An image, to be found in the result's content."},
-		})),
-	}, "artifactId"))
-	return fields
+// simplify drops "null" from lists of types, which not every model API takes,
+// and lets objects have further keys, so that a result can gain one.
+func simplify(schema *jsonschema.Schema) {
+	if schema.AdditionalProperties = nil; len(schema.Types) == 2 {
+		schema.Type, schema.Types = schema.Types[1], nil
+	}
+	if schema.Items != nil {
+		simplify(schema.Items)
+	}
+	for _, property := range schema.Properties {
+		simplify(property)
+	}
 }

@@ -15,7 +15,7 @@ import (
 )
 
 // serveAgent serves a card with one interface, and answers all else with handle.
-func serveAgent(t *testing.T, version, binding string, streaming bool, handle http.HandlerFunc) *rig {
+func serveAgent(t *testing.T, version, binding string, streaming bool, handle http.HandlerFunc) *bridge {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		if strings.HasSuffix(r.URL.Path, "agent-card.json") {
@@ -25,7 +25,7 @@ func serveAgent(t *testing.T, version, binding string, streaming bool, handle ht
 		handle(w, r)
 	}))
 	t.Cleanup(server.Close)
-	return newRig(t, []upstream.Target{target(t, "default", server.URL, "")})
+	return newBridge(t, []upstream.Target{target(t, "default", server.URL, "")})
 }
 
 // A send has a goroutine of its own, where a panic would end every call of the bridge.
@@ -39,6 +39,9 @@ func TestNullsFromAnAgentEndOnlyTheirCall(t *testing.T) {
 	} {
 		for _, version := range []string{"1.0", "0.3"} {
 			for binding, envelope := range map[string]string{"JSONRPC": `{"jsonrpc":"2.0","id":"1","result":%s}`, "HTTP+JSON": "%s"} {
+				if version == "0.3" && binding != "JSONRPC" {
+					continue
+				}
 				for _, streaming := range []bool{true, false} {
 					r := serveAgent(t, version, binding, streaming, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintf(w, envelope, answer) })
 					if got := r.call("a2a_ask", args{"text": "x", "waitSeconds": 0}); !got.isError && got.Outcome != "running" {
@@ -92,18 +95,18 @@ func TestTokenThatAnAgentQuotesIsMasked(t *testing.T) {
 // A caller who is shown the old question again would send the reply twice.
 func TestAnsweredQuestionIsNotAskedAgain(t *testing.T) {
 	asked := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
-	parked := func(question *a2a.Message) *a2a.Task {
+	waiting := func(question *a2a.Message) *a2a.Task {
 		return &a2a.Task{ID: "task-1", ContextID: "context-1", Status: a2a.TaskStatus{State: a2a.TaskStateInputRequired, Message: question, Timestamp: &asked}}
 	}
 	for name, steps := range map[string][]fake.Step{
 		"the agent has moved it to the history": {
-			fake.Junk(frame(t, parked(nil))), fake.Junk(frame(t, snapshotOf(a2a.TaskStateWorking, "done"))), fake.Junk(frame(t, status(a2a.TaskStateCompleted))),
+			fake.Junk(frame(t, waiting(nil))), fake.Junk(frame(t, snapshotOf(a2a.TaskStateWorking, "done"))), fake.Junk(frame(t, status(a2a.TaskStateCompleted))),
 		},
 		"the agent's store lags its stream": {fake.Junk(frame(t, snapshotOf(a2a.TaskStateCompleted, "done")))},
 	} {
 		t.Run(name, func(t *testing.T) {
 			script := play(steps...)
-			script.Tasks = []*a2a.Task{parked(a2a.NewMessage(a2a.MessageRoleAgent, a2a.NewTextPart("Well?")))}
+			script.Tasks = []*a2a.Task{waiting(a2a.NewMessage(a2a.MessageRoleAgent, a2a.NewTextPart("Well?")))}
 			r, _ := start(t, script)
 			r.call("a2a_ask", args{"text": "yes", "taskId": "task-1"}).is(t, "task COMPLETED a=done")
 		})

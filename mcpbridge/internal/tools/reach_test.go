@@ -17,6 +17,9 @@ import (
 func TestEveryVersionAndBinding(t *testing.T) {
 	for _, version := range []a2a.ProtocolVersion{"1.0", "0.3"} {
 		for _, binding := range []a2a.TransportProtocol{a2a.TransportProtocolJSONRPC, a2a.TransportProtocolHTTPJSON, a2a.TransportProtocolGRPC} {
+			if version == "0.3" && binding != a2a.TransportProtocolJSONRPC {
+				continue
+			}
 			for _, polled := range []bool{false, true} {
 				t.Run(fmt.Sprintf("%s %s polled=%t", version, binding, polled), func(t *testing.T) {
 					t.Parallel()
@@ -55,11 +58,11 @@ func TestFormsOfTheURL(t *testing.T) {
 		root.URL, strings.TrimSuffix(root.URL, "/"), root.CardURL,
 		prefixed.URL, strings.TrimSuffix(prefixed.URL, "/"), prefixed.CardURL,
 	} {
-		if got := newRig(t, []upstream.Target{target(t, "default", address, "")}).call("a2a_ask", hello); got.State != a2a.TaskStateCompleted {
+		if got := newBridge(t, []upstream.Target{target(t, "default", address, "")}).call("a2a_ask", hello); got.State != a2a.TaskStateCompleted {
 			t.Errorf("%s:\n%s", address, got.text)
 		}
 	}
-	newRig(t, []upstream.Target{target(t, "default", prefixed.URL+"wrong", "")}).call("a2a_card", nil).is(t, "!", "no Agent Card at", "check the agent's URL")
+	newBridge(t, []upstream.Target{target(t, "default", prefixed.URL+"wrong", "")}).call("a2a_card", nil).is(t, "!", "no Agent Card at", "check the agent's URL")
 }
 
 // serveCard serves one document at one path.
@@ -88,11 +91,11 @@ func TestOddCards(t *testing.T) {
 		"endless":                        {wellKnown, "", strings.Repeat(" ", 2<<20), "!", "over 1 MiB"},
 		"with only what we cannot speak": {
 			wellKnown, "", `{"supportedInterfaces":[null,{"url":"ws://a.test","protocolBinding":"JSONRPC","protocolVersion":"1.0"},{"url":"http://a.test","protocolBinding":"JSONRPC","protocolVersion":"2.0"}]}`,
-			"!", "the bridge speaks A2A 1.0 and 0.3",
+			"!", "the bridge speaks A2A 1.0 over",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			newRig(t, []upstream.Target{target(t, "default", serveCard(t, c.path, c.card)+c.suffix, "")}).call("a2a_ask", hello).is(t, c.want, c.mention)
+			newBridge(t, []upstream.Target{target(t, "default", serveCard(t, c.path, c.card)+c.suffix, "")}).call("a2a_ask", hello).is(t, c.want, c.mention)
 		})
 	}
 }
@@ -111,7 +114,7 @@ func TestErrorsThatTheSDKWouldHide(t *testing.T) {
 			fmt.Fprint(w, "{\n\"jsonrpc\":\"2.0\",\"id\":\"1\",\"error\":{\"code\":-32602,\"message\":\"no such skill\"}}")
 		}))
 		t.Cleanup(server.Close)
-		newRig(t, []upstream.Target{target(t, "default", server.URL, "")}).call("a2a_ask", hello).is(t, "!", "no such skill", "started no work")
+		newBridge(t, []upstream.Target{target(t, "default", server.URL, "")}).call("a2a_ask", hello).is(t, "!", "no such skill", "started no work")
 	}
 }
 
@@ -156,8 +159,8 @@ func TestTokenStaysOnItsOrigin(t *testing.T) {
 	})
 	t.Run("a missing or wrong token names its setting", func(t *testing.T) {
 		agent := fake.New(t, fake.Script{Token: token})
-		newRig(t, []upstream.Target{target(t, "default", agent.URL, "")}).call("a2a_ask", hello).is(t, "!", "set A2A_TOKEN")
-		newRig(t, []upstream.Target{target(t, "default", agent.URL, "wrong")}).call("a2a_ask", hello).is(t, "!", "check A2A_TOKEN")
+		newBridge(t, []upstream.Target{target(t, "default", agent.URL, "")}).call("a2a_ask", hello).is(t, "!", "set A2A_TOKEN")
+		newBridge(t, []upstream.Target{target(t, "default", agent.URL, "wrong")}).call("a2a_ask", hello).is(t, "!", "check A2A_TOKEN")
 	})
 }
 
@@ -198,7 +201,7 @@ func TestCardIsFetchedAgainAfterAFailure(t *testing.T) {
 	done := play(fake.Task(), fake.Completed())
 	first, second := fake.New(t, done), fake.New(t, done)
 	front := fake.New(t, fake.Script{OnCard: [][]fake.Step{{fake.Redirect(first.CardURL)}, {fake.Redirect(second.CardURL)}}})
-	r := newRig(t, []upstream.Target{target(t, "default", front.URL, "")})
+	r := newBridge(t, []upstream.Target{target(t, "default", front.URL, "")})
 	r.call("a2a_card", nil).is(t, "", first.URL)
 	first.Close()
 	// A read meets the dead address first: a send could race its closing connection.
@@ -210,7 +213,7 @@ func TestCardIsFetchedAgainAfterAFailure(t *testing.T) {
 func TestSeveralAgents(t *testing.T) {
 	one := fake.New(t, fake.Script{Name: "First", OnSend: fake.Always(fake.Task(), fake.Artifact("a", "one"), fake.Completed())})
 	two := fake.New(t, fake.Script{OnCard: fake.Always(fake.HTTPError(http.StatusServiceUnavailable, "starting"))})
-	r := newRig(t, []upstream.Target{target(t, "two", two.URL, ""), target(t, "one", one.URL, "")})
+	r := newBridge(t, []upstream.Target{target(t, "two", two.URL, ""), target(t, "one", one.URL, "")})
 
 	all := r.call("a2a_card", nil).is(t, "", "one: First", "two: unavailable")
 	if len(all.Agents) != 2 || strings.Count(all.text, "\n") != 1 {
@@ -240,16 +243,22 @@ func TestCardLargerThanAResultIsPaged(t *testing.T) {
 }
 
 // SDKs disagree on how 0.3's REST and gRPC bindings encode a file.
-func TestFilesToAnOldAgent(t *testing.T) {
-	ask := args{"text": "x", "files": []args{{"name": "a.txt", "content": "a"}}}
+func TestOldAgentIsReachedOnlyOverJSONRPC(t *testing.T) {
 	script := play(fake.Task(), fake.Completed())
-	script.Version, script.Transports = "0.3", []a2a.TransportProtocol{a2a.TransportProtocolHTTPJSON}
-	r, _ := start(t, script)
-	r.call("a2a_ask", ask).is(t, "task COMPLETED", "may have received the files as base64")
+	script.Version = "0.3"
+	for _, binding := range []a2a.TransportProtocol{a2a.TransportProtocolHTTPJSON, a2a.TransportProtocolGRPC} {
+		script.Transports = []a2a.TransportProtocol{binding}
+		r, agent := start(t, script)
+		r.call("a2a_ask", hello).is(t, "!", "offers only "+string(binding)+" 0.3", "0.3 over JSONRPC alone", "garble files", "was not sent")
+		if sent := agent.Requests(fake.Send); len(sent) > 0 {
+			t.Errorf("%s: the agent got %+v", binding, sent)
+		}
 
-	script.Transports = append(script.Transports, a2a.TransportProtocolJSONRPC)
-	r, agent := start(t, script)
-	if got := r.call("a2a_ask", ask); got.Note != "" || agent.Requests(fake.Send)[0].Transport != a2a.TransportProtocolJSONRPC {
-		t.Errorf("JSON-RPC was not preferred:\n%s", got.text)
+		script.Transports = append(script.Transports, a2a.TransportProtocolJSONRPC)
+		r, agent = start(t, script)
+		r.call("a2a_ask", hello).is(t, "task COMPLETED")
+		if got := agent.Requests(fake.Send)[0].Transport; got != a2a.TransportProtocolJSONRPC {
+			t.Errorf("the message went by %s", got)
+		}
 	}
 }

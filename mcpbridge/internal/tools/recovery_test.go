@@ -63,10 +63,10 @@ func TestBrokenStreamIsPickedUp(t *testing.T) {
 }
 
 // Ambassy's own agents do both: a snapshot in instalments, on a stream that stays open.
-func TestParkedSnapshotInInstalments(t *testing.T) {
+func TestInterruptedSnapshotInInstalments(t *testing.T) {
 	r, _ := start(t, fake.Script{
-		OnSend: fake.Always(fake.Task(), fake.Cut(), fake.Artifact("a", "12"), fake.Status(a2a.TaskStateInputRequired, "Well?"), fake.Open("parked")),
-		OnSubscribe: fake.Always(fake.Wait("parked"),
+		OnSend: fake.Always(fake.Task(), fake.Cut(), fake.Artifact("a", "12"), fake.Status(a2a.TaskStateInputRequired, "Well?"), fake.Open("waiting")),
+		OnSubscribe: fake.Always(fake.Wait("waiting"),
 			fake.Junk(frame(t, snapshotOf(a2a.TaskStateInputRequired, "1"))), fake.Junk(frame(t, chunk("2"))), fake.Stall()),
 	})
 	r.call("a2a_ask", hello).is(t, "interrupted INPUT_REQUIRED a=12", "Well?")
@@ -91,11 +91,11 @@ func TestRecoveryIsBounded(t *testing.T) {
 		mention string
 		rounds  int
 	}{
-		"every stream ends early": {fake.Script{OnSubscribe: fake.Always(fake.Task())}, "not followed to its end", 3},
-		"the agent is down":       {fake.Script{OnSubscribe: down, OnGet: down}, "upstream is down", 3},
+		"every stream ends early": {fake.Script{OnSubscribe: fake.Always(fake.Task())}, "not followed to its end", 6},
+		"the agent is down":       {fake.Script{OnSubscribe: down, OnGet: down}, "upstream is down", 6},
 		"the agent has forgotten": {fake.Script{OnSubscribe: down, OnGet: fake.Always(fake.Error(a2a.ErrTaskNotFound, "no such task"))}, "no such task", 1},
 		"a short snapshot is the last word": {
-			fake.Script{OnSubscribe: fake.Always(fake.Junk(frame(t, snapshotOf(a2a.TaskStateWorking, "1")))), OnGet: down}, "upstream is down", 3,
+			fake.Script{OnSubscribe: fake.Always(fake.Junk(frame(t, snapshotOf(a2a.TaskStateWorking, "1")))), OnGet: down}, "upstream is down", 6,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -170,23 +170,23 @@ func TestReplyWhoseStreamIsLost(t *testing.T) {
 
 func TestCallerThatHungUpFindsItsWork(t *testing.T) {
 	r, agent := start(t, play(fake.Task(), fake.Wait("go"), fake.Artifact("a", "done"), fake.Completed()))
-	ask := args{"text": "long job", "requestId": "job-1"}
+	ask := args{"text": "long work", "requestId": "work-1"}
 	_, hangUp := r.begin("a2a_ask", ask)
 	if first := r.awaitProgress(""); !strings.Contains(first, "agent: default, taskId: task-1, contextId: context-1") {
 		t.Errorf("the first progress is %q", first)
 	}
 	hangUp()
 	must(t, agent.Idle(r.ctx)) // the stream is let go
-	if want := `"taskId":"task-1","contextId":"context-1","requestId":"job-1"`; !logged(r, "mcp.ask.abandoned", want) {
+	if want := `"taskId":"task-1","contextId":"context-1","requestId":"work-1"`; !logged(r, "mcp.ask.abandoned", want) {
 		t.Errorf("the log is\n%s", r.log.String())
 	}
 
-	listed := r.call("a2a_task", nil).is(t, "", "taskId: task-1", "requestId: job-1", "long job")
+	listed := r.call("a2a_task", nil).is(t, "", "taskId: task-1", "requestId: work-1", "long work")
 	if len(listed.Tasks) != 1 || listed.Tasks[0].State != a2a.TaskStateSubmitted {
 		t.Errorf("the list is %+v", listed.Tasks)
 	}
-	r.call("a2a_task", args{"requestId": "job-1"}).is(t, "running SUBMITTED").hasIDs(t)
-	r.call("a2a_ask", args{"text": "other job", "requestId": "job-1"}).is(t, "!", "already used for a different message").hasIDs(t)
+	r.call("a2a_task", args{"requestId": "work-1"}).is(t, "running SUBMITTED").hasIDs(t)
+	r.call("a2a_ask", args{"text": "other work", "requestId": "work-1"}).is(t, "!", "already used for a different message").hasIDs(t)
 	agent.Open("go")
 	r.call("a2a_ask", ask).is(t, "task COMPLETED a=done", "nothing was sent again").hasIDs(t)
 	sentOnce(t, agent)
@@ -195,7 +195,7 @@ func TestCallerThatHungUpFindsItsWork(t *testing.T) {
 	}
 }
 
-func logged(r *rig, event, part string) bool {
+func logged(r *bridge, event, part string) bool {
 	for line := range strings.Lines(r.log.String()) {
 		if strings.Contains(line, `"`+event+`"`) && strings.Contains(line, part) {
 			return true
@@ -236,12 +236,12 @@ func TestSimultaneousRepeatsMakeOneTask(t *testing.T) {
 
 func TestRequestIDOutlivesTheBridge(t *testing.T) {
 	dir := t.TempDir()
-	sameState := func(s *setup) { s.ledgerDir = dir }
+	sameState := func(s *setup) { s.requestDir = dir }
 	r, agent := start(t, play(fake.Task(), fake.Artifact("a", "done"), fake.Completed()), sameState)
 	ask := args{"text": "x", "requestId": "../r"}
 	r.call("a2a_ask", ask)
 
-	restarted := newRig(t, []upstream.Target{target(t, "default", agent.URL, "")}, sameState)
+	restarted := newBridge(t, []upstream.Target{target(t, "default", agent.URL, "")}, sameState)
 	restarted.call("a2a_ask", ask).is(t, "task COMPLETED a=done").hasIDs(t)
 	restarted.call("a2a_task", args{"requestId": "../r"}).is(t, "task COMPLETED a=done")
 	restarted.call("a2a_ask", args{"text": "y", "requestId": "../r"}).is(t, "!", "already used")
@@ -285,7 +285,7 @@ func vacantAddress(t *testing.T) string {
 
 func TestAgentThatIsDownAndComesBack(t *testing.T) {
 	address := vacantAddress(t)
-	r := newRig(t, []upstream.Target{target(t, "default", "http://"+address+"/", "")})
+	r := newBridge(t, []upstream.Target{target(t, "default", "http://"+address+"/", "")})
 	ask := args{"text": "x", "requestId": "r"}
 	r.call("a2a_ask", ask).is(t, "!", "cannot reach", "was not sent")
 	r.call("a2a_card", nil).is(t, "!", "cannot reach")

@@ -154,7 +154,7 @@ func TestLastStatusIsInAskTaskAndCancel(t *testing.T) {
 func TestReplyContinuesTheTask(t *testing.T) {
 	r, agent := start(t, fake.Script{OnSend: [][]fake.Step{
 		{fake.Task(), fake.Artifact("a", "before "), fake.Status(a2a.TaskStateInputRequired, "Which colour?")},
-		// The reply's stream opens with the task as it was parked, which is no new question.
+		// The reply's stream opens with the task as it was waiting, which is no new question.
 		{fake.Task(), fake.Working(""), fake.Append("a", "after"), fake.Completed()},
 		nil,
 	}})
@@ -260,7 +260,7 @@ func TestCursorOutlivesTheBridgeButNotAChange(t *testing.T) {
 		{fake.Task(), fake.Artifact("a", long), fake.Status(a2a.TaskStateInputRequired, "More?")},
 		{fake.Artifact("a", "other "+long), fake.Completed()},
 	}}, small)
-	restarted := func() *rig { return newRig(t, []upstream.Target{target(t, "default", agent.URL, "")}, small) }
+	restarted := func() *bridge { return newBridge(t, []upstream.Target{target(t, "default", agent.URL, "")}, small) }
 
 	first := r.call("a2a_ask", hello)
 	if !strings.Contains(first.Note, `a2a_ask {"agent":"default","taskId":"task-1"`) {

@@ -50,7 +50,7 @@ func TestAgentBehindTLS(t *testing.T) {
 	ask := func(t *testing.T, trusted bool) (*answer, *fake.Agent) {
 		front, agent := behindProxy(t, a2a.TransportProtocolJSONRPC, func(hostPort string) string { return "https://" + hostPort })
 		front.StartTLS()
-		return newRig(t, []upstream.Target{target(t, "default", front.URL, "opensesame")}, func(s *setup) {
+		return newBridge(t, []upstream.Target{target(t, "default", front.URL, "opensesame")}, func(s *setup) {
 			if s.transport = front.Client().Transport.(*http.Transport); !trusted {
 				s.transport = nil
 			}
@@ -71,7 +71,7 @@ func TestAgentBehindTLS(t *testing.T) {
 func TestGRPCOnTheConfiguredPortGetsTheToken(t *testing.T) {
 	front, agent := behindProxy(t, a2a.TransportProtocolGRPC, strings.Clone)
 	front.Start()
-	newRig(t, []upstream.Target{target(t, "default", front.URL, "opensesame")}).call("a2a_ask", hello).is(t, "task COMPLETED")
+	newBridge(t, []upstream.Target{target(t, "default", front.URL, "opensesame")}).call("a2a_ask", hello).is(t, "task COMPLETED")
 	if got := agent.Requests(fake.Send)[0].Transport; got != a2a.TransportProtocolGRPC {
 		t.Errorf("the message went by %s", got)
 	}

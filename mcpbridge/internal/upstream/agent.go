@@ -6,73 +6,95 @@ import (
 	"fmt"
 	"iter"
 	"strings"
-	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
+	"golang.org/x/sync/singleflight"
 )
 
-// Agent is one configured A2A agent. Its methods end with their context and
-// have no deadline of their own, discovery aside.
+// Agent is one configured A2A agent. Its methods end with their context.
 type Agent struct {
-	target    Target
-	directory *Directory
-	grpc      grpcChannel
+	Alias string
 
-	mu        sync.Mutex
-	discovery *discovery
+	target   Target
+	opts     Options
+	lifetime context.Context
+	grpc     grpcChannel
+
+	endpoint  atomic.Pointer[Endpoint]
+	discovery singleflight.Group
 }
 
-// Alias returns the name that callers use.
-func (a *Agent) Alias() string { return a.target.Alias }
-
-// Send sends a message and yields what the agent says to it. An agent that
-// does not stream yields one event, and is asked to do so without waiting.
-func (a *Agent) Send(ctx context.Context, message *a2a.Message) iter.Seq2[a2a.Event, error] {
-	return a.stream(ctx, func(link *Link) iter.Seq2[a2a.Event, error] {
-		if link.Card.Streaming {
-			return link.client.SendStreamingMessage(ctx, &a2a.SendMessageRequest{Message: message})
+// Send sends a message and passes on what the agent says to it. An agent that
+// does not stream gives one event, and is asked to do so without waiting. Send
+// has no timeout, since a late answer may hold the only task id.
+func (a *Agent) Send(ctx context.Context, message *a2a.Message, handle func(a2a.Event)) error {
+	return a.call(ctx, func(e *Endpoint) error {
+		request := &a2a.SendMessageRequest{Message: message}
+		if e.Card.Streaming {
+			return consume(e.client.SendStreamingMessage(ctx, request), func(event a2a.Event) bool {
+				handle(event)
+				return true
+			})
 		}
-		return func(yield func(a2a.Event, error) bool) {
-			yield(link.client.SendMessage(ctx, &a2a.SendMessageRequest{
-				Message: message, Config: &a2a.SendMessageConfig{ReturnImmediately: true},
-			}))
+		request.Config = &a2a.SendMessageConfig{ReturnImmediately: true}
+		event, err := e.client.SendMessage(ctx, request)
+		if err == nil {
+			handle(event)
 		}
+		return err
 	})
 }
 
-// Subscribe yields the further events of a task. For an agent that does not
-// stream, the error is one that Unsupported knows.
-func (a *Agent) Subscribe(ctx context.Context, id a2a.TaskID) iter.Seq2[a2a.Event, error] {
-	return a.stream(ctx, func(link *Link) iter.Seq2[a2a.Event, error] {
-		err := link.checkID(id)
-		if !link.Card.Streaming {
-			err = a2a.ErrUnsupportedOperation
+// Subscribe passes on the further events of a task, until handle returns false.
+// For an agent that does not stream, the error is one that Unsupported knows.
+func (a *Agent) Subscribe(ctx context.Context, id a2a.TaskID, handle func(a2a.Event) bool) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	unanswered := time.AfterFunc(a.opts.RequestTimeout, func() { cancel(TimeoutError(a.opts.RequestTimeout)) })
+	defer unanswered.Stop()
+	return a.call(ctx, func(e *Endpoint) error {
+		if !e.Card.Streaming {
+			return a2a.ErrUnsupportedOperation
 		}
-		if err != nil {
-			return func(yield func(a2a.Event, error) bool) { yield(nil, err) }
+		if err := e.checkID(id); err != nil {
+			return err
 		}
-		return link.client.SubscribeToTask(ctx, &a2a.SubscribeToTaskRequest{ID: id})
+		return consume(e.client.SubscribeToTask(ctx, &a2a.SubscribeToTaskRequest{ID: id}), func(event a2a.Event) bool {
+			unanswered.Stop()
+			return handle(event)
+		})
 	})
+}
+
+func consume(stream iter.Seq2[a2a.Event, error], handle func(a2a.Event) bool) error {
+	for event, err := range stream {
+		if err != nil || !handle(event) {
+			return err
+		}
+	}
+	return nil
 }
 
 // Get reads a task with its artifacts and the last message of its history.
 func (a *Agent) Get(ctx context.Context, id a2a.TaskID) (*a2a.Task, error) {
-	return a.task(ctx, id, func(link *Link) (*a2a.Task, error) {
-		return link.client.GetTask(ctx, &a2a.GetTaskRequest{ID: id, HistoryLength: new(1)})
+	return a.callForTask(ctx, id, func(ctx context.Context, e *Endpoint) (*a2a.Task, error) {
+		return e.client.GetTask(ctx, &a2a.GetTaskRequest{ID: id, HistoryLength: new(1)})
 	})
 }
 
 // Cancel asks the agent to cancel a task.
 func (a *Agent) Cancel(ctx context.Context, id a2a.TaskID) (*a2a.Task, error) {
-	return a.task(ctx, id, func(link *Link) (*a2a.Task, error) {
-		return link.client.CancelTask(ctx, &a2a.CancelTaskRequest{ID: id})
+	return a.callForTask(ctx, id, func(ctx context.Context, e *Endpoint) (*a2a.Task, error) {
+		return e.client.CancelTask(ctx, &a2a.CancelTaskRequest{ID: id})
 	})
 }
 
 // List returns the agent's latest tasks, without their artifacts.
 func (a *Agent) List(ctx context.Context, limit int) (tasks []*a2a.Task, err error) {
-	err = a.call(ctx, func(link *Link) error {
-		page, err := link.client.ListTasks(ctx, &a2a.ListTasksRequest{PageSize: limit, HistoryLength: new(0)})
+	err = a.callWithTimeout(ctx, func(ctx context.Context, e *Endpoint) error {
+		page, err := e.client.ListTasks(ctx, &a2a.ListTasksRequest{PageSize: limit, HistoryLength: new(0)})
 		if err == nil && page != nil {
 			tasks = page.Tasks
 		}
@@ -81,68 +103,61 @@ func (a *Agent) List(ctx context.Context, limit int) (tasks []*a2a.Task, err err
 	return tasks, err
 }
 
-func (a *Agent) task(ctx context.Context, id a2a.TaskID, request func(*Link) (*a2a.Task, error)) (task *a2a.Task, err error) {
-	err = a.call(ctx, func(link *Link) (err error) {
-		if err := link.checkID(id); err != nil {
+func (a *Agent) callForTask(ctx context.Context, id a2a.TaskID, request func(context.Context, *Endpoint) (*a2a.Task, error)) (task *a2a.Task, err error) {
+	err = a.callWithTimeout(ctx, func(ctx context.Context, e *Endpoint) error {
+		if err := e.checkID(id); err != nil {
 			return err
 		}
-		if task, err = request(link); err == nil && (task == nil || task.ID != id) {
+		answer, err := request(ctx, e)
+		if err != nil {
+			return err
+		}
+		if answer == nil || answer.ID != id {
 			return errors.New("the agent answered with something other than that task")
 		}
-		return err
+		task = answer
+		return nil
 	})
-	if err != nil {
-		return nil, err
-	}
-	return task, nil
+	return task, err
 }
 
-func (a *Agent) stream(ctx context.Context, open func(*Link) iter.Seq2[a2a.Event, error]) iter.Seq2[a2a.Event, error] {
-	return func(yield func(a2a.Event, error) bool) {
-		err := a.call(ctx, func(link *Link) error {
-			for event, err := range open(link) {
-				if err != nil || !yield(event, nil) {
-					return err
-				}
-			}
-			return nil
-		})
-		if err != nil {
-			yield(nil, err)
-		}
+// callWithTimeout starts its clock after discovery, which has a bound of its own.
+func (a *Agent) callWithTimeout(ctx context.Context, request func(context.Context, *Endpoint) error) error {
+	if _, err := a.Endpoint(ctx); err != nil {
+		return err
 	}
+	ctx, cancel := context.WithTimeoutCause(ctx, a.opts.RequestTimeout, TimeoutError(a.opts.RequestTimeout))
+	defer cancel()
+	return a.call(ctx, func(e *Endpoint) error { return request(ctx, e) })
 }
 
-// call makes a request over the current link, and has the card fetched anew
+// call makes a request of the current endpoint, and has the card fetched anew
 // after a failure that may be the card's fault. Only a request that never left
-// is made again, once: a restarted agent may have moved to another port.
-func (a *Agent) call(ctx context.Context, request func(*Link) error) error {
+// is made again, once and at once: a restarted agent may have moved to another port.
+func (a *Agent) call(ctx context.Context, request func(*Endpoint) error) error {
 	for second := false; ; second = true {
-		link, err := a.Link(ctx)
+		endpoint, err := a.Endpoint(ctx)
 		if err != nil {
 			return err
 		}
-		if err = request(link); err == nil {
+		switch err = request(endpoint); {
+		case err == nil:
 			return nil
-		}
-		if ctx.Err() != nil {
-			return context.Cause(ctx)
-		}
-		routine := errors.Is(err, a2a.ErrTaskNotFound) || errors.Is(err, a2a.ErrTaskNotCancelable) ||
-			errors.Is(err, a2a.ErrUnsupportedOperation)
-		if !routine {
-			a.forget(link)
+		case ctx.Err() != nil:
+			return a.failed(ctx, context.Cause(ctx))
+		case !errors.Is(err, a2a.ErrTaskNotFound) && !errors.Is(err, a2a.ErrTaskNotCancelable) && !errors.Is(err, a2a.ErrUnsupportedOperation):
+			a.endpoint.CompareAndSwap(endpoint, nil)
 		}
 		if second || FaultOf(err) != Unreachable {
-			return a.target.mask(plain(err))
+			return a.failed(ctx, err)
 		}
 	}
 }
 
 // checkID stops a caller's task id from steering a REST request, token and
 // all, to another path: the SDK puts it into the URL unescaped.
-func (l *Link) checkID(id a2a.TaskID) error {
-	if l.Interface.ProtocolBinding == a2a.TransportProtocolHTTPJSON &&
+func (e *Endpoint) checkID(id a2a.TaskID) error {
+	if e.Interface.ProtocolBinding == a2a.TransportProtocolHTTPJSON &&
 		(strings.ContainsAny(string(id), `/\?#%`) || strings.Trim(string(id), ".") == "") {
 		return fmt.Errorf("%w: %.80q cannot be a task id on the REST binding", a2a.ErrTaskNotFound, id)
 	}

@@ -28,7 +28,8 @@ type Card struct {
 	JSON json.RawMessage
 
 	interfaces []a2a.AgentInterface
-	lifetime   time.Duration
+	fetched    time.Time
+	maxAge     time.Duration
 }
 
 // parseCard reads only what the bridge acts on. The SDK's parser finds no
@@ -75,29 +76,23 @@ func parseCard(body []byte) (*Card, error) {
 	return card, nil
 }
 
-// cardURLs lists where the card of a configured URL can be, likeliest first.
-func cardURLs(configured *url.URL) []*url.URL {
-	if strings.HasSuffix(configured.Path, ".json") {
-		return []*url.URL{configured}
-	}
-	urls := []*url.URL{
-		configured.JoinPath(".well-known/agent-card.json"),
-		configured.JoinPath(".well-known/agent.json"), // its name before A2A 0.3
-	}
-	if strings.Trim(configured.Path, "/") != "" {
-		urls = append(urls, configured)
-	}
-	return urls
-}
-
 // errNoCard marks an address that answered, but not with a card.
 var errNoCard = errors.New("no Agent Card")
 
 // findCard returns the first card that it finds. If there is none, it reports
-// on the likeliest address.
+// on the first address, which is the likeliest.
 func findCard(ctx context.Context, client *http.Client, configured *url.URL) (*Card, error) {
+	addresses := []*url.URL{
+		configured.JoinPath(".well-known/agent-card.json"),
+		configured.JoinPath(".well-known/agent.json"), // its name before A2A 0.3
+	}
+	if strings.HasSuffix(configured.Path, ".json") {
+		addresses = []*url.URL{configured}
+	} else if strings.Trim(configured.Path, "/") != "" {
+		addresses = append(addresses, configured)
+	}
 	var first error
-	for _, address := range cardURLs(configured) {
+	for _, address := range addresses {
 		card, err := fetchCard(ctx, client, address)
 		if !errors.Is(err, errNoCard) {
 			return card, err
@@ -115,19 +110,19 @@ func fetchCard(ctx context.Context, client *http.Client, address *url.URL) (*Car
 	request.Header.Set("Accept", "application/json")
 	request.Header.Set(a2a.SvcParamVersion, string(a2a.Version))
 	noCard := func(why any) error {
-		return fmt.Errorf("%w at %s (%v); check the agent's URL", errNoCard, shown(address), why)
+		return fmt.Errorf("%w at %s (%v); check the agent's URL", errNoCard, redact(address), why)
 	}
 	response, err := client.Do(request)
 	if err != nil {
-		return nil, plain(err)
+		return nil, err
 	}
-	defer func() { _ = response.Body.Close() }()
+	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
 		return nil, noCard("HTTP " + response.Status)
 	}
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxCardBytes+1))
 	if err != nil {
-		return nil, fmt.Errorf("reading the card at %s: %w", shown(address), err)
+		return nil, fmt.Errorf("reading the card at %s: %w", redact(address), err)
 	}
 	if len(body) > maxCardBytes {
 		return nil, noCard("the answer is over 1 MiB")
@@ -136,27 +131,22 @@ func fetchCard(ctx context.Context, client *http.Client, address *url.URL) (*Car
 	if err != nil {
 		return nil, noCard(err)
 	}
-	card.lifetime = lifetimeOf(response.Header)
+	card.fetched, card.maxAge = time.Now(), maxAgeOf(response.Header)
 	return card, nil
 }
 
-// lifetimeOf is how long Cache-Control lets a card be kept, up to linkLifetime.
-func lifetimeOf(header http.Header) time.Duration {
-	lifetime := linkLifetime
+// maxAgeOf is how long Cache-Control lets a card be kept, up to maxCardAge.
+func maxAgeOf(header http.Header) time.Duration {
+	maxAge := maxCardAge
 	for directive := range strings.SplitSeq(strings.Join(header.Values("Cache-Control"), ","), ",") {
 		switch name, value, _ := strings.Cut(strings.ToLower(strings.TrimSpace(directive)), "="); name {
 		case "no-cache", "no-store":
 			return 0
 		case "max-age":
 			if seconds, err := strconv.ParseUint(value, 10, 32); err == nil {
-				lifetime = min(lifetime, time.Duration(seconds)*time.Second)
+				maxAge = min(maxAge, time.Duration(seconds)*time.Second)
 			}
 		}
 	}
-	return lifetime
-}
-
-// shown is a URL without the places where a secret can sit.
-func shown(u *url.URL) string {
-	return (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path}).String()
+	return maxAge
 }

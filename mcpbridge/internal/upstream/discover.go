@@ -14,214 +14,143 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2acompat/a2av0"
 )
 
-// linkLifetime is short because a card can change while its agent runs.
-const linkLifetime = time.Minute
+// maxCardAge is short because a card can change while its agent runs.
+const maxCardAge = time.Minute
 
-// Link is a discovered way to an agent.
-type Link struct {
-	Card *Card
-	// Interface is the entry of the card that is in use, its version reduced
-	// to "1.0" or "0.3".
-	Interface a2a.AgentInterface
+// Endpoint is an agent's card, and the interface of it that the bridge uses.
+type Endpoint struct {
+	Card      *Card
+	Interface a2a.AgentInterface // its version is "1.0" or "0.3"
 
-	client *a2aclient.Client
+	address *url.URL
+	client  *a2aclient.Client
 }
 
-// A discovery is one search for the card, shared by all who need it. The other
-// fields are set when done is closed.
-type discovery struct {
-	done  chan struct{}
-	link  *Link
-	err   error
-	ended time.Time
-}
-
-func (d *discovery) stale(lifetime func(*Card) time.Duration) bool {
-	select {
-	case <-d.done:
-		return d.err != nil || time.Since(d.ended) >= lifetime(d.link.Card)
-	default:
-		return false
+// Endpoint discovers the agent if need be. The end of ctx ends this caller's
+// wait, not the discovery, which others may share. Every error is Unreachable.
+func (a *Agent) Endpoint(ctx context.Context) (*Endpoint, error) {
+	if known := a.endpoint.Load(); known != nil && time.Since(known.Card.fetched) < maxCardAge {
+		return known, nil
 	}
+	return a.FreshEndpoint(ctx)
 }
 
-// Link returns the way to the agent, discovering it if need be. The end of ctx
-// ends this caller's wait, not the discovery. Every error is Unreachable.
-func (a *Agent) Link(ctx context.Context) (*Link, error) {
-	return a.link(ctx, func(*Card) time.Duration { return linkLifetime })
-}
-
-// FreshLink is Link for a caller who will show the card: it is no older than its
-// agent allows. Link does not heed that, or each poll might cost a card as well.
-func (a *Agent) FreshLink(ctx context.Context) (*Link, error) {
-	return a.link(ctx, func(card *Card) time.Duration { return card.lifetime })
-}
-
-func (a *Agent) link(ctx context.Context, lifetime func(*Card) time.Duration) (*Link, error) {
-	a.mu.Lock()
-	if a.discovery == nil || a.discovery.stale(lifetime) {
-		a.discovery = a.startDiscovery()
-	}
-	current := a.discovery
-	a.mu.Unlock()
-
-	select {
-	case <-current.done:
-		return current.link, current.err
-	case <-ctx.Done():
-		return nil, &faultError{Unreachable, fmt.Errorf("no card yet from %s: %w", shown(a.target.URL), context.Cause(ctx))}
-	}
-}
-
-func (a *Agent) startDiscovery() *discovery {
-	d := &discovery{done: make(chan struct{})}
-	a.directory.discoveries.Go(func() {
-		defer close(d.done)
-		limit := a.directory.opts.DiscoveryTimeout
-		ctx, cancel := context.WithTimeout(a.directory.life, limit)
-		defer cancel()
-		link, err := a.discover(ctx)
-		if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-			err = fmt.Errorf("no card from %s within %s (MCP_DISCOVERY_TIMEOUT_MS)", shown(a.target.URL), limit)
+// FreshEndpoint is for a caller who will show the card: it is no older than its
+// agent allows. Endpoint does not heed that, or each poll might cost a card as well.
+func (a *Agent) FreshEndpoint(ctx context.Context) (*Endpoint, error) {
+	discovery := a.discovery.DoChan("", func() (any, error) {
+		if known := a.endpoint.Load(); known != nil && time.Since(known.Card.fetched) < known.Card.maxAge {
+			return known, nil
 		}
-		if err != nil {
-			d.err = &faultError{Unreachable, err}
-		}
-		d.link, d.ended = link, time.Now()
+		endpoint, err := a.discover(context.WithoutCancel(ctx))
+		a.endpoint.Store(endpoint)
+		return endpoint, err
 	})
-	return d
-}
-
-// forget drops a link that failed, unless a newer one has taken its place.
-func (a *Agent) forget(link *Link) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.discovery == nil {
-		return
-	}
 	select {
-	case <-a.discovery.done:
-		if a.discovery.link == link {
-			a.discovery = nil
+	case found := <-discovery:
+		if found.Err != nil {
+			return nil, a.failed(ctx, faultf(Unreachable, "%w", plain(found.Err)))
 		}
-	default:
+		return found.Val.(*Endpoint), nil
+	case <-ctx.Done():
+		return nil, faultf(Unreachable, "no card yet from %s: %w", redact(a.target.URL), context.Cause(ctx))
 	}
 }
 
-func (a *Agent) discover(ctx context.Context) (*Link, error) {
+func (a *Agent) discover(ctx context.Context) (*Endpoint, error) {
+	ctx, cancel := context.WithTimeout(ctx, a.opts.DiscoveryTimeout)
+	defer cancel()
+	defer context.AfterFunc(a.lifetime, cancel)()
 	card, err := findCard(ctx, a.httpClient(""), a.target.URL)
-	if err != nil {
+	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return nil, fmt.Errorf("no card from %s within %s (MCP_DISCOVERY_TIMEOUT_MS)", redact(a.target.URL), a.opts.DiscoveryTimeout)
+	} else if err != nil {
 		return nil, err
 	}
-	chosen, address, err := choose(card.interfaces, a.target)
-	if err != nil {
-		return nil, err
-	}
-	transport, err := a.transport(chosen, address)
+	e, err := a.choose(card)
 	if err != nil {
 		return nil, err
 	}
 	factory := a2aclient.TransportFactoryFn(func(context.Context, *a2a.AgentCard, *a2a.AgentInterface) (a2aclient.Transport, error) {
-		return transport, nil
+		return a.transport(e)
 	})
-	client, err := a2aclient.NewFromEndpoints(ctx, []*a2a.AgentInterface{&chosen},
+	e.client, err = a2aclient.NewFromEndpoints(ctx, []*a2a.AgentInterface{&e.Interface},
 		a2aclient.WithDefaultsDisabled(),
-		a2aclient.WithCompatTransport(chosen.ProtocolVersion, chosen.ProtocolBinding, factory))
+		a2aclient.WithCompatTransport(e.Interface.ProtocolVersion, e.Interface.ProtocolBinding, factory))
 	if err != nil {
 		return nil, err
 	}
-	return &Link{Card: card, Interface: chosen, client: client}, nil
+	return e, nil
 }
 
-// transport is the table of two protocol generations by three bindings.
-func (a *Agent) transport(chosen a2a.AgentInterface, address *url.URL) (a2aclient.Transport, error) {
-	old := chosen.ProtocolVersion == a2av0.Version
-	client := a.httpClient(chosen.ProtocolBinding)
-	switch binding := chosen.ProtocolBinding; {
+// bindings are those that the bridge speaks. On the other two of 0.3, a2a-go
+// encodes a file in base64 once more than @a2a-js/sdk does, and nothing tells
+// which kind an agent is.
+var bindings = map[a2a.ProtocolVersion][]a2a.TransportProtocol{
+	a2a.Version:   {a2a.TransportProtocolJSONRPC, a2a.TransportProtocolHTTPJSON, a2a.TransportProtocolGRPC},
+	a2av0.Version: {a2a.TransportProtocolJSONRPC},
+}
+
+func (a *Agent) transport(e *Endpoint) (a2aclient.Transport, error) {
+	switch binding := e.Interface.ProtocolBinding; {
 	case binding == a2a.TransportProtocolGRPC:
-		return a.grpc.transport(a.target, address, old)
-	case binding == a2a.TransportProtocolHTTPJSON && old:
-		return a2av0.NewRESTTransport(a2av0.RESTTransportConfig{URL: address.String(), Client: client})
+		return a.grpc.transport(a.target, e.address)
 	case binding == a2a.TransportProtocolHTTPJSON:
-		return a2aclient.NewRESTTransport(address, client), nil
-	case old:
-		return a2av0.NewJSONRPCTransport(a2av0.JSONRPCTransportConfig{URL: address.String(), Client: client}), nil
+		return a2aclient.NewRESTTransport(e.address, a.httpClient(binding)), nil
+	case e.Interface.ProtocolVersion == a2av0.Version:
+		return a2av0.NewJSONRPCTransport(a2av0.JSONRPCTransportConfig{URL: e.address.String(), Client: a.httpClient(binding)}), nil
 	default:
-		return a2aclient.NewJSONRPCTransport(address.String(), client), nil
+		return a2aclient.NewJSONRPCTransport(e.address.String(), a.httpClient(binding)), nil
 	}
 }
 
 // choose picks among a card's interfaces: one that the token may go to before
-// one that it may not, then 1.0 before 0.3, then one that carries files
-// faithfully, then the card's own order.
-func choose(offered []a2a.AgentInterface, target Target) (a2a.AgentInterface, *url.URL, error) {
+// one that it may not, then 1.0 before 0.3, then the card's own order.
+func (a *Agent) choose(card *Card) (*Endpoint, error) {
 	var (
-		best        a2a.AgentInterface
-		bestAddress *url.URL
-		bestScore   = -1
-		unusable    []string
+		usable   []*Endpoint
+		unusable []string
 	)
-	for _, offer := range offered {
-		usable, address := normalize(offer, target.URL)
-		if address == nil {
+	for _, offer := range card.interfaces {
+		if normal, address := normalize(offer, a.target.URL); address != nil {
+			usable = append(usable, &Endpoint{Card: card, Interface: normal, address: address})
+		} else {
 			unusable = append(unusable, fmt.Sprintf("%.20s %.20s at %.200q", offer.ProtocolBinding, offer.ProtocolVersion, offer.URL))
-			continue
-		}
-		score := 0
-		if target.Token != "" && origin(address) == origin(target.URL) {
-			score += 4
-		}
-		if usable.ProtocolVersion == a2a.Version {
-			score += 2
-		}
-		if !garblesFiles(usable) {
-			score++
-		}
-		if score > bestScore {
-			best, bestAddress, bestScore = usable, address, score
 		}
 	}
-	if bestAddress == nil {
-		return best, nil, fmt.Errorf("the card offers only %s; the bridge speaks A2A 1.0 and 0.3 over JSONRPC, HTTP+JSON and GRPC",
-			strings.Join(unusable[:min(len(unusable), 6)], ", "))
+	if usable == nil {
+		return nil, fmt.Errorf("the card offers only %s; the bridge speaks A2A 1.0 over JSONRPC, HTTP+JSON and GRPC, "+
+			"and 0.3 over JSONRPC alone, because the other bindings of 0.3 garble files", strings.Join(unusable[:min(len(unusable), 6)], ", "))
 	}
-	return best, bestAddress, nil
+	rank := func(e *Endpoint) (rank int) {
+		if a.target.authorization(e.address) != "" {
+			rank += 2
+		}
+		if e.Interface.ProtocolVersion == a2a.Version {
+			rank++
+		}
+		return rank
+	}
+	return slices.MaxFunc(usable, func(x, y *Endpoint) int { return rank(x) - rank(y) }), nil
 }
 
-// garblesFiles reports whether SDKs disagree on a file's bytes. On the two 0.3
-// bindings that derive from protobuf, a2a-go encodes them in base64 once more
-// than @a2a-js/sdk does, and nothing tells which kind a peer is.
-func garblesFiles(offer a2a.AgentInterface) bool {
-	return offer.ProtocolVersion == a2av0.Version && offer.ProtocolBinding != a2a.TransportProtocolJSONRPC
-}
-
-// GarblesFiles reports whether the agent may misread the bytes of a file.
-func (l *Link) GarblesFiles() bool { return garblesFiles(l.Interface) }
-
-var bindings = []a2a.TransportProtocol{a2a.TransportProtocolJSONRPC, a2a.TransportProtocolHTTPJSON, a2a.TransportProtocolGRPC}
+// majorVersions gives the SDK's name for each generation of the protocol.
+var majorVersions = map[string]a2a.ProtocolVersion{"": a2a.Version, "1": a2a.Version, "0": a2av0.Version}
 
 // normalize returns an interface as the SDK spells it, and its address. The
 // address is nil if the bridge cannot speak to it.
 func normalize(offer a2a.AgentInterface, configured *url.URL) (a2a.AgentInterface, *url.URL) {
-	switch major, _, _ := strings.Cut(string(offer.ProtocolVersion), "."); major {
-	case "1", "":
-		offer.ProtocolVersion = a2a.Version
-	case "0":
-		offer.ProtocolVersion = a2av0.Version
-	default:
-		return offer, nil
-	}
+	major, _, _ := strings.Cut(string(offer.ProtocolVersion), ".")
+	offer.ProtocolVersion = majorVersions[major]
 	offer.ProtocolBinding = a2a.TransportProtocol(strings.ToUpper(string(offer.ProtocolBinding)))
-	if !slices.Contains(bindings, offer.ProtocolBinding) {
-		return offer, nil
-	}
 	raw := offer.URL
 	if offer.ProtocolBinding == a2a.TransportProtocolGRPC && !strings.Contains(raw, "://") {
 		// A bare host:port uses TLS if the card came by TLS.
 		raw = configured.Scheme + "://" + raw
 	}
 	address, err := configured.Parse(raw)
-	if err != nil || address.Hostname() == "" || address.Scheme != "http" && address.Scheme != "https" {
+	if err != nil || address.Hostname() == "" || address.Scheme != "http" && address.Scheme != "https" ||
+		!slices.Contains(bindings[offer.ProtocolVersion], offer.ProtocolBinding) {
 		return offer, nil
 	}
 	return offer, address

@@ -1,9 +1,17 @@
 package upstream
 
 import (
+	"context"
 	"errors"
+	"fmt"
+	"strings"
+	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/ambassy/ambassy/shared/safetext"
 )
 
 // Fault says what a failed call means for the work that it asked for.
@@ -19,13 +27,31 @@ const (
 	Broken Fault = "broken"
 )
 
+var failures = promauto.NewCounterVec(prometheus.CounterOpts{
+	Name: "mcpbridge_upstream_errors_total",
+	Help: "Requests to agents that failed: unreachable, refused or broken.",
+}, []string{"agent", "kind"})
+
 type faultError struct {
 	fault Fault
-	err   error
+	text  string
+	cause error
 }
 
-func (e *faultError) Error() string { return e.err.Error() }
-func (e *faultError) Unwrap() error { return e.err }
+func (e *faultError) Error() string { return e.text }
+func (e *faultError) Unwrap() error { return e.cause }
+
+func faultf(fault Fault, format string, args ...any) error {
+	err := fmt.Errorf(format, args...)
+	return &faultError{fault, err.Error(), err}
+}
+
+// TimeoutError is an agent's failure to answer within Options.RequestTimeout.
+type TimeoutError time.Duration
+
+func (e TimeoutError) Error() string {
+	return "the agent did not answer within " + time.Duration(e).String() + " (MCP_REQUEST_TIMEOUT_MS)"
+}
 
 // refusals are the protocol errors that an agent gives before it starts work.
 // An internal error is not among them: it can come at any point.
@@ -52,6 +78,23 @@ func FaultOf(err error) Fault {
 // Unsupported reports whether the agent lacks the operation.
 func Unsupported(err error) bool {
 	return errors.Is(err, a2a.ErrUnsupportedOperation) || errors.Is(err, a2a.ErrMethodNotFound)
+}
+
+// Permanent reports whether reading again is not worth the caller's time.
+func Permanent(err error) bool {
+	return errors.As(err, new(TimeoutError)) || errors.Is(err, a2a.ErrTaskNotFound)
+}
+
+// failed counts a failure, unless the caller caused it by ending ctx. It hides
+// the token where the agent quotes it, since errors reach the log and the model.
+func (a *Agent) failed(ctx context.Context, err error) error {
+	if (ctx.Err() == nil || errors.As(err, new(TimeoutError))) && !Unsupported(err) {
+		failures.WithLabelValues(a.Alias, string(FaultOf(err))).Inc()
+	}
+	if err = plain(err); a.target.Token != "" && strings.Contains(err.Error(), a.target.Token) {
+		return &faultError{FaultOf(err), safetext.NewMasker(a.target.Token).Mask(err.Error()), err}
+	}
+	return err
 }
 
 // plain strips the layers that net/http and the SDK put round our own errors.

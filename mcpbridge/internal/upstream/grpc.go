@@ -7,8 +7,7 @@ import (
 	"sync"
 
 	"github.com/a2aproject/a2a-go/v2/a2aclient"
-	grpcv0 "github.com/a2aproject/a2a-go/v2/a2agrpc/v0"
-	grpcv1 "github.com/a2aproject/a2a-go/v2/a2agrpc/v1"
+	a2agrpc "github.com/a2aproject/a2a-go/v2/a2agrpc/v1"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
@@ -18,7 +17,7 @@ import (
 	"google.golang.org/grpc/status"
 )
 
-// grpcChannel is an agent's one gRPC connection. It outlives a link, so that
+// grpcChannel is an agent's one gRPC connection. It outlives an Endpoint, so that
 // fetching the card again does not cut the streams that are open.
 type grpcChannel struct {
 	mu     sync.Mutex
@@ -26,7 +25,7 @@ type grpcChannel struct {
 	conn   *grpc.ClientConn
 }
 
-func (c *grpcChannel) transport(target Target, address *url.URL, old bool) (a2aclient.Transport, error) {
+func (c *grpcChannel) transport(target Target, address *url.URL) (a2aclient.Transport, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.origin != origin(address) {
@@ -42,10 +41,7 @@ func (c *grpcChannel) transport(target Target, address *url.URL, old bool) (a2ac
 	// The agent has just served its card, so waiting out a back-off of up to
 	// two minutes would only keep it unreachable.
 	c.conn.ResetConnectBackoff()
-	if old {
-		return grpcv0.NewGRPCTransport(c.conn), nil
-	}
-	return grpcv1.NewGRPCTransport(c.conn), nil
+	return a2agrpc.NewGRPCTransport(c.conn), nil
 }
 
 func (c *grpcChannel) close() {

@@ -2,6 +2,7 @@ package upstream
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/tls"
 	"encoding/json"
 	"errors"
@@ -10,8 +11,10 @@ import (
 	"net"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/dustin/go-humanize"
 
 	"github.com/ambassy/ambassy/shared/safetext"
 )
@@ -25,11 +28,22 @@ const (
 	statusCut = 499
 )
 
+func newTransport() *http.Transport {
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	// The default of two makes concurrent calls dial anew each time.
+	transport.MaxIdleConnsPerHost = 64
+	// A message that meets the agent closing an idle connection cannot be sent
+	// again, so the bridge closes it first. Node closes one after 5 seconds, and
+	// our servers close one that never carried a request after 10.
+	transport.IdleConnTimeout = 4 * time.Second
+	return transport
+}
+
 // httpClient returns a client for one binding, or for cards if that is "". It
 // has no timeout, unlike the SDK's, which cuts a stream after three minutes.
 func (a *Agent) httpClient(binding a2a.TransportProtocol) *http.Client {
 	return &http.Client{
-		Transport:     &roundTripper{target: a.target, binding: binding, next: a.directory.opts.Transport},
+		Transport:     &roundTripper{target: a.target, binding: binding, next: a.opts.Transport},
 		CheckRedirect: checkRedirect,
 	}
 }
@@ -37,13 +51,13 @@ func (a *Agent) httpClient(binding a2a.TransportProtocol) *http.Client {
 func checkRedirect(next *http.Request, via []*http.Request) error {
 	switch {
 	case len(via) > maxRedirects:
-		return &faultError{Refused, fmt.Errorf("more than %d redirects from %s", maxRedirects, shown(via[0].URL))}
+		return faultf(Refused, "more than %d redirects from %s", maxRedirects, redact(via[0].URL))
 	case next.Response.StatusCode == http.StatusSeeOther && next.Method != via[0].Method:
 		// This redirect follows a request that was acted on.
-		return &faultError{Broken, fmt.Errorf("%s answered with a redirect to %s (HTTP 303), which is not A2A", shown(via[0].URL), shown(next.URL))}
+		return faultf(Broken, "%s answered with a redirect to %s (HTTP 303), which is not A2A", redact(via[0].URL), redact(next.URL))
 	case next.Method != via[0].Method:
-		return &faultError{Refused, fmt.Errorf("%s redirects to %s in a way that drops the request (HTTP %d); the agent's card should name the final address",
-			shown(via[0].URL), shown(next.URL), next.Response.StatusCode)}
+		return faultf(Refused, "%s redirects to %s in a way that drops the request (HTTP %d); the agent's card should name the final address",
+			redact(via[0].URL), redact(next.URL), next.Response.StatusCode)
 	}
 	return nil
 }
@@ -66,7 +80,7 @@ func (t *roundTripper) RoundTrip(request *http.Request) (*http.Response, error) 
 		if neverConnected(err) {
 			return nil, unreachable(request.URL, err)
 		}
-		return nil, &faultError{Broken, fmt.Errorf("no answer from %s: %w", origin(request.URL), err)}
+		return nil, faultf(Broken, "no answer from %s: %w", origin(request.URL), err)
 	}
 	if response.StatusCode >= http.StatusBadRequest {
 		if err := t.explain(request, response); err != nil {
@@ -82,7 +96,7 @@ func (t *roundTripper) RoundTrip(request *http.Request) (*http.Response, error) 
 	wantedStream := strings.Contains(request.Header.Get("Accept"), eventStream)
 	if wantedStream && response.StatusCode == http.StatusOK && strings.Contains(contentType, "json") {
 		if err := asOneEvent(response); err != nil {
-			return nil, &faultError{Broken, fmt.Errorf("unreadable answer from %s: %w", origin(request.URL), err)}
+			return nil, faultf(Broken, "unreadable answer from %s: %w", origin(request.URL), err)
 		}
 	}
 	return response, nil
@@ -106,19 +120,14 @@ func (t *roundTripper) explain(request *http.Request, response *http.Response) e
 
 	var wire struct {
 		JSONRPC string
-		Error   *struct{ Message string }
-		Code    int // the 0.3 REST binding answers with a bare JSON-RPC error
+		Error   any // an object from the protocol, but often a string from a gateway
 		Message string
 	}
 	_ = json.Unmarshal(body, &wire) // any other body is quoted as it is
-	if wire.Error != nil && !isObjectError(body) {
-		wire.Error = nil
-	}
-	detail := strings.TrimSpace(string(body))
-	if wire.Error != nil {
-		detail = wire.Error.Message
-	} else if wire.Message != "" {
-		detail = wire.Message
+	protocolError, isProtocolError := wire.Error.(map[string]any)
+	detail := cmp.Or(wire.Message, strings.TrimSpace(string(body)))
+	if isProtocolError {
+		detail, _ = protocolError["message"].(string)
 	}
 	answer := "HTTP " + response.Status
 	if detail != "" {
@@ -129,33 +138,18 @@ func (t *roundTripper) explain(request *http.Request, response *http.Response) e
 	switch {
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
 		return t.target.denied(request.URL, answer, remedyHTTP)
-	case t.binding == "", rest && wire.Error != nil:
+	case t.binding == "", rest && isProtocolError:
 		return nil
-	case rest && bareErrors[wire.Code] != nil:
-		return &faultError{Refused, a2a.NewError(bareErrors[wire.Code], wire.Message)}
-	case !rest && wire.JSONRPC != "" && wire.Error != nil:
+	case !rest && wire.JSONRPC != "" && isProtocolError:
 		// The SDK reads a JSON-RPC error only from a 200.
 		response.StatusCode = http.StatusOK
 		response.Header.Set("Content-Type", "application/json")
 		return nil
 	case status < statusCut:
-		return &faultError{Refused, fmt.Errorf("%s answered %s", shown(request.URL), answer)}
+		return faultf(Refused, "%s answered %s", redact(request.URL), answer)
 	default:
-		return &faultError{Broken, fmt.Errorf("%s answered %s", shown(request.URL), answer)}
+		return faultf(Broken, "%s answered %s", redact(request.URL), answer)
 	}
-}
-
-// isObjectError tells a protocol's error from a gateway's {"error": "text"}.
-func isObjectError(body []byte) bool {
-	var wire struct{ Error struct{} }
-	return json.Unmarshal(body, &wire) == nil
-}
-
-// bareErrors are the 0.3 error codes that the bridge acts on.
-var bareErrors = map[int]error{
-	-32001: a2a.ErrTaskNotFound,
-	-32002: a2a.ErrTaskNotCancelable,
-	-32004: a2a.ErrUnsupportedOperation,
 }
 
 // asOneEvent recasts a JSON answer to a streaming request as a stream of one
@@ -195,7 +189,7 @@ func (l *eventLimiter) Read(p []byte) (int, error) {
 		l.midLine = !ended && (l.midLine || !blank)
 	}
 	if l.length > l.limit {
-		return 0, fmt.Errorf("one event is over %d MiB", l.limit>>20)
+		return 0, fmt.Errorf("one event is over %s", humanize.IBytes(uint64(l.limit)))
 	}
 	return n, err
 }

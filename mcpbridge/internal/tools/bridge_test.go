@@ -20,10 +20,9 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/ambassy/ambassy/fakes/a2aagent"
-	"github.com/ambassy/ambassy/mcpbridge/internal/ledger"
-	"github.com/ambassy/ambassy/mcpbridge/internal/metrics"
 	"github.com/ambassy/ambassy/mcpbridge/internal/relay"
 	"github.com/ambassy/ambassy/mcpbridge/internal/result"
+	"github.com/ambassy/ambassy/mcpbridge/internal/state"
 	"github.com/ambassy/ambassy/mcpbridge/internal/upstream"
 )
 
@@ -34,9 +33,9 @@ const patience = time.Minute
 
 type args = map[string]any
 
-// A rig is the four tools, called through the MCP server, in front of real
+// A bridge is the four tools, called through the MCP server, in front of real
 // sockets. The server checks each result against the tool's output schema.
-type rig struct {
+type bridge struct {
 	t      *testing.T
 	ctx    context.Context
 	server *server.MCPServer
@@ -50,7 +49,7 @@ type rig struct {
 type setup struct {
 	targets    []upstream.Target
 	relay      relay.Options
-	ledgerDir  string
+	requestDir string
 	maxWaiting int
 	transport  *http.Transport
 }
@@ -64,33 +63,36 @@ func target(t *testing.T, alias, address, token string) upstream.Target {
 	return upstream.Target{Alias: alias, URL: parsed, Token: token, TokenSetting: "A2A_TOKEN"}
 }
 
-// start runs a scripted agent and a rig in front of it.
-func start(t *testing.T, script a2aagent.Script, edits ...func(*setup)) (*rig, *a2aagent.Agent) {
+// start runs a scripted agent and a bridge in front of it.
+func start(t *testing.T, script a2aagent.Script, edits ...func(*setup)) (*bridge, *a2aagent.Agent) {
 	t.Helper()
 	agent := a2aagent.New(t, script)
-	return newRig(t, []upstream.Target{target(t, "default", agent.URL, script.Token)}, edits...), agent
+	return newBridge(t, []upstream.Target{target(t, "default", agent.URL, script.Token)}, edits...), agent
 }
 
-func newRig(t *testing.T, targets []upstream.Target, edits ...func(*setup)) *rig {
+func newBridge(t *testing.T, targets []upstream.Target, edits ...func(*setup)) *bridge {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(cancel)
-	r := &rig{t: t, ctx: ctx, progress: make(chan string, 1000)}
-	s := setup{targets: targets, ledgerDir: t.TempDir(), maxWaiting: 100, relay: relay.Options{
-		Log: zerolog.New(&r.log), Metrics: metrics.New(),
-		RequestTimeout: patience, Silence: patience, MaxResultBytes: 40000,
-		Retries: []time.Duration{time.Millisecond, time.Millisecond},
+	r := &bridge{t: t, ctx: ctx, progress: make(chan string, 1000)}
+	s := setup{targets: targets, requestDir: t.TempDir(), maxWaiting: 100, relay: relay.Options{
+		Log:     zerolog.New(&r.log),
+		Silence: patience, MaxResultBytes: 40000,
+		RetryPause: time.Millisecond,
 	}}
 	for _, edit := range edits {
 		edit(&s)
 	}
-	s.relay.Agents = upstream.NewDirectory(s.targets, upstream.Options{DiscoveryTimeout: patience, Transport: s.transport})
-	s.relay.Ledger = ledger.New(s.ledgerDir, func(err error) { t.Error(err) })
+	s.relay.Upstream = upstream.Options{Targets: s.targets, DiscoveryTimeout: patience, RequestTimeout: patience, Transport: s.transport}
+	s.relay.Requests = state.OpenRequests(s.requestDir, func(err error) { t.Error(err) })
 	r.relay = relay.New(s.relay)
 	t.Cleanup(func() { r.relay.Close(t.Context()) })
 	r.server = NewServer(r.relay, Options{
 		Name: "test", Version: "1", Heartbeat: patience, MaxWaiting: s.maxWaiting,
-		Notify: func(_ string, params map[string]any) { r.progress <- params["message"].(string) },
+		Notify: func(_ context.Context, _ string, params map[string]any) error {
+			r.progress <- params["message"].(string)
+			return nil
+		},
 	}, server.WithOutputSchemaValidation())
 	return r
 }
@@ -99,7 +101,7 @@ func newRig(t *testing.T, targets []upstream.Target, edits ...func(*setup)) *rig
 type answer struct {
 	result.Result
 	Tasks  []result.Summary
-	Agents []result.Profile
+	Agents []result.AgentInfo
 	Name   string
 	Card   json.RawMessage
 
@@ -109,9 +111,11 @@ type answer struct {
 	isError bool
 }
 
-func (r *rig) call(tool string, arguments args) *answer { return r.callIn(r.ctx, tool, arguments, nil) }
+func (r *bridge) call(tool string, arguments args) *answer {
+	return r.callIn(r.ctx, tool, arguments, nil)
+}
 
-func (r *rig) callIn(ctx context.Context, tool string, arguments, meta args) *answer {
+func (r *bridge) callIn(ctx context.Context, tool string, arguments, meta args) *answer {
 	var called mcp.CallToolResult
 	r.request(ctx, "tools/call", args{"name": tool, "arguments": arguments, "_meta": meta}, &called)
 	a := &answer{isError: called.IsError, raw: called.RawStructuredContent}
@@ -137,7 +141,7 @@ func (r *rig) callIn(ctx context.Context, tool string, arguments, meta args) *an
 	return a
 }
 
-func (r *rig) request(ctx context.Context, method string, params args, into any) {
+func (r *bridge) request(ctx context.Context, method string, params args, into any) {
 	request, _ := json.Marshal(args{"jsonrpc": "2.0", "id": r.nextID.Add(1), "method": method, "params": params})
 	response, _ := json.Marshal(r.server.HandleMessage(ctx, request))
 	if err := json.Unmarshal(response, &struct{ Result any }{into}); err != nil || !bytes.Contains(response, []byte(`"result"`)) {
@@ -146,7 +150,7 @@ func (r *rig) request(ctx context.Context, method string, params args, into any)
 }
 
 // begin starts a call with a progress token. It can be hung up on, or awaited.
-func (r *rig) begin(tool string, arguments args) (wait, hangUp func() *answer) {
+func (r *bridge) begin(tool string, arguments args) (wait, hangUp func() *answer) {
 	ctx, cancel := context.WithCancel(r.ctx)
 	done := make(chan *answer, 1)
 	go func() { done <- r.callIn(ctx, tool, arguments, args{"progressToken": "p"}) }()
@@ -157,7 +161,7 @@ func (r *rig) begin(tool string, arguments args) (wait, hangUp func() *answer) {
 }
 
 // awaitProgress returns the first notification that mentions part.
-func (r *rig) awaitProgress(part string) string {
+func (r *bridge) awaitProgress(part string) string {
 	r.t.Helper()
 	for {
 		select {
@@ -172,7 +176,7 @@ func (r *rig) awaitProgress(part string) string {
 }
 
 // follow makes the call that a result spells out, as a model would.
-func (r *rig) follow(a *answer, changes args) *answer {
+func (r *bridge) follow(a *answer, changes args) *answer {
 	r.t.Helper()
 	tool, encoded, _ := strings.Cut(a.Next, " ")
 	arguments := args{}

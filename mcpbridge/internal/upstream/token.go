@@ -5,8 +5,6 @@ import (
 	"net"
 	"net/url"
 	"strings"
-
-	"github.com/ambassy/ambassy/shared/safetext"
 )
 
 // origin is the scheme, host and port of a URL, in a form that can be compared.
@@ -30,23 +28,6 @@ func (t Target) authorization(address *url.URL) string {
 	return "Bearer " + t.Token
 }
 
-// mask hides the token where an agent's error quotes it, since errors reach the
-// log and the model.
-func (t Target) mask(err error) error {
-	if t.Token == "" || !strings.Contains(err.Error(), t.Token) {
-		return err
-	}
-	return &maskedError{safetext.NewMasker(t.Token).Mask(err.Error()), err}
-}
-
-type maskedError struct {
-	text  string
-	cause error
-}
-
-func (e *maskedError) Error() string { return e.text }
-func (e *maskedError) Unwrap() error { return e.cause }
-
 // The ways to have a withheld token sent. A gRPC port serves no card, so it
 // cannot be made the agent's URL.
 const (
@@ -66,9 +47,14 @@ func (t Target) denied(address *url.URL, answer, remedy string) error {
 	default:
 		advice = "the token was sent; check " + t.TokenSetting
 	}
-	return &faultError{Refused, fmt.Errorf("%s answered %s: %s", origin(address), answer, advice)}
+	return faultf(Refused, "%s answered %s: %s", origin(address), answer, advice)
+}
+
+// redact leaves out the parts of a URL in which a secret can sit.
+func redact(u *url.URL) string {
+	return (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path}).String()
 }
 
 func unreachable(address *url.URL, cause error) error {
-	return &faultError{Unreachable, fmt.Errorf("cannot reach %s (%w); check that the agent is running there", origin(address), cause)}
+	return faultf(Unreachable, "cannot reach %s (%w); check that the agent is running there", origin(address), cause)
 }

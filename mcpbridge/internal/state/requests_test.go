@@ -1,7 +1,6 @@
-package ledger
+package state
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -16,9 +15,15 @@ import (
 
 func request(id string) Record { return Record{IDs: result.IDs{RequestID: id}, Digest: "same"} }
 
-func open(t *testing.T, dir string) *Ledger { return New(dir, func(err error) { t.Error(err) }) }
+func open(t *testing.T, dir string) *Requests {
+	return OpenRequests(dir, func(err error) { t.Error(err) })
+}
 
-func accept(record *Record) { record.TaskID, record.Accepted = "t", true }
+func accept(s *Requests, request *Request) {
+	record := *request.Record()
+	record.TaskID, record.Accepted = "t", true
+	s.Settle(request, record)
+}
 
 func TestOneOfSeveralProcessesGetsToSend(t *testing.T) {
 	dir := t.TempDir()
@@ -28,7 +33,7 @@ func TestOneOfSeveralProcessesGetsToSend(t *testing.T) {
 	)
 	for range 16 {
 		claims.Go(func() {
-			if _, first, _ := open(t, dir).Claim(request("r"), true); first {
+			if _, first := open(t, dir).Claim(request("r")); first {
 				firsts.Add(1)
 			}
 		})
@@ -41,42 +46,42 @@ func TestOneOfSeveralProcessesGetsToSend(t *testing.T) {
 
 func TestIDsExpire(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		l := open(t, t.TempDir())
-		entry, _, _ := l.Claim(request("r"), true)
-		entry.Settle(accept)
+		requests := open(t, t.TempDir())
+		claimed, _ := requests.Claim(request("r"))
+		accept(requests, claimed)
 		other := Record{IDs: result.IDs{RequestID: "r"}, Digest: "other"}
 
 		time.Sleep(Lifetime - time.Second)
-		if _, _, err := l.Claim(other, true); !errors.Is(err, ErrConflict) {
-			t.Errorf("within its lifetime: %v", err)
+		if earlier, first := requests.Claim(other); first || earlier.Record().Digest != "same" {
+			t.Errorf("within its lifetime: %+v", earlier.Record())
 		}
 		time.Sleep(time.Second)
-		if _, first, err := l.Claim(other, true); !first || err != nil {
-			t.Errorf("after it: %t, %v", first, err)
+		if _, first := requests.Claim(other); !first {
+			t.Error("after it, the id is still taken")
 		}
 	})
 }
 
 func TestMemoryIsBoundedButKeepsWhatIsInFlight(t *testing.T) {
-	l := open(t, t.TempDir())
-	_, _, _ = l.Claim(request("in flight"), false)
+	requests := open(t, t.TempDir())
+	requests.Claim(Record{IDs: result.IDs{RequestID: "in flight"}})
 	for i := range 2 * maxRecords {
-		entry, _, _ := l.Claim(request(fmt.Sprint(i)), false)
-		entry.Settle(accept)
+		claimed, _ := requests.Claim(Record{IDs: result.IDs{RequestID: fmt.Sprint(i)}})
+		accept(requests, claimed)
 	}
-	if len(l.entries) != maxRecords || l.Find("in flight") == nil || l.Find("0") != nil {
-		t.Errorf("%d entries", len(l.entries))
+	if len(requests.own) != maxRecords || requests.Find("in flight") == nil || requests.Find("0") != nil {
+		t.Errorf("%d entries", len(requests.own))
 	}
 }
 
-func TestOldFilesAreSwept(t *testing.T) {
+func TestOldFilesArePruned(t *testing.T) {
 	dir := t.TempDir()
-	_, _, _ = open(t, dir).Claim(request("old"), true)
+	open(t, dir).Claim(request("old"))
 	old := (&folder{dir: dir}).path("old")
 	if err := os.Chtimes(old, time.Time{}, time.Now().Add(-Lifetime)); err != nil {
 		t.Fatal(err)
 	}
-	_, _, _ = open(t, dir).Claim(request("new"), true)
+	open(t, dir).Claim(request("new"))
 	if files, _ := filepath.Glob(filepath.Join(dir, "*")); len(files) != 1 || files[0] == old {
 		t.Errorf("the folder holds %v", files)
 	}
@@ -88,10 +93,10 @@ func TestUnusableFolderIsReportedOnce(t *testing.T) {
 		t.Fatal(err)
 	}
 	reports := 0
-	l := New(filepath.Join(file, "requests"), func(error) { reports++ })
-	entry, first, _ := l.Claim(request("r"), true)
-	entry.Settle(accept)
-	if _, again, _ := l.Claim(request("r"), true); !first || again || reports != 1 {
+	requests := OpenRequests(filepath.Join(file, "requests"), func(error) { reports++ })
+	claimed, first := requests.Claim(request("r"))
+	accept(requests, claimed)
+	if _, again := requests.Claim(request("r")); !first || again || reports != 1 {
 		t.Errorf("first %t, again %t, %d reports", first, again, reports)
 	}
 }

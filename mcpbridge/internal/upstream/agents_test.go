@@ -23,11 +23,10 @@ func TestIdleConnectionIsDroppedBeforeTheAgentDropsIt(t *testing.T) {
 			_, _ = io.Copy(io.Discard, far)
 			kept <- time.Since(answered)
 		}()
-		d := NewDirectory(nil, Options{})
-		defer d.Close()
-		d.opts.Transport.DialContext = func(context.Context, string, string) (net.Conn, error) { return near, nil }
+		transport := newTransport()
+		transport.DialContext = func(context.Context, string, string) (net.Conn, error) { return near, nil }
 
-		response, err := (&http.Client{Transport: d.opts.Transport}).Get("http://localhost/")
+		response, err := (&http.Client{Transport: transport}).Get("http://localhost/")
 		if err != nil {
 			t.Fatal(err)
 		}

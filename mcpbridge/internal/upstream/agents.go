@@ -1,0 +1,80 @@
+// Package upstream is the bridge's A2A client. It finds an agent's card, picks
+// a protocol version and a binding, keeps the agent's token on the agent's
+// origin, and says of each failure whether the request can have arrived.
+package upstream
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+)
+
+// DefaultAlias names the agent that a call without an alias goes to.
+const DefaultAlias = "default"
+
+// Target is an agent as the operator configured it.
+type Target struct {
+	Alias string
+	URL   *url.URL // the agent's base, or its card
+	Token string   // sent to the origin of URL and nowhere else
+	// TokenSetting is where the token is set, for error messages.
+	TokenSetting string
+}
+
+// Options name the agents and bound the waits for them.
+type Options struct {
+	Targets          []Target
+	DiscoveryTimeout time.Duration
+	RequestTimeout   time.Duration // for an answer, or for the first event of a stream
+	// Transport carries HTTP requests. Nil means a pool of real connections.
+	Transport *http.Transport
+}
+
+// Agents are the configured agents, sorted by alias.
+type Agents []*Agent
+
+// New contacts no agent. The end of lifetime ends the searches for cards, which
+// outlive the calls that start them.
+func New(lifetime context.Context, opts Options) (agents Agents) {
+	opts.Transport = cmp.Or(opts.Transport, newTransport())
+	for _, target := range opts.Targets {
+		agents = append(agents, &Agent{Alias: target.Alias, target: target, opts: opts, lifetime: lifetime})
+	}
+	slices.SortFunc(agents, func(a, b *Agent) int { return strings.Compare(a.Alias, b.Alias) })
+	return agents
+}
+
+// Aliases returns every alias.
+func (agents Agents) Aliases() (aliases []string) {
+	for _, agent := range agents {
+		aliases = append(aliases, agent.Alias)
+	}
+	return aliases
+}
+
+// Lookup finds an agent. No alias means the only agent, or else DefaultAlias.
+func (agents Agents) Lookup(alias string) (*Agent, error) {
+	for _, agent := range agents {
+		if agent.Alias == cmp.Or(alias, DefaultAlias) || alias == "" && len(agents) == 1 {
+			return agent, nil
+		}
+	}
+	known := strings.Join(agents.Aliases(), ", ")
+	if alias == "" {
+		return nil, fmt.Errorf("there are several agents, so name one of: %s", known)
+	}
+	return nil, fmt.Errorf("unknown agent %.80q; the known agents are: %s", alias, known)
+}
+
+// Close drops all connections. No call may be in flight.
+func (agents Agents) Close() {
+	for _, agent := range agents {
+		agent.grpc.close()
+		agent.opts.Transport.CloseIdleConnections()
+	}
+}
