@@ -18,6 +18,7 @@ import (
 	"github.com/ambassy/ambassy/acpbridge/internal/core/approval"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/conversation"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/retention"
+	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/acpbridge/internal/policy"
 	"github.com/ambassy/ambassy/acpbridge/internal/settings"
 	"github.com/ambassy/ambassy/acpbridge/internal/store/sqlite"
@@ -36,6 +37,7 @@ type bridge struct {
 	launcher   *launch.Launcher
 	credential launch.Credential
 	workspaces *workspace.Manager
+	source     domain.Source
 	store      *sqlite.Store
 	socket     *admin.Server
 	journal    *telemetry.Journal
@@ -54,10 +56,10 @@ func (b *bridge) open(ctx context.Context) (err error) {
 	if b.launcher, b.credential, err = cfg.Launcher(ctx); err != nil {
 		return service.Usagef("%w", err)
 	}
-	if b.workspaces, err = workspace.New(ctx, cfg.Workspaces()); err != nil {
+	if b.workspaces, b.source, err = cfg.Workspaces(ctx); err != nil {
 		return service.Usagef("%w", err)
 	}
-	if b.store, err = sqlite.Open(cfg.Dir()); err != nil {
+	if b.store, err = sqlite.Open(ctx, cfg.Dir(), cfg.Agent); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, b.store.Close()) }()
@@ -122,8 +124,10 @@ func (b *bridge) conversations() *conversation.Manager {
 	if cfg.Approval != "ask" {
 		desk = nil
 	}
+	spec := cfg.Spec()
+	spec.Source = b.source
 	return conversation.NewManager(conversation.Config{
-		Adapter: cfg.Adapter(), Spec: cfg.Spec(),
+		Adapter: cfg.Adapter(), Spec: spec,
 		Rules: policy.Rules{
 			Rights: cfg.Spec().Rights, Protected: profile.ConfigPaths(),
 			Confined: b.launcher.Confined(), Exposed: cfg.Exposed(), AskingMode: cfg.Profile().Mode,

@@ -10,7 +10,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/core/translate"
-	"github.com/ambassy/ambassy/acpbridge/internal/store/sqlite"
+	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	fake "github.com/ambassy/ambassy/fakes/acpagent"
 	"github.com/ambassy/ambassy/shared/parts"
 )
@@ -175,7 +175,7 @@ func (k *task) hasFiles() bool {
 
 type summary struct {
 	StopReason, Session        string
-	Usage, Budget              sqlite.Budget
+	Usage, Budget              domain.Budget
 	ToolCalls, FailedToolCalls int
 	Refusals                   []translate.Refusal
 }

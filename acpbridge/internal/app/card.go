@@ -9,7 +9,7 @@ import (
 	acp "github.com/coder/acp-go-sdk"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/acpclient"
-	"github.com/ambassy/ambassy/acpbridge/internal/workspace"
+	"github.com/ambassy/ambassy/acpbridge/internal/core/translate"
 	"github.com/ambassy/ambassy/shared/service"
 )
 
@@ -32,7 +32,7 @@ func (b *bridge) card(started *acpclient.Adapter) *a2a.AgentCard {
 	case cfg.Cwd != "":
 		place = "All contexts work in one folder of the operator's, where the changes stay."
 	}
-	input, output := workspace.InputModes(takes), b.workspaces.OutputModes()
+	input, output := translate.InputModes(takes), translate.OutputModes(b.source)
 	return &a2a.AgentCard{
 		Name: cmp.Or(cfg.AgentName, p.Title),
 		Description: fmt.Sprintf("A coding agent served by acpbridge: %s, through the ACP adapter %s. %s A context remembers its earlier turns until it has gone unused for %v.",

@@ -16,6 +16,7 @@ import (
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/launch"
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/profile"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/approval"
+	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/acpbridge/internal/settings"
 	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
 	"github.com/ambassy/ambassy/acpbridge/internal/workspace"
@@ -46,7 +47,7 @@ func Examine(ctx context.Context, cfg *settings.Config, out io.Writer) bool {
 		e.port(ctx, "GRPC_PORT", int(cfg.GRPCPort.Port))
 	}
 
-	workspaces, err := workspace.New(ctx, cfg.Workspaces())
+	workspaces, from, err := cfg.Workspaces(ctx)
 	if err != nil {
 		e.fail("workspaces", "%v", err)
 	}
@@ -55,7 +56,7 @@ func Examine(ctx context.Context, cfg *settings.Config, out io.Writer) bool {
 		e.say("skip", "handshake", "mend the above first")
 		return false
 	}
-	e.handshake(ctx, launcher, workspaces)
+	e.handshake(ctx, launcher, workspaces, from)
 	return !e.failed
 }
 
@@ -149,8 +150,8 @@ func (e *exam) launcher(ctx context.Context) *launch.Launcher {
 }
 
 // handshake starts the adapter as a conversation would, and stops it before any prompt.
-func (e *exam) handshake(ctx context.Context, launcher *launch.Launcher, workspaces *workspace.Manager) {
-	ws, err := workspaces.Create(ctx)
+func (e *exam) handshake(ctx context.Context, launcher *launch.Launcher, workspaces *workspace.Manager, source domain.Source) {
+	ws, err := workspaces.Create(ctx, source)
 	if err != nil {
 		e.fail("workspaces", "%v", err)
 		return

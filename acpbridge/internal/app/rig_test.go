@@ -19,8 +19,8 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/confine/keeper"
+	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/acpbridge/internal/settings"
-	"github.com/ambassy/ambassy/acpbridge/internal/store/sqlite"
 	fake "github.com/ambassy/ambassy/fakes/acpagent"
 	"github.com/ambassy/ambassy/shared/service"
 )
@@ -198,7 +198,7 @@ type entry struct {
 	Event, ContextID, TaskID, SessionID, Reason, Verdict, Title string
 
 	PID           int
-	Usage, Budget *sqlite.Budget
+	Usage, Budget *domain.Budget
 }
 
 // log returns the records of an event, or all for "".

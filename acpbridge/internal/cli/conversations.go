@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/acpbridge/internal/settings"
 	"github.com/ambassy/ambassy/acpbridge/internal/store/sqlite"
 	"github.com/ambassy/ambassy/acpbridge/internal/workspace"
@@ -19,15 +20,15 @@ import (
 
 // listedConversation is one element of `conversations --json`.
 type listedConversation struct {
-	ContextID     string         `json:"contextId"`
-	Owner         string         `json:"owner"`
-	State         sqlite.State   `json:"state"`
-	Workspace     string         `json:"workspace"`
-	WorkspaceKind workspace.Kind `json:"workspaceKind"`
-	SessionID     string         `json:"sessionId"`
-	Budget        sqlite.Budget  `json:"budget"`
-	Created       time.Time      `json:"created"`
-	LastUsed      time.Time      `json:"lastUsed"`
+	ContextID     string            `json:"contextId"`
+	Owner         string            `json:"owner"`
+	State         domain.State      `json:"state"`
+	Workspace     string            `json:"workspace"`
+	WorkspaceKind domain.SourceKind `json:"workspaceKind"`
+	SessionID     string            `json:"sessionId"`
+	Budget        domain.Budget     `json:"budget"`
+	Created       time.Time         `json:"created"`
+	LastUsed      time.Time         `json:"lastUsed"`
 }
 
 func conversationsCommand(rt *service.Runtime) *cobra.Command {
@@ -50,7 +51,7 @@ func conversationsCommand(rt *service.Runtime) *cobra.Command {
 			for i, c := range stored {
 				list[i] = listedConversation{
 					ContextID: c.Key.ContextID, Owner: c.Key.Owner, State: c.State,
-					Workspace: c.Workspace.Path(cfg.Dir()), WorkspaceKind: c.Workspace.Kind,
+					Workspace: workspace.Path(cfg.Dir(), c.Workspace, c.Spec.Source), WorkspaceKind: c.Spec.Source.Kind,
 					SessionID: c.SessionID, Budget: c.Budget, Created: c.Created, LastUsed: c.LastUsed,
 				}
 			}

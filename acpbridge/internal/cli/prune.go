@@ -15,7 +15,6 @@ import (
 	"github.com/ambassy/ambassy/acpbridge/internal/core/retention"
 	"github.com/ambassy/ambassy/acpbridge/internal/settings"
 	"github.com/ambassy/ambassy/acpbridge/internal/store/sqlite"
-	"github.com/ambassy/ambassy/acpbridge/internal/workspace"
 	"github.com/ambassy/ambassy/shared/safetext"
 	"github.com/ambassy/ambassy/shared/service"
 )
@@ -88,10 +87,10 @@ func pruneAlone(ctx context.Context, cfg *settings.Config, request retention.Req
 		return retention.Report{}, nil
 	}
 	var pruner retention.Pruner
-	if pruner.Workspaces, err = workspace.New(ctx, cfg.Workspaces()); err != nil {
+	if pruner.Workspaces, _, err = cfg.Workspaces(ctx); err != nil {
 		return retention.Report{}, service.Usagef("%w", err)
 	}
-	if pruner.Store, err = sqlite.Open(cfg.Dir()); err != nil {
+	if pruner.Store, err = sqlite.Open(ctx, cfg.Dir(), cfg.Agent); err != nil {
 		return retention.Report{}, err
 	}
 	report := pruner.Prune(ctx, request)

@@ -83,7 +83,12 @@ func (c *Config) Adapter() acpclient.Config {
 	}
 }
 
-// Workspaces is the part of the settings that says where conversations work.
-func (c *Config) Workspaces() workspace.Config {
-	return workspace.Config{Dir: c.Dir(), Cwd: string(c.Cwd), Repo: string(c.Repo), MaxFileBytes: int64(c.MaxFileBytes)}
+// Workspaces opens the folder in which conversations work, and returns the source of a new one.
+func (c *Config) Workspaces(ctx context.Context) (*workspace.Manager, domain.Source, error) {
+	source, err := workspace.Resolve(ctx, string(c.Cwd), string(c.Repo))
+	if err != nil {
+		return nil, source, err
+	}
+	m, err := workspace.New(workspace.Config{Dir: c.Dir(), Source: source, MaxFileBytes: int64(c.MaxFileBytes)})
+	return m, source, err
 }

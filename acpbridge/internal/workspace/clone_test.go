@@ -31,7 +31,7 @@ func repository(t testing.TB, files ...string) string {
 	return dir
 }
 
-func walk(t failer, dir string, visit func(name string, info fs.FileInfo)) {
+func walk(t testing.TB, dir string, visit func(name string, info fs.FileInfo)) {
 	t.Helper()
 	must(t, filepath.Walk(dir, func(path string, info fs.FileInfo, err error) error {
 		if err == nil {
@@ -53,7 +53,7 @@ func TestTheOperatorsCheckoutIsNeverWrittenOrShared(t *testing.T) {
 	}
 	before := stamps()
 
-	w := fresh(t, Config{Repo: repo})
+	w := fresh(t, config{Repo: repo})
 	equal(t, "the notice", w.Notice(t.Context()), "")
 	shell(t, w.Dir, "echo b >a; git commit -qam second; git push origin HEAD:refs/heads/pushed || true")
 	collect(t, w)
@@ -69,7 +69,7 @@ func TestTheOperatorsCheckoutIsNeverWrittenOrShared(t *testing.T) {
 
 func TestUncommittedChangesAreToldAndANewCommitMakesACloneStale(t *testing.T) {
 	repo := repository(t, "a", "a\n")
-	w := fresh(t, Config{Repo: repo})
+	w := fresh(t, config{Repo: repo})
 	for _, script := range []string{"echo b >a", "git checkout -q a; echo new >b"} {
 		shell(t, repo, script)
 		if notice := w.Notice(t.Context()); !strings.Contains(notice, "has uncommitted changes") || w.Stale(t.Context()) {
@@ -93,24 +93,24 @@ func TestEveryKindOfRepositoryCanBeCloned(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			src, top := repository(t, "a", "a\n"), t.TempDir()
 			shell(t, top, "src='"+src+"'; "+script)
-			w := fresh(t, Config{Repo: filepath.Join(top, "repo")})
-			equal(t, "the starting commit", w.Record().Base+"\n", shell(t, top, "git -C repo rev-parse HEAD"))
+			w := fresh(t, config{Repo: filepath.Join(top, "repo")})
+			equal(t, "the starting commit", w.Source.Commit+"\n", shell(t, top, "git -C repo rev-parse HEAD"))
 			equal(t, "the notice", w.Notice(t.Context()), "")
-			equal(t, "an idle turn's artifacts", len(collect(t, w)), 0)
+			unchanged(t, w)
 
 			// A conversation does not depend on the repository once it has begun.
 			must(t, os.RemoveAll(top))
 			write(t, w.Dir, "a", "b\n")
-			equal(t, "the summary", collect(t, w)["changes.patch"].Description, "1 file changed, 1 insertion(+), 1 deletion(-)")
+			equal(t, "the summary", collect(t, w).Patch.Summary, "1 file changed, 1 insertion(+), 1 deletion(-)")
 		})
 	}
 }
 
 func TestAFailedCloneLeavesNoFolder(t *testing.T) {
 	repo := repository(t, "a", "a\n")
-	m := manager(t, Config{Repo: repo})
+	m := manager(t, config{Repo: repo})
 	must(t, os.RemoveAll(filepath.Join(repo, ".git", "objects")))
-	if _, err := m.Create(t.Context()); err == nil || !strings.Contains(err.Error(), "git clone") {
+	if _, err := m.Create(t.Context(), m.cfg.Source); err == nil || !strings.Contains(err.Error(), "git clone") {
 		t.Errorf("Create = %v", err)
 	}
 	if names, _ := m.parent.Names(); len(names) != 0 {

@@ -1,96 +1,108 @@
 package workspace
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
+	"maps"
 	"os"
-	"path/filepath"
-	"strings"
-	"unicode/utf8"
+	"path"
+	"slices"
 
-	"github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/ambassy/ambassy/acpbridge/internal/workspace/git"
 )
 
 // collectPatches also returns the state to record, or nil if last still holds.
-func (w *Workspace) collectPatches(ctx context.Context, root *os.Root, last *reported) (Output, *reported, error) {
-	if w.ledger == nil {
-		l, err := openLedger(ctx, filepath.Join(w.home, ledgerName), w.record.Base)
-		if err != nil {
-			return Output{}, nil, err
-		}
-		w.ledger = l
+func (w *Workspace) collectPatches(ctx context.Context, root *os.Root, last *reported) (*Changes, *reported, error) {
+	if err := w.loadBase(ctx); err != nil {
+		return nil, nil, err
 	}
 	firstTurn, before := last.Tree == "", last.Files
 	if firstTurn {
-		before = w.ledger.base
+		before = w.base
 	}
 	now, err := w.scanClone(ctx, root, before)
 	if err != nil {
-		return Output{}, nil, err
+		return nil, nil, err
 	}
 	if changed, deleted := now.since(before); len(changed)+len(deleted) == 0 {
 		last.Files = now
 		if firstTurn {
-			return Output{}, &reported{Files: now, Tree: w.record.Base}, nil
+			return nil, &reported{Files: now, Tree: w.Source.Commit}, nil
 		}
-		return Output{}, nil, nil
+		return nil, nil, nil
 	}
 
-	tree, omitted, err := w.ledger.writeTree(ctx, root, now, w.manager.limits)
+	files, leftOut := w.readTree(root, now)
+	tree, refused, err := w.baseline().WriteTree(ctx, files)
 	if err != nil {
-		return Output{}, nil, err
+		return nil, nil, err
 	}
-	var out Output
-	if omitted.count > 0 {
-		out.Notice = fmt.Sprintf("The patch is incomplete: it leaves out %s, listed in its data part.", plural(omitted.count, "path"))
+	for _, name := range refused {
+		leftOut = append(leftOut, Omission{name, "a name that git refuses"})
 	}
-	if err := w.addPatch(ctx, &out, "changes.patch", w.record.Base, tree, omitted); err != nil {
-		return Output{}, nil, err
+	changes, limit := &Changes{LeftOut: leftOut}, 2*w.maxTotalBytes() // a patch holds what was removed as well
+	if changes.Patch, err = w.baseline().Diff(ctx, w.Source.Commit, tree, limit); err == nil && !firstTurn {
+		changes.TurnPatch, err = w.baseline().Diff(ctx, last.Tree, tree, limit)
 	}
-	if !firstTurn {
-		if err := w.addPatch(ctx, &out, "turn.patch", last.Tree, tree, omitted); err != nil {
-			return Output{}, nil, err
-		}
+	return changes, &reported{Files: now, Tree: tree}, err
+}
+
+func (w *Workspace) loadBase(ctx context.Context) error {
+	if w.base != nil {
+		return nil
 	}
-	return out, &reported{Files: now, Tree: tree}, nil
+	files, err := w.baseline().Files(ctx, w.Source.Commit)
+	if err != nil {
+		return err
+	}
+	w.base, w.tracked = snapshot{}, pathSet{}
+	for _, file := range files {
+		w.base[file.Path] = entry{Mode: file.Mode, Sum: file.ID, Size: file.Size}
+		w.tracked.add(file.Path)
+	}
+	return nil
 }
 
 func (w *Workspace) scanClone(ctx context.Context, root *os.Root, before snapshot) (snapshot, error) {
-	filter, err := newIgnoreFilter(w.ledger, root)
+	ignorer, err := w.baseline().OpenIgnorer()
 	if err != nil {
 		return nil, err
 	}
-	defer filter.close()
-	s := scanner{filter: filter, objects: w.ledger.objects, maxFileBytes: w.manager.limits.file, base: w.ledger.base, before: before}
+	defer ignorer.Close()
+	s := scanner{
+		clone:   &cloneFilter{workspace: w, root: root, ignorer: ignorer},
+		objects: formatOf(w.Source.Commit), maxFileBytes: w.MaxFileBytes, base: w.base, before: before,
+	}
 	return s.scan(ctx, root)
 }
 
-// addPatch adds an artifact of two parts: the patch, and its summary as data. A patch is never cut short,
-// since half of one could apply and look like the whole.
-func (w *Workspace) addPatch(ctx context.Context, out *Output, name, from, to string, omitted omissions) error {
-	limit := 2 * w.manager.limits.total // a patch holds what was removed as well
-	patch, summary, err := w.ledger.diff(ctx, from, to, limit)
-	if errors.Is(err, errPatchTooLarge) {
-		withheld := fmt.Sprintf("%s is withheld: it is over %d bytes. The operator can raise ACP_MAX_FILE_BYTES, or take the work from the workspace.", name, limit)
-		out.Notice = strings.TrimSpace(out.Notice + " " + withheld)
-		summary += "; " + withheld
-	} else if err != nil {
-		return err
+// readTree reads what differs from the starting commit. A path that is left out stays as it was there.
+func (w *Workspace) readTree(root *os.Root, now snapshot) (files []git.File, omitted []Omission) {
+	leftOut, room := map[string]bool{}, w.maxTotalBytes()
+	for _, name := range slices.Sorted(maps.Keys(now)) {
+		var content []byte
+		e := now[name]
+		switch {
+		case e.LeftOut != "", e.Sum == w.base[name].Sum:
+		case e.Size > room:
+			e.LeftOut = overTotal
+		default:
+			content, e.LeftOut = read(root, name, e.Mode, w.MaxFileBytes)
+			e.Sum = formatOf(w.Source.Commit).sum(content) // it may have changed since the scan
+		}
+		if e.LeftOut != "" {
+			omitted, leftOut[name] = append(omitted, Omission{name, e.LeftOut}), true
+			continue
+		}
+		room -= int64(len(content))
+		files = append(files, git.File{Path: name, Mode: e.Mode, ID: e.Sum, Content: content})
 	}
-
-	artifact := &a2a.Artifact{ID: a2a.NewArtifactID(), Name: name, Description: cmp.Or(summary, "no changes")}
-	switch {
-	case len(patch) == 0:
-	case utf8.Valid(patch):
-		artifact.Parts = append(artifact.Parts, &a2a.Part{Content: a2a.Text(patch), MediaType: patchType})
-	default: // JSON would replace the bytes that are not UTF-8
-		artifact.Parts = append(artifact.Parts, &a2a.Part{Content: a2a.Raw(patch), MediaType: patchType, Filename: name})
+	for name, e := range w.base {
+		for above := name; above != "." && len(leftOut) > 0; above = path.Dir(above) {
+			if leftOut[above] {
+				files = append(files, git.File{Path: name, Mode: e.Mode, ID: e.Sum})
+				break
+			}
+		}
 	}
-	data := map[string]any{"summary": artifact.Description, "baseCommit": w.record.Base}
-	omitted.addTo(data)
-	artifact.Parts = append(artifact.Parts, dataPart(data))
-	out.Artifacts = append(out.Artifacts, artifact)
-	return nil
+	return files, omitted
 }

@@ -71,18 +71,10 @@ func (s snapshot) since(before snapshot) (changed, deleted []string) {
 	return changed, deleted
 }
 
-// A filter decides what a scan takes in.
-type filter interface {
-	// enter is called for each folder, before judge is called for what it holds.
-	enter(dir *os.Root, name string) error
-	// judge returns ignore for a path to pass over in silence, or a reason to list it as left out.
-	judge(ctx context.Context, name string, isDir bool) (ignore bool, leftOut string, err error)
-}
-
 // scanner takes a snapshot while the agent may still be changing things. It reaches files only through
 // os.Root, and never opens one in a way that could wait.
 type scanner struct {
-	filter       filter
+	clone        *cloneFilter // nil for a scratch workspace
 	objects      objectFormat
 	maxFileBytes int64
 	base         snapshot // a clone's starting commit, whose files are read however large
@@ -94,15 +86,14 @@ type scanner struct {
 
 func (s *scanner) scan(ctx context.Context, root *os.Root) (snapshot, error) {
 	s.found = make(snapshot, len(s.before))
-	if err := s.folder(ctx, root, "", 0); err != nil {
-		return nil, err
-	}
-	return s.found, nil
+	return s.found, s.folder(ctx, root, "", 0)
 }
 
 func (s *scanner) folder(ctx context.Context, dir *os.Root, prefix string, depth int) error {
-	if err := s.filter.enter(dir, prefix); err != nil {
-		return err
+	if s.clone != nil {
+		if err := s.clone.enter(dir, prefix); err != nil {
+			return err
+		}
 	}
 	listing, err := dir.Open(".")
 	if err != nil {
@@ -140,15 +131,16 @@ func (s *scanner) visit(ctx context.Context, dir *os.Root, base, name string, de
 		s.found[name] = entry{LeftOut: tooDeep}
 		return nil
 	}
-	ignore, leftOut, err := s.filter.judge(ctx, name, info.IsDir())
-	if ignore || err != nil {
-		return err
+	if s.clone != nil {
+		if ignore, err := s.clone.ignores(ctx, name, info.IsDir()); ignore || err != nil {
+			return err
+		}
 	}
 
 	e := describe(info)
 	switch was := s.before[name]; {
-	case leftOut != "":
-		e.LeftOut = leftOut
+	case info.IsDir() && s.clone == nil && toolFolder(base) != "":
+		e.LeftOut = toolFolder(base)
 	case info.IsDir() && s.base[name].Mode == modeSubmodule:
 		e = s.base[name]
 		if !isEmpty(dir, base) {
@@ -227,7 +219,7 @@ func describe(info fs.FileInfo) entry {
 	return e
 }
 
-// openFolder is dir.OpenRoot, which as it stands would wait for ever on a FIFO put in the folder's place.
+// openFolder is dir.OpenRoot, which as it stands would wait for ever on a FIFO put where the folder was.
 // It opens every name but the last with O_DIRECTORY, hence the dot.
 func openFolder(dir *os.Root, name string) (*os.Root, error) {
 	return dir.OpenRoot(name + "/.")
@@ -239,7 +231,7 @@ func open(dir *os.Root, name, mode string) (io.ReadCloser, error) {
 		target, err := dir.Readlink(name)
 		return io.NopCloser(strings.NewReader(target)), err
 	}
-	// Without O_NONBLOCK, a FIFO put in the file's place would hold the open for ever.
+	// Without O_NONBLOCK, a FIFO put where the file was would hold the open for ever.
 	file, err := dir.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil, err

@@ -1,7 +1,7 @@
 package workspace
 
 import (
-	"context"
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -11,50 +11,45 @@ import (
 	"testing"
 	"time"
 
-	"github.com/a2aproject/a2a-go/v2/a2a"
-	"github.com/google/go-cmp/cmp"
+	gocmp "github.com/google/go-cmp/cmp"
 	"go.uber.org/goleak"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// failer is what testing.TB and rapid.T have in common.
-type failer interface {
-	Helper()
-	Fatal(...any)
-	Fatalf(string, ...any)
-}
-
-func must(t failer, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
 }
 
-func equal(t failer, what string, got, want any) {
+func equal(t testing.TB, what string, got, want any) {
 	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
+	if diff := gocmp.Diff(want, got); diff != "" {
 		t.Fatalf("%s (-want +got):\n%s", what, diff)
 	}
 }
 
-func manager(t testing.TB, cfg Config) *Manager {
+// config is what a test says of the settings.
+type config struct {
+	Dir, Cwd, Repo string
+	MaxFileBytes   int64
+}
+
+func manager(t testing.TB, cfg config) *Manager {
 	t.Helper()
-	if cfg.Dir == "" {
-		cfg.Dir = t.TempDir()
-	}
-	if cfg.MaxFileBytes == 0 {
-		cfg.MaxFileBytes = 1 << 20
-	}
-	m, err := New(t.Context(), cfg)
+	source, err := Resolve(t.Context(), cfg.Cwd, cfg.Repo)
+	must(t, err)
+	m, err := New(Config{Dir: cmp.Or(cfg.Dir, t.TempDir()), Source: source, MaxFileBytes: cmp.Or(cfg.MaxFileBytes, 1<<20)})
 	must(t, err)
 	return m
 }
 
-func fresh(t testing.TB, cfg Config) *Workspace {
+func fresh(t testing.TB, cfg config) *Workspace {
 	t.Helper()
-	w, err := manager(t, cfg).Create(t.Context())
+	m := manager(t, cfg)
+	w, err := m.Create(t.Context(), m.cfg.Source)
 	must(t, err)
 	return w
 }
@@ -62,13 +57,13 @@ func fresh(t testing.TB, cfg Config) *Workspace {
 // reopen is the workspace as a restarted bridge would find it.
 func reopen(t testing.TB, w *Workspace) *Workspace {
 	t.Helper()
-	again, err := w.manager.Open(w.Record())
+	again, err := w.manager.Open(w.Name, w.Source)
 	must(t, err)
 	return again
 }
 
 // write takes names and contents in turn.
-func write(t failer, dir string, files ...string) {
+func write(t testing.TB, dir string, files ...string) {
 	t.Helper()
 	for i := 0; i < len(files); i += 2 {
 		path := filepath.Join(dir, files[i])
@@ -78,7 +73,7 @@ func write(t failer, dir string, files ...string) {
 }
 
 // shell does what an agent's command would, and returns its output.
-func shell(t failer, dir, script string) string {
+func shell(t testing.TB, dir, script string) string {
 	t.Helper()
 	cmd := exec.Command("sh", "-ec", script)
 	cmd.Dir, cmd.Env = dir, testEnv()
@@ -98,30 +93,24 @@ func testEnv() []string {
 	}
 }
 
-func nothingLost(context.Context, a2a.TaskID, a2a.ArtifactID) (bool, error) { return false, nil }
+func nothingLost(Receipt) (bool, error) { return false, nil }
 
-func collect(t testing.TB, w *Workspace) map[string]*a2a.Artifact {
+func collect(t testing.TB, w *Workspace) *Changes {
 	t.Helper()
-	out, err := w.Collect(t.Context(), "task", nothingLost)
+	changes, err := w.Collect(t.Context(), Receipt{}, nothingLost)
 	must(t, err)
-	byName := map[string]*a2a.Artifact{}
-	for _, artifact := range out.Artifacts {
-		byName[artifact.Name] = artifact
-	}
-	return byName
+	return changes
 }
 
-func notes(artifact *a2a.Artifact) map[string]any {
-	data, _ := artifact.Parts[len(artifact.Parts)-1].Data().(map[string]any)
-	return data
+func unchanged(t testing.TB, w *Workspace) {
+	t.Helper()
+	equal(t, "the changes", collect(t, w), (*Changes)(nil))
 }
 
-func leftOut(artifact *a2a.Artifact) map[string]string {
+func leftOut(changes *Changes) map[string]string {
 	reasons := map[string]string{}
-	listed, _ := notes(artifact)["leftOut"].([]any)
-	for _, item := range listed {
-		item := item.(map[string]any)
-		reasons[item["path"].(string)] = item["reason"].(string)
+	for _, o := range changes.LeftOut {
+		reasons[o.Path] = o.Reason
 	}
 	return reasons
 }
@@ -132,31 +121,31 @@ func exists(path string) bool {
 }
 
 func TestAWorkspaceIsFoundAgainAndLeavesNothingWhenRemoved(t *testing.T) {
-	w := fresh(t, Config{})
+	w := fresh(t, config{})
 	again := reopen(t, w)
-	if again.Dir != w.Dir || again.Private != w.Private || !again.Made || within(w.Dir, w.Private) {
+	if again.Dir != w.Dir || again.Private != w.Private || strings.HasPrefix(w.Private, w.Dir) {
 		t.Fatalf("made %+v, found %+v", w, again)
 	}
 	must(t, w.Remove())
 	if entries, _ := os.ReadDir(w.manager.parent.Dir()); len(entries) != 0 {
 		t.Errorf("left behind: %v", entries)
 	}
-	if _, err := w.manager.Open(w.Record()); !errors.Is(err, ErrGone) {
+	if _, err := w.manager.Open(w.Name, w.Source); !errors.Is(err, ErrGone) {
 		t.Errorf("Open after Remove = %v; want ErrGone", err)
 	}
 }
 
 func TestAFolderReplacedByASymlinkIsNeitherUsedNorFollowed(t *testing.T) {
 	for _, name := range []string{".", workName, privateName} {
-		w, outside := fresh(t, Config{}), t.TempDir()
+		w, outside := fresh(t, config{}), t.TempDir()
 		write(t, outside, "work/secret", "x", "private/secret", "x")
 		must(t, os.RemoveAll(filepath.Join(w.home, name)))
 		must(t, os.Symlink(outside, filepath.Join(w.home, name)))
 
-		if _, err := w.manager.Open(w.Record()); !errors.Is(err, ErrGone) {
+		if _, err := w.manager.Open(w.Name, w.Source); !errors.Is(err, ErrGone) {
 			t.Errorf("%s: Open = %v; want ErrGone", name, err)
 		}
-		if out, _ := w.Collect(t.Context(), "task", nothingLost); len(out.Artifacts) > 0 {
+		if changes, _ := w.Collect(t.Context(), Receipt{}, nothingLost); changes != nil {
 			t.Errorf("%s: Collect read through the symlink", name)
 		}
 		must(t, w.Remove())
@@ -168,12 +157,12 @@ func TestAFolderReplacedByASymlinkIsNeitherUsedNorFollowed(t *testing.T) {
 
 func TestTheOperatorsFolderIsUsedButNeverCollectedOrRemoved(t *testing.T) {
 	state, cwd := t.TempDir(), t.TempDir()
-	w := fresh(t, Config{Dir: state, Cwd: cwd})
+	w := fresh(t, config{Dir: state, Cwd: cwd})
 	write(t, w.Dir, "result.txt", "x")
-	if w.Made || len(collect(t, w)) != 0 {
+	if w.Source.Made() || collect(t, w) != nil {
 		t.Errorf("ACP_CWD is treated as disposable: %+v", w)
 	}
-	if _, err := manager(t, Config{Dir: state}).Open(w.Record()); !errors.Is(err, ErrGone) {
+	if _, err := manager(t, config{Dir: state}).Open(w.Name, w.Source); !errors.Is(err, ErrGone) {
 		t.Errorf("with ACP_CWD unset, Open = %v; want ErrGone", err)
 	}
 	must(t, w.Remove())
@@ -184,9 +173,9 @@ func TestTheOperatorsFolderIsUsedButNeverCollectedOrRemoved(t *testing.T) {
 
 func TestAnOldWorkspaceThatBecameACPCWDIsKept(t *testing.T) {
 	state := t.TempDir()
-	old := fresh(t, Config{Dir: state})
-	m := manager(t, Config{Dir: state, Cwd: old.Dir})
-	if err := m.Remove(old.Record()); err == nil || !exists(old.Dir) {
+	old := fresh(t, config{Dir: state})
+	m := manager(t, config{Dir: state, Cwd: old.Dir})
+	if err := m.Remove(old.Name); err == nil || !exists(old.Dir) {
 		t.Errorf("ACP_CWD was removed, or said to be: %v", err)
 	}
 	strays, err := m.Strays(nil, time.Now())
@@ -194,32 +183,31 @@ func TestAnOldWorkspaceThatBecameACPCWDIsKept(t *testing.T) {
 }
 
 func TestStraysAreWhatAnEarlierProcessLeftUnrecorded(t *testing.T) {
-	cfg := Config{Dir: t.TempDir()}
+	cfg := config{Dir: t.TempDir()}
 	spare, recorded, used := fresh(t, cfg), fresh(t, cfg), fresh(t, cfg)
 	write(t, used.Dir, "work.txt", "x")
 	collect(t, used)
 	m := fresh(t, cfg).manager // its own spare is no stray
 
-	strays, err := m.Strays([]Record{recorded.Record()}, time.Now().Add(-time.Hour))
+	strays, err := m.Strays([]string{recorded.Name}, time.Now().Add(-time.Hour))
 	must(t, err)
-	equal(t, "the strays", strays, []Record{{Name: spare.record.Name}})
-	strays, err = m.Strays([]Record{recorded.Record(), spare.Record()}, time.Now().Add(time.Hour))
+	equal(t, "the strays", strays, []string{spare.Name})
+	strays, err = m.Strays([]string{recorded.Name, spare.Name}, time.Now().Add(time.Hour))
 	must(t, err)
-	equal(t, "the strays once their work is old", strays, []Record{{Name: used.record.Name}})
+	equal(t, "the strays once their work is old", strays, []string{used.Name})
 }
 
-func TestBadPlacesAreRefusedWithAdvice(t *testing.T) {
+func TestBadSourcesAreRefusedWithAdvice(t *testing.T) {
 	repo, unborn := repository(t, "sub/a", "a"), t.TempDir()
 	shell(t, unborn, "git init -q")
-	for advice, cfg := range map[string]Config{
+	for advice, cfg := range map[string]config{
 		"unset one":              {Repo: repo, Cwd: repo},
 		"use ACP_CWD":            {Repo: t.TempDir()},
 		"name its top folder":    {Repo: filepath.Join(repo, "sub")},
 		"commit something first": {Repo: unborn},
 	} {
-		cfg.Dir = t.TempDir()
-		if _, err := New(t.Context(), cfg); err == nil || !strings.Contains(err.Error(), advice) || !strings.Contains(err.Error(), "ACP_REPO") {
-			t.Errorf("New = %v; want ACP_REPO and %q", err, advice)
+		if _, err := Resolve(t.Context(), cfg.Cwd, cfg.Repo); err == nil || !strings.Contains(err.Error(), advice) || !strings.Contains(err.Error(), "ACP_REPO") {
+			t.Errorf("Resolve = %v; want ACP_REPO and %q", err, advice)
 		}
 	}
 }

@@ -13,7 +13,7 @@ import (
 
 	"github.com/ambassy/ambassy/acpbridge/internal/core/conversation"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/translate"
-	"github.com/ambassy/ambassy/acpbridge/internal/store/sqlite"
+	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
 	"github.com/ambassy/ambassy/shared/a2aserver"
 	"github.com/ambassy/ambassy/shared/parts"
@@ -64,7 +64,7 @@ func (e *Executor) Execute(ctx context.Context, call *a2asrv.ExecutorContext) it
 // dispatch returns the job that takes a message or, if none does, the event that answers it.
 func (e *Executor) dispatch(call *a2asrv.ExecutorContext) (*conversation.Job, a2a.Event) {
 	request := conversation.Request{
-		Key: sqlite.Key{Owner: call.User.Name, ContextID: call.ContextID}, Task: call.TaskID, Parts: call.Message.Parts,
+		Key: domain.Key{Owner: call.User.Name, ContextID: call.ContextID}, Task: call.TaskID, Parts: call.Message.Parts,
 	}
 	e.journal(request.Key, call.TaskID).Call().Bool("reply", call.StoredTask != nil).Int("parts", len(request.Parts)).Msg("task.start")
 	if job := e.Conversations.Parked(call.TaskID); job != nil {
@@ -92,7 +92,7 @@ func (e *Executor) dispatch(call *a2asrv.ExecutorContext) (*conversation.Job, a2
 }
 
 // askForInput parks a task whose message was empty. It needs no adapter.
-func (e *Executor) askForInput(call *a2asrv.ExecutorContext, key sqlite.Key, asked *translate.Form) a2a.Event {
+func (e *Executor) askForInput(call *a2asrv.ExecutorContext, key domain.Key, asked *translate.Form) a2a.Event {
 	if asked != nil {
 		return translate.Status(call, a2a.TaskStateInputRequired, translate.KindQuestion, asked.Parts(errors.New("it is empty"))...)
 	}
@@ -126,7 +126,7 @@ func (e *Executor) Cancel(_ context.Context, call *a2asrv.ExecutorContext) iter.
 
 // Record logs and counts a task's ending or parking, whoever caused it.
 func (e *Executor) Record(outcome a2aserver.Outcome) {
-	key := sqlite.Key{Owner: outcome.Owner, ContextID: outcome.ContextID}
+	key := domain.Key{Owner: outcome.Owner, ContextID: outcome.ContextID}
 	session, budget := e.Conversations.Standing(context.Background(), key)
 	log := e.Journal.For(telemetry.IDs{Caller: key.Owner, ContextID: key.ContextID, TaskID: string(outcome.TaskID), SessionID: session})
 	if !outcome.State.Terminal() {
@@ -144,7 +144,7 @@ func (e *Executor) Record(outcome a2aserver.Outcome) {
 	begin().Stringer("state", outcome.State).Str("statusText", log.Quote(outcome.Text)).Interface("budget", budget).Msg(event)
 }
 
-func (e *Executor) journal(key sqlite.Key, task a2a.TaskID) *telemetry.Journal {
+func (e *Executor) journal(key domain.Key, task a2a.TaskID) *telemetry.Journal {
 	return e.Journal.For(telemetry.IDs{Caller: key.Owner, ContextID: key.ContextID, TaskID: string(task)})
 }
 

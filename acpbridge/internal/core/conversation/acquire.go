@@ -11,7 +11,7 @@ import (
 
 	"github.com/ambassy/ambassy/acpbridge/internal/core/pool"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/translate"
-	"github.com/ambassy/ambassy/acpbridge/internal/store/sqlite"
+	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/acpbridge/internal/workspace"
 )
 
@@ -76,7 +76,7 @@ func (j *Job) acquire() (*agent, error) {
 	}
 	var ws *workspace.Workspace
 	if known {
-		if ws, err = m.cfg.Workspaces.Open(record.Workspace); errors.Is(err, workspace.ErrGone) {
+		if ws, err = m.cfg.Workspaces.Open(record.Workspace, record.Spec.Source); errors.Is(err, workspace.ErrGone) {
 			j.journal.Trouble().Err(err).Msg("workspace.lost")
 			j.notice("This conversation's workspace is gone, so the agent works in a new one.")
 		} else if err != nil {
@@ -98,7 +98,8 @@ func (j *Job) acquire() (*agent, error) {
 		a.origin = sessionNew
 	}
 	if ws == nil {
-		record.Workspace = a.workspace.Record()
+		record.Spec = m.cfg.Spec
+		record.Workspace, record.Spec.Source = a.workspace.Name, a.workspace.Source
 		if err := j.adopt(a, record); err != nil {
 			return nil, err
 		}
@@ -107,7 +108,7 @@ func (j *Job) acquire() (*agent, error) {
 	return a, nil
 }
 
-func (j *Job) record() (record sqlite.Conversation, known bool, err error) {
+func (j *Job) record() (record domain.Conversation, known bool, err error) {
 	c := j.place.conversation
 	if cached := c.record.Load(); cached != nil {
 		return *cached, true, nil
@@ -145,7 +146,7 @@ func (j *Job) takeSeat() (*pool.Seat, error) {
 }
 
 // adopt makes an agent's new workspace the conversation's.
-func (j *Job) adopt(a *agent, record sqlite.Conversation) error {
+func (j *Job) adopt(a *agent, record domain.Conversation) error {
 	if !a.disposable.Swap(false) {
 		return errors.New("the agent exited as soon as it had started")
 	}
@@ -158,7 +159,7 @@ func (j *Job) adopt(a *agent, record sqlite.Conversation) error {
 	return nil
 }
 
-func (j *Job) save(record sqlite.Conversation) error {
+func (j *Job) save(record domain.Conversation) error {
 	if err := j.manager.cfg.Store.SaveConversation(context.WithoutCancel(j.ctx), record); err != nil {
 		return fmt.Errorf("the conversation could not be saved: %w", err)
 	}

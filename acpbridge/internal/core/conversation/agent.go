@@ -13,8 +13,8 @@ import (
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/host"
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/launch"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/pool"
+	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/acpbridge/internal/policy"
-	"github.com/ambassy/ambassy/acpbridge/internal/store/sqlite"
 	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
 	"github.com/ambassy/ambassy/acpbridge/internal/workspace"
 )
@@ -32,7 +32,7 @@ type agent struct {
 	meter     meter
 
 	// key is its conversation's, once it has one.
-	key atomic.Pointer[sqlite.Key]
+	key atomic.Pointer[domain.Key]
 	// disposable says that no conversation records the workspace, so it goes with the agent.
 	disposable atomic.Bool
 	// prompting is held through a turn, so that a shutdown cancels it before it stops the agent.
@@ -78,7 +78,7 @@ func (m *Manager) start(ctx context.Context, seat *pool.Seat, ws *workspace.Work
 func (a *agent) launch(ctx context.Context, restore acp.SessionId) (err error) {
 	cfg := &a.manager.cfg
 	if a.workspace == nil {
-		if a.workspace, err = cfg.Workspaces.Create(ctx); err != nil {
+		if a.workspace, err = cfg.Workspaces.Create(ctx, cfg.Spec.Source); err != nil {
 			return fmt.Errorf("no workspace could be made: %w", err)
 		}
 		a.disposable.Store(true)
@@ -88,7 +88,7 @@ func (a *agent) launch(ctx context.Context, restore acp.SessionId) (err error) {
 		return err
 	}
 	a.rules = cfg.Rules
-	a.rules.Workspace, a.rules.Made = ws.Dir, ws.Made
+	a.rules.Workspace, a.rules.Made = ws.Dir, ws.Source.Made()
 	a.adapter, err = acpclient.Start(ctx, &cfg.Adapter, acpclient.Options{
 		Command:     a.cell.AdapterCommand(),
 		SessionMeta: a.cell.Meta,
@@ -154,7 +154,7 @@ func (a *agent) closeCell() {
 func (a *agent) stale(ctx context.Context) bool { return a.cell.Stale() || a.workspace.Stale(ctx) }
 
 // attach makes the agent a conversation's, unless it has ended meanwhile.
-func (a *agent) attach(key sqlite.Key) {
+func (a *agent) attach(key domain.Key) {
 	a.key.Store(&key)
 	a.manager.change(key, func(c *conversation) {
 		select {

@@ -11,7 +11,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/core/translate"
-	"github.com/ambassy/ambassy/acpbridge/internal/store/sqlite"
+	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
 	"github.com/ambassy/ambassy/acpbridge/internal/workspace"
 	"github.com/ambassy/ambassy/shared/parts"
@@ -25,7 +25,7 @@ const collectTimeout = 2 * time.Minute
 
 // Request is a message for the agent.
 type Request struct {
-	Key   sqlite.Key
+	Key   domain.Key
 	Task  a2a.TaskID
 	Parts []*a2a.Part
 	// Continued says that the task's answer was begun by an earlier run of the bridge.
@@ -36,7 +36,7 @@ type Request struct {
 // INPUT_REQUIRED it waits for Reply or Stop.
 type Job struct {
 	manager *Manager
-	key     sqlite.Key
+	key     domain.Key
 	info    a2a.TaskInfo
 	arrived time.Time
 	out     *outbox
@@ -230,15 +230,15 @@ func (j *Job) collect() error {
 	}
 	ctx, cancel := context.WithTimeout(j.manager.hurry, collectTimeout)
 	defer cancel()
-	output, err := j.workspace.Collect(ctx, j.info.TaskID, j.manager.cfg.Store.EndedWithout)
+	artifacts, notice, err := translate.Work(ctx, j.workspace, j.info.TaskID, j.manager.cfg.Store.EndedWithout)
 	if err != nil {
 		return fmt.Errorf("the agent's work could not be read from its workspace: %w", err)
 	}
-	for _, artifact := range output.Artifacts {
+	for _, artifact := range artifacts {
 		j.out.put(&a2a.TaskArtifactUpdateEvent{TaskID: j.info.TaskID, ContextID: j.info.ContextID, Artifact: artifact, LastChunk: true})
 	}
-	if output.Notice != "" {
-		j.notices = append(j.notices, output.Notice)
+	if notice != "" {
+		j.notices = append(j.notices, notice)
 	}
 	return nil
 }

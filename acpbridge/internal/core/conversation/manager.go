@@ -68,7 +68,7 @@ type Manager struct {
 	hasten         context.CancelFunc
 
 	mu            sync.Mutex
-	conversations map[sqlite.Key]*conversation // those with a job or an agent
+	conversations map[domain.Key]*conversation // those with a job or an agent
 	jobs          map[a2a.TaskID]*Job
 	spares        []*spare
 	health        error // of the last start
@@ -81,7 +81,7 @@ var errShutdown = errors.New("the bridge was shut down")
 func NewManager(cfg Config) *Manager {
 	m := &Manager{
 		cfg: cfg, seats: pool.New(cfg.MaxAdapters), health: errNotStarted,
-		conversations: map[sqlite.Key]*conversation{}, jobs: map[a2a.TaskID]*Job{},
+		conversations: map[domain.Key]*conversation{}, jobs: map[a2a.TaskID]*Job{},
 	}
 	m.running, m.stop = context.WithCancelCause(context.Background())
 	m.hurry, m.hasten = context.WithCancel(context.Background())
@@ -109,7 +109,7 @@ func (m *Manager) Parked(id a2a.TaskID) *Job {
 }
 
 // Admit says why a new task would be rejected in this conversation, if it would.
-func (m *Manager) Admit(key sqlite.Key) error {
+func (m *Manager) Admit(key domain.Key) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if c := m.conversations[key]; c != nil {
@@ -119,7 +119,7 @@ func (m *Manager) Admit(key sqlite.Key) error {
 }
 
 // Standing returns a conversation's session id, and what it has used so far.
-func (m *Manager) Standing(ctx context.Context, key sqlite.Key) (session string, budget sqlite.Budget) {
+func (m *Manager) Standing(ctx context.Context, key domain.Key) (session string, budget domain.Budget) {
 	m.mu.Lock()
 	c := m.conversations[key]
 	m.mu.Unlock()
@@ -137,7 +137,7 @@ var ErrBusy = errors.New("the conversation is in use")
 
 // Retire stops an idle conversation's agent and runs remove, while messages to
 // that conversation wait.
-func (m *Manager) Retire(ctx context.Context, key sqlite.Key, remove func() error) error {
+func (m *Manager) Retire(ctx context.Context, key domain.Key, remove func() error) error {
 	place := m.enterIfIdle(key)
 	if place == nil {
 		return ErrBusy

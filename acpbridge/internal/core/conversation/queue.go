@@ -10,14 +10,14 @@ import (
 
 	"github.com/ambassy/ambassy/acpbridge/internal/core/pool"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/translate"
-	"github.com/ambassy/ambassy/acpbridge/internal/store/sqlite"
+	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 )
 
 // conversation is one caller's context.
 type conversation struct {
-	key sqlite.Key
+	key domain.Key
 	// record is the stored record once it has been read. It is replaced, never changed.
-	record atomic.Pointer[sqlite.Conversation]
+	record atomic.Pointer[domain.Conversation]
 
 	// Guarded by the manager's lock, and changed only through Manager.change.
 	queue  []*place   // the first has the floor
@@ -44,7 +44,7 @@ func (c *conversation) blocked() error {
 // change is the only way in which a conversation's queue, question and agent
 // change. Afterwards it gives the floor to whoever is first, and forgets a
 // conversation that has nothing left in memory.
-func (m *Manager) change(key sqlite.Key, apply func(*conversation)) {
+func (m *Manager) change(key domain.Key, apply func(*conversation)) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	c := m.conversations[key]
@@ -78,7 +78,7 @@ func (c *conversation) join(task a2a.TaskID) *place {
 }
 
 // enter queues a task, or rejects it.
-func (m *Manager) enter(key sqlite.Key, task a2a.TaskID) (p *place, err error) {
+func (m *Manager) enter(key domain.Key, task a2a.TaskID) (p *place, err error) {
 	m.change(key, func(c *conversation) {
 		switch err = c.blocked(); {
 		case err != nil:
@@ -94,7 +94,7 @@ func (m *Manager) enter(key sqlite.Key, task a2a.TaskID) (p *place, err error) {
 }
 
 // enterIfIdle takes the floor if nobody has it, and otherwise returns nil.
-func (m *Manager) enterIfIdle(key sqlite.Key) (p *place) {
+func (m *Manager) enterIfIdle(key domain.Key) (p *place) {
 	m.change(key, func(c *conversation) {
 		if len(c.queue) == 0 {
 			p = c.join("")

@@ -14,9 +14,8 @@ import (
 
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/acpclient"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/translate"
+	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/acpbridge/internal/policy"
-	"github.com/ambassy/ambassy/acpbridge/internal/store/sqlite"
-	"github.com/ambassy/ambassy/acpbridge/internal/workspace"
 )
 
 // turn is one ACP prompt.
@@ -74,8 +73,8 @@ func (j *Job) takeTurn(a *agent, content []*a2a.Part) result {
 	ids.TaskID = ""
 	defer a.journal.Set(ids)
 
-	prompt, err := a.workspace.Deliver(content, a.adapter.Capabilities.PromptCapabilities)
-	if errors.Is(err, workspace.ErrRefused) {
+	prompt, err := translate.Prompt(a.workspace, content, a.adapter.Capabilities.PromptCapabilities)
+	if errors.Is(err, translate.ErrRefused) {
 		err = translate.Rejection("The message was not passed on: " + err.Error() + ".")
 	}
 	if err != nil {
@@ -228,9 +227,9 @@ func (t *turn) account(response acp.PromptResponse, costBetweenTurns float64, to
 	j, cfg := t.job, &t.job.manager.cfg
 	usage := usageOf(response.Usage, t.agent.meter.bill())
 	record := *j.place.conversation.record.Load()
-	record.Budget = sum(sum(record.Budget, usage), sqlite.Budget{CostUSD: costBetweenTurns})
+	record.Budget = sum(sum(record.Budget, usage), domain.Budget{CostUSD: costBetweenTurns})
 	j.place.conversation.record.Store(&record)
-	cfg.Store.SaveConversationSoon(record)
+	cfg.Store.SaveConversationSoon(j.ctx, record)
 
 	j.summary.StopReason, j.summary.Usage, j.summary.Budget = response.StopReason, sum(j.summary.Usage, usage), record.Budget
 	j.summary.Refusals = append(j.summary.Refusals, t.refusals...)

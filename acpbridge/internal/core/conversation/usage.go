@@ -7,7 +7,7 @@ import (
 	acp "github.com/coder/acp-go-sdk"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/core/translate"
-	"github.com/ambassy/ambassy/acpbridge/internal/store/sqlite"
+	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
 )
 
@@ -24,8 +24,8 @@ const (
 // summary is the data part that ends an answer.
 type summary struct {
 	StopReason      acp.StopReason      `json:"stopReason"`
-	Usage           sqlite.Budget       `json:"usage"`
-	Budget          sqlite.Budget       `json:"budget"`
+	Usage           domain.Budget       `json:"usage"`
+	Budget          domain.Budget       `json:"budget"`
 	ToolCalls       int                 `json:"toolCalls"`
 	FailedToolCalls int                 `json:"failedToolCalls"`
 	Refusals        []translate.Refusal `json:"refusals"`
@@ -33,8 +33,8 @@ type summary struct {
 }
 
 // usageOf is what one turn used. The agent is not trusted to count upward.
-func usageOf(reported *acp.Usage, costUSD float64) sqlite.Budget {
-	usage := sqlite.Budget{Turns: 1, CostUSD: costUSD}
+func usageOf(reported *acp.Usage, costUSD float64) domain.Budget {
+	usage := domain.Budget{Turns: 1, CostUSD: costUSD}
 	if reported == nil {
 		return usage
 	}
@@ -50,8 +50,8 @@ func usageOf(reported *acp.Usage, costUSD float64) sqlite.Budget {
 	return usage
 }
 
-func sum(a, b sqlite.Budget) sqlite.Budget {
-	return sqlite.Budget{
+func sum(a, b domain.Budget) domain.Budget {
+	return domain.Budget{
 		Turns:       a.Turns + b.Turns,
 		InputTokens: a.InputTokens + b.InputTokens, OutputTokens: a.OutputTokens + b.OutputTokens,
 		CachedReadTokens: a.CachedReadTokens + b.CachedReadTokens, CachedWriteTokens: a.CachedWriteTokens + b.CachedWriteTokens,
@@ -60,7 +60,7 @@ func sum(a, b sqlite.Budget) sqlite.Budget {
 	}
 }
 
-func countTokens(m *telemetry.Metrics, usage sqlite.Budget) {
+func countTokens(m *telemetry.Metrics, usage domain.Budget) {
 	m.Tokens("input", usage.InputTokens)
 	m.Tokens("output", usage.OutputTokens)
 	m.Tokens("cached_read", usage.CachedReadTokens)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/api/admin"
+	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/acpbridge/internal/store/sqlite"
 	"github.com/ambassy/ambassy/acpbridge/internal/workspace"
 )
@@ -28,7 +29,7 @@ type Pruner struct {
 
 	// Retire stops a conversation's idle adapter, and calls remove while no message can enter it. For a busy
 	// conversation it returns an error without calling remove. It is nil when no bridge is serving.
-	Retire func(ctx context.Context, key sqlite.Key, remove func() error) error
+	Retire func(ctx context.Context, key domain.Key, remove func() error) error
 }
 
 // Request says what to prune.
@@ -121,8 +122,8 @@ func (s *sweep) conversations(ctx context.Context) {
 			continue
 		}
 		line := Conversation{Owner: c.Key.Owner, ContextID: c.Key.ContextID, LastUsed: c.LastUsed}
-		if c.Workspace.Kind != workspace.Shared {
-			line.Workspace = s.Workspaces.Path(c.Workspace)
+		if c.Spec.Source.Kind != domain.Shared {
+			line.Workspace = s.Workspaces.Path(c.Workspace, c.Spec.Source)
 		}
 		s.report.Conversations = append(s.report.Conversations, line)
 	}
@@ -133,7 +134,7 @@ var errInUse = errors.New("the conversation is in use")
 
 // retire deletes the record before the folder. A crash in between leaves a stray for a later sweep, where the
 // other order would leave a conversation with half of its files.
-func (s *sweep) retire(ctx context.Context, c sqlite.Conversation) (removed bool) {
+func (s *sweep) retire(ctx context.Context, c domain.Conversation) (removed bool) {
 	what := fmt.Sprintf("context %.100q", c.Key.ContextID)
 	forget := func() error {
 		var err error
@@ -162,14 +163,14 @@ func (s *sweep) strays(ctx context.Context) {
 	if s.failed("list conversations", err) {
 		return
 	}
-	recorded := make([]workspace.Record, len(all))
+	recorded := make([]string, len(all))
 	for i, c := range all {
 		recorded[i] = c.Workspace
 	}
 	strays, err := s.Workspaces.Strays(recorded, s.cutoff)
 	s.failed("list workspaces", err)
 	for _, stray := range strays {
-		if ctx.Err() == nil && (s.dryRun || !s.failed(stray.Name, s.Workspaces.Remove(stray))) {
+		if ctx.Err() == nil && (s.dryRun || !s.failed(stray, s.Workspaces.Remove(stray))) {
 			s.report.Strays++
 		}
 	}

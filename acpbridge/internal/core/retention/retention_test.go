@@ -15,6 +15,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/core/retention"
+	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/acpbridge/internal/store/sqlite"
 	"github.com/ambassy/ambassy/acpbridge/internal/workspace"
 	"github.com/ambassy/ambassy/shared/taskstore"
@@ -26,6 +27,7 @@ const day = 24 * time.Hour
 
 // folder is a state folder on a fake clock.
 type folder struct {
+	source domain.Source
 	*retention.Pruner
 	t   *testing.T
 	dir string
@@ -35,10 +37,12 @@ func inFolder(t *testing.T, cwd string, test func(folder)) {
 	synctest.Test(t, func(t *testing.T) {
 		f := folder{Pruner: &retention.Pruner{}, t: t, dir: t.TempDir()}
 		var err error
-		f.Store, err = sqlite.Open(f.dir)
+		f.Store, err = sqlite.Open(t.Context(), f.dir, "claude")
 		f.must(err)
 		defer func() { f.must(f.Store.Close()) }()
-		f.Workspaces, err = workspace.New(t.Context(), workspace.Config{Dir: f.dir, Cwd: cwd})
+		f.source, err = workspace.Resolve(t.Context(), cwd, "")
+		f.must(err)
+		f.Workspaces, err = workspace.New(workspace.Config{Dir: f.dir, Source: f.source})
 		f.must(err)
 		test(f)
 	})
@@ -60,9 +64,9 @@ func (f folder) equal(what string, got, want any) {
 
 // converse records a conversation with one task, which has the same id.
 func (f folder) converse(id string, state a2a.TaskState) *workspace.Workspace {
-	w, err := f.Workspaces.Create(f.t.Context())
+	w, err := f.Workspaces.Create(f.t.Context(), f.source)
 	f.must(err)
-	f.must(f.Store.SaveConversation(f.t.Context(), sqlite.Conversation{Key: sqlite.Key{ContextID: id}, Workspace: w.Record()}))
+	f.must(f.Store.SaveConversation(f.t.Context(), domain.Conversation{Key: domain.Key{ContextID: id}, Workspace: w.Name, Spec: domain.Spec{Source: w.Source}}))
 	f.task(id, id, state)
 	return w
 }
@@ -145,7 +149,7 @@ func TestAConversationThatComesToLifeDuringASweepIsSpared(t *testing.T) {
 		f.converse("busy", a2a.TaskStateCompleted)
 		f.converse("raced", a2a.TaskStateCompleted)
 		time.Sleep(2 * day)
-		f.Retire = func(_ context.Context, key sqlite.Key, remove func() error) error {
+		f.Retire = func(_ context.Context, key domain.Key, remove func() error) error {
 			if key.ContextID == "busy" {
 				return errors.New("busy")
 			}

@@ -21,7 +21,7 @@ func turns(b *testing.B, s *Store, n int) {
 			for i := c; i < n; i += conversations {
 				task := newTask(a2a.NewTaskID(), record.Key.ContextID, a2a.TaskStateSubmitted)
 				err := s.Create(b.Context(), owner, task)
-				s.SaveConversationSoon(record)
+				s.SaveConversationSoon(b.Context(), record)
 				for _, update := range []taskstore.Update{become(a2a.TaskStateWorking), chunk("a short "), chunk("answer"), become(a2a.TaskStateCompleted)} {
 					if err == nil {
 						err = s.Apply(b.Context(), owner, task.ID, update)

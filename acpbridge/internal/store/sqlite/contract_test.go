@@ -5,6 +5,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/ambassy/ambassy/acpbridge/internal/store/storetest"
 	"github.com/ambassy/ambassy/shared/taskstore"
 	"github.com/ambassy/ambassy/shared/taskstore/taskstoretest"
 )
@@ -20,7 +21,7 @@ func must(t testing.TB, err error) {
 
 func open(t testing.TB, dir string) *Store {
 	t.Helper()
-	s, err := Open(dir)
+	s, err := Open(t.Context(), dir, "claude")
 	must(t, err)
 	t.Cleanup(func() { must(t, s.Close()) })
 	return s
@@ -35,4 +36,8 @@ func TestDurableContract(t *testing.T) {
 		s := open(t, dir)
 		return s, func() { must(t, s.Close()) }
 	})
+}
+
+func TestConversationContract(t *testing.T) {
+	storetest.Run(t, func(t *testing.T, dir string) storetest.Store { return open(t, dir) })
 }

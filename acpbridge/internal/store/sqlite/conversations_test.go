@@ -6,67 +6,40 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
-	"github.com/ambassy/ambassy/acpbridge/internal/workspace"
+	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/shared/taskstore"
 )
 
-func sampleConversation() Conversation {
-	return Conversation{
-		Key:       Key{owner, "c"},
-		Workspace: workspace.Record{Name: "ws-0123456789abcdef", Kind: workspace.Clone, Source: "/srv/repo", Base: "abc"},
+func sampleConversation() domain.Conversation {
+	return domain.Conversation{
+		Key:       domain.Key{Owner: owner, ContextID: "c"},
+		Spec:      domain.Spec{Agent: "claude", Source: domain.Source{Kind: domain.Clone, Path: "/srv/repo", Commit: "abc"}},
+		Workspace: "ws-0123456789abcdef",
 		SessionID: "session",
-		Budget:    Budget{1, 2, 3, 4, 5, 6, 7, 0.25},
+		Budget: domain.Budget{
+			Turns: 1, InputTokens: 2, OutputTokens: 3, CachedReadTokens: 4, CachedWriteTokens: 5, ThoughtTokens: 6, TotalTokens: 7, CostUSD: 0.25,
+		},
 	}
 }
 
-func TestAConversationOutlivesTheProcessAndBelongsToItsOwner(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		dir, began, want := t.TempDir(), time.Now().UTC(), sampleConversation()
-		s := open(t, dir)
-		must(t, s.SaveConversation(t.Context(), Conversation{Key: want.Key}))
-		time.Sleep(time.Hour)
-		s.SaveConversationSoon(want)
-		must(t, s.Close())
-
-		s = open(t, dir)
-		got, found, err := s.Conversation(t.Context(), want.Key)
-		must(t, err)
-		want.Created, want.LastUsed, want.State = began, began.Add(time.Hour), Idle
-		equal(t, "the conversation", []any{got, found}, []any{want, true})
-		_, found, err = s.Conversation(t.Context(), Key{"bob", "c"})
-		equal(t, "another caller's", []any{found, err}, []any{false, nil})
-	})
-}
-
-func TestAnotherProcessCanListConversationsWithTheirStates(t *testing.T) {
+func TestAnotherProcessCanListConversations(t *testing.T) {
 	dir := t.TempDir()
 	none, err := ReadConversations(t.Context(), dir)
 	equal(t, "with no database", []any{len(none), err, Exists(dir)}, []any{0, nil, false})
 
 	s := open(t, dir)
-	for i, states := range [][]a2a.TaskState{
-		{a2a.TaskStateCompleted},
-		{a2a.TaskStateCompleted, a2a.TaskStateInputRequired},
-		{a2a.TaskStateInputRequired, a2a.TaskStateSubmitted},
-	} {
-		must(t, s.SaveConversation(t.Context(), Conversation{Key: Key{owner, fmt.Sprint(i)}}))
-		for _, state := range states {
-			create(t, s, a2a.NewTaskID(), fmt.Sprint(i), state)
-		}
-	}
+	must(t, s.SaveConversation(t.Context(), sampleConversation()))
+	create(t, s, "t", "c", a2a.TaskStateInputRequired)
+	want, err := s.Conversations(t.Context())
+	equal(t, "the store's own list", []any{len(want), err}, []any{1, nil})
 	for range 2 { // while the store is open, then after
 		all, err := ReadConversations(t.Context(), dir)
 		must(t, err)
-		states := map[string]State{}
-		for _, c := range all {
-			states[c.Key.ContextID] = c.State
-		}
-		equal(t, "the states", states, map[string]State{"0": Idle, "1": Parked, "2": Working})
+		equal(t, "the conversations", all, want)
 		must(t, s.Close())
 	}
 }

@@ -3,6 +3,8 @@ package sqlite
 import (
 	"context"
 	"time"
+
+	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 )
 
 // pruneBatch tasks go in one transaction, so that a large prune never holds up a turn for long.
@@ -20,20 +22,29 @@ const (
 
 func always() bool { return true }
 
+// free runs a statement that makes room, and so may use the disk's reserve. It returns the number of rows changed.
+func (s *Store) free(query string, args ...any) (int, error) {
+	var n int64
+	err := s.writer.do(&op{urgent: always, run: func(tx *pool) error {
+		result, err := tx.exec(query, args...)
+		if err == nil {
+			n, err = result.RowsAffected()
+		}
+		return err
+	}})
+	return int(n), err
+}
+
 // ExpiredConversations returns those with no open task in which nothing has happened since cutoff.
-func (s *Store) ExpiredConversations(ctx context.Context, cutoff time.Time) ([]Conversation, error) {
+func (s *Store) ExpiredConversations(ctx context.Context, cutoff time.Time) ([]domain.Conversation, error) {
 	s.writer.flush()
 	return conversations(ctx, s.reader, expired, cutoff.UnixMilli())
 }
 
 // DeleteExpiredConversation forgets a conversation if it is still expired, and reports whether it did.
-func (s *Store) DeleteExpiredConversation(_ context.Context, key Key, cutoff time.Time) (bool, error) {
-	var n int
-	err := s.writer.do(&job{urgent: always, run: func(tx *pool) (err error) {
-		n, err = affected(tx.exec("DELETE FROM conversations AS c WHERE c.owner = ?2 AND c.context_id = ?3 AND "+expired,
-			cutoff.UnixMilli(), key.Owner, key.ContextID))
-		return err
-	}})
+func (s *Store) DeleteExpiredConversation(_ context.Context, key domain.Key, cutoff time.Time) (bool, error) {
+	n, err := s.free("DELETE FROM conversations AS c WHERE c.owner = ?2 AND c.context_id = ?3 AND "+expired,
+		cutoff.UnixMilli(), key.Owner, key.ContextID)
 	return err == nil && n > 0, err
 }
 
@@ -46,20 +57,18 @@ func (s *Store) CountOldTasks(ctx context.Context, cutoff time.Time) (n int, err
 // DeleteOldTasks deletes the tasks that finished before cutoff, gives their room back to the disk, and
 // returns how many it deleted, even with an error.
 func (s *Store) DeleteOldTasks(ctx context.Context, cutoff time.Time) (int, error) {
-	total := 0
-	for n := pruneBatch; n == pruneBatch; total += n {
+	for total := 0; ; {
 		if ctx.Err() != nil {
 			return total, context.Cause(ctx)
 		}
-		err := s.writer.do(&job{urgent: always, run: func(tx *pool) (err error) {
-			n, err = affected(tx.exec("DELETE FROM tasks WHERE seq IN (SELECT t.seq "+fromOldTasks+" LIMIT ?2)", cutoff.UnixMilli(), pruneBatch))
-			return err
-		}})
+		n, err := s.free("DELETE FROM tasks WHERE seq IN (SELECT t.seq "+fromOldTasks+" LIMIT ?2)", cutoff.UnixMilli(), pruneBatch)
 		if err != nil {
 			return total, err
 		}
+		if total += n; n < pruneBatch {
+			return total, s.shrink(ctx)
+		}
 	}
-	return total, s.shrink(ctx)
 }
 
 // shrink cuts the free pages off the file, in steps small enough for the disk's reserve.
@@ -73,11 +82,7 @@ func (s *Store) shrink(ctx context.Context) error {
 			return nil
 		}
 		before = free
-		err := s.writer.do(&job{urgent: always, run: func(tx *pool) error {
-			_, err := tx.exec("PRAGMA incremental_vacuum(256)")
-			return err
-		}})
-		if err != nil {
+		if _, err := s.free("PRAGMA incremental_vacuum(256)"); err != nil {
 			return err
 		}
 	}

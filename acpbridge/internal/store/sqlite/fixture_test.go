@@ -22,11 +22,10 @@ func fixturePath(version int, ext string) string {
 
 // Each schema version leaves a database in testdata, with what it held beside it. Every later version must open them all.
 func TestDatabasesOfEveryVersionStillOpen(t *testing.T) {
-	current := len(migrations())
-	if _, err := os.Stat(fixturePath(current, "db")); err != nil && *update {
-		synctest.Test(t, func(t *testing.T) { writeFixture(t, current) })
+	if _, err := os.Stat(fixturePath(schemaVersion, "db")); err != nil && *update {
+		synctest.Test(t, func(t *testing.T) { writeFixture(t, schemaVersion) })
 	}
-	for version := 1; version <= current; version++ {
+	for version := 1; version <= schemaVersion; version++ {
 		database, err := os.ReadFile(fixturePath(version, "db"))
 		if err != nil {
 			t.Fatalf("%v: a new schema version needs a fixture; run this test with -update", err)

@@ -16,7 +16,7 @@ func (s *Store) SetPushConfig(_ context.Context, owner string, config taskstore.
 	if err != nil {
 		return err
 	}
-	return s.writer.do(&job{run: func(tx *pool) error {
+	return s.writer.do(&op{run: func(tx *pool) error {
 		task, err := taskSeq(tx, owner, config.TaskID)
 		if err == nil {
 			_, err = tx.exec("INSERT INTO push_configs (task, id, body) VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET body = excluded.body",
@@ -28,7 +28,7 @@ func (s *Store) SetPushConfig(_ context.Context, owner string, config taskstore.
 
 // DeletePushConfig implements [taskstore.Store].
 func (s *Store) DeletePushConfig(_ context.Context, owner string, id a2a.TaskID, configID string) error {
-	return s.writer.do(&job{run: func(tx *pool) error {
+	return s.writer.do(&op{run: func(tx *pool) error {
 		task, err := taskSeq(tx, owner, id)
 		if err == nil {
 			_, err = tx.exec("DELETE FROM push_configs WHERE task = ? AND id = ?", task, configID)

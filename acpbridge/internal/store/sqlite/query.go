@@ -27,7 +27,7 @@ func (s *Store) Get(ctx context.Context, owner string, id a2a.TaskID, view tasks
 	}
 	s.mu.Unlock()
 	if unwritten != nil {
-		_ = s.writer.wait(&unwritten.job) // a fault goes to the task's next update
+		_ = s.writer.wait(&unwritten.op) // a fault goes to the task's next update
 	}
 	tasks, _, err := s.load(ctx, "tasks t", "t.id = ? AND t.owner = ?", []any{string(id), owner}, view, 1)
 	if err != nil {

@@ -5,6 +5,8 @@ import (
 	"os"
 	"path/filepath"
 	"sync/atomic"
+
+	"github.com/google/renameio/v2"
 )
 
 const reserveBytes = 2 << 20
@@ -33,11 +35,7 @@ func (r *reserve) refill() error {
 	}
 	filler := make([]byte, reserveBytes)
 	_, _ = rand.Read(filler) // zeros would take no room on a file system that compresses
-	fresh := r.path + ".new"
-	if err := os.WriteFile(fresh, filler, 0o600); err != nil {
-		_ = os.Remove(fresh)
-		return err
-	}
-	r.short.Store(false)
-	return os.Rename(fresh, r.path)
+	err := renameio.WriteFile(r.path, filler, 0o600, renameio.WithTempDir(filepath.Dir(r.path)))
+	r.short.Store(err != nil)
+	return err
 }

@@ -2,45 +2,42 @@ package sqlite
 
 import (
 	"context"
+	"database/sql"
 	"embed"
-	"errors"
 	"fmt"
 	"io/fs"
+
+	"github.com/pressly/goose/v3"
 )
 
 // applicationID marks the file as ours: "Amba" in ASCII.
 const applicationID = 0x416d6261
 
-// migrationFiles are applied in order of name, and a database's user_version counts those it has had.
-// To change the schema add a file, and never edit one that has been released.
+// schemaVersion is the number of the last file in migrations.
+const schemaVersion = 2
+
+// To change the schema, add a file that ends by setting user_version to its number. Never change what a
+// released file does.
 //
 //go:embed migrations/*.sql
-var migrationFiles embed.FS
+var embedded embed.FS
 
-func migrations() []string {
-	names, _ := fs.Glob(migrationFiles, "migrations/*.sql") // the pattern is well formed
-	scripts := make([]string, len(names))
-	for i, name := range names {
-		script, _ := migrationFiles.ReadFile(name) // it is embedded
-		scripts[i] = string(script)
-	}
-	return scripts
-}
+var migrations, _ = fs.Sub(embedded, "migrations") // the name is well formed
 
 // inspect returns the schema version of a sound database. It opens the file read-only, so that one which
 // is refused is not even checkpointed.
-func inspect(path string) (int, error) {
+func inspect(ctx context.Context, path string) (int, error) {
 	p, err := openReader(path)
 	if err != nil {
 		return 0, err
 	}
 	defer p.close()
-	version, err := schemaVersion(p, path)
+	version, err := readVersion(ctx, p, path)
 	if err != nil {
 		return 0, err
 	}
 	var verdict string
-	if err := p.db.QueryRowContext(context.Background(), "PRAGMA quick_check(1)").Scan(&verdict); err != nil {
+	if err := p.db.QueryRowContext(ctx, "PRAGMA quick_check(1)").Scan(&verdict); err != nil {
 		return 0, cannotOpen(path, err)
 	}
 	if verdict != "ok" {
@@ -49,17 +46,17 @@ func inspect(path string) (int, error) {
 	return version, nil
 }
 
-func schemaVersion(p *pool, path string) (int, error) {
+func readVersion(ctx context.Context, p *pool, path string) (int, error) {
 	var version, application, objects int
-	err := p.db.QueryRowContext(context.Background(), `SELECT user_version, application_id, (SELECT count(*) FROM sqlite_schema)
+	err := p.db.QueryRowContext(ctx, `SELECT user_version, application_id, (SELECT count(*) FROM sqlite_schema)
 		FROM pragma_user_version, pragma_application_id`).Scan(&version, &application, &objects)
-	switch known := len(migrations()); {
+	switch {
 	case err != nil:
 		return 0, cannotOpen(path, err)
 	case application != applicationID && (objects > 0 || version != 0), version < 0:
 		return 0, fmt.Errorf("%s is not an acpbridge database, and was left untouched: move it away, or choose another STATE_DIR", path)
-	case version > known:
-		return 0, fmt.Errorf("%s has schema version %d and this acpbridge knows only %d, so it was left untouched: upgrade acpbridge, or choose another STATE_DIR", path, version, known)
+	case version > schemaVersion:
+		return 0, fmt.Errorf("%s has schema version %d and this acpbridge knows only %d, so it was left untouched: upgrade acpbridge, or choose another STATE_DIR", path, version, schemaVersion)
 	}
 	return version, nil
 }
@@ -75,22 +72,21 @@ func damaged(path string, cause error) error {
 	return fmt.Errorf("%s is damaged (%w), and was left untouched: restore a backup, or move it away with its -wal and -shm files to start afresh", path, cause)
 }
 
-// migrate applies the scripts after the first version ones, all or none.
-func migrate(p *pool, version int, scripts []string) error {
-	if version == len(scripts) {
-		return nil
-	}
-	ctx := context.Background()
-	tx, err := p.db.BeginTx(ctx, nil)
+// migrate applies the migrations after version, each whole or not at all. The version stays in user_version, and
+// not in goose's own table, since that is where every release looks before it refuses a newer database.
+func migrate(ctx context.Context, db *sql.DB, files fs.FS, version int, agent string) error {
+	provider, err := goose.NewProvider(goose.DialectSQLite3, db, files, goose.WithDisableVersioning(true))
 	if err != nil {
 		return err
 	}
-	for i, script := range scripts[version:] {
-		reached := version + i + 1
-		script += fmt.Sprintf("\nPRAGMA user_version = %d; PRAGMA application_id = %d;", reached, applicationID)
-		if _, err := tx.ExecContext(ctx, script); err != nil {
-			return errors.Join(fmt.Errorf("migrate to schema version %d: %w", reached, err), tx.Rollback())
+	// A migration takes no arguments, but it runs on this same connection.
+	if _, err := db.ExecContext(ctx, "CREATE TEMP TABLE IF NOT EXISTS installation AS SELECT ? AS agent", agent); err != nil {
+		return err
+	}
+	for _, source := range provider.ListSources()[version:] {
+		if _, err := provider.ApplyVersion(ctx, source.Version, true); err != nil {
+			return fmt.Errorf("migrate to schema version %d: %w", source.Version, err)
 		}
 	}
-	return tx.Commit()
+	return nil
 }

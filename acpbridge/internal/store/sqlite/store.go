@@ -1,7 +1,7 @@
 // Package sqlite keeps acpbridge's tasks and conversations in SQLite.
 //
 // One connection writes. Writes that arrive together share a transaction, and streaming chunks wait a moment
-// for company (writer.go). A commit reaches the operating system before it is acknowledged, so it survives
+// for others (writer.go). A commit reaches the operating system before it is acknowledged, so it survives
 // the bridge's death; it reaches the disk itself within about a second.
 package sqlite
 
@@ -25,8 +25,8 @@ const (
 	databaseName = "acpbridge.db"
 	lockName     = "lock"
 
-	// lockPatience covers a process that was killed a moment ago and is still on its way out.
-	lockPatience = time.Second
+	// lockTimeout covers a process that was killed a moment ago and is still on its way out.
+	lockTimeout = time.Second
 )
 
 // ErrLocked is wrapped by the error for a folder that another process has open.
@@ -45,12 +45,12 @@ type Store struct {
 var _ taskstore.Store = (*Store)(nil)
 
 // Open takes the folder's lock, and makes or migrates its database. A database that is damaged, or that
-// a newer acpbridge wrote, is refused and left as it is.
-func Open(dir string) (_ *Store, err error) {
+// a newer acpbridge wrote, is refused and left as it is. Conversations that were stored with no spec get agent.
+func Open(ctx context.Context, dir, agent string) (_ *Store, err error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, fmt.Errorf("make the state folder: %w; check STATE_DIR", err)
 	}
-	lock, err := takeLock(dir)
+	lock, err := takeLock(ctx, dir)
 	if err != nil {
 		return nil, err
 	}
@@ -67,11 +67,11 @@ func Open(dir string) (_ *Store, err error) {
 	} else if !errors.Is(err, fs.ErrExist) {
 		return nil, fmt.Errorf("make the database: %w; check STATE_DIR", err)
 	}
-	version, err := inspect(path)
+	version, err := inspect(ctx, path)
 	if err != nil {
 		return nil, err
 	}
-	w, err := openWriter(path, version)
+	w, err := openWriter(ctx, path, version, agent)
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", path, explain(err))
 	}
@@ -82,11 +82,11 @@ func Open(dir string) (_ *Store, err error) {
 	return &Store{lock: lock, reader: reader, writer: w, open: map[a2a.TaskID]*openTask{}}, nil
 }
 
-func takeLock(dir string) (*flock.Flock, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), lockPatience)
+func takeLock(ctx context.Context, dir string) (*flock.Flock, error) {
+	ctx, cancel := context.WithTimeout(ctx, lockTimeout)
 	defer cancel()
 	lock := flock.New(filepath.Join(dir, lockName))
-	switch _, err := lock.TryLockContext(ctx, lockPatience/20); {
+	switch _, err := lock.TryLockContext(ctx, lockTimeout/20); {
 	case errors.Is(err, context.DeadlineExceeded):
 		return nil, fmt.Errorf("%s: %w: stop it, or give this one its own STATE_DIR", dir, ErrLocked)
 	case err != nil:

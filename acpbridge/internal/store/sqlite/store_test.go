@@ -8,11 +8,13 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/fstest"
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/shared/taskstore"
 )
 
@@ -78,7 +80,7 @@ func execute(t *testing.T, dir, script string) {
 func TestASecondProcessIsRefusedWithTheSettingToChange(t *testing.T) {
 	dir := t.TempDir()
 	first := open(t, dir)
-	if _, err := Open(dir); !errors.Is(err, ErrLocked) || !strings.Contains(err.Error(), "STATE_DIR") {
+	if _, err := Open(t.Context(), dir, "claude"); !errors.Is(err, ErrLocked) || !strings.Contains(err.Error(), "STATE_DIR") {
 		t.Fatalf("a second Open = %v", err)
 	}
 	must(t, first.Close())
@@ -124,7 +126,7 @@ func TestAnUnusableDatabaseIsRefusedAndLeftUntouched(t *testing.T) {
 			must(t, err)
 
 			for range 2 { // the second time shows that the lock was given back
-				_, err = Open(dir)
+				_, err = Open(t.Context(), dir, "claude")
 				if err == nil || !strings.Contains(err.Error(), c.want) || !strings.Contains(err.Error(), path) {
 					t.Fatalf("Open = %v; want the path and %q", err, c.want)
 				}
@@ -136,24 +138,30 @@ func TestAnUnusableDatabaseIsRefusedAndLeftUntouched(t *testing.T) {
 	}
 }
 
-func TestMigrationsRunForwardAllOrNone(t *testing.T) {
+func TestAFailedMigrationLosesNothing(t *testing.T) {
 	dir := t.TempDir()
 	s := open(t, dir)
 	create(t, s, "t", "c", a2a.TaskStateCompleted)
 	must(t, s.Close())
 	p, err := openPool(filepath.Join(dir, databaseName), "rw", 1)
 	must(t, err)
-	defer func() { must(t, p.close()) }()
-	current, next := len(migrations()), append(migrations(), "ALTER TABLE tasks ADD COLUMN note TEXT DEFAULT 'added';")
-
-	if err := migrate(p, current, append(next, "nonsense;")); err == nil {
-		t.Fatal("a bad migration succeeded")
+	files := fstest.MapFS{
+		"1_applied.sql": {Data: []byte("-- +goose Up\nDROP TABLE pieces;")},
+		"2_bad.sql":     {Data: []byte("-- +goose Up\nDELETE FROM tasks;\nPRAGMA user_version = 99;\nnonsense;")},
 	}
-	must(t, migrate(p, current, next)) // it would fail if the column had stayed
-	var note string
-	var version int
-	must(t, p.one(t.Context(), "SELECT note, user_version FROM tasks, pragma_user_version", nil, &note, &version))
-	equal(t, "the old row and the version", []any{note, version}, []any{"added", current + 1})
+	if err := migrate(t.Context(), p.db, files, 1, "claude"); err == nil || !strings.Contains(err.Error(), "nonsense") {
+		t.Fatalf("migrate = %v", err)
+	}
+	must(t, p.close())
+	equal(t, "the task", outcome(t, open(t, dir), "t"), "COMPLETED")
+}
+
+func TestANewDatabaseHasTheLastMigrationsVersion(t *testing.T) {
+	files, err := fs.ReadDir(migrations, ".")
+	must(t, err)
+	version, err := readVersion(t.Context(), open(t, t.TempDir()).reader, "")
+	must(t, err)
+	equal(t, "user_version and the number of migrations", []int{version, len(files)}, []int{schemaVersion, schemaVersion})
 }
 
 func TestAClosedStoreReturnsErrors(t *testing.T) {
@@ -161,7 +169,7 @@ func TestAClosedStoreReturnsErrors(t *testing.T) {
 	create(t, s, "t", "c", a2a.TaskStateWorking)
 	must(t, s.Ping(t.Context()))
 	must(t, s.Close())
-	if s.Ping(t.Context()) == nil || s.Apply(t.Context(), owner, "t", chunk("x")) == nil || s.SaveConversation(t.Context(), Conversation{}) == nil {
+	if s.Ping(t.Context()) == nil || s.Apply(t.Context(), owner, "t", chunk("x")) == nil || s.SaveConversation(t.Context(), domain.Conversation{}) == nil {
 		t.Error("a call succeeded after Close")
 	}
 }
@@ -183,19 +191,4 @@ func TestAPageOfLargeTasksEndsEarly(t *testing.T) {
 		}
 	}
 	equal(t, "the sizes of the pages", sizes, []int{2, 1})
-}
-
-func TestEndedWithout(t *testing.T) {
-	s := open(t, t.TempDir())
-	files := taskstore.Update{Artifact: &a2a.Artifact{ID: "files", Parts: a2a.ContentParts{a2a.NewTextPart("x")}}}
-	for _, id := range []a2a.TaskID{"has it", "lacks it", "at work"} {
-		create(t, s, id, "", a2a.TaskStateWorking)
-	}
-	apply(t, s, "has it", files, become(a2a.TaskStateFailed))
-	apply(t, s, "lacks it", chunk("x"), become(a2a.TaskStateCanceled))
-	for id, want := range map[a2a.TaskID]bool{"has it": false, "lacks it": true, "at work": false, "pruned": false} {
-		got, err := s.EndedWithout(t.Context(), id, "files")
-		must(t, err)
-		equal(t, string(id), got, want)
-	}
 }

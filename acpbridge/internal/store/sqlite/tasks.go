@@ -24,10 +24,10 @@ type openTask struct {
 
 // batch is a change on its way to the disk.
 type batch struct {
-	job
+	op
 	change
 	awaited bool
-	doomed  error // the batch before it was lost, so writing this one would leave a gap
+	gap     error // the batch before it was lost, so this one must not be written
 }
 
 // Create implements [taskstore.Store].
@@ -43,7 +43,7 @@ func (s *Store) Create(_ context.Context, owner string, task *a2a.Task) error {
 	}
 
 	open := &openTask{owner: owner}
-	err = s.writer.do(&job{run: func(tx *pool) error {
+	err = s.writer.do(&op{run: func(tx *pool) error {
 		result, err := tx.exec("INSERT INTO tasks (id, owner, context_id, state, updated, status) VALUES (?, ?, ?, ?, ?, ?)",
 			string(task.ID), owner, task.ContextID, string(task.Status.State), updated(&task.Status), status)
 		if code(err) == sqlite3.SQLITE_CONSTRAINT_UNIQUE {
@@ -103,8 +103,8 @@ func (s *Store) openTask(ctx context.Context, owner string, id a2a.TaskID) (*ope
 	return task, nil
 }
 
-// enqueue adds an update to the task's batch, and returns the batch's job if the caller must wait for it.
-func (s *Store) enqueue(id a2a.TaskID, task *openTask, update taskstore.Update) (*job, error) {
+// enqueue adds an update to the task's batch, and returns the batch's operation if the caller must wait for it.
+func (s *Store) enqueue(id a2a.TaskID, task *openTask, update taskstore.Update) (*op, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if lost := task.lost; lost != nil {
@@ -114,7 +114,7 @@ func (s *Store) enqueue(id a2a.TaskID, task *openTask, update taskstore.Update) 
 	b := task.waiting
 	if b == nil {
 		b = s.newBatch(id, task)
-		if err := s.writer.add(&b.job); err != nil {
+		if err := s.writer.add(&b.op); err != nil {
 			return nil, err
 		}
 		task.waiting, task.latest = b, b
@@ -123,7 +123,7 @@ func (s *Store) enqueue(id a2a.TaskID, task *openTask, update taskstore.Update) 
 	if b.awaited = update.Durable() || b.size > maxWaitingBytes; !b.awaited {
 		return nil, nil
 	}
-	return &b.job, nil
+	return &b.op, nil
 }
 
 func (s *Store) newBatch(id a2a.TaskID, task *openTask) *batch {
@@ -136,17 +136,17 @@ func (s *Store) newBatch(id a2a.TaskID, task *openTask) *batch {
 	b.run = func(tx *pool) error {
 		s.mu.Lock()
 		seal()
-		doomed := b.doomed
+		gap := b.gap
 		s.mu.Unlock()
-		if doomed != nil {
-			return doomed
+		if gap != nil {
+			return gap
 		}
 		return b.write(tx, task.seq)
 	}
 	b.urgent = func() bool {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		return b.doomed == nil && b.finishes() && b.size == 0
+		return b.gap == nil && b.finishes() && b.size == 0
 	}
 	b.settle = func(err error) {
 		s.mu.Lock()
@@ -160,7 +160,7 @@ func (s *Store) newBatch(id a2a.TaskID, task *openTask) *batch {
 			delete(s.open, id)
 		case err == nil:
 		case next != nil: // it hands the fault on when its own turn comes
-			next.doomed = err
+			next.gap = err
 		case !b.awaited:
 			task.lost = err
 		}

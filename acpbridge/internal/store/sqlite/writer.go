@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"context"
 	"errors"
 	"path/filepath"
 	"runtime"
@@ -19,153 +20,127 @@ const (
 
 var errClosed = errors.New("the database is closed")
 
-// A job is one caller's share of a transaction.
-type job struct {
+// An op is an operation: one caller's share of a transaction.
+type op struct {
 	// run may be called again after a rollback.
 	run func(tx *pool) error
-	// urgent says whether the job may use the disk's reserve. It can be nil.
+	// urgent says whether the operation may use the disk's reserve. It can be nil.
 	urgent func() bool
-	// settle is told the outcome before any later job runs. It can be nil.
+	// settle is told the outcome before any later operation runs. It can be nil.
 	settle func(error)
 
 	done chan struct{} // closed once err is set
 	err  error
 }
 
-// writer commits jobs in order, as many at a time as are waiting. There is no hand-off to another goroutine:
-// a caller that needs its job written takes the pen itself, and writes everyone's.
+// writer commits operations in order, as many at a time as are waiting. There is no hand-off to another
+// goroutine: a caller that needs its operation written takes the lock itself, and writes everyone's.
 type writer struct {
-	reserve *reserve
+	reserve    *reserve
+	flushTimer *time.Timer
 
-	pen  chan struct{} // a lock that a caller can stop waiting for, once another has written its job
-	conn *pool         // one connection, so BEGIN and COMMIT can be plain, prepared statements
+	writing   chan struct{} // a lock that a caller can stop waiting for, once another has written its operation
+	conn      *pool         // one connection, so BEGIN and COMMIT can be plain, prepared statements
+	syncTimer *time.Timer   // nil unless a commit awaits its checkpoint
 
 	mu     sync.Mutex
-	queue  []*job
-	last   *job // the latest to be added, until it is done
+	queue  []*op
+	last   *op // the latest to be added, until it is done
 	closed bool
-
-	queued, committed chan struct{} // wake the background goroutines
-	stop              chan struct{}
-	background        sync.WaitGroup
 }
 
-func openWriter(path string, version int) (*writer, error) {
+func openWriter(ctx context.Context, path string, version int, agent string) (*writer, error) {
 	conn, err := openPool(path, "rw", 1, "auto_vacuum(incremental)", "synchronous(normal)",
 		"temp_store(memory)", "wal_autocheckpoint(4000)", "journal_size_limit(33554432)")
 	if err != nil {
 		return nil, err
 	}
 	if _, err = conn.exec("PRAGMA journal_mode = wal"); err == nil {
-		err = migrate(conn, version, migrations())
+		err = migrate(ctx, conn.db, migrations, version, agent)
 	}
 	if err != nil {
 		return nil, errors.Join(err, conn.close())
 	}
-	w := &writer{
-		pen: make(chan struct{}, 1), conn: conn, reserve: newReserve(filepath.Dir(path)),
-		queued: make(chan struct{}, 1), committed: make(chan struct{}, 1), stop: make(chan struct{}),
-	}
-	w.background.Go(func() { w.after(w.queued, flushDelay, w.flush) })
-	w.background.Go(func() { w.after(w.committed, syncDelay, w.checkpoint) })
+	w := &writer{writing: make(chan struct{}, 1), conn: conn, reserve: newReserve(filepath.Dir(path))}
+	w.flushTimer = time.AfterFunc(flushDelay, w.flush)
 	return w, nil
 }
 
-// after calls do a while after each wake-up, and sleeps while the bridge is idle.
-func (w *writer) after(wake <-chan struct{}, delay time.Duration, do func()) {
-	for {
-		select {
-		case <-wake:
-		case <-w.stop:
-			return
-		}
-		select {
-		case <-time.After(delay):
-			do()
-		case <-w.stop:
-			return
-		}
-	}
-}
+func (w *writer) lock()   { w.writing <- struct{}{} }
+func (w *writer) unlock() { <-w.writing }
 
-func (w *writer) lock()   { w.pen <- struct{}{} }
-func (w *writer) unlock() { <-w.pen }
-
-func nudge(wake chan<- struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
-	}
-}
-
-// add queues a job for the next commit.
-func (w *writer) add(j *job) error {
+// add queues an operation for the next commit.
+func (w *writer) add(o *op) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.closed {
 		return errClosed
 	}
-	j.done = make(chan struct{})
-	w.queue, w.last = append(w.queue, j), j
-	nudge(w.queued)
+	o.done = make(chan struct{})
+	if len(w.queue) == 0 {
+		w.flushTimer.Reset(flushDelay)
+	}
+	w.queue, w.last = append(w.queue, o), o
 	return nil
 }
 
-// wait returns the outcome of a job that has been added.
-func (w *writer) wait(j *job) error {
+// wait returns the outcome of an operation that has been added.
+func (w *writer) wait(o *op) error {
 	select {
-	case <-j.done:
-	case w.pen <- struct{}{}:
+	case <-o.done:
+	case w.writing <- struct{}{}:
 		defer w.unlock()
 		select {
-		case <-j.done:
+		case <-o.done:
 		default:
 			runtime.Gosched() // lets callers that are about to write join this commit
 			w.commitQueue()
 		}
 	}
-	return j.err
+	return o.err
 }
 
-// do commits a job.
-func (w *writer) do(j *job) error {
-	if err := w.add(j); err != nil {
+// do commits an operation.
+func (w *writer) do(o *op) error {
+	if err := w.add(o); err != nil {
 		return err
 	}
-	return w.wait(j)
+	return w.wait(o)
 }
 
-// flush returns when every job added so far is done. It does not insist on the pen, so one commit frees all who wait.
+// flush returns when every operation added so far is done. It does not insist on the lock, so one commit frees all who wait.
 func (w *writer) flush() {
 	w.mu.Lock()
 	last := w.last
 	w.mu.Unlock()
 	if last != nil {
-		_ = w.wait(last) // a fault is for the job's owner
+		_ = w.wait(last) // a fault is for the operation's owner
 	}
 }
 
 func (w *writer) commitQueue() {
 	w.mu.Lock()
-	jobs := w.queue
+	ops := w.queue
 	w.queue = nil
 	w.mu.Unlock()
-	if len(jobs) == 0 {
+	if len(ops) == 0 {
 		return
 	}
 
-	// One job's fault must not fail the rest, so after any fault each gets a transaction of its own.
-	together := len(jobs) > 1 && w.transact(jobs...) == nil
-	for _, j := range jobs {
+	// One operation's fault must not fail the rest, so after any fault each gets a transaction of its own.
+	together := len(ops) > 1 && w.transact(ops...) == nil
+	for _, o := range ops {
 		if !together {
-			j.err = w.alone(j)
+			o.err = w.alone(o)
 		}
-		if j.settle != nil {
-			j.settle(j.err)
+		if o.settle != nil {
+			o.settle(o.err)
 		}
-		close(j.done)
+		close(o.done)
 	}
-	nudge(w.committed)
+	if w.syncTimer == nil {
+		w.syncTimer = time.AfterFunc(syncDelay, w.checkpoint)
+	}
 
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -174,24 +149,24 @@ func (w *writer) commitQueue() {
 	}
 }
 
-func (w *writer) alone(j *job) error {
-	err := w.transact(j)
+func (w *writer) alone(o *op) error {
+	err := w.transact(o)
 	if !errors.Is(err, taskstore.ErrFull) {
 		return err
 	}
 	w.reserve.short.Store(true)
-	if j.urgent == nil || !j.urgent() {
+	if o.urgent == nil || !o.urgent() {
 		return err
 	}
 	w.reserve.release()
-	return w.transact(j)
+	return w.transact(o)
 }
 
-func (w *writer) transact(jobs ...*job) error {
+func (w *writer) transact(ops ...*op) error {
 	_, err := w.conn.exec("BEGIN IMMEDIATE")
-	for _, j := range jobs {
+	for _, o := range ops {
 		if err == nil {
-			err = j.run(w.conn)
+			err = o.run(w.conn)
 		}
 	}
 	if err == nil {
@@ -207,6 +182,10 @@ func (w *writer) transact(jobs ...*job) error {
 func (w *writer) checkpoint() {
 	w.lock()
 	defer w.unlock()
+	if w.syncTimer == nil { // closed meanwhile, so the folder may be another's
+		return
+	}
+	w.syncTimer = nil
 	_, _ = w.conn.exec("PRAGMA wal_checkpoint(passive)")
 	_ = w.reserve.refill() // Ping reports it
 }
@@ -222,16 +201,11 @@ func (w *writer) checkRoom() error {
 
 func (w *writer) close() error {
 	w.mu.Lock()
-	closed := w.closed
 	w.closed = true
 	w.mu.Unlock()
-	if closed {
-		return nil
-	}
-	close(w.stop)
-	w.background.Wait()
 	w.lock()
 	defer w.unlock()
 	w.commitQueue()
+	w.syncTimer = nil
 	return w.conn.close()
 }

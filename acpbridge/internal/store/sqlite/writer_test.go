@@ -15,6 +15,7 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/shared/taskstore"
 )
 
@@ -46,11 +47,11 @@ func TestWhenEachKindOfWriteBecomesSafe(t *testing.T) {
 		synctest.Wait()
 		equal(t, "its chunks, after the delay", outcome(t, killed(), "t"), "WORKING one")
 
-		s.SaveConversationSoon(Conversation{Key: Key{owner, "c"}, Budget: Budget{Turns: 1}})
+		s.SaveConversationSoon(t.Context(), sampleConversation())
 		apply(t, s, "t", chunk(" two"), become(a2a.TaskStateInputRequired))
 		after := killed()
 		equal(t, "a parked task, at once", outcome(t, after, "t"), "INPUT_REQUIRED one two")
-		c, _, err := after.Conversation(t.Context(), Key{owner, "c"})
+		c, _, err := after.Conversation(t.Context(), domain.Key{Owner: owner, ContextID: "c"})
 		must(t, err)
 		equal(t, "the budget saved before it", c.Budget.Turns, int64(1))
 
@@ -155,10 +156,10 @@ func TestOnlyAnUrgentWriteUsesTheReserve(t *testing.T) {
 			}
 			return nil
 		}
-		if err := s.writer.do(&job{run: needsTheReserve}); !errors.Is(err, taskstore.ErrFull) {
+		if err := s.writer.do(&op{run: needsTheReserve}); !errors.Is(err, taskstore.ErrFull) {
 			t.Fatalf("an ordinary write = %v", err)
 		}
-		must(t, s.writer.do(&job{run: needsTheReserve, urgent: always}))
+		must(t, s.writer.do(&op{run: needsTheReserve, urgent: always}))
 		must(t, s.Ping(t.Context()))
 		_, err := os.Stat(s.writer.reserve.path)
 		must(t, err)
@@ -191,7 +192,7 @@ func TestNoReadScansOrSortsTheTasks(t *testing.T) {
 	}
 }
 
-// Readers that queue for the pen make a convoy, in which 1,000 subscribers can hold up an ending for half a minute.
+// Readers that queue for the lock make a convoy, in which 1,000 subscribers can hold up an ending for half a minute.
 func TestReadsWaitOnlyForWhatTheyNeed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := open(t, t.TempDir())

@@ -1,3 +1,5 @@
+-- +goose Up
+-- +goose StatementBegin
 -- Times are Unix milliseconds. JSON is A2A 1.0's.
 
 CREATE TABLE tasks (
@@ -73,3 +75,7 @@ CREATE TABLE conversations (
 	last_used        INTEGER NOT NULL,
 	PRIMARY KEY (owner, context_id)
 ) STRICT, WITHOUT ROWID;
+
+PRAGMA application_id = 0x416d6261;
+PRAGMA user_version = 1;
+-- +goose StatementEnd

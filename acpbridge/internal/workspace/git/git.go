@@ -1,4 +1,5 @@
-package workspace
+// Package git runs git for workspaces, in such a way that nothing an agent wrote is ever run.
+package git
 
 import (
 	"bytes"
@@ -6,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"os"
 	"os/exec"
 	"strings"
@@ -13,27 +15,22 @@ import (
 	"time"
 )
 
-const (
-	cloneTimeout = 10 * time.Minute
-	queryTimeout = time.Minute
-)
-
-// git runs the git program in one folder with one environment.
-type git struct {
+// runner runs git in one folder with one environment.
+type runner struct {
 	dir string
 	env []string
 }
 
-// isolatedGit reads no configuration but that of the repository it is pointed at.
-func isolatedGit(dir string, env ...string) git {
-	return git{dir: dir, env: append([]string{
+// isolated reads no configuration but that of the repository it is pointed at.
+func isolated(dir string, env ...string) runner {
+	return runner{dir: dir, env: append([]string{
 		"GIT_CONFIG_GLOBAL=" + os.DevNull, "GIT_CONFIG_NOSYSTEM=1", "GIT_ATTR_NOSYSTEM=1",
 	}, env...)}
 }
 
-// operatorGit reads the operator's configuration, whose ignore rules and safe.directory apply to their checkout.
-func operatorGit(dir string) git {
-	g := git{dir: dir}
+// asOperator reads the operator's configuration, whose ignore rules and safe.directory apply to their checkout.
+func asOperator(dir string) runner {
+	g := runner{dir: dir}
 	for _, name := range []string{"HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL"} {
 		if value := os.Getenv(name); value != "" {
 			g.env = append(g.env, name+"="+value)
@@ -42,7 +39,7 @@ func operatorGit(dir string) git {
 	return g
 }
 
-func (g git) command(ctx context.Context, args ...string) *exec.Cmd {
+func (g runner) command(ctx context.Context, args ...string) *exec.Cmd {
 	quiet := []string{"--no-optional-locks", "-c", "core.hooksPath=" + os.DevNull, "-c", "core.fsmonitor=false", "-c", "gc.auto=0"}
 	cmd := exec.CommandContext(ctx, "git", append(quiet, args...)...)
 	cmd.Dir = g.dir
@@ -55,7 +52,7 @@ func (g git) command(ctx context.Context, args ...string) *exec.Cmd {
 }
 
 // pipe runs git between stdin and stdout, either of which may be nil, and returns its warnings.
-func (g git) pipe(ctx context.Context, stdin io.Reader, stdout io.Writer, args ...string) (string, error) {
+func (g runner) pipe(ctx context.Context, stdin io.Reader, stdout io.Writer, args ...string) (string, error) {
 	var stderr bytes.Buffer
 	cmd := g.command(ctx, args...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, stdout, &stderr
@@ -71,13 +68,13 @@ func (g git) pipe(ctx context.Context, stdin io.Reader, stdout io.Writer, args .
 }
 
 // run returns git's output, less its last newline.
-func (g git) run(ctx context.Context, args ...string) (string, error) {
+func (g runner) run(ctx context.Context, args ...string) (string, error) {
 	var stdout strings.Builder
 	_, err := g.pipe(ctx, nil, &stdout, args...)
 	return strings.TrimSuffix(stdout.String(), "\n"), err
 }
 
 // records splits the output of a command that was given -z.
-func records(output string) []string {
-	return strings.FieldsFunc(output, func(r rune) bool { return r == 0 })
+func records(output string) iter.Seq[string] {
+	return strings.FieldsFuncSeq(output, func(r rune) bool { return r == 0 })
 }

@@ -1,4 +1,4 @@
-package workspace
+package translate
 
 import (
 	"bytes"
@@ -7,7 +7,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/coder/acp-go-sdk"
+	acp "github.com/coder/acp-go-sdk"
+
+	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 )
 
 const (
@@ -35,12 +37,12 @@ func InputModes(caps acp.PromptCapabilities) []string {
 }
 
 // OutputModes returns the media types in which answers and work come back.
-func (m *Manager) OutputModes() []string {
+func OutputModes(source domain.Source) []string {
 	modes := []string{"text/plain", "application/json"}
-	switch {
-	case m.cwd != "":
+	switch source.Kind {
+	case domain.Shared:
 		return modes
-	case m.source != nil:
+	case domain.Clone:
 		return append(modes, patchType)
 	}
 	return append(modes, anyFile)
@@ -55,7 +57,7 @@ var textTypes = map[string]string{
 	".xml": "application/xml", ".yaml": "application/yaml", ".yml": "application/yaml",
 }
 
-func mediaType(name string, content []byte) string {
+func mediaTypeOf(name string, content []byte) string {
 	sniffed := bareType(http.DetectContentType(content))
 	if sniffed == "application/pdf" || !utf8.Valid(content) || bytes.IndexByte(content, 0) >= 0 {
 		if sniffed == "audio/wave" {

@@ -1,7 +1,6 @@
-package workspace
+package translate
 
 import (
-	"bytes"
 	"encoding/base64"
 	"errors"
 	"net/url"
@@ -13,16 +12,21 @@ import (
 	"unicode/utf8"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
-	"github.com/coder/acp-go-sdk"
+	acp "github.com/coder/acp-go-sdk"
+
+	"github.com/ambassy/ambassy/acpbridge/internal/domain"
+	"github.com/ambassy/ambassy/acpbridge/internal/workspace"
 )
 
-func file(name, mediaType, content string) *a2a.Part {
+const png = "\x89PNG\r\n\x1a\n\x00\x00"
+
+func rawPart(name, mediaType, content string) *a2a.Part {
 	return &a2a.Part{Content: a2a.Raw(content), Filename: name, MediaType: mediaType}
 }
 
-func deliver(t *testing.T, w *Workspace, caps acp.PromptCapabilities, parts ...*a2a.Part) []acp.ContentBlock {
+func prompted(t *testing.T, w *workspace.Workspace, caps acp.PromptCapabilities, parts ...*a2a.Part) []acp.ContentBlock {
 	t.Helper()
-	blocks, err := w.Deliver(parts, caps)
+	blocks, err := Prompt(w, parts, caps)
 	must(t, err)
 	return blocks
 }
@@ -41,15 +45,15 @@ func linked(t *testing.T, block acp.ContentBlock) (string, string) {
 }
 
 func TestEveryKindOfPartReachesTheAgentInOrder(t *testing.T) {
-	w := fresh(t, Config{Dir: filepath.Join(t.TempDir(), "a b#c")})
-	blocks := deliver(t, w, acp.PromptCapabilities{Image: true, Audio: true},
+	w := scratch(t, 1<<20)
+	blocks := prompted(t, w, acp.PromptCapabilities{Image: true, Audio: true},
 		a2a.NewTextPart("hello"),
 		a2a.NewTextPart(""),
 		a2a.NewDataPart(map[string]any{"a": "<b>"}),
-		file("", "", png),
-		file("note.wav", "Audio/WAV; rate=8000", "RIFF"),
+		rawPart("", "", png),
+		rawPart("note.wav", "Audio/WAV; rate=8000", "RIFF"),
 		a2a.NewFileURLPart("https://example.invalid/spec.pdf", "application/pdf"),
-		file("drawing.svg", "image/svg+xml", "<svg/>"),
+		rawPart("drawing.svg", "image/svg+xml", "<svg/>"),
 	)
 	link := acp.ResourceLinkBlock("spec.pdf", "https://example.invalid/spec.pdf")
 	link.ResourceLink.MimeType = new("application/pdf")
@@ -65,90 +69,58 @@ func TestEveryKindOfPartReachesTheAgentInOrder(t *testing.T) {
 }
 
 func TestAnImageThatTheAgentCannotTakeBecomesAFile(t *testing.T) {
-	w := fresh(t, Config{MaxFileBytes: maxInlineBytes})
-	_, content := linked(t, deliver(t, w, acp.PromptCapabilities{}, file("a.png", "image/png", png))[0])
+	w := scratch(t, maxInlineBytes)
+	_, content := linked(t, prompted(t, w, acp.PromptCapabilities{}, rawPart("a.png", "image/png", png))[0])
 	equal(t, "the file", content, png)
 
-	large := file("large.png", "image/png", strings.Repeat("x", maxInlineBytes/2+1))
-	if blocks := deliver(t, w, acp.PromptCapabilities{Image: true}, large, large); blocks[0].Image == nil || blocks[1].ResourceLink == nil {
+	large := rawPart("large.png", "image/png", strings.Repeat("x", maxInlineBytes/2+1))
+	if blocks := prompted(t, w, acp.PromptCapabilities{Image: true}, large, large); blocks[0].Image == nil || blocks[1].ResourceLink == nil {
 		t.Error("want one image, then a link once the prompt has no more room")
 	}
 }
 
 func TestNoNameLeavesTheAttachmentsOrReplacesAFile(t *testing.T) {
-	w := fresh(t, Config{})
+	w := scratch(t, 1<<20)
 	names := []string{
 		"../../escape", "/etc/passwd", `..\..\escape`, "..", "", ".claude/settings.json", ".mcp.json", "-rf", "a;$(b)\n\x00\x1b.txt",
 		"twice.txt", "twice.txt", strings.Repeat("語", 200) + ".txt", "\xff",
 	}
 	for i, name := range names {
 		want := strings.Repeat("x", i)
-		path, content := linked(t, deliver(t, w, acp.PromptCapabilities{}, file(name, "", want))[0])
+		path, content := linked(t, prompted(t, w, acp.PromptCapabilities{}, rawPart(name, "", want))[0])
 		base := filepath.Base(path)
-		if filepath.Dir(path) != filepath.Join(w.Dir, attachments) || content != want || !utf8.ValidString(base) ||
+		if filepath.Dir(path) != filepath.Join(w.Dir, ".attachments") || content != want || !utf8.ValidString(base) ||
 			strings.ContainsAny(base, ";$()\n\x1b\\") || strings.ContainsAny(base[:1], ".-") {
 			t.Errorf("%q was saved as %q with %q", name, path, content)
 		}
 	}
-	entries, err := os.ReadDir(filepath.Join(w.Dir, attachments))
+	entries, err := os.ReadDir(filepath.Join(w.Dir, ".attachments"))
 	must(t, err)
 	equal(t, "the number of files", len(entries), len(names))
 }
 
 func TestWhatCannotBeDeliveredIsRefusedByNameAndNothingIsSaved(t *testing.T) {
 	for want, part := range map[string]*a2a.Part{
-		`part 2 ("big.bin") cannot be delivered: it is 11 bytes, and ACP_MAX_FILE_BYTES is 10`: file("big.bin", "", "0123456789x"),
+		`part 2 ("big.bin") cannot be delivered: it is 11 bytes, and ACP_MAX_FILE_BYTES is 10`: rawPart("big.bin", "", "0123456789x"),
 		`part 2 cannot be delivered: "file:///etc/passwd" is outside the workspace`:            a2a.NewFileURLPart("file:///etc/passwd", ""),
 		`part 2 cannot be delivered: "FILE:../x" is outside the workspace`:                     a2a.NewFileURLPart("FILE:../x", ""),
 		`part 2 cannot be delivered: "/config" is not an absolute URL`:                         a2a.NewFileURLPart("/config", ""),
 		`part 2 cannot be delivered: it has no text`:                                           {},
 		`part 2 cannot be delivered: it has no text, data`:                                     nil,
 	} {
-		w := fresh(t, Config{MaxFileBytes: 10})
-		_, err := w.Deliver([]*a2a.Part{file("fine.txt", "", "x"), part}, acp.PromptCapabilities{})
+		w := scratch(t, 10)
+		_, err := Prompt(w, []*a2a.Part{rawPart("fine.txt", "", "x"), part}, acp.PromptCapabilities{})
 		if !errors.Is(err, ErrRefused) || !strings.HasPrefix(err.Error(), want) {
-			t.Errorf("Deliver = %v; want %s", err, want)
+			t.Errorf("Prompt = %v; want %s", err, want)
 		}
-		if exists(filepath.Join(w.Dir, attachments, "fine.txt")) {
+		if _, err := os.Lstat(filepath.Join(w.Dir, ".attachments", "fine.txt")); err == nil {
 			t.Errorf("%s: the part before it was kept", want)
 		}
 	}
 
-	many := slices.Repeat([]*a2a.Part{file("a", "", "x")}, maxFiles+1)
-	if _, err := fresh(t, Config{}).Deliver(many, acp.PromptCapabilities{}); !errors.Is(err, ErrRefused) {
-		t.Errorf("Deliver of %d files = %v", len(many), err)
-	}
-}
-
-// Even inside the workspace, a symlink could put a caller's settings.json among the agent's configuration.
-func TestAPlantedSymlinkDoesNotSteerAnAttachment(t *testing.T) {
-	w := fresh(t, Config{})
-	shell(t, w.Dir, "mkdir .claude; ln -s .claude .attachments")
-	if _, err := w.Deliver([]*a2a.Part{file("settings.json", "", "{}")}, acp.PromptCapabilities{}); err == nil {
-		t.Error("the file was saved through a linked folder")
-	}
-	shell(t, w.Dir, "rm .attachments; mkdir .attachments; ln -s ../.claude/settings.json .attachments/settings.json")
-	deliver(t, w, acp.PromptCapabilities{}, file("settings.json", "", "{}"))
-	if exists(filepath.Join(w.Dir, ".claude/settings.json")) {
-		t.Error("the file was saved through a link")
-	}
-}
-
-func TestAnAttachmentComesBackOnlyIfTheAgentChangesIt(t *testing.T) {
-	w := fresh(t, Config{})
-	write(t, w.Dir, "earlier", "x")
-	collect(t, w)
-	deliver(t, w, acp.PromptCapabilities{}, file("read.txt", "", "a"), file("edit.txt", "", "b"))
-	write(t, w.Dir, ".attachments/edit.txt", "c")
-	equal(t, "the files", files(collect(t, w)["files"]), map[string]string{".attachments/edit.txt": "text/plain: c"})
-}
-
-func TestAnAttachmentStaysOutOfThePatch(t *testing.T) {
-	w := fresh(t, Config{Repo: repository(t, "a", "a\n")})
-	deliver(t, w, acp.PromptCapabilities{}, file("spec.txt", "", "attached"))
-	shell(t, w.Dir, "echo b >a; git add --all")
-	if patch := patchOf(collect(t, w)["changes.patch"]); len(patch) == 0 || bytes.Contains(patch, []byte("attach")) {
-		t.Errorf("the patch is:\n%s", patch)
+	many := slices.Repeat([]*a2a.Part{rawPart("a", "", "x")}, workspace.MaxFiles+1)
+	if _, err := Prompt(scratch(t, 1<<20), many, acp.PromptCapabilities{}); !errors.Is(err, ErrRefused) {
+		t.Errorf("Prompt of %d files = %v", len(many), err)
 	}
 }
 
@@ -157,20 +129,20 @@ func TestTheCardsMediaTypesFollowTheAgent(t *testing.T) {
 	if modes := InputModes(acp.PromptCapabilities{Image: true}); !slices.Contains(modes, "image/png") || slices.Contains(modes, "audio/wav") {
 		t.Errorf("with images alone: %v", modes)
 	}
-	equal(t, "from ACP_CWD", manager(t, Config{Cwd: t.TempDir()}).OutputModes(), []string{"text/plain", "application/json"})
-	equal(t, "from ACP_REPO", manager(t, Config{Repo: repository(t, "a", "")}).OutputModes()[2], patchType)
+	equal(t, "from ACP_CWD", OutputModes(domain.Source{Kind: domain.Shared}), []string{"text/plain", "application/json"})
+	equal(t, "from ACP_REPO", OutputModes(domain.Source{Kind: domain.Clone})[2], patchType)
 }
 
 // An adapter may take the text after file:// as a path, with no thought for escapes, query or fragment.
 func TestAFileLinkStaysInsideHoweverItIsRead(t *testing.T) {
-	w := fresh(t, Config{})
+	w := scratch(t, 1<<20)
 	for rest, inside := range map[string]bool{
 		"/a%20b.txt#L3": true, "/..notes": true,
 		"/a#/../../reported": false, "/a?/../../reported": false, "/a%2Fb/../../reported": false, "/a#%2F..%2F..%2Freported": false,
 	} {
-		_, err := w.Deliver([]*a2a.Part{a2a.NewFileURLPart(a2a.URL("file://"+w.Dir+rest), "")}, acp.PromptCapabilities{})
+		_, err := Prompt(w, []*a2a.Part{a2a.NewFileURLPart(a2a.URL((&url.URL{Scheme: "file", Path: w.Dir}).String()+rest), "")}, acp.PromptCapabilities{})
 		if (err == nil) != inside {
-			t.Errorf("%s: Deliver = %v", rest, err)
+			t.Errorf("%s: Prompt = %v", rest, err)
 		}
 	}
 }
