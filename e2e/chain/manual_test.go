@@ -14,10 +14,10 @@ import (
 	fake "github.com/ambassy/ambassy/fakes/acpagent"
 )
 
-// documented gives the script that docs/fakes.md shows for a command, and a file that holds it.
+// documented gives the script that docs/develop/fakes.md shows for a command, and a file that holds it.
 func documented(t *testing.T, command string) (script []byte, path string) {
 	t.Helper()
-	page, err := os.ReadFile(filepath.Join(harness.Root(t), "docs", "fakes.md"))
+	page, err := os.ReadFile(filepath.Join(harness.Root(t), "docs", "develop", "fakes.md"))
 	_, block, found := strings.Cut(string(page), "```json "+command+"\n")
 	if err != nil || !found {
 		t.Fatalf("no script for %s: %v", command, err)

@@ -19,7 +19,7 @@ func anchors(text string) (list []string) {
 }
 
 func TestManualLinksResolve(t *testing.T) {
-	pages, _ := fs.Glob(checkout, "docs/*.md")
+	pages, _ := fs.Glob(checkout, "docs/*/*.md")
 	readme := read(t, "README.md")
 	for _, name := range pages {
 		if !strings.Contains(readme, "]("+name+")") {
@@ -41,9 +41,9 @@ func TestManualLinksResolve(t *testing.T) {
 }
 
 func TestNamedTestsExist(t *testing.T) {
-	rows := regexp.MustCompile("(?m)^\\| .* \\| `([a-z0-9/]+)` \\| (`Test.*) \\|$").FindAllStringSubmatch(read(t, "docs/testing.md"), -1)
+	rows := regexp.MustCompile("(?m)^\\| .* \\| `([a-z0-9/]+)` \\| (`Test.*) \\|$").FindAllStringSubmatch(read(t, "docs/develop/testing.md"), -1)
 	if len(rows) == 0 {
-		t.Fatal("docs/testing.md names no tests")
+		t.Fatal("docs/develop/testing.md names no tests")
 	}
 	for _, row := range rows {
 		files, _ := fs.Glob(checkout, row[1]+"/*_test.go")
