@@ -64,7 +64,7 @@ bench: ## Run the benchmarks and print a table (needs Node; BENCH_FLAGS=-help)
 soak: ## Put the chain under load and faults for ten minutes (SOAK_FLAGS=-short)
 	go run ./e2e/cmd/soak $(SOAK_FLAGS)
 
-install: ## Install the services and shell completion under PREFIX (~/.local)
+install: ## Install the services, shell completion and the manual under PREFIX (~/.local)
 	@bash .make/install.sh install "$(DESTDIR)" "$(PREFIX)" "$(VERSION)"
 
 uninstall: ## Remove what install put under PREFIX

@@ -20,7 +20,7 @@ for platform in $platforms; do
 	say "building $name"
 	GOOS=${platform%/*} GOARCH=${platform#*/} build_services "$version" "$tmp/$name/bin"
 	write_completions "$tmp/host" "$tmp/$name"
-	cp -R README.md .env.example docs "$tmp/$name/"
+	write_manual "$tmp/$name"
 	COPYFILE_DISABLE=1 tar -C "$tmp" $owner -czf "$tmp/dist/$name.tar.gz" "$name"
 done
 (cd "$tmp/dist" && $checksum *.tar.gz >SHA256SUMS)

@@ -13,7 +13,8 @@ if [ "$1" = uninstall ]; then
 		rm -f "$root/bin/$name"
 		for shell in bash zsh fish; do rm -f "$root/$(completion_file $shell "$name")"; done
 	done
-	say "removed $services from $root/bin; settings, state and service units stay"
+	rm -rf "${root:?}/$manual"
+	say "removed $services from $root/bin, and the manual; settings, state and service units stay"
 	exit
 fi
 
@@ -30,8 +31,9 @@ for name in $services; do
 	mv -f "$root/bin/.$name.new" "$root/bin/$name"
 done
 write_completions "$tmp" "$root"
+write_manual "$root"
 
-say "installed $services $version in $root/bin"
+say "installed $services $version in $root/bin, and the manual in $root/$manual"
 case :$PATH: in
 *":$prefix/bin:"*) ;;
 *) say "that folder is not on your PATH; add it with: export PATH=\"$prefix/bin:\$PATH\"" ;;

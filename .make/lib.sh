@@ -4,6 +4,7 @@ set -euo pipefail
 module=github.com/ambassy/ambassy
 services="revisor acpbridge mcpbridge wiretap"
 modules="shared fakes $services e2e"
+manual=share/doc/ambassy
 platforms="linux/amd64 linux/arm64 darwin/amd64 darwin/arm64"
 
 say() { printf '%s\n' "$*" >&2; }
@@ -68,4 +69,18 @@ write_completions() {
 			"$1/$name" completion $shell >"$file"
 		done
 	done
+}
+
+# write_manual PREFIX puts the manual there, in place of an earlier one. The
+# source does not go with it, so a link to the source becomes text that names the path.
+write_manual() {
+	local folder=$1/$manual page
+	rm -rf "$folder"
+	mkdir -p "$folder"
+	cp -R README.md CHANGELOG.md .env.example docs "$folder/"
+	local source_link='\[([^]]*)\]\((\.\./)*(('${modules// /|}')(/[^)#]*)?)(#[^)]*)?\)'
+	for page in README.md CHANGELOG.md docs/*/*.md; do
+		sed -E "s,$source_link,\\1 (\`\\3\` in the source),g" "$page" >"$folder/$page"
+	done
+	chmod -R u=rwX,go=rX "$folder"
 }

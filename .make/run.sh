@@ -12,7 +12,7 @@ pids= stopping=
 trap 'stopping=yes' INT TERM HUP
 
 # Each bridge gets a process group of its own (set -m). In ours it would have
-# both the terminal's Ctrl-C and our SIGTERM, and take the second for "hurry".
+# both the terminal's Ctrl-C and our SIGTERM, and take the second as an order to stop at once.
 start() {
 	: >"$tmp/$1"
 	set -m
@@ -47,7 +47,7 @@ fi
 while running && [ -z "$stopping" ]; do sleep 1 || true; done
 
 stop() { kill -TERM $pids 2>/dev/null || true; }
-trap stop INT TERM HUP # the next one hurries them
+trap stop INT TERM HUP # the next one cuts their shutdown short
 stop
 
 status=0

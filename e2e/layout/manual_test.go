@@ -2,39 +2,43 @@ package layout_test
 
 import (
 	"io/fs"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
 )
 
-// anchors gives a page's headings as GitHub turns them into fragments.
-func anchors(text string) (list []string) {
-	dropped := regexp.MustCompile(`[^a-z0-9_ -]`)
-	for _, heading := range regexp.MustCompile(`(?m)^#+ (.*)$`).FindAllStringSubmatch(text, -1) {
-		list = append(list, strings.ReplaceAll(dropped.ReplaceAllString(strings.ToLower(heading[1]), ""), " ", "-"))
+func manualPages(t *testing.T) []string {
+	t.Helper()
+	pages, err := fs.Glob(checkout, "docs/*/*.md")
+	if err != nil || len(pages) == 0 {
+		t.Fatal("the manual has no pages:", err)
 	}
-	return list
+	return pages
 }
 
-func TestManualLinksResolve(t *testing.T) {
-	pages, _ := fs.Glob(checkout, "docs/*/*.md")
+func TestTheReadmeListsEveryPage(t *testing.T) {
 	readme := read(t, "README.md")
-	for _, name := range pages {
+	for _, name := range manualPages(t) {
 		if !strings.Contains(readme, "]("+name+")") {
 			t.Errorf("the README does not list %s", name)
 		}
 	}
-	for _, name := range append(pages, "README.md") {
-		for _, link := range regexp.MustCompile(`\]\(([^):]+)\)`).FindAllStringSubmatch(read(t, name), -1) {
-			file, fragment, _ := strings.Cut(link[1], "#")
-			target := name
-			if file != "" {
-				target = path.Join(path.Dir(name), file)
-			}
-			if _, err := fs.Stat(checkout, target); err != nil || (fragment != "" && !slices.Contains(anchors(read(t, target)), fragment)) {
-				t.Errorf("%s links to %s, which is not there", name, link[1])
+}
+
+// A message or a comment sends its reader to a page by its path.
+func TestPagesThatTheCodeNamesExist(t *testing.T) {
+	pages := manualPages(t)
+	files := []string{".env.example"}
+	for _, file := range sources(t) {
+		if !file.isTest() {
+			files = append(files, file.path)
+		}
+	}
+	for _, file := range files {
+		for _, name := range regexp.MustCompile(`\bdocs/[\w/-]+\.md`).FindAllString(read(t, file), -1) {
+			if !slices.Contains(pages, name) {
+				t.Errorf("%s names %s, which is not there", file, name)
 			}
 		}
 	}

@@ -139,6 +139,7 @@ func TestRehearsal(t *testing.T) {
 		h.run(t, h.clone, "make", "install", "PREFIX=~/my prefix")
 		chainFrom(t, filepath.Join(prefix, "bin"))
 		h.wantCompletion(t, prefix)
+		wantManual(t, h.clone, filepath.Join(prefix, manualFolder))
 
 		h.run(t, h.clone, "make", "uninstall", "PREFIX="+prefix)
 		if left := h.run(t, prefix, "find", ".", "-type", "f"); left != "" {
@@ -150,6 +151,7 @@ func TestRehearsal(t *testing.T) {
 		for _, goos := range []string{"linux", "darwin"} {
 			for _, goarch := range []string{"amd64", "arm64"} {
 				unpacked := h.unpack(t, goos, goarch)
+				wantManual(t, h.clone, filepath.Join(unpacked, manualFolder))
 				if goos == runtime.GOOS && goarch == runtime.GOARCH {
 					chainFrom(t, filepath.Join(unpacked, "bin"))
 					h.wantCompletion(t, unpacked)
