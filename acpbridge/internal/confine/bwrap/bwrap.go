@@ -39,7 +39,7 @@ func Probe(ctx context.Context, program string) error {
 	cmd.Env, cmd.Dir, cmd.WaitDelay = []string{}, "/", time.Second
 	if out, err := cmd.CombinedOutput(); err != nil {
 		said, _, _ := strings.Cut(strings.TrimSpace(string(out)), "\n")
-		return fmt.Errorf("bubblewrap does not work here (%s); allow it to make user namespaces, as docs/security.md shows", cmp.Or(said, err.Error()))
+		return fmt.Errorf("bubblewrap does not work here (%s); allow it to make user namespaces, as docs/operate/sandbox.md shows", cmp.Or(said, err.Error()))
 	}
 	return nil
 }
