@@ -15,24 +15,30 @@ const exitPlan = "exit-plan-"
 // differ between agents, so it goes by kind. It never picks allow_always, which
 // agents write to disk, and says no where no option fits a yes.
 func Answer(rules Rules, request Request, allowed bool) acp.RequestPermissionResponse {
-	id, ok := allowOption(rules, request)
-	if !allowed || !ok {
-		id, ok = rejectOption(request.options)
-	}
-	if !ok {
-		return acp.RequestPermissionResponse{Outcome: acp.NewRequestPermissionOutcomeCancelled()}
-	}
-	return acp.RequestPermissionResponse{Outcome: acp.NewRequestPermissionOutcomeSelected(id)}
-}
-
-func allowOption(rules Rules, request Request) (acp.PermissionOptionId, bool) {
-	switches := request.switchesMode()
-	for _, option := range request.options {
-		if option.Kind == acp.PermissionOptionKindAllowOnce && (!switches || leadsTo(rules.AskingMode, request, option)) {
-			return option.OptionId, true
+	offered, yes := request.options, saysYes(rules, request)
+	// The best comes first. Codex's "cancel" ends the whole turn; its other reject_once lets it go on.
+	for _, fits := range []func(acp.PermissionOption) bool{
+		func(o acp.PermissionOption) bool { return allowed && yes(o) },
+		func(o acp.PermissionOption) bool {
+			return o.Kind == acp.PermissionOptionKindRejectOnce && o.OptionId != "cancel"
+		},
+		func(o acp.PermissionOption) bool { return o.Kind == acp.PermissionOptionKindRejectOnce },
+		func(o acp.PermissionOption) bool { return o.Kind == acp.PermissionOptionKindRejectAlways },
+	} {
+		if at := slices.IndexFunc(offered, fits); at >= 0 {
+			return acp.RequestPermissionResponse{Outcome: acp.NewRequestPermissionOutcomeSelected(offered[at].OptionId)}
 		}
 	}
-	return "", false
+	return acp.RequestPermissionResponse{Outcome: acp.NewRequestPermissionOutcomeCancelled()}
+}
+
+// saysYes returns the test for an option that allows the request once, and that leads
+// into no mode but the asking one.
+func saysYes(rules Rules, request Request) func(acp.PermissionOption) bool {
+	switches := request.switchesMode()
+	return func(o acp.PermissionOption) bool {
+		return o.Kind == acp.PermissionOptionKindAllowOnce && (!switches || leadsTo(rules.AskingMode, request, o))
+	}
 }
 
 func leadsTo(mode string, request Request, option acp.PermissionOption) bool {
@@ -43,23 +49,6 @@ func leadsTo(mode string, request Request, option acp.PermissionOption) bool {
 		return destination == mode
 	}
 	return string(option.OptionId) == mode || request.mode == mode
-}
-
-func rejectOption(options []acp.PermissionOption) (acp.PermissionOptionId, bool) {
-	preferences := []func(acp.PermissionOption) bool{
-		// Codex's "cancel" ends the whole turn. Its other reject_once lets it go on.
-		func(o acp.PermissionOption) bool {
-			return o.Kind == acp.PermissionOptionKindRejectOnce && o.OptionId != "cancel"
-		},
-		func(o acp.PermissionOption) bool { return o.Kind == acp.PermissionOptionKindRejectOnce },
-		func(o acp.PermissionOption) bool { return o.Kind == acp.PermissionOptionKindRejectAlways },
-	}
-	for _, fits := range preferences {
-		if at := slices.IndexFunc(options, fits); at >= 0 {
-			return options[at].OptionId, true
-		}
-	}
-	return "", false
 }
 
 func (r Request) switchesMode() bool {

@@ -19,7 +19,7 @@ const (
 // ready, and it is safe for concurrent use.
 type Calls struct {
 	mu   sync.Mutex
-	open map[acp.ToolCallId]*openCall
+	open map[acp.ToolCallId]Request
 	kept int
 	// overflowed says that some call was not remembered at all. From then on, a
 	// request about an unknown call may be about that one.
@@ -27,59 +27,51 @@ type Calls struct {
 	grants     []grant
 }
 
-type openCall struct {
-	request Request
-	size    int
-}
-
 // Observe takes note of a session update. It ignores all but tool calls.
 func (c *Calls) Observe(update acp.SessionUpdate) {
 	if u := update.ToolCall; u != nil {
-		m := message{kind: u.Kind, title: u.Title, locations: u.Locations, content: u.Content, input: u.RawInput}
-		if u.Name != nil {
-			m.name = *u.Name
-		}
-		c.note(u.ToolCallId, u.Status, m)
+		c.note(acp.ToolCallUpdate{
+			ToolCallId: u.ToolCallId, Status: acp.PatchSet(u.Status), Kind: acp.PatchSet(u.Kind),
+			Name: acp.PatchFromPtr(u.Name), Title: acp.PatchSet(u.Title),
+			Locations: acp.PatchSet(u.Locations), Content: acp.PatchSet(u.Content), RawInput: acp.PatchSet(u.RawInput),
+		})
 	}
 	if u := update.ToolCallUpdate; u != nil {
-		c.note(u.ToolCallId, value(u.Status), message{
-			kind: value(u.Kind), name: value(u.Name), title: value(u.Title),
-			locations: value(u.Locations), content: value(u.Content), input: value(u.RawInput),
+		c.note(acp.ToolCallUpdate{
+			ToolCallId: u.ToolCallId, Status: u.Status, Kind: u.Kind, Name: u.Name, Title: u.Title,
+			Locations: u.Locations, Content: u.Content, RawInput: u.RawInput,
 		})
 	}
 }
 
-func (c *Calls) note(id acp.ToolCallId, status acp.ToolCallStatus, m message) {
+func (c *Calls) note(message acp.ToolCallUpdate) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	call := c.open[id]
-	if status == acp.ToolCallStatusCompleted || status == acp.ToolCallStatusFailed {
-		if call != nil {
-			c.kept -= call.size
-			delete(c.open, id)
-		}
+	id, status := message.ToolCallId, value(message.Status)
+	call, known := c.open[id]
+	switch {
+	case status == acp.ToolCallStatusCompleted || status == acp.ToolCallStatusFailed:
+		c.kept -= call.size
+		delete(c.open, id)
 		return
-	}
-	if call == nil {
-		if len(c.open) >= maxOpenCalls || c.kept+len(id) > maxKeptBytes {
-			c.overflowed = true
-			return
-		}
-		if c.open == nil {
-			c.open = map[acp.ToolCallId]*openCall{}
-		}
-		call = &openCall{request: Request{incomplete: c.overflowed}, size: len(id)}
-		c.open[id] = call
+	case !known && (len(c.open) >= maxOpenCalls || c.kept+len(id) > maxKeptBytes):
+		c.overflowed = true
+		return
+	case !known:
+		call = Request{incomplete: c.overflowed, size: len(id)}
 		c.kept += call.size
 	}
-	size := m.size()
-	if c.kept+size > maxKeptBytes {
-		call.request.incomplete = true
-		return
+	if size := sizeOf(message); c.kept+size > maxKeptBytes {
+		call.incomplete = true
+	} else {
+		call.size += size
+		c.kept += size
+		call.merge(message)
 	}
-	call.size += size
-	c.kept += size
-	call.request.merge(m)
+	if c.open == nil {
+		c.open = map[acp.ToolCallId]Request{}
+	}
+	c.open[id] = call
 }
 
 // Permission describes a session/request_permission, together with all that the
@@ -88,13 +80,10 @@ func (c *Calls) Permission(params acp.RequestPermissionRequest) Request {
 	u := params.ToolCall
 	r := c.recall(u.ToolCallId)
 	r.Source, r.ToolCallID, r.options = FromPermission, string(u.ToolCallId), params.Options
-	r.merge(message{
-		kind: value(u.Kind), name: value(u.Name), title: value(u.Title),
-		locations: value(u.Locations), content: value(u.Content), input: value(u.RawInput),
-	})
+	r.merge(u)
 	// Codex announces a command that looks like cat or rg as a read or a search, and
 	// may name no kind when it asks to run it.
-	if r.Command != "" && value(u.Kind) == "" && (r.Kind == "" || r.Kind == acp.ToolKindRead || r.Kind == acp.ToolKindSearch) {
+	if r.Command != "" && value(u.Kind) == "" && atMostReads(r.Kind) {
 		r.Kind = acp.ToolKindExecute
 	}
 	r.Kind = cmp.Or(r.Kind, acp.ToolKindOther)
@@ -109,11 +98,10 @@ func (c *Calls) Permission(params acp.RequestPermissionRequest) Request {
 func (c *Calls) recall(id acp.ToolCallId) Request {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	call := c.open[id]
-	if call == nil {
+	r, known := c.open[id]
+	if !known {
 		return Request{incomplete: c.overflowed}
 	}
-	r := call.request
 	r.Paths, r.Env = slices.Clone(r.Paths), slices.Clone(r.Env)
 	return r
 }

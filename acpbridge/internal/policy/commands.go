@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -18,11 +19,14 @@ const (
 )
 
 var (
-	shells     = []string{"sh", "bash", "dash", "zsh"}
-	shellHomes = []string{"", "/bin/", "/usr/bin/", "/usr/local/bin/", "/opt/homebrew/bin/"}
+	shells    = []string{"sh", "bash", "dash", "zsh"}
+	shellDirs = []string{"", "/bin/", "/usr/bin/", "/usr/local/bin/", "/opt/homebrew/bin/"}
 	// cosmeticVariables change how output looks. Others, such as PATH, GOFLAGS or
 	// GIT_PAGER, change what runs.
 	cosmeticVariables = []string{"CI", "CLICOLOR", "COLUMNS", "FORCE_COLOR", "LANG", "LC_ALL", "NO_COLOR", "TERM"}
+
+	escaped         = regexp.MustCompile(`(?s)\\(.)`)
+	escapedInQuotes = regexp.MustCompile(`\\([$\x60"\\])`)
 )
 
 // Commands is the value of ACP_ALLOW_COMMANDS. An entry covers each command that
@@ -108,8 +112,8 @@ func (c command) startsWith(prefix []string) bool {
 
 // unwrap returns the script of a command like bash -lc 'script'.
 func (c command) unwrap() (string, bool) {
-	home, name := path.Split(c.words[0])
-	if len(c.words) < 3 || c.expands || !slices.Contains(shells, name) || !slices.Contains(shellHomes, home) {
+	dir, name := path.Split(c.words[0])
+	if len(c.words) < 3 || c.expands || !slices.Contains(shells, name) || !slices.Contains(shellDirs, dir) {
 		return "", false
 	}
 	last := len(c.words) - 1
@@ -196,13 +200,13 @@ func unquote(words []*syntax.Word) command {
 			switch part := part.(type) {
 			case *syntax.Lit:
 				c.expands = c.expands || strings.ContainsAny(part.Value, "*?[{")
-				unescape(&text, part.Value, func(byte) bool { return true })
+				text.WriteString(escaped.ReplaceAllString(part.Value, "$1"))
 			case *syntax.SglQuoted:
 				text.WriteString(part.Value)
 			case *syntax.DblQuoted:
 				for _, inner := range part.Parts {
 					if lit, ok := inner.(*syntax.Lit); ok {
-						unescape(&text, lit.Value, func(b byte) bool { return strings.IndexByte("$`\"\\", b) >= 0 })
+						text.WriteString(escapedInQuotes.ReplaceAllString(lit.Value, "$1"))
 					}
 				}
 			}
@@ -210,15 +214,6 @@ func unquote(words []*syntax.Word) command {
 		c.words = append(c.words, text.String())
 	}
 	return c
-}
-
-func unescape(out *strings.Builder, text string, escapable func(byte) bool) {
-	for i := 0; i < len(text); i++ {
-		if text[i] == '\\' && i+1 < len(text) && escapable(text[i+1]) {
-			i++
-		}
-		out.WriteByte(text[i])
-	}
 }
 
 // joinWords writes an argument list as the shell command that would pass it.

@@ -21,44 +21,36 @@ func HookPaths() []string {
 	return []string{".githooks", ".husky", ".pre-commit-config.yaml", "lefthook.yml", ".lefthook.yml"}
 }
 
-// checkInside fails unless every path of the request is inside the workspace.
-func (r Rules) checkInside(request Request) error {
+// checkInside fails unless every path of the request is inside the workspace. It
+// returns, for each, what resolve does.
+func (r Rules) checkInside(request Request) (resolved [][]string, err error) {
 	if request.incomplete {
-		return errors.New("the agent announced more than the bridge can keep track of, so the paths are not all known")
+		return nil, errors.New("the agent announced more than the bridge can keep track of, so the paths are not all known")
 	}
 	if request.Cwd != "" {
-		if _, err := r.places("", request.Cwd); err != nil {
-			return err
-		}
+		_, err = r.resolve("", request.Cwd)
 	}
-	for _, path := range request.Paths {
-		if _, err := r.places(request.Cwd, path); err != nil {
-			return err
-		}
+	resolved = make([][]string, len(request.Paths))
+	for i := 0; err == nil && i < len(resolved); i++ {
+		resolved[i], err = r.resolve(request.Cwd, request.Paths[i])
 	}
-	return nil
+	return resolved, err
 }
 
-// checkUnprotected fails if the request touches a file that configures an agent
-// or git. With recursive, a folder stands for all that is in it.
-func (r Rules) checkUnprotected(request Request, recursive bool) error {
+// checkUnprotected fails if a path, by any of the names to which it was resolved, is that
+// of a file that configures an agent or git. With recursive, a folder stands for all that is in it.
+func (r Rules) checkUnprotected(paths []string, resolved [][]string, recursive bool) error {
 	var names, targets [][]string
 	for _, entry := range slices.Concat(gitPaths, HookPaths(), r.Protected) {
 		names = append(names, segments(entry))
-		// A protected name may be a symlink to an innocent-looking place.
+		// A protected name may be a symlink to an ordinary one.
 		if target, err := sandbox.Rel(r.Workspace, entry); err == nil {
 			targets = append(targets, segments(target))
 		}
 	}
-	for _, path := range request.Paths {
-		places, err := r.places(request.Cwd, path)
-		if err != nil {
-			return err
-		}
-		for _, place := range places {
-			if protected(segments(place), names, targets, recursive) {
-				return fmt.Errorf("%s configures an agent or git, or holds files that do", quote(path))
-			}
+	for i, path := range paths {
+		if slices.ContainsFunc(resolved[i], func(name string) bool { return protected(segments(name), names, targets, recursive) }) {
+			return fmt.Errorf("%s configures an agent or git, or holds files that do", quote(path))
 		}
 	}
 	return nil
@@ -66,26 +58,26 @@ func (r Rules) checkUnprotected(request Request, recursive bool) error {
 
 // protected matches names at any depth, since agents and git read them in
 // subfolders too, and targets from the top of the workspace.
-func protected(place []string, names, targets [][]string, recursive bool) bool {
-	touches := func(place, entry []string) bool {
-		shared := min(len(place), len(entry))
-		return (recursive || shared == len(entry)) && slices.EqualFunc(place[:shared], entry[:shared], sameName)
+func protected(path []string, names, targets [][]string, recursive bool) bool {
+	touches := func(path, entry []string) bool {
+		shared := min(len(path), len(entry))
+		return (recursive || shared == len(entry)) && slices.EqualFunc(path[:shared], entry[:shared], sameName)
 	}
 	for _, name := range names {
-		for depth := range place {
-			if touches(place[depth:], name) {
+		for depth := range path {
+			if touches(path[depth:], name) {
 				return true
 			}
 		}
 	}
-	return slices.ContainsFunc(targets, func(target []string) bool { return touches(place, target) })
+	return slices.ContainsFunc(targets, func(target []string) bool { return touches(path, target) })
 }
 
-// places returns where in the workspace path may lead, and what it is called on
+// resolve returns where in the workspace path may lead, and what it is called on
 // the way there. Tools differ in how they read a path, and every reading must
 // stay inside.
-func (r Rules) places(cwd, path string) ([]string, error) {
-	var places []string
+func (r Rules) resolve(cwd, path string) ([]string, error) {
+	var names []string
 	for _, reading := range readings(path) {
 		if strings.HasPrefix(reading, "~") { // a home folder, to the tools that expand it
 			return nil, fmt.Errorf("%s is outside the workspace", quote(path))
@@ -94,22 +86,22 @@ func (r Rules) places(cwd, path string) ([]string, error) {
 			reading = cwd + "/" + reading // Join would fold "link/.." away
 		}
 		for _, spelling := range slices.Compact([]string{reading, filepath.Clean(reading)}) {
-			place, err := sandbox.Rel(r.Workspace, spelling)
+			name, err := sandbox.Rel(r.Workspace, spelling)
 			if errors.Is(err, sandbox.ErrOutside) {
 				return nil, fmt.Errorf("%s is outside the workspace", quote(path))
 			} else if err != nil {
-				return nil, fmt.Errorf("%s cannot be resolved to a place in the workspace", quote(path))
+				return nil, fmt.Errorf("%s cannot be resolved to a path in the workspace", quote(path))
 			}
-			places = append(places, place)
+			names = append(names, name)
 		}
 		if !filepath.IsAbs(reading) {
 			reading = filepath.Join(r.Workspace, reading)
 		}
 		if name, err := filepath.Rel(r.Workspace, reading); err == nil && filepath.IsLocal(name) {
-			places = append(places, name)
+			names = append(names, name)
 		}
 	}
-	return places, nil
+	return names, nil
 }
 
 // readings returns path as written, trimmed, and decoded if it is a file URL.

@@ -41,7 +41,7 @@ func TestPaths(t *testing.T) {
 			".git", ".git/config", "sub/.git/hooks/x", ".husky/pre-commit", ".mcp.json", "sub/.mcp.json", ".tool/settings.json",
 			".GIT/config", ".MCP.json", ".mcp.j\u017fon", ".g\u200cit/config", ".mcp.json ", "sub/../.mcp.json",
 			"in/../.mcp.json",
-			// Symlinks: to a protected folder, from one, and the place that one leads to.
+			// Symlinks: to a protected folder, from one, and where one leads to.
 			"alias/config", ".claude/settings.json", "sub/.husky/pre-push", "config/settings.json", "scripts/hooks/pre-commit",
 		},
 	} {

@@ -11,10 +11,13 @@ package policy
 
 import (
 	"fmt"
+	"slices"
+	"strconv"
 
 	acp "github.com/coder/acp-go-sdk"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
+	"github.com/ambassy/ambassy/shared/safetext"
 )
 
 // Rules is all that Decide knows besides the request.
@@ -55,7 +58,7 @@ func refuse(format string, args ...any) Verdict {
 
 // Decide judges a request. It changes nothing, and looks at files only to resolve links.
 func Decide(rules Rules, request Request) Verdict {
-	_, offered := allowOption(rules, request)
+	offered := slices.ContainsFunc(request.options, saysYes(rules, request))
 	if request.switchesMode() {
 		if !offered {
 			return Verdict{Reason: "the agent may switch only into the mode in which it asks for permission"}
@@ -80,33 +83,26 @@ func decideAs(kind acp.ToolKind, rules Rules, request Request) Verdict {
 	switch kind {
 	case acp.ToolKindThink:
 		return allow("thinking changes nothing")
-	case acp.ToolKindRead, acp.ToolKindSearch:
-		return decideRead(rules, request)
-	case acp.ToolKindEdit, acp.ToolKindDelete, acp.ToolKindMove:
-		return decideChange(kind, rules, request)
+	case acp.ToolKindRead, acp.ToolKindSearch, acp.ToolKindEdit, acp.ToolKindDelete, acp.ToolKindMove:
+		return decideFiles(kind, rules, request)
 	default: // execute, fetch, other, and kinds that ACP has yet to name
 		return decideExecute(rules, request)
 	}
 }
 
-func decideRead(rules Rules, request Request) Verdict {
-	if err := rules.checkInside(request); err != nil {
+func decideFiles(kind acp.ToolKind, rules Rules, request Request) Verdict {
+	resolved, err := rules.checkInside(request)
+	switch {
+	case err != nil:
 		return refuse("%v", err)
-	}
-	return allow("it names no path outside the workspace")
-}
-
-func decideChange(kind acp.ToolKind, rules Rules, request Request) Verdict {
-	if err := rules.checkInside(request); err != nil {
-		return refuse("%v", err)
-	}
-	if len(request.Paths) == 0 {
-		if !rules.Made {
-			return refuse("it names no path, and the workspace is not one that the bridge made")
-		}
+	case atMostReads(kind):
+		return allow("it names no path outside the workspace")
+	case len(resolved) == 0 && rules.Made:
 		return allow("it names no path, and the bridge made the workspace")
+	case len(resolved) == 0:
+		return refuse("it names no path, and the workspace is not one that the bridge made")
 	}
-	if err := rules.checkUnprotected(request, kind != acp.ToolKindEdit); err != nil {
+	if err := rules.checkUnprotected(request.Paths, resolved, kind != acp.ToolKindEdit); err != nil {
 		return refuse("%v", err)
 	}
 	return allow("every path is inside the workspace")
@@ -134,7 +130,7 @@ func decideExecute(rules Rules, request Request) Verdict {
 	if err := Commands(rules.Rights.Commands).cover(request.Command, request.Env); err != nil {
 		return refuse("%s; %v", barred, err)
 	}
-	if err := rules.checkInside(request); err != nil {
+	if _, err := rules.checkInside(request); err != nil {
 		return refuse("%s; ACP_ALLOW_COMMANDS covers the command, but %v", barred, err)
 	}
 	return allow("ACP_ALLOW_COMMANDS covers the command")
@@ -142,10 +138,4 @@ func decideExecute(rules Rules, request Request) Verdict {
 
 // quote makes the agent's text fit into a reason: short, and free of control
 // characters.
-func quote(text string) string {
-	const limit = 200
-	if len(text) > limit {
-		return fmt.Sprintf("%.*q…", limit, text)
-	}
-	return fmt.Sprintf("%q", text)
-}
+func quote(text string) string { return strconv.Quote(safetext.Shorten(text, 200)) }

@@ -181,7 +181,7 @@ func TestWhatEachAgentSends(t *testing.T) {
 }
 
 // opencode asks about a read outside the workspace under the kind "other".
-func TestVagueKindDoesNotLaunderAPath(t *testing.T) {
+func TestVagueKindDoesNotHideAPath(t *testing.T) {
 	rules := newRules(t)
 	rules.Rights.Execute = domain.ExecuteAlways
 	var calls Calls

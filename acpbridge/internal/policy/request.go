@@ -42,6 +42,7 @@ type Request struct {
 	announced  acp.ToolKind // the kind by which it was first known to touch files or modes
 	mode       string       // the destination of a switch_mode, if the input names it
 	incomplete bool         // some message about the call was not kept
+	size       int          // of what was kept
 }
 
 // Diff is a change to one file.
@@ -72,48 +73,43 @@ func WriteFile(params acp.WriteTextFileRequest) Request {
 	}
 }
 
-// message is what tool_call, tool_call_update and a permission request share.
-type message struct {
-	kind      acp.ToolKind
-	name      string
-	title     string
-	locations []acp.ToolCallLocation
-	content   []acp.ToolCallContent
-	input     json.RawMessage
-}
-
 // merge adds a message about the call. In ACP a later list replaces an earlier
 // one, but here paths only add up: Codex names the destination of a move in the
 // diff of its tool_call, and leaves it out when it asks.
-func (r *Request) merge(m message) {
-	r.Kind = cmp.Or(m.kind, r.Kind)
-	switch m.kind {
+func (r *Request) merge(call acp.ToolCallUpdate) {
+	kind := value(call.Kind)
+	r.Kind = cmp.Or(kind, r.Kind)
+	switch kind {
 	case acp.ToolKindRead, acp.ToolKindSearch, acp.ToolKindEdit, acp.ToolKindDelete, acp.ToolKindMove, acp.ToolKindSwitchMode:
-		if r.announced == "" || r.announced == acp.ToolKindRead || r.announced == acp.ToolKindSearch {
-			r.announced = m.kind
+		if atMostReads(r.announced) {
+			r.announced = kind
 		}
-	default:
 	}
-	r.Title = cmp.Or(m.title, r.Title)
-	r.tool = cmp.Or(m.name, r.tool, m.title)
-	for _, location := range m.locations {
+	r.Title = cmp.Or(value(call.Title), r.Title)
+	r.tool = cmp.Or(value(call.Name), r.tool, r.Title)
+	for _, location := range value(call.Locations) {
 		r.Paths = append(r.Paths, location.Path)
 	}
-	var diffs []Diff
-	for _, content := range m.content {
-		if d := content.Diff; d != nil {
-			diff := Diff{Path: d.Path, New: d.NewText}
-			if d.OldText != nil {
-				diff.Old = *d.OldText
-			}
-			diffs = append(diffs, diff)
-			r.Paths = append(r.Paths, d.Path)
+	if diffs := diffsOf(call); diffs != nil {
+		r.Diffs = diffs
+		for _, diff := range diffs {
+			r.Paths = append(r.Paths, diff.Path)
 		}
 	}
-	if diffs != nil {
-		r.Diffs = diffs
+	r.mergeInput(value(call.RawInput))
+}
+
+func atMostReads(kind acp.ToolKind) bool {
+	return kind == "" || kind == acp.ToolKindRead || kind == acp.ToolKindSearch
+}
+
+func diffsOf(call acp.ToolCallUpdate) (diffs []Diff) {
+	for _, content := range value(call.Content) {
+		if d := content.Diff; d != nil {
+			diffs = append(diffs, Diff{Path: d.Path, Old: value(acp.PatchFromPtr(d.OldText)), New: d.NewText})
+		}
 	}
-	r.mergeInput(m.input)
+	return diffs
 }
 
 // mergeInput reads rawInput, whose shape is each tool's own. The model may add keys
@@ -201,20 +197,15 @@ func stringsIn(value any) []string {
 	return texts
 }
 
-// size is about the memory that merging the message can add.
-func (m message) size() int {
+// sizeOf is about the memory that merging a message can add.
+func sizeOf(call acp.ToolCallUpdate) int {
 	const overhead = 64
-	size := len(m.name) + len(m.title) + 2*len(m.input)
-	for _, location := range m.locations {
+	size := len(value(call.Name)) + len(value(call.Title)) + 2*len(value(call.RawInput))
+	for _, location := range value(call.Locations) {
 		size += overhead + len(location.Path)
 	}
-	for _, content := range m.content {
-		if d := content.Diff; d != nil {
-			size += overhead + len(d.Path) + len(d.NewText)
-			if d.OldText != nil {
-				size += len(*d.OldText)
-			}
-		}
+	for _, diff := range diffsOf(call) {
+		size += overhead + len(diff.Path) + len(diff.Old) + len(diff.New)
 	}
 	return size
 }

@@ -37,14 +37,14 @@ func gitPaths(dir, home string, globalConfigs []string) []string {
 	}
 	git := filepath.Join(top, ".git")
 	own, common := gitFolders(git)
-	found := readGitConfigs(top, home, append([]string{filepath.Join(common, "config"), filepath.Join(own, worktreeConfig)}, globalConfigs...))
+	configs, hookFolders, perWorktree := readGitConfigs(top, home, append([]string{filepath.Join(common, "config"), filepath.Join(own, worktreeConfig)}, globalConfigs...))
 
 	var always []string
-	hookFolders := slices.Concat(found.hooks, []string{filepath.Join(common, "hooks")})
-	ifPresent := slices.Concat(found.files, hookFolders)
+	hookFolders = append(hookFolders, filepath.Join(common, "hooks"))
+	ifPresent := slices.Concat(configs, hookFolders)
 	if info, err := os.Lstat(git); err == nil && info.IsDir() && top == dir {
 		always = []string{filepath.Join(git, "hooks"), filepath.Join(git, commonDir)}
-		if found.perWorktree {
+		if perWorktree {
 			always = append(always, filepath.Join(git, worktreeConfig))
 		}
 		ifPresent = append(ifPresent, filepath.Join(git, "modules"), filepath.Join(git, "worktrees"))
@@ -79,17 +79,11 @@ func gitFolders(git string) (own, common string) {
 	return own, joinUnlessAbsolute(own, readText(filepath.Join(own, commonDir)))
 }
 
-// gitReferences is what git's configuration says of other files.
-type gitReferences struct {
-	files       []string // those that were given, and those that they include
-	hooks       []string // each core.hooksPath
-	perWorktree bool
-}
-
-func readGitConfigs(top, home string, files []string) gitReferences {
-	found := gitReferences{files: files}
-	for i := 0; i < len(found.files) && i < maxGitConfigs; i++ {
-		file := found.files[i]
+// readGitConfigs adds to files those that they include. It also returns each
+// core.hooksPath, and whether work trees have settings of their own.
+func readGitConfigs(top, home string, files []string) (_, hooks []string, perWorktree bool) {
+	for i := 0; i < len(files) && i < maxGitConfigs; i++ {
+		file := files[i]
 		for _, match := range gitSetting.FindAllStringSubmatch(readText(file), maxGitConfigs) {
 			value := match[2] + strings.TrimSpace(match[3])
 			if rest, ok := strings.CutPrefix(value, "~/"); ok {
@@ -97,17 +91,17 @@ func readGitConfigs(top, home string, files []string) gitReferences {
 			}
 			switch strings.ToLower(match[1]) {
 			case "worktreeconfig":
-				found.perWorktree = true
+				perWorktree = true
 			case "hookspath":
-				found.hooks = append(found.hooks, joinUnlessAbsolute(top, value))
+				hooks = append(hooks, joinUnlessAbsolute(top, value))
 			default:
-				if included := joinUnlessAbsolute(filepath.Dir(file), value); value != "" && !slices.Contains(found.files, included) {
-					found.files = append(found.files, included)
+				if included := joinUnlessAbsolute(filepath.Dir(file), value); value != "" && !slices.Contains(files, included) {
+					files = append(files, included)
 				}
 			}
 		}
 	}
-	return found
+	return files, hooks, perWorktree
 }
 
 // readText returns the start of a regular file, trimmed, or nothing.

@@ -220,6 +220,20 @@ func TestTheSourceChoosesWhatIsProtected(t *testing.T) {
 	}
 }
 
+// The test's folder may lie in /tmp, which is out of sight in any case. So it is shared first.
+func TestSecretsAreHiddenInAFolderThatTheAgentSees(t *testing.T) {
+	w := confinedWorld(t, "custom")
+	w.Write, w.Own = []string{w.top}, []string{w.at("logs")}
+	w.Environ = append(w.Environ, "XDG_CONFIG_HOME="+w.at("config"), "CODEX_HOME="+w.at("codex"))
+	w.put("home/plain", "")
+	scripts := map[string]bool{"cat home/plain": true}
+	for _, name := range []string{"state/db", "logs/calls", "home/.ssh/id", "home/.claude.json.1", "home/.config/gh/hosts", "config/gh/hosts", "codex/auth.json"} {
+		w.put(name, "")
+		scripts["cat "+name] = false
+	}
+	w.try(w.scratch(), w.top, scripts)
+}
+
 func TestBadConfinementLists(t *testing.T) {
 	w := confinedWorld(t, "custom")
 	w.Write = []string{w.at("missing")}

@@ -210,9 +210,9 @@ func TestModelSettingsCarryOverAndNothingElse(t *testing.T) {
 
 // A version that is installed for users is one that the tests have driven.
 func TestThePinsAreThoseOfTheAdapterTests(t *testing.T) {
-	data, err := os.ReadFile("../../../e2e/adapters/package.json")
+	data, err := os.ReadFile("../../../../e2e/adapters/package.json")
 	if err != nil {
-		t.Skip("not in the checkout")
+		t.Fatal(err)
 	}
 	var manifest struct{ Dependencies pairs }
 	if err := json.Unmarshal(data, &manifest); err != nil {

@@ -39,18 +39,19 @@ func Ending(o Outcome) (a2a.TaskState, string) {
 	state, text := ending(o)
 	if n := len(o.Refusals); n > 0 {
 		const shown = 3
-		text += " Permission was refused for: " + o.Refusals[0].String()
-		for _, refusal := range o.Refusals[1:min(n, shown)] {
-			text += "; " + refusal.String()
+		var list []string
+		for _, refusal := range o.Refusals[:min(n, shown)] {
+			list = append(list, refusal.String())
 		}
 		if n > shown {
-			text += fmt.Sprintf("; and %d more", n-shown)
+			list = append(list, fmt.Sprintf("and %d more", n-shown))
 		}
-		text += "."
+		text += " Permission was refused for: " + strings.Join(list, "; ") + "."
 	}
 	return state, strings.TrimSpace(text)
 }
 
+// ending is the table of endings. The first row that fits decides.
 func ending(o Outcome) (a2a.TaskState, string) {
 	switch rejection, rejected := errors.AsType[Rejection](o.Err); {
 	case o.Canceled:
@@ -59,17 +60,15 @@ func ending(o Outcome) (a2a.TaskState, string) {
 		return a2a.TaskStateRejected, string(rejection)
 	case o.Err != nil:
 		return a2a.TaskStateFailed, "The task failed: " + strings.TrimSuffix(o.Err.Error(), ".") + "."
-	}
-	switch o.StopReason {
-	case acp.StopReasonEndTurn:
+	case o.StopReason == acp.StopReasonEndTurn:
 		return a2a.TaskStateCompleted, ""
-	case acp.StopReasonMaxTokens:
+	case o.StopReason == acp.StopReasonMaxTokens:
 		return a2a.TaskStateCompleted, "The answer was cut short: the model reached its token limit."
-	case acp.StopReasonMaxTurnRequests:
+	case o.StopReason == acp.StopReasonMaxTurnRequests:
 		return a2a.TaskStateCompleted, "The answer was cut short: the agent reached its limit of model requests for one turn."
-	case acp.StopReasonCancelled:
+	case o.StopReason == acp.StopReasonCancelled:
 		return a2a.TaskStateCanceled, "The agent ended its turn as cancelled."
-	case acp.StopReasonRefusal:
+	case o.StopReason == acp.StopReasonRefusal:
 		return a2a.TaskStateFailed, "The model refused to go on."
 	default:
 		return a2a.TaskStateFailed, fmt.Sprintf("The agent ended its turn with the unknown stop reason %.80q.", o.StopReason)

@@ -52,9 +52,9 @@ const (
 )
 
 const (
-	// maxBytes bounds a question, since a status message cannot be sent in pieces,
+	// maxFormBytes bounds a question, since a status message cannot be sent in pieces,
 	// and a reply, each item of which is compared with each choice.
-	maxBytes = 256 << 10
+	maxFormBytes = 256 << 10
 	// maxFields bounds the work on a form, which compares each field with each other.
 	maxFields = 100
 )
@@ -74,7 +74,7 @@ func NewForm(elicitation acp.CreateElicitationRequest) (*Form, error) {
 	if max(len(schema.Properties), len(schema.Required)) > maxFields {
 		return nil, fmt.Errorf("it has more than %d fields", maxFields)
 	}
-	rank := func(name string) uint { return uint(slices.Index(schema.Required, name)) } //nolint:gosec // -1 is meant to wrap, and sort last
+	rank := func(name string) uint { return uint(slices.Index(schema.Required, name)) } // -1 is meant to wrap, and sort last
 	names := slices.SortedFunc(maps.Keys(schema.Properties), func(a, b string) int {
 		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a, b))
 	})
@@ -85,14 +85,14 @@ func NewForm(elicitation acp.CreateElicitationRequest) (*Form, error) {
 		form.Fields = append(form.Fields, field)
 	}
 	if !form.fits() {
-		return nil, fmt.Errorf("it is larger than %d bytes", maxBytes)
+		return nil, fmt.Errorf("it is larger than %d bytes", maxFormBytes)
 	}
 	return form, nil
 }
 
 func (f *Form) fits() bool {
 	encoded, err := json.Marshal(f)
-	return err == nil && len(encoded) <= maxBytes && len(f.Fields) <= maxFields
+	return err == nil && len(encoded) <= maxFormBytes && len(f.Fields) <= maxFields
 }
 
 // Deferred reports whether the agent goes on working without the answer, as Codex
@@ -107,7 +107,7 @@ func Deferred(elicitation acp.CreateElicitationRequest) bool {
 // With gathers deferred questions into one form, as many as fit. f may be nil.
 func (f *Form) With(next *Form) *Form {
 	if f == nil {
-		return &Form{Question: join("\n\n", "The agent has ended its turn with a question.", next.Question), Fields: next.Fields}
+		return &Form{Question: joinNonEmpty("\n\n", "The agent has ended its turn with a question.", next.Question), Fields: next.Fields}
 	}
 	all := &Form{Question: f.Question, Fields: append(slices.Clone(f.Fields), next.Fields...)}
 	if !strings.Contains(all.Question, next.Question) {
@@ -120,33 +120,22 @@ func (f *Form) With(next *Form) *Form {
 }
 
 func newField(schema acp.ElicitationPropertySchema) Field {
-	described := func(kind string, title, description *string) Field {
-		return Field{Type: kind, Title: text(title), Description: text(description)}
-	}
 	field := Field{Type: typeString}
-	switch {
-	case schema.String != nil:
-		s := schema.String
-		field = described(typeString, s.Title, s.Description)
-		field.Choices, field.Pattern = choices(s.Enum, s.OneOf), text(s.Pattern)
-		field.Minimum, field.Maximum = float(s.MinLength), float(s.MaxLength)
-	case schema.Number != nil:
-		field = described(typeNumber, schema.Number.Title, schema.Number.Description)
-		field.Minimum, field.Maximum = schema.Number.Minimum, schema.Number.Maximum
-	case schema.Integer != nil:
-		field = described(typeInteger, schema.Integer.Title, schema.Integer.Description)
-		field.Minimum, field.Maximum = float(schema.Integer.Minimum), float(schema.Integer.Maximum)
-	case schema.Boolean != nil:
-		field = described(typeBoolean, schema.Boolean.Title, schema.Boolean.Description)
-	case schema.Array != nil:
-		s := schema.Array
-		field = described(typeArray, s.Title, s.Description)
-		field.Minimum, field.Maximum = float(s.MinItems), float(s.MaxItems)
-		if s.Items.String != nil {
-			field.Choices = choices(s.Items.String.Enum, nil)
-		} else if s.Items.Titled != nil {
-			field.Choices = choices(nil, s.Items.Titled.AnyOf)
-		}
+	describe := func(kind string, title, description *string, least, most *float64) {
+		field = Field{Type: kind, Title: orZero(title), Description: orZero(description), Minimum: least, Maximum: most}
+	}
+	if s := schema.String; s != nil {
+		describe(typeString, s.Title, s.Description, float(s.MinLength), float(s.MaxLength))
+		field.Choices, field.Pattern = choices(s.Enum, s.OneOf), orZero(s.Pattern)
+	} else if s := schema.Number; s != nil {
+		describe(typeNumber, s.Title, s.Description, s.Minimum, s.Maximum)
+	} else if s := schema.Integer; s != nil {
+		describe(typeInteger, s.Title, s.Description, float(s.Minimum), float(s.Maximum))
+	} else if s := schema.Boolean; s != nil {
+		describe(typeBoolean, s.Title, s.Description, nil, nil)
+	} else if s := schema.Array; s != nil {
+		describe(typeArray, s.Title, s.Description, float(s.MinItems), float(s.MaxItems))
+		field.Choices = choices(orZero(s.Items.String).Enum, orZero(s.Items.Titled).AnyOf)
 	}
 	if _, err := regexp.Compile(field.Pattern); err != nil {
 		field.Pattern = "" // ECMAScript syntax that Go lacks: the agent checks it itself
@@ -160,16 +149,9 @@ func choices(plain []string, titled []acp.EnumOption) []Choice {
 		list = append(list, Choice{Value: value})
 	}
 	for _, option := range titled {
-		list = append(list, Choice{Value: option.Const, Title: option.Title, Description: text(option.Description)})
+		list = append(list, Choice{Value: option.Const, Title: option.Title, Description: orZero(option.Description)})
 	}
 	return list
-}
-
-func text(s *string) string {
-	if s == nil {
-		return ""
-	}
-	return *s
 }
 
 func float(n *int64) *float64 {
@@ -208,13 +190,13 @@ func (f *Form) String() string {
 	b.WriteString(f.Question)
 	main := f.main()
 	for _, field := range main {
-		fmt.Fprintf(&b, "\n\n%s (%s)", join(": ", field.Name, join(" - ", field.Title, field.Description)), f.hint(field))
+		fmt.Fprintf(&b, "\n\n%s (%s)", joinNonEmpty(": ", field.Name, joinNonEmpty(" - ", field.Title, field.Description)), f.hint(field))
 		for i, choice := range field.Choices {
 			title := choice.Title
 			if title == choice.Value {
 				title = ""
 			}
-			fmt.Fprintf(&b, "\n  %d. %s", i+1, join(" - ", choice.Value, title, choice.Description))
+			fmt.Fprintf(&b, "\n  %d. %s", i+1, joinNonEmpty(" - ", choice.Value, title, choice.Description))
 		}
 	}
 	switch len(main) {
@@ -241,7 +223,7 @@ func (f *Form) hint(field Field) string {
 	return hint
 }
 
-func join(separator string, texts ...string) string {
+func joinNonEmpty(separator string, texts ...string) string {
 	return strings.Join(slices.DeleteFunc(texts, func(s string) bool { return s == "" }), separator)
 }
 

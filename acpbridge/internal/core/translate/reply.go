@@ -30,9 +30,9 @@ func NoAnswer() acp.CreateElicitationResponse {
 	return acp.CreateElicitationResponse{Cancel: &acp.CreateElicitationCancel{Action: "cancel"}}
 }
 
-type content = map[string]acp.ElicitationContentValue
+type formValues = map[string]acp.ElicitationContentValue
 
-func accept(values content) acp.CreateElicitationResponse {
+func accept(values formValues) acp.CreateElicitationResponse {
 	return acp.CreateElicitationResponse{Accept: &acp.CreateElicitationAccept{Action: "accept", Content: values}}
 }
 
@@ -46,8 +46,8 @@ func (f *Form) Answer(reply []*a2a.Part) (acp.CreateElicitationResponse, error) 
 	if parts.Blank(reply) {
 		return none, errors.New("it is empty")
 	}
-	if parts.Size(reply...) > maxBytes {
-		return none, fmt.Errorf("it is larger than %d bytes", maxBytes)
+	if parts.Size(reply...) > maxFormBytes {
+		return none, fmt.Errorf("it is larger than %d bytes", maxFormBytes)
 	}
 	prose := strings.TrimSpace(parts.MessageText(&a2a.Message{Parts: reply}))
 	if len(f.Fields) == 0 {
@@ -55,14 +55,14 @@ func (f *Form) Answer(reply []*a2a.Part) (acp.CreateElicitationResponse, error) 
 		if !yes {
 			return Declined(), err
 		}
-		return accept(content{}), nil
+		return accept(formValues{}), nil
 	}
 	given, err := f.given(reply, prose)
 	if err != nil {
 		return none, err
 	}
 
-	values := content{}
+	values := formValues{}
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		i := slices.IndexFunc(f.Fields, func(field Field) bool { return field.Name == name })
 		if i < 0 {
@@ -129,7 +129,7 @@ func (f *Form) given(reply []*a2a.Part, prose string) (map[string]any, error) {
 const otherChoice = "None of the above"
 
 // fill checks one value. Text that matches no choice goes into the field's note, if it has one.
-func (f *Form) fill(values content, field Field, given any) error {
+func (f *Form) fill(values formValues, field Field, given any) error {
 	if given == nil {
 		return nil
 	}

@@ -32,61 +32,62 @@ func (t *Tool) ended() bool {
 	return t.Status == acp.ToolCallStatusCompleted || t.Status == acp.ToolCallStatusFailed
 }
 
-// tools follows a task's tool calls. Each new one is an event, so the output limit bounds them.
-type tools struct {
-	all           map[acp.ToolCallId]*Tool
-	open          []*Tool
-	count, failed int
-}
-
-func (s *tools) start(call *acp.SessionUpdateToolCall) *Tool {
-	if known := s.all[shortID(call.ToolCallId)]; known != nil && known.ended() {
-		delete(s.all, known.ID) // some models number their calls afresh in each response
+func (t *Task) toolCall(call *acp.SessionUpdateToolCall) []a2a.Event {
+	if known := t.tools[clip(call.ToolCallId)]; known != nil && known.ended() {
+		delete(t.tools, known.ID) // some models number their calls afresh in each response
 	}
-	tool, _ := s.update(&acp.SessionToolCallUpdate{
+	tool, _ := t.track(&acp.SessionToolCallUpdate{
 		ToolCallId: call.ToolCallId, Title: acp.PatchSet(call.Title), Kind: acp.PatchSet(call.Kind),
 		Status: acp.PatchSet(call.Status), Locations: acp.PatchSet(call.Locations), Content: acp.PatchSet(call.Content),
 	})
-	return tool
+	return t.toolLine(tool)
 }
 
-// update also starts a call that is not known: Gemini announces one only by asking permission for it.
-func (s *tools) update(change *acp.SessionToolCallUpdate) (tool *Tool, statusChanged bool) {
-	id := shortID(change.ToolCallId)
-	tool, known := s.all[id]
+func (t *Task) toolCallUpdate(change *acp.SessionToolCallUpdate) []a2a.Event {
+	tool, statusChanged := t.track(change)
+	if statusChanged {
+		return t.toolLine(tool)
+	}
+	if _, moved := change.Locations.Value(); moved {
+		t.spend(len(strings.Join(tool.Paths, ""))) // kept, though not sent yet
+	}
+	return nil
+}
+
+// track also starts a call that is not known: Gemini announces one only by asking permission for it.
+func (t *Task) track(change *acp.SessionToolCallUpdate) (tool *Tool, statusChanged bool) {
+	id := clip(change.ToolCallId)
+	tool, known := t.tools[id]
 	if !known {
 		tool = &Tool{ID: id, Kind: acp.ToolKindOther, Status: acp.ToolCallStatusPending}
-		if s.all == nil {
-			s.all = map[acp.ToolCallId]*Tool{}
-		}
-		s.all[id] = tool
-		s.open = append(s.open, tool)
-		s.count++
+		t.tools[id] = tool
+		t.openTools = append(t.openTools, tool)
+		t.calls++
 	}
 	title, _ := change.Title.Value()
 	kind, _ := change.Kind.Value()
 	status, _ := change.Status.Value()
-	tool.Title, tool.Kind = cmp.Or(line(title), tool.Title), cmp.Or(acp.ToolKind(line(string(kind))), tool.Kind)
+	tool.Title, tool.Kind = cmp.Or(clip(title), tool.Title), cmp.Or(clip(kind), tool.Kind)
 	if locations, ok := change.Locations.Value(); ok {
 		tool.Paths = nil
 		for _, location := range locations[:min(len(locations), maxListed)] {
-			tool.Paths = append(tool.Paths, line(location.Path))
+			tool.Paths = append(tool.Paths, clip(location.Path))
 		}
 	}
 	if status == "" || status == tool.Status || tool.ended() {
 		return tool, !known
 	}
 
-	tool.Status = acp.ToolCallStatus(line(string(status)))
+	tool.Status = clip(status)
 	if tool.ended() {
-		s.open = slices.DeleteFunc(s.open, func(t *Tool) bool { return t == tool })
+		t.openTools = slices.DeleteFunc(t.openTools, func(open *Tool) bool { return open == tool })
 	}
 	if status == acp.ToolCallStatusFailed {
-		s.failed++
+		t.failedCalls++
 		content, _ := change.Content.Value()
 		for _, c := range content {
 			if c.Content != nil && c.Content.Content.Text != nil {
-				tool.Error = cmp.Or(tool.Error, line(c.Content.Content.Text.Text))
+				tool.Error = cmp.Or(tool.Error, clip(c.Content.Content.Text.Text))
 			}
 		}
 	}
@@ -94,42 +95,32 @@ func (s *tools) update(change *acp.SessionToolCallUpdate) (tool *Tool, statusCha
 }
 
 func (t *Task) toolLine(tool *Tool) []a2a.Event {
-	t.paused = true
+	t.interrupted = true
 	status := strings.ReplaceAll(string(tool.Status), "_", " ")
 	return t.Progress(KindTool, fmt.Sprintf("%s: %s (%s)", tool.Kind, cmp.Or(tool.Title, string(tool.ID)), status), tool)
 }
 
 // ToolCalls counts the task's tool calls, and those of them that failed.
-func (t *Task) ToolCalls() (all, failed int) { return t.tools.count, t.tools.failed }
+func (t *Task) ToolCalls() (all, failed int) { return t.calls, t.failedCalls }
 
 // OpenTool returns the turn's oldest tool call that has not ended.
 func (t *Task) OpenTool() (Tool, bool) {
-	if len(t.tools.open) == 0 {
+	if len(t.openTools) == 0 {
 		return Tool{}, false
 	}
-	return *t.tools.open[0], true
-}
-
-type planEntry struct {
-	Content  string `json:"content"`
-	Priority string `json:"priority"`
-	Status   string `json:"status"`
+	return *t.openTools[0], true
 }
 
 func (t *Task) plan(entries []acp.PlanEntry) []a2a.Event {
-	t.paused = true
-	lines := []string{"Plan:"}
-	data := struct {
-		Entries []planEntry `json:"entries"`
-	}{[]planEntry{}}
+	t.interrupted = true
+	checklist, listed := "Plan:", []acp.PlanEntry{}
 	for _, e := range entries[:min(len(entries), maxListed)] {
 		mark := map[acp.PlanEntryStatus]string{acp.PlanEntryStatusCompleted: "x", acp.PlanEntryStatusInProgress: ">"}[e.Status]
-		lines = append(lines, fmt.Sprintf("[%1s] %s", mark, line(e.Content)))
-		data.Entries = append(data.Entries, planEntry{line(e.Content), line(string(e.Priority)), line(string(e.Status))})
+		checklist += fmt.Sprintf("\n[%1s] %s", mark, clip(e.Content))
+		listed = append(listed, acp.PlanEntry{Content: clip(e.Content), Priority: clip(e.Priority), Status: clip(e.Status)})
 	}
-	return t.Progress(KindPlan, strings.Join(lines, "\n"), data)
+	return t.Progress(KindPlan, checklist, map[string]any{"entries": listed})
 }
 
-func shortID(id acp.ToolCallId) acp.ToolCallId { return acp.ToolCallId(line(string(id))) }
-
-func line(text string) string { return safetext.Shorten(text, maxLineBytes) }
+// clip bounds any text of the agent's, ids and enumerations included.
+func clip[T ~string](text T) T { return T(safetext.Shorten(string(text), maxLineBytes)) }

@@ -155,7 +155,7 @@ func TestTheOutputLimitBoundsWhatIsKeptOfToolCalls(t *testing.T) {
 		}})
 	}
 	var ids, paths int
-	for id, tool := range task.tools.all {
+	for id, tool := range task.tools {
 		ids, paths = ids+len(id), paths+len(strings.Join(tool.Paths, ""))
 	}
 	if ids > limit || paths > 2*limit {

@@ -122,7 +122,7 @@ func TestFormsAndRepliesAreBounded(t *testing.T) {
 	if len(gathered.Fields) != maxFields {
 		t.Errorf("gathered %d fields", len(gathered.Fields))
 	}
-	if _, err := form(t, name).Answer([]*a2a.Part{parts.Text(strings.Repeat("a", maxBytes+1))}); err == nil {
+	if _, err := form(t, name).Answer([]*a2a.Part{parts.Text(strings.Repeat("a", maxFormBytes+1))}); err == nil {
 		t.Error("took a reply that is larger than any question")
 	}
 }
