@@ -1,15 +1,18 @@
 // Package a2aserver serves an [a2asrv.AgentExecutor] to every kind of A2A
 // client: JSON-RPC (1.0 and 0.3) and REST on one port, gRPC on another,
-// all behind the same guards and limits.
+// all behind the same guards and limits. A [Server] binds the ports
+// itself, and a [Handler] goes into an HTTP server of your own.
 //
 // The SDK's transports carry the requests. What happens to a task is decided
 // here, since the SDK's own request handler copies the whole task at each
 // event, lets a subscriber that stops reading freeze it, and races a cancel
-// against the executor's ending.
+// against the executor's ending. A request goes from internal/binding to
+// internal/tasks, which has internal/check look at it and calls the executor.
+// Events come back through the store and internal/stream, or internal/push.
 //
 // # What an executor can rely on
 //
-// Execute runs once for each message: a turn. Calls for one task never overlap.
+// Execute runs once for each message: an execution. Calls for one task never overlap.
 // ExecutorContext.User.Name is the caller's name in A2A_TOKENS, or "". On a
 // reply, StoredTask is the task as it was parked, its status still the question,
 // with the reply at the end of its history.
@@ -19,41 +22,45 @@
 // optional. A first event that is an [a2a.Message] is a direct answer, and a
 // first error goes to the caller as the request's; neither makes a task.
 //
-// A turn ends with a terminal state or with INPUT_REQUIRED. After AUTH_REQUIRED
+// An execution ends with a terminal state or INPUT_REQUIRED. After AUTH_REQUIRED
 // it may go on by itself, or return and leave the task parked; a reply ends it.
 // An error, a panic, an event that cannot be stored, and a return with no ending
-// all fail the task and keep its output. yield returns false once the turn is over.
+// all fail the task and keep its output. yield returns false once it is over.
 //
-// The context of Execute outlives the request. It ends with the turn, or before
-// with the cause [ErrCanceled] or [ErrShutdown]. Events are then still taken, so
-// the executor can hand over what it has and choose the ending. If it chooses
-// none, the task is CANCELED or FAILED with the reason.
+// The context of Execute has the values of the request, and outlives it. It ends
+// with the execution, or before with the cause [ErrCanceled] or [ErrShutdown].
+// Events are then still taken, so the executor can hand over what it has and
+// choose the ending. If it chooses none, the task is CANCELED or FAILED with the reason.
 //
 // Cancel is called only when the server ends a task that was parked, or tried
 // to park: the caller cancelled, nobody replied in time, too many tasks wait, or
 // the question could not be stored. The artifacts that Cancel yields are kept,
-// and the server writes the final state.
+// and the server writes the final state. The contexts of Cancel and of writes to
+// the store have the values of the task's latest message or cancel request.
 package a2aserver
 
 import (
 	"cmp"
-	"errors"
 	"net/http"
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
 
+	"github.com/ambassy/ambassy/shared/a2aserver/internal/card"
+	"github.com/ambassy/ambassy/shared/a2aserver/internal/push"
+	"github.com/ambassy/ambassy/shared/a2aserver/internal/tasks"
+	"github.com/ambassy/ambassy/shared/parts"
 	"github.com/ambassy/ambassy/shared/taskstore"
 )
 
 // Causes with which the context of Execute ends. See [context.Cause].
 var (
-	ErrCanceled = errors.New("the caller canceled the task")
-	ErrShutdown = errors.New("the agent is shutting down")
+	ErrCanceled = tasks.ErrCanceled
+	ErrShutdown = tasks.ErrShutdown
 )
 
-// Options describe a [Server]. Only Card and Executor are required.
+// Options describe a [Server] or a [Handler]. Only Card and Executor are required.
 type Options struct {
 	Settings Settings
 	// Card describes the agent. The server fills in the interfaces, the security
@@ -90,31 +97,33 @@ type Options struct {
 	// Report is told of faults that an operator should hear of: a panic, a
 	// failing store, a webhook that was given up.
 	Report func(error)
-
-	// maxRunning is how many tasks may be at work, and maxStreams how many
-	// streams may be open, each 4,096 by default. A request for more is an error.
-	maxRunning, maxStreams int
-	// maxHeldBytes bounds the large messages of the turns at work, 512 MiB by default.
-	maxHeldBytes int
 }
 
-func (o Options) withDefaults() Options {
-	o.ParkedTimeout = cmp.Or(o.ParkedTimeout, 24*time.Hour)
-	o.MaxParked = cmp.Or(o.MaxParked, 256)
-	o.CancelTimeout = cmp.Or(o.CancelTimeout, 15*time.Second)
-	o.maxRunning = cmp.Or(o.maxRunning, 4096)
-	o.maxHeldBytes = cmp.Or(o.maxHeldBytes, 512<<20)
-	o.maxStreams = cmp.Or(o.maxStreams, 4096)
+// tasksConfig fills in the defaults and the fixed limits.
+func (o Options) tasksConfig(interfaces []*a2a.AgentInterface) tasks.Config {
 	if o.Store == nil {
 		o.Store = taskstore.NewMemory(taskstore.Limits{})
-	}
-	if o.OnOutcome == nil {
-		o.OnOutcome = func(Outcome) {}
 	}
 	if o.Report == nil {
 		o.Report = func(error) {}
 	}
-	return o
+	needsToken := o.Settings.Token != "" || len(o.Settings.Tokens) > 0
+	return tasks.Config{
+		Executor: o.Executor, Store: o.Store, Report: o.Report, Authenticated: needsToken,
+		Card: &card.Card{Interfaces: interfaces, NeedsToken: needsToken, Push: len(o.Settings.PushHosts) > 0},
+		Push: push.NewSender(o.Settings.PushHosts, o.Report),
+
+		ParkedTimeout: cmp.Or(o.ParkedTimeout, 24*time.Hour), ParkedTimeoutSetting: o.ParkedTimeoutSetting,
+		MaxParked: cmp.Or(o.MaxParked, 256), MaxParkedSetting: o.MaxParkedSetting,
+		CancelTimeout: cmp.Or(o.CancelTimeout, 15*time.Second),
+		MaxRunning:    4096, MaxStreams: 4096, MaxHeldBytes: 512 << 20,
+
+		OnOutcome: func(owner string, task a2a.TaskInfo, status a2a.TaskStatus) {
+			if o.OnOutcome != nil {
+				o.OnOutcome(Outcome{owner, task.TaskID, task.ContextID, status.State, parts.MessageText(status.Message)})
+			}
+		},
+	}
 }
 
 // An Outcome is a task's arrival in a terminal or a parked state.

@@ -32,7 +32,7 @@ func BenchmarkTask(b *testing.B) {
 	}
 }
 
-// One streamed turn. The time for a chunk must be the same in both rows.
+// One streamed execution. The time for a chunk must be the same in both rows.
 func BenchmarkChunks(b *testing.B) {
 	for _, chunks := range []int{10_000, 100_000} {
 		b.Run(strconv.Itoa(chunks), func(b *testing.B) {

@@ -14,7 +14,7 @@ import (
 // A slowLink takes a second for each flush, so events queue up behind it.
 type slowLink struct {
 	*httptest.ResponseRecorder
-	flushes journal
+	flushes lineLog
 }
 
 func (l *slowLink) Flush() {
@@ -33,7 +33,7 @@ func TestEventsThatAreReadyTogetherShareAFlush(t *testing.T) {
 		time.Sleep(2 * time.Second)
 		a.status(completed, "")
 	}
-	simulate(t, Options{Executor: script{execute: execute}}, func(t *testing.T, r *rig) {
+	simulate(t, Options{Executor: script{execute: execute}}, func(t *testing.T, r *fixture) {
 		link := &slowLink{ResponseRecorder: httptest.NewRecorder()}
 		request := httptest.NewRequest(http.MethodPost, "/", strings.NewReader(rpc("SendStreamingMessage", withParts(`{"text":"go"}`))))
 		request.Header.Set("A2A-Version", "1.0")

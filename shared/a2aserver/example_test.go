@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"iter"
 	"log"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -64,6 +66,35 @@ func Example() {
 	// JSONRPC 0.3
 	// TASK_STATE_COMPLETED HELLO
 	// TASK_STATE_COMPLETED HELLO
+}
+
+// An agent under a path of your own server, here one of httptest.
+func ExampleNewHandler() {
+	ctx := context.Background()
+	mux := http.NewServeMux()
+	server := httptest.NewServer(mux)
+	defer server.Close()
+
+	handler, err := a2aserver.NewHandler(ctx, a2aserver.Options{
+		Card:     &a2a.AgentCard{Name: "Shout", Version: "1.0.0"},
+		Executor: a2asrv.AgentExecutorFunc(shout),
+		Settings: a2aserver.Settings{PublicURL: config.URL(server.URL + "/shout/")},
+	})
+	check(err)
+	mux.Handle("/shout/", http.StripPrefix("/shout", handler))
+
+	card, err := agentcard.DefaultResolver.Resolve(ctx, server.URL+"/shout/.well-known/agent-card.json")
+	check(err)
+	client, err := a2aclient.NewFromCard(ctx, card)
+	check(err)
+	result, err := client.SendMessage(ctx, &a2a.SendMessageRequest{Message: a2a.NewMessage(a2a.MessageRoleUser, parts.Text("hello"))})
+	check(err)
+	if task, ok := result.(*a2a.Task); ok {
+		fmt.Println(parts.TextOf(task.Artifacts[0].Parts))
+	}
+
+	check(handler.Shutdown(ctx))
+	// Output: HELLO
 }
 
 func check(err error) {

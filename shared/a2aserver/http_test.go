@@ -24,7 +24,7 @@ func withParts(list string) string {
 // Each row is a request that the SDK's own server, or a careless one, gets wrong.
 func TestJSONRPCErrors(t *testing.T) {
 	s := serve(t, Options{Card: &a2a.AgentCard{DefaultInputModes: []string{"text/plain", "application/json", "image/*"}}})
-	done := sendTask(t, s.client(s.ways[0], ""), request("", "x"))
+	done := sendTask(t, s.client(s.agentCard().SupportedInterfaces[0], ""), request("", "x"))
 	nested := func(depth int) string { return strings.Repeat("[", depth) + "1" + strings.Repeat("]", depth) }
 	noVersion := []string{"A2A-Version", ""}
 	for name, c := range map[string]struct {
@@ -99,7 +99,7 @@ func TestRequestsThatMustWork(t *testing.T) {
 		"Content-Type", "application/a2a+json"), "TASK_STATE_COMPLETED")
 
 	// JSON-RPC demands a result even where there is nothing to say.
-	id := string(sendTask(t, s.client(s.ways[0], ""), request("", "x")).ID)
+	id := string(sendTask(t, s.client(s.agentCard().SupportedInterfaces[0], ""), request("", "x")).ID)
 	mentions(t, post("/", rpc("DeleteTaskPushNotificationConfig", `{"taskId":"`+id+`","id":"hook"}`)), `"result":{}`)
 	mentions(t, post("/", rpc("tasks/pushNotificationConfig/delete", `{"id":"`+id+`","pushNotificationConfigId":"hook"}`), "A2A-Version", ""), `"result":null`)
 	mentions(t, post("/", rpc("tasks/pushNotificationConfig/list", `{"id":"`+id+`"}`), "A2A-Version", ""), `"result":[]`)
@@ -108,7 +108,7 @@ func TestRequestsThatMustWork(t *testing.T) {
 
 func TestRESTErrors(t *testing.T) {
 	s := serve(t, Options{Settings: Settings{MaxBodyBytes: 1000}})
-	done := "/tasks/" + string(sendTask(t, s.client(s.ways[1], ""), request("", "x")).ID)
+	done := "/tasks/" + string(sendTask(t, s.client(s.agentCard().SupportedInterfaces[1], ""), request("", "x")).ID)
 	unsized := func() io.Reader { return io.MultiReader(strings.NewReader(strings.Repeat(" ", 1001))) }
 	for _, c := range []struct {
 		got     answer
@@ -199,7 +199,7 @@ func TestOnlyTheCardAndHealthNeedNoToken(t *testing.T) {
 
 func TestQuietStreamsAreKeptAlive(t *testing.T) {
 	execute := func(a act) { a.status(working, ""); time.Sleep(40 * time.Second); a.status(completed, "") }
-	simulate(t, Options{Executor: script{execute: execute}}, func(t *testing.T, r *rig) {
+	simulate(t, Options{Executor: script{execute: execute}}, func(t *testing.T, r *fixture) {
 		for _, c := range []struct{ path, version, body string }{
 			{"/", "1.0", rpc("SendStreamingMessage", withParts(""))},
 			{"/message:stream", "1.0", withParts("")},
@@ -221,7 +221,7 @@ func FuzzJSONRPC(f *testing.F) {
 	f.Add(rpc("ListTasks", `{"pageToken":"MTIzIGE","pageSize":1}`), true)
 	f.Add(rpc("tasks/cancel", "null"), false)
 	f.Fuzz(func(t *testing.T, body string, current bool) {
-		r := newRig(t, Options{Executor: script{execute: func(a act) { a.status(completed, "") }}})
+		r := newFixture(t, Options{Executor: script{execute: func(a act) { a.status(completed, "") }}})
 		req := httptest.NewRequestWithContext(t.Context(), "POST", "/", strings.NewReader(body))
 		if current {
 			req.Header.Set("A2A-Version", "1.0")

@@ -22,7 +22,7 @@ var pushing = Settings{PushHosts: []string{"hooks.example", "127.0.0.1:9000", ":
 
 // A receiver stands in for the network, so that nothing leaves the test.
 type receiver struct {
-	journal
+	lineLog
 	answer func(attempt int, r *http.Request) int // nil is 200
 }
 
@@ -36,15 +36,15 @@ func (h *receiver) RoundTrip(r *http.Request) (*http.Response, error) {
 	}
 	code := http.StatusOK
 	if h.answer != nil {
-		code = h.answer(len(h.read()), r)
+		code = h.answer(h.count(), r)
 	}
 	return &http.Response{StatusCode: code, Header: http.Header{"Location": {hookURL + "/moved"}}, Body: http.NoBody}, r.Context().Err()
 }
 
-func simulatePush(t *testing.T, hook *receiver, test func(*testing.T, *rig)) {
+func simulatePush(t *testing.T, hook *receiver, test func(*testing.T, *fixture)) {
 	t.Helper()
-	simulate(t, Options{Executor: script{execute: clerk}, Settings: pushing}, func(t *testing.T, r *rig) {
-		r.pusher.client.Transport = hook
+	simulate(t, Options{Executor: script{execute: simpleAgent}, Settings: pushing}, func(t *testing.T, r *fixture) {
+		r.Push.Client.Transport = hook
 		test(t, r)
 	})
 }
@@ -57,14 +57,14 @@ func pushed(text string) *a2a.SendMessageRequest {
 	return req
 }
 
-func TestPushIsRetriedInOrderWithoutSlowingTheTurn(t *testing.T) {
+func TestPushIsRetriedInOrderWithoutSlowingTheTask(t *testing.T) {
 	hook := &receiver{answer: func(attempt int, r *http.Request) int {
 		lines(t, []string{r.Header.Get("Authorization"), r.Header.Get("X-A2A-Notification-Token"), r.Header.Get("Content-Type")},
 			"Basic abc", "token", "application/a2a+json")
 		time.Sleep(time.Second)
 		return []int{503, 429, 200, 204, 200}[attempt-1]
 	}}
-	simulatePush(t, hook, func(t *testing.T, r *rig) {
+	simulatePush(t, hook, func(t *testing.T, r *fixture) {
 		start := time.Now()
 		r.do(pushed("echo"))
 		same(t, time.Since(start), 0)
@@ -83,20 +83,50 @@ func TestWebhookThatWasGivenUpStillGetsTheEnding(t *testing.T) {
 			}
 			return http.StatusOK
 		}}
-		simulatePush(t, hook, func(t *testing.T, r *rig) {
+		simulatePush(t, hook, func(t *testing.T, r *fixture) {
 			id := r.do(pushed("echo")).ID
 			time.Sleep(time.Hour)
 			lines(t, hook.read()[attempts-1:], "task SUBMITTED", "COMPLETED")
 			lines(t, r.reports.read(), "task "+string(id)+": a push notification was given up: hooks.example answered "+strconv.Itoa(code))
-			synctest.Wait()
-			same(t, len(r.pusher.active), 0)
 		})
 	}
 }
 
+func TestPushPausesDoubleAndAShutdownCutsOneShort(t *testing.T) {
+	var (
+		start time.Time
+		times lineLog
+	)
+	hook := &receiver{answer: func(int, *http.Request) int { times.add("%v", time.Since(start)); return 500 }}
+	simulatePush(t, hook, func(t *testing.T, r *fixture) {
+		start = time.Now()
+		r.do(pushed("echo"))
+		time.Sleep(5 * time.Second)
+		must(t, r.Close(t.Context()))
+		same(t, time.Since(start), 5*time.Second)
+		lines(t, times.read()[:5], "0s", "500ms", "1.5s", "3.5s", "5s")
+		mentions(t, r.reports.read()[0], "answered 500")
+		same(t, hook.read()[len(hook.read())-1], "COMPLETED")
+	})
+}
+
+func TestWebhooksAreBoundedAndGiveBackTheirRoom(t *testing.T) {
+	const maxWebhooks = 4096
+	simulatePush(t, &receiver{answer: func(int, *http.Request) int { time.Sleep(time.Second); return 404 }}, func(t *testing.T, r *fixture) {
+		for range maxWebhooks {
+			r.do(pushed("echo"))
+			synctest.Wait()
+		}
+		_, err := r.SendMessage(t.Context(), pushed("echo"))
+		refused(t, err, a2a.ErrServerError, "4096 webhooks")
+		time.Sleep(time.Minute)
+		r.do(pushed("echo"))
+	})
+}
+
 func TestDeletingAConfigStopsItsRetries(t *testing.T) {
 	hook := &receiver{answer: func(int, *http.Request) int { return 500 }}
-	simulatePush(t, hook, func(t *testing.T, r *rig) {
+	simulatePush(t, hook, func(t *testing.T, r *fixture) {
 		id := r.do(pushed("ask")).ID
 		synctest.Wait()
 		for range 2 {
@@ -112,8 +142,8 @@ func TestDeletingAConfigStopsItsRetries(t *testing.T) {
 
 func TestPushSurvivesARestartInItsOwnVersion(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		options := Options{Executor: script{execute: clerk}, Settings: pushing, Store: newBrittleStore(nil)}
-		r := newRig(t, options)
+		options := Options{Executor: script{execute: simpleAgent}, Settings: pushing, Store: newFailingStore(nil)}
+		r := newFixture(t, options)
 		id := r.launch("ask")
 		legacy, call := a2asrv.NewCallContext(t.Context(), nil)
 		call.ProtocolVersion = a2av0.Version
@@ -121,12 +151,12 @@ func TestPushSurvivesARestartInItsOwnVersion(t *testing.T) {
 			_, err := r.CreateTaskPushConfig(legacy, &a2a.PushConfig{TaskID: id, URL: url})
 			must(t, err)
 		}
-		must(t, r.close(t.Context()))
+		must(t, r.Close(t.Context()))
 
 		options.Settings.PushHosts = []string{"hooks.example"}
-		r = newRig(t, options)
+		r = newFixture(t, options)
 		hook := &receiver{answer: func(_ int, r *http.Request) int { same(t, r.URL.String(), hookURL); return 200 }}
-		r.pusher.client.Transport = hook
+		r.Push.Client.Transport = hook
 		r.say(id, "this")
 		synctest.Wait()
 		got := hook.read()
@@ -136,7 +166,7 @@ func TestPushSurvivesARestartInItsOwnVersion(t *testing.T) {
 }
 
 func TestPushGoesOnlyToListedHosts(t *testing.T) {
-	simulatePush(t, new(receiver), func(t *testing.T, r *rig) {
+	simulatePush(t, new(receiver), func(t *testing.T, r *fixture) {
 		id := r.launch("echo")
 		set := func(config a2a.PushConfig) error {
 			config.TaskID = id
@@ -172,7 +202,7 @@ func TestPushGoesOnlyToListedHosts(t *testing.T) {
 }
 
 func TestPushIsOffByDefault(t *testing.T) {
-	simulate(t, Options{Executor: script{execute: clerk}}, func(t *testing.T, r *rig) {
+	simulate(t, Options{Executor: script{execute: simpleAgent}}, func(t *testing.T, r *fixture) {
 		_, err := r.SendMessage(t.Context(), pushed("echo"))
 		refused(t, err, a2a.ErrPushNotificationNotSupported, "A2A_PUSH_HOSTS")
 		_, err = r.ListTaskPushConfigs(t.Context(), &a2a.ListTaskPushConfigRequest{TaskID: "t"})
@@ -191,8 +221,8 @@ func TestWebhookThatFallsFarBehindGetsTheEndingAndIsReported(t *testing.T) {
 		a.status(completed, "")
 	}
 	hook := &receiver{answer: func(int, *http.Request) int { time.Sleep(time.Second); return http.StatusOK }}
-	simulate(t, Options{Executor: script{execute: execute}, Settings: pushing}, func(t *testing.T, r *rig) {
-		r.pusher.client.Transport = hook
+	simulate(t, Options{Executor: script{execute: execute}, Settings: pushing}, func(t *testing.T, r *fixture) {
+		r.Push.Client.Transport = hook
 		start := time.Now()
 		id := r.do(pushed("flood")).ID
 		same(t, time.Since(start), time.Millisecond)

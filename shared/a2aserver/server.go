@@ -8,11 +8,13 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"sync"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	sdklog "github.com/a2aproject/a2a-go/v2/log"
+	"golang.org/x/sync/errgroup"
 
+	"github.com/ambassy/ambassy/shared/a2aserver/internal/binding"
+	"github.com/ambassy/ambassy/shared/a2aserver/internal/card"
 	"github.com/ambassy/ambassy/shared/listen"
 	"github.com/ambassy/ambassy/shared/service"
 )
@@ -20,10 +22,9 @@ import (
 // A Server is an A2A agent on its bound ports. A program built on package
 // service calls [Server.Run]. Any other calls [Server.Serve] and [Server.Shutdown].
 type Server struct {
-	handler *handler
-	ways    []*a2a.AgentInterface
-	web     port
-	grpc    port // zero if there is none
+	options   Options
+	handler   *Handler
+	web, grpc port // grpc is zero if there is none
 }
 
 type port struct {
@@ -35,63 +36,51 @@ type port struct {
 // go on waiting, and running ones fail. From then on the executor and the hooks
 // may be called. Whoever does not go on to Run must call [Server.Shutdown].
 func New(ctx context.Context, options Options) (*Server, error) {
-	if options.Executor == nil {
-		return nil, errors.New("a2aserver: the executor is nil")
-	}
-	if err := options.Settings.Check(); err != nil {
-		return nil, err
-	}
-	s := &Server{handler: &handler{table: newTable(options)}}
-	err := s.bind(ctx)
+	settings, s := &options.Settings, &Server{options: options}
+	err := settings.Check()
 	if err == nil {
-		err = s.setCard(options.Card, options.DraftCard)
+		s.web, err = bind(ctx, settings.httpListener())
+	}
+	if err == nil && settings.GRPCPort.On {
+		s.grpc, err = bind(ctx, settings.grpcListener())
 	}
 	if err == nil {
-		err = s.handler.restore(ctx)
+		url := s.web.listener.PublicURL()
+		s.handler, err = newHandler(ctx, options, card.Interfaces(url, grpcInCard(s.GRPCAddress(), url, settings.httpListener().Wide())))
 	}
 	if err != nil {
-		_ = s.Shutdown(ctx) // the first error is the one to act on
+		s.web.close(ctx)
+		s.grpc.close(ctx)
 		return nil, err
+	}
+	s.web.server.Handler = s.handler
+	if s.grpc.server != nil {
+		binding.ServeGRPC(s.grpc.server, settings.grpcListener(), s.handler.tasks, s.handler.tasks.Report)
 	}
 	return s, nil
 }
 
-func (s *Server) bind(ctx context.Context) error {
-	settings := &s.handler.Settings
-	listener, err := listen.Listen(ctx, settings.door())
+func bind(ctx context.Context, config listen.Config) (port, error) {
+	listener, err := listen.Listen(ctx, config)
 	if err != nil {
-		return err
+		return port{}, err
 	}
-	s.web = newPort(listener, listen.NewServer(nil))
-	if !settings.GRPCPort.On {
-		s.ways = interfaces(listener.PublicURL(), "")
-		return nil
-	}
-
-	grpcListener, err := listen.Listen(ctx, settings.grpcDoor())
-	if err != nil {
-		return err
-	}
-	s.grpc = newPort(grpcListener, s.handler.newGRPCServer())
-	s.ways = interfaces(listener.PublicURL(), grpcInCard(s.GRPCAddress(), listener.PublicURL(), settings.door().Wide()))
-	return nil
+	// Left alone, the SDK logs every client that hangs up to standard error.
+	quiet := sdklog.AttachLogger(context.Background(), slog.New(slog.DiscardHandler))
+	server := listen.NewServer(nil)
+	server.BaseContext = func(net.Listener) context.Context { return quiet }
+	return port{listener, server}, nil
 }
 
 // grpcInCard returns the gRPC address to give to clients. PUBLIC_URL tells nothing of a proxy
 // for gRPC, so its host is of use only where the port itself can be reached from outside.
 func grpcInCard(bound, publicURL string, wide bool) string {
-	host, number, _ := net.SplitHostPort(bound)
-	if public, err := url.Parse(publicURL); err == nil && wide {
-		host = public.Hostname()
+	public, err := url.Parse(publicURL)
+	if err != nil || !wide || bound == "" {
+		return bound
 	}
-	return net.JoinHostPort(host, number)
-}
-
-func newPort(listener *listen.Listener, server *http.Server) port {
-	// Left alone, the SDK logs every client that hangs up to standard error.
-	quiet := sdklog.AttachLogger(context.Background(), slog.New(slog.DiscardHandler))
-	server.BaseContext = func(net.Listener) context.Context { return quiet }
-	return port{listener, server}
+	_, number, _ := net.SplitHostPort(bound)
+	return net.JoinHostPort(public.Hostname(), number)
 }
 
 // URL returns the address really bound, such as "http://127.0.0.1:41241/".
@@ -106,32 +95,13 @@ func (s *Server) GRPCAddress() string {
 }
 
 // SetCard replaces [Options.Card], also while serving.
-func (s *Server) SetCard(described *a2a.AgentCard) error { return s.setCard(described, false) }
-
-func (s *Server) setCard(described *a2a.AgentCard, draft bool) error {
-	c, err := newCard(described, &s.handler.Settings, s.ways)
-	if err == nil {
-		c.draft = draft
-		s.handler.card.Store(c)
-	}
-	return err
-}
+func (s *Server) SetCard(described *a2a.AgentCard) error { return s.handler.SetCard(described) }
 
 // Run serves as rt's service until ctx ends, and then shuts down within rt's grace.
 func (s *Server) Run(ctx context.Context, rt *service.Runtime) error {
-	ctx, fail := context.WithCancel(ctx)
-	defer fail()
-	var (
-		serving sync.WaitGroup
-		grpcErr error
-	)
-	if s.grpc.server != nil {
-		serving.Go(func() {
-			defer fail()
-			grpcErr = s.grpc.serve()
-		})
-	}
-	s.web.server.Handler = s.guarded(rt.Health)
+	grpc, ctx := errgroup.WithContext(ctx)
+	grpc.Go(s.grpc.serve)
+	s.web.server.Handler = s.options.guarded(s.handler.tasks, rt.Health)
 	err := rt.Serve(ctx, service.Endpoint{
 		Server: s.web.server, Listener: s.web.listener, URL: s.URL(),
 		Started: func() {
@@ -140,58 +110,48 @@ func (s *Server) Run(ctx context.Context, rt *service.Runtime) error {
 			}
 		},
 		Drain: func(ctx context.Context) error {
-			defer s.grpc.shutDown(ctx)
-			return s.handler.close(ctx)
+			defer s.grpc.close(ctx)
+			return s.handler.Shutdown(ctx)
 		},
 	})
-	serving.Wait()
-	return errors.Join(err, grpcErr)
+	return errors.Join(err, grpc.Wait())
 }
 
-// Serve serves until [Server.Shutdown] is called, and then returns nil.
+// Serve serves until [Server.Shutdown] is called, and then returns nil. If one
+// port fails, it closes the other.
 func (s *Server) Serve() error {
-	s.web.server.Handler = s.guarded(new(service.Health))
-	if s.grpc.server == nil {
-		return s.web.serve()
+	ports, failed := errgroup.WithContext(context.Background())
+	for _, p := range []port{s.web, s.grpc} {
+		ports.Go(func() error {
+			defer context.AfterFunc(failed, func() { p.close(failed) })()
+			return p.serve()
+		})
 	}
-	results := make(chan error, 2)
-	go func() { results <- s.web.serve() }()
-	go func() { results <- s.grpc.serve() }()
-	err := <-results
-	if err != nil {
-		_, _ = s.web.server.Close(), s.grpc.server.Close()
-	}
-	return errors.Join(err, <-results)
+	return ports.Wait()
 }
 
-// Shutdown ends running tasks and open streams with a reason, leaves parked
-// tasks parked, and closes the ports. If ctx ends while an executor is still at
-// work, it fails that task itself and returns ctx's error.
+// Shutdown does what [Handler.Shutdown] does, and closes the ports.
 func (s *Server) Shutdown(ctx context.Context) error {
-	err := s.handler.close(ctx)
-	s.web.shutDown(ctx)
-	s.grpc.shutDown(ctx)
+	err := s.handler.Shutdown(ctx)
+	s.web.close(ctx)
+	s.grpc.close(ctx)
 	return err
 }
 
-func (s *Server) guarded(health *service.Health) http.Handler {
-	door := s.handler.Settings.door()
-	door.Refuse = refuse
-	return listen.NewGuard(door).Wrap(health.Handler("/", s.handler.routes()))
-}
-
 func (p port) serve() error {
+	if p.server == nil {
+		return nil
+	}
 	if err := p.server.Serve(p.listener); !errors.Is(err, http.ErrServerClosed) {
 		return fmt.Errorf("serve %s: %w", p.listener.Addr(), err)
 	}
 	return nil
 }
 
-// shutDown waits for open requests while ctx lasts, and then closes the port.
-func (p port) shutDown(ctx context.Context) {
-	if p.server == nil {
-		return
+// close waits for open requests while ctx lasts.
+func (p port) close(ctx context.Context) {
+	if p.server != nil {
+		listen.Shutdown(ctx, p.server)
+		_ = p.listener.Close() // it is the server's only once that has served
 	}
-	listen.Shutdown(ctx, p.server)
-	_ = p.listener.Close() // it is the server's only once that has served
 }

@@ -28,31 +28,32 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 
+	"github.com/ambassy/ambassy/shared/a2aserver/internal/card"
 	"github.com/ambassy/ambassy/shared/config"
 )
 
-// A site is a server on loopback, with the means to call it.
-type site struct {
+// A testServer is a server on loopback, with the means to call it.
+type testServer struct {
 	*Server
 	t    testing.TB
 	http *http.Client
 	tls  *tls.Config
 }
 
-func serve(t testing.TB, options Options) *site {
+func serve(t testing.TB, options Options) *testServer {
 	t.Helper()
 	if options.Executor == nil {
-		options.Executor = script{execute: clerk}
+		options.Executor = script{execute: simpleAgent}
 	}
 	if options.Card == nil {
-		options.Card = &a2a.AgentCard{Name: "clerk"}
+		options.Card = &a2a.AgentCard{Name: "simpleAgent"}
 	}
 	options.Settings.GRPCPort.On = true
 	server, err := New(t.Context(), options)
 	must(t, err)
 	served := make(chan error, 1)
 	go func() { served <- server.Serve() }()
-	s := &site{Server: server, t: t, http: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64}}}
+	s := &testServer{Server: server, t: t, http: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64}}}
 	t.Cleanup(func() {
 		s.http.CloseIdleConnections()
 		must(t, server.Shutdown(context.WithoutCancel(t.Context())))
@@ -69,7 +70,7 @@ type answer struct {
 }
 
 // fetch sends a 1.0 JSON request unless headers, names and values in turn, say otherwise.
-func (s *site) fetch(method, path string, body io.Reader, headers ...string) answer {
+func (s *testServer) fetch(method, path string, body io.Reader, headers ...string) answer {
 	s.t.Helper()
 	req, err := http.NewRequestWithContext(s.t.Context(), method, s.URL()+path[1:], body)
 	must(s.t, err)
@@ -88,7 +89,7 @@ func (s *site) fetch(method, path string, body io.Reader, headers ...string) ans
 	return answer{resp.StatusCode, resp.Header, string(content)}
 }
 
-func (s *site) agentCard() *a2a.AgentCard {
+func (s *testServer) agentCard() *a2a.AgentCard {
 	s.t.Helper()
 	var c a2a.AgentCard
 	must(s.t, json.Unmarshal([]byte(s.fetch("GET", "/.well-known/agent-card.json", nil).body), &c))
@@ -108,7 +109,7 @@ func (b bearer) Before(ctx context.Context, req *a2aclient.Request) (context.Con
 }
 
 // client returns the SDK's client for one interface of the card.
-func (s *site) client(way *a2a.AgentInterface, token string) *a2aclient.Client {
+func (s *testServer) client(way *a2a.AgentInterface, token string) *a2aclient.Client {
 	s.t.Helper()
 	security := insecure.NewCredentials()
 	if s.tls != nil {
@@ -126,10 +127,10 @@ func (s *site) client(way *a2a.AgentInterface, token string) *a2aclient.Client {
 	return client
 }
 
-// eachWay runs a test for each interface that a new server's card lists.
-func eachWay(t *testing.T, options Options, test func(t *testing.T, s *site, way *a2a.AgentInterface)) {
+// eachInterface runs a test for each interface that a new server's card lists.
+func eachInterface(t *testing.T, options Options, test func(t *testing.T, s *testServer, way *a2a.AgentInterface)) {
 	t.Helper()
-	for i, kind := range interfaces("", "grpc") {
+	for i, kind := range card.Interfaces("", "grpc") {
 		t.Run(string(kind.ProtocolBinding)+" "+string(kind.ProtocolVersion), func(t *testing.T) {
 			s := serve(t, options)
 			test(t, s, s.agentCard().SupportedInterfaces[i])
@@ -151,9 +152,9 @@ func TestEveryInterfaceInTheCardWorks(t *testing.T) {
 		if a.text() == "count" {
 			a.yield(a2a.NewArtifactEvent(a, a2a.NewDataPart(count{3})), nil)
 		}
-		clerk(a)
+		simpleAgent(a)
 	}
-	eachWay(t, Options{Executor: script{execute: execute}}, func(t *testing.T, s *site, way *a2a.AgentInterface) {
+	eachInterface(t, Options{Executor: script{execute: execute}}, func(t *testing.T, s *testServer, way *a2a.AgentInterface) {
 		ctx, client := t.Context(), s.client(way, "")
 		parked := sendTask(t, client, request("", "ask"))
 		same(t, describe(parked), "task INPUT_REQUIRED which?")
@@ -202,7 +203,7 @@ func TestLegacyRESTAndGRPCAreRefusedWithAdvice(t *testing.T) {
 }
 
 func TestListing(t *testing.T) {
-	eachWay(t, Options{}, func(t *testing.T, s *site, way *a2a.AgentInterface) {
+	eachInterface(t, Options{}, func(t *testing.T, s *testServer, way *a2a.AgentInterface) {
 		if way.ProtocolVersion != a2a.Version {
 			return // the SDK's 0.3 clients cannot page
 		}
@@ -239,7 +240,7 @@ func TestListing(t *testing.T) {
 func TestCallersAreKeptApart(t *testing.T) {
 	execute := func(a act) { a.status(inputRequired, "hello "+a.User.Name) }
 	settings := Settings{Token: "shared", Tokens: Callers{"alice": "hers", "bob": "his"}, PushHosts: []string{"127.0.0.1"}}
-	eachWay(t, Options{Executor: script{execute: execute}, Settings: settings}, func(t *testing.T, s *site, way *a2a.AgentInterface) {
+	eachInterface(t, Options{Executor: script{execute: execute}, Settings: settings}, func(t *testing.T, s *testServer, way *a2a.AgentInterface) {
 		ctx := t.Context()
 		task := sendTask(t, s.client(way, "hers"), request("", "x"))
 		same(t, describe(task), "task INPUT_REQUIRED hello alice")
@@ -270,7 +271,7 @@ func TestCallersAreKeptApart(t *testing.T) {
 }
 
 func TestEveryInterfaceHasTheBodyLimit(t *testing.T) {
-	eachWay(t, Options{Settings: Settings{MaxBodyBytes: 2000}}, func(t *testing.T, s *site, way *a2a.AgentInterface) {
+	eachInterface(t, Options{Settings: Settings{MaxBodyBytes: 2000}}, func(t *testing.T, s *testServer, way *a2a.AgentInterface) {
 		client := s.client(way, "")
 		if _, err := client.SendMessage(t.Context(), request("", strings.Repeat("x", 2001))); err == nil {
 			t.Error("an oversized message was taken")
@@ -280,7 +281,7 @@ func TestEveryInterfaceHasTheBodyLimit(t *testing.T) {
 }
 
 func TestShutdownTellsEveryStreamWhy(t *testing.T) {
-	eachWay(t, Options{}, func(t *testing.T, s *site, way *a2a.AgentInterface) {
+	eachInterface(t, Options{}, func(t *testing.T, s *testServer, way *a2a.AgentInterface) {
 		var last string
 		stopped := make(chan error, 1)
 		for event, err := range s.client(way, "").SendStreamingMessage(t.Context(), request("", "hold")) {
@@ -299,7 +300,7 @@ func TestStockClientsReadALargeAnswer(t *testing.T) {
 	text := strings.Repeat("0123456789", 1_100_000) // over the limits of both SSE and gRPC
 	execute := func(a act) { a.chunk(text); a.status(completed, "") }
 	s := serve(t, Options{Executor: script{execute: execute}})
-	for _, way := range []*a2a.AgentInterface{s.ways[0], s.ways[2]} {
+	for _, way := range []*a2a.AgentInterface{s.agentCard().SupportedInterfaces[0], s.agentCard().SupportedInterfaces[2]} {
 		artifacts, _ := gather(t, s.client(way, "").SendStreamingMessage(t.Context(), request("", "go")))
 		if len(artifacts) != 1 || artifacts[0].Parts[0].Text() != text {
 			t.Errorf("%s did not deliver the answer", way.ProtocolBinding)

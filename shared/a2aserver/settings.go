@@ -10,6 +10,8 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
 
+	"github.com/ambassy/ambassy/shared/a2aserver/internal/binding"
+	"github.com/ambassy/ambassy/shared/a2aserver/internal/push"
 	"github.com/ambassy/ambassy/shared/config"
 	"github.com/ambassy/ambassy/shared/listen"
 )
@@ -31,30 +33,28 @@ type Settings struct {
 
 // Check implements [config.Checker].
 func (s *Settings) Check() error {
-	faults := []error{s.door().Check()}
+	faults := []error{s.httpListener().Check()}
 	if s.GRPCPort.On && s.GRPCPort.Port != 0 && s.GRPCPort.Port == s.Port {
 		faults = append(faults, config.Faultf("GRPC_PORT", "is the same as PORT; give gRPC a port of its own"))
 	}
-	for _, entry := range s.PushHosts {
-		if _, ok := parsePushHost(entry); !ok {
-			faults = append(faults, config.Faultf("A2A_PUSH_HOSTS",
-				"must list hosts with no scheme, path or wildcard, such as hooks.example.com,127.0.0.1:9000"))
-			break
-		}
+	if _, ok := push.ParseHosts(s.PushHosts); !ok {
+		faults = append(faults, config.Faultf("A2A_PUSH_HOSTS",
+			"must list hosts with no scheme, path or wildcard, such as hooks.example.com,127.0.0.1:9000"))
 	}
 	return errors.Join(faults...)
 }
 
 // ReadyURL returns where a process on this machine finds /readyz.
-func (s *Settings) ReadyURL() string { return s.door().LocalURL("/readyz").String() }
+func (s *Settings) ReadyURL() string { return s.httpListener().LocalURL("/readyz").String() }
 
-// door describes the HTTP listener and its guard.
-func (s *Settings) door() listen.Config {
+// httpListener describes the HTTP listener and its guard.
+func (s *Settings) httpListener() listen.Config {
 	return listen.Config{
 		Host: string(s.Host), Port: int(s.Port), PublicURL: string(s.PublicURL),
 		CertFile: string(s.CertFile), KeyFile: string(s.KeyFile),
 		Token: string(s.Token), Callers: s.Tokens, MaxBodyBytes: int64(s.MaxBodyBytes),
 		OpenPaths: []string{a2asrv.WellKnownAgentCardPath, "/healthz", "/readyz"},
+		Refuse:    binding.Refuse,
 		Names: listen.Names{
 			Host: "HOST", Port: "PORT", PublicURL: "PUBLIC_URL", CertFile: "TLS_CERT_FILE", KeyFile: "TLS_KEY_FILE",
 			Token: "A2A_TOKEN", Callers: "A2A_TOKENS", MaxBodyBytes: "A2A_MAX_BODY_BYTES",
@@ -62,7 +62,12 @@ func (s *Settings) door() listen.Config {
 	}
 }
 
-func (s *Settings) needsToken() bool { return s.Token != "" || len(s.Tokens) > 0 }
+func (s *Settings) grpcListener() listen.Config {
+	c := s.httpListener()
+	c.Port, c.Names.Port = int(s.GRPCPort.Port), "GRPC_PORT"
+	c.OpenPaths, c.Refuse = nil, binding.RefuseGRPC
+	return c
+}
 
 // Callers maps the name of each caller to its bearer token.
 type Callers map[string]string

@@ -25,7 +25,7 @@ import (
 )
 
 func TestSubscribersFollowAParkedTaskToItsEnd(t *testing.T) {
-	simulate(t, Options{Executor: script{execute: clerk}}, func(t *testing.T, r *rig) {
+	simulate(t, Options{Executor: script{execute: simpleAgent}}, func(t *testing.T, r *fixture) {
 		id := r.launch("ask")
 		first, second := r.watch(id), r.watch(id)
 		for range r.subscribe(id) {
@@ -42,7 +42,7 @@ func TestSubscribersFollowAParkedTaskToItsEnd(t *testing.T) {
 }
 
 func TestLegacySubscriptionEndsAtAQuestion(t *testing.T) {
-	simulate(t, Options{Executor: script{execute: clerk}}, func(t *testing.T, r *rig) {
+	simulate(t, Options{Executor: script{execute: simpleAgent}}, func(t *testing.T, r *fixture) {
 		id := r.launch("ask")
 		legacy, call := a2asrv.NewCallContext(t.Context(), nil)
 		call.ProtocolVersion = a2av0.Version
@@ -96,7 +96,7 @@ func TestLateSubscribersGetEveryChunkOnce(t *testing.T) {
 		}
 		a.status(completed, "")
 	}
-	r := newRig(t, Options{Executor: script{execute: execute}})
+	r := newFixture(t, Options{Executor: script{execute: execute}})
 	req := request("", "go")
 	req.Config = &a2a.SendMessageConfig{ReturnImmediately: true}
 	id := r.do(req).ID
@@ -129,7 +129,7 @@ func flood(a act) {
 }
 
 func TestStalledReadersHoldTheirTaskOnceAndAreDropped(t *testing.T) {
-	simulate(t, Options{Executor: script{execute: flood}}, func(t *testing.T, r *rig) {
+	simulate(t, Options{Executor: script{execute: flood}}, func(t *testing.T, r *fixture) {
 		id := r.launch("go")
 		var stalled []func() (a2a.Event, error, bool)
 		for range 3 {
@@ -142,7 +142,7 @@ func TestStalledReadersHoldTheirTaskOnceAndAreDropped(t *testing.T) {
 		healthy, start := r.watch(id), time.Now()
 
 		same(t, r.say(id, "now").Status.State, completed)
-		same(t, time.Since(start), patience)
+		same(t, time.Since(start), paceTimeout)
 		same(t, len(healthy()), 2*maxBacklog/(64<<10)+3)
 		for _, next := range stalled {
 			_, err, _ := next()
@@ -152,7 +152,7 @@ func TestStalledReadersHoldTheirTaskOnceAndAreDropped(t *testing.T) {
 }
 
 func TestSlowReaderLosesNothing(t *testing.T) {
-	simulate(t, Options{Executor: script{execute: flood}}, func(t *testing.T, r *rig) {
+	simulate(t, Options{Executor: script{execute: flood}}, func(t *testing.T, r *fixture) {
 		events := 0
 		for _, err := range r.SendStreamingMessage(t.Context(), request(r.launch("go"), "now")) {
 			must(t, err)
@@ -164,7 +164,7 @@ func TestSlowReaderLosesNothing(t *testing.T) {
 }
 
 func TestStreamsAreBounded(t *testing.T) {
-	simulate(t, Options{Executor: script{execute: clerk}, maxStreams: 1}, func(t *testing.T, r *rig) {
+	simulate(t, Options{Executor: script{execute: simpleAgent}}, func(t *testing.T, r *fixture) {
 		id := r.launch("ask")
 		for range 5 {
 			ctx, hangUp := context.WithCancel(t.Context())
@@ -174,9 +174,8 @@ func TestStreamsAreBounded(t *testing.T) {
 			hangUp()
 			synctest.Wait()
 		}
-		same(t, len(r.find("", id).streams), 1)
 		lines(t, transcript(r.SendStreamingMessage(t.Context(), request(id, "x"))), "task WORKING", "[x]", "COMPLETED")
-	})
+	}, oneStream)
 }
 
 func TestNoEventIsTooLargeForAStockClient(t *testing.T) {
@@ -186,11 +185,11 @@ func TestNoEventIsTooLargeForAStockClient(t *testing.T) {
 			a.status(completed, "")
 			return
 		}
-		a.yield(a2a.NewArtifactEvent(a, parts.Text(text), parts.File("a.bin", anyFile, file)), nil)
+		a.yield(a2a.NewArtifactEvent(a, parts.Text(text), parts.File("a.bin", "application/octet-stream", file)), nil)
 		a.yield(a2a.NewArtifactEvent(a, a2a.NewDataPart([]any{text, text})), nil)
 		a.status(inputRequired, text)
 	}
-	simulate(t, Options{Executor: script{execute: execute}}, func(t *testing.T, r *rig) {
+	simulate(t, Options{Executor: script{execute: execute}}, func(t *testing.T, r *fixture) {
 		check := func(events iter.Seq2[a2a.Event, error]) {
 			artifacts, largest := gather(t, events)
 			if largest > frameBytes+1024 {
@@ -234,12 +233,12 @@ func TestAConnectionThatIsNotReadIsClosed(t *testing.T) {
 		{"/message:stream", "1.0", withParts(`{"text":"hold"}`)},
 		{"/", "0.3", rpc("message/stream", `{"message":{"messageId":"m","role":"user","parts":[{"kind":"text","text":"hold"}]}}`)},
 	} {
-		simulate(t, Options{Executor: script{execute: clerk}}, func(t *testing.T, r *rig) {
+		simulate(t, Options{Executor: script{execute: simpleAgent}}, func(t *testing.T, r *fixture) {
 			client, conn := net.Pipe()
 			defer client.Close()
 			listener := make(pipeListener, 1)
 			listener <- conn
-			server := listen.NewServer((&Server{handler: r.handler}).guarded(new(service.Health)))
+			server := listen.NewServer(Options{}.guarded(r.Manager, new(service.Health)))
 			defer server.Close()
 			go func() { _ = server.Serve(listener) }()
 
@@ -247,18 +246,17 @@ func TestAConnectionThatIsNotReadIsClosed(t *testing.T) {
 			must(t, err)
 			req.Header = http.Header{"A2a-Version": {c.version}, "Content-Type": {"application/json"}}
 			must(t, req.Write(client))
-			streamsAfter := func(d time.Duration) int {
+			// A second stream gets past the limit only once the first is closed.
+			subscribeAfter := func(d time.Duration) []string {
 				time.Sleep(d)
 				synctest.Wait()
-				r.mu.Lock()
-				defer r.mu.Unlock()
-				return r.streams
+				return transcript(r.subscribe("unknown"))
 			}
-			same(t, streamsAfter(29*time.Second), 1)
-			same(t, streamsAfter(2*time.Second), 0)
+			lines(t, subscribeAfter(29*time.Second), "error SERVER_ERROR")
+			lines(t, subscribeAfter(2*time.Second), "error TASK_NOT_FOUND")
 			_, err = client.Read(make([]byte, 1))
 			refused(t, err, io.EOF, "")
 			lines(t, r.outcomes.read()) // the task goes on
-		})
+		}, oneStream)
 	}
 }

@@ -16,8 +16,8 @@ import (
 	"github.com/ambassy/ambassy/shared/taskstore"
 )
 
-// dismissals returns an executor's Cancel that notes each call and leaves an artifact.
-func dismissals(calls *journal) func(act) {
+// recordCancels returns an executor's Cancel that notes each call and leaves an artifact.
+func recordCancels(calls *lineLog) func(act) {
 	return func(a act) {
 		calls.add("Cancel")
 		a.chunk("left")
@@ -28,9 +28,9 @@ func dismissals(calls *journal) func(act) {
 func TestCancelOfARunningTask(t *testing.T) {
 	const byServer = "task CANCELED The caller canceled the"
 	for name, c := range map[string]struct {
-		onStop    func(act)
-		want      string
-		dismissed []string
+		onStop  func(act)
+		want    string
+		cancels []string
 	}{
 		"it returns":            {func(act) {}, byServer + " [so far]", nil},
 		"it yields ctx.Err":     {func(a act) { a.yield(nil, a.ctx.Err()) }, byServer + " [so far]", nil},
@@ -38,30 +38,30 @@ func TestCancelOfARunningTask(t *testing.T) {
 		"parking wins the race": {func(a act) { a.status(inputRequired, "which?") }, byServer + " [so farleft]", []string{"Cancel"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			var dismissed journal
+			var cancels lineLog
 			execute := func(a act) {
-				clerk(a)
+				simpleAgent(a)
 				if cause := context.Cause(a.ctx); !errors.Is(cause, ErrCanceled) {
 					t.Errorf("the cause is %v", cause)
 				}
 				c.onStop(a)
 			}
-			simulate(t, Options{Executor: script{execute, dismissals(&dismissed)}}, func(t *testing.T, r *rig) {
+			simulate(t, Options{Executor: script{execute, recordCancels(&cancels)}}, func(t *testing.T, r *fixture) {
 				id := r.launch("hold")
 				for range 2 {
 					task, err := r.cancel(id)
 					must(t, err)
 					same(t, describe(task), c.want)
 				}
-				same(t, dismissed.read(), c.dismissed)
+				same(t, cancels.read(), c.cancels)
 			})
 		})
 	}
 }
 
 func TestCancelLosesToCompletion(t *testing.T) {
-	execute := func(a act) { clerk(a); a.status(completed, "") }
-	simulate(t, Options{Executor: script{execute: execute}}, func(t *testing.T, r *rig) {
+	execute := func(a act) { simpleAgent(a); a.status(completed, "") }
+	simulate(t, Options{Executor: script{execute: execute}}, func(t *testing.T, r *fixture) {
 		_, err := r.cancel(r.launch("hold"))
 		refused(t, err, a2a.ErrTaskNotCancelable, "COMPLETED")
 		lines(t, r.outcomes.read(), "COMPLETED")
@@ -69,13 +69,13 @@ func TestCancelLosesToCompletion(t *testing.T) {
 }
 
 func TestCancelOutlastsADeafExecutor(t *testing.T) {
-	var late journal
+	var late lineLog
 	execute := func(a act) {
 		a.chunk("so far")
 		time.Sleep(time.Hour)
 		late.add("%v", a.status(completed, ""))
 	}
-	simulate(t, Options{Executor: script{execute: execute}, CancelTimeout: 7 * time.Second}, func(t *testing.T, r *rig) {
+	simulate(t, Options{Executor: script{execute: execute}, CancelTimeout: 7 * time.Second}, func(t *testing.T, r *fixture) {
 		id, start := r.launch("go"), time.Now()
 		task, err := r.cancel(id)
 		must(t, err)
@@ -88,13 +88,13 @@ func TestCancelOutlastsADeafExecutor(t *testing.T) {
 }
 
 func TestCancelOfAParkedTask(t *testing.T) {
-	var calls journal
+	var calls lineLog
 	execute := func(a act) {
-		clerk(a)
+		simpleAgent(a)
 		time.Sleep(time.Second)
 		calls.add("Execute returned")
 	}
-	simulate(t, Options{Executor: script{execute, dismissals(&calls)}}, func(t *testing.T, r *rig) {
+	simulate(t, Options{Executor: script{execute, recordCancels(&calls)}}, func(t *testing.T, r *fixture) {
 		id := r.launch("ask")
 		watched := r.watch(id)
 		task, err := r.cancel(id)
@@ -102,14 +102,14 @@ func TestCancelOfAParkedTask(t *testing.T) {
 		lines(t, history(task), "ask", "which?")
 		lines(t, calls.read(), "Execute returned", "Cancel")
 		lines(t, watched(), "task INPUT_REQUIRED which?", "[left]", "CANCELED The caller canceled the")
-		same(t, r.parked, 0)
+		same(t, r.roomToPark(), maxParked)
 	})
 }
 
 func TestParkedTaskExpires(t *testing.T) {
-	var dismissed journal
-	options := Options{Executor: script{clerk, dismissals(&dismissed)}, ParkedTimeout: time.Hour, ParkedTimeoutSetting: "MY_TIMEOUT"}
-	simulate(t, options, func(t *testing.T, r *rig) {
+	var cancels lineLog
+	options := Options{Executor: script{simpleAgent, recordCancels(&cancels)}, ParkedTimeout: time.Hour, ParkedTimeoutSetting: "MY_TIMEOUT"}
+	simulate(t, options, func(t *testing.T, r *fixture) {
 		id := r.launch("ask")
 		time.Sleep(59 * time.Minute)
 		r.say(id, "ask") // a new question has a full hour
@@ -117,18 +117,18 @@ func TestParkedTaskExpires(t *testing.T) {
 		r.watch(id)()
 		same(t, time.Since(start), time.Hour)
 		mentions(t, parts.MessageText(r.read(id).Status.Message), "1h0m0s (MY_TIMEOUT)")
-		lines(t, dismissed.read(), "Cancel")
+		lines(t, cancels.read(), "Cancel")
 	})
 }
 
 func TestParkedTasksAreBounded(t *testing.T) {
-	var dismissed journal
-	options := Options{Executor: script{clerk, dismissals(&dismissed)}, MaxParked: 1, MaxParkedSetting: "MY_LIMIT"}
-	simulate(t, options, func(t *testing.T, r *rig) {
+	var cancels lineLog
+	options := Options{Executor: script{simpleAgent, recordCancels(&cancels)}, MaxParked: 1, MaxParkedSetting: "MY_LIMIT"}
+	simulate(t, options, func(t *testing.T, r *fixture) {
 		first := r.say("", "ask")
 		mentions(t, parts.MessageText(r.say("", "ask").Status.Message), "MY_LIMIT")
 		lines(t, transcript(r.SendStreamingMessage(t.Context(), request("", "ask"))), "task SUBMITTED", "[left]", "REJECTED The task needs a")
-		lines(t, dismissed.read(), "Cancel", "Cancel")
+		lines(t, cancels.read(), "Cancel", "Cancel")
 		r.say(first.ID, "done")
 		same(t, r.say("", "ask").Status.State, inputRequired)
 	})
@@ -136,18 +136,18 @@ func TestParkedTasksAreBounded(t *testing.T) {
 
 func TestShutdownAndRestart(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var causes, dismissed journal
+		var causes, cancels lineLog
 		execute := func(a act) {
-			if clerk(a); a.text() == "hold" {
+			if simpleAgent(a); a.text() == "hold" {
 				causes.add("%v", context.Cause(a.ctx))
 			}
 		}
-		options := Options{Executor: script{execute, dismissals(&dismissed)}, Store: newBrittleStore(nil), ParkedTimeout: time.Hour}
-		r := newRig(t, options)
+		options := Options{Executor: script{execute, recordCancels(&cancels)}, Store: newFailingStore(nil), ParkedTimeout: time.Hour}
+		r := newFixture(t, options)
 		running, answered, forgotten := r.launch("hold"), r.launch("ask"), r.launch("ask")
 		watchedRunning, watchedParked := r.watch(running), r.watch(answered)
 
-		must(t, r.close(t.Context()))
+		must(t, r.Close(t.Context()))
 		lines(t, causes.read(), ErrShutdown.Error())
 		lines(t, watchedRunning(), "task SUBMITTED [so far]", "FAILED The agent shut down")
 		lines(t, watchedParked(), "task INPUT_REQUIRED which?", "error SERVER_ERROR")
@@ -157,25 +157,25 @@ func TestShutdownAndRestart(t *testing.T) {
 		}
 		_, err := r.cancel(answered)
 		refused(t, err, a2a.ErrServerError, "shutting down")
-		lines(t, dismissed.read())
+		lines(t, cancels.read())
 
 		time.Sleep(40 * time.Minute)
-		r = newRig(t, options)
+		r = newFixture(t, options)
 		same(t, describe(r.say(answered, "this")), "task COMPLETED [this]")
 		start := time.Now()
 		r.watch(forgotten)()
 		same(t, time.Since(start), 20*time.Minute)
-		lines(t, dismissed.read(), "Cancel")
+		lines(t, cancels.read(), "Cancel")
 	})
 }
 
 func TestShutdownDoesNotWaitPastItsDeadline(t *testing.T) {
 	execute := func(a act) { a.chunk("so far"); time.Sleep(time.Hour) }
-	simulate(t, Options{Executor: script{execute: execute}}, func(t *testing.T, r *rig) {
+	simulate(t, Options{Executor: script{execute: execute}}, func(t *testing.T, r *fixture) {
 		watched, start := r.watch(r.launch("go")), time.Now()
 		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
 		defer cancel()
-		refused(t, r.close(ctx), context.DeadlineExceeded, "")
+		refused(t, r.Close(ctx), context.DeadlineExceeded, "")
 		same(t, time.Since(start), 10*time.Second)
 		lines(t, watched(), "task SUBMITTED [so far]", "FAILED The agent shut down")
 	})
@@ -183,12 +183,12 @@ func TestShutdownDoesNotWaitPastItsDeadline(t *testing.T) {
 
 func TestTaskFoundRunningFails(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		store := newBrittleStore(nil)
+		store := newFailingStore(nil)
 		must(t, store.Create(t.Context(), "", &a2a.Task{
 			ID: "t", ContextID: "c", Status: a2a.TaskStatus{State: working, Timestamp: new(time.Now())},
 			Artifacts: []*a2a.Artifact{{ID: "a", Parts: a2a.ContentParts{parts.Text("saved")}}},
 		}))
-		r := newRig(t, Options{Executor: script{}, Store: store})
+		r := newFixture(t, Options{Executor: script{}, Store: store})
 		same(t, describe(r.read("t")), "task FAILED The agent was restarted [saved]")
 		lines(t, r.outcomes.read(), "FAILED")
 	})
@@ -200,30 +200,32 @@ func TestWhatIsNotStoredIsNotShown(t *testing.T) {
 	}
 	const failed = "FAILED The task could not"
 	for name, c := range map[string]struct {
-		text      string
-		rule      func(taskstore.Update) bool
-		want      []string
-		dismissed []string
+		text    string
+		rule    func(taskstore.Update) bool
+		want    []string
+		cancels []string
 	}{
 		"a chunk":    {"echo", func(u taskstore.Update) bool { return u.Artifact != nil }, []string{"task SUBMITTED", failed}, nil},
 		"an ending":  {"echo", is(completed), []string{"task SUBMITTED", "[echo]", failed}, nil},
 		"a question": {"ask", is(inputRequired), []string{"task SUBMITTED", "[left]", failed}, []string{"Cancel"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			var dismissed journal
-			simulate(t, Options{Executor: script{clerk, dismissals(&dismissed)}, Store: newBrittleStore(c.rule)}, func(t *testing.T, r *rig) {
+			var cancels lineLog
+			store := newFailingStore(c.rule)
+			simulate(t, Options{Executor: script{simpleAgent, recordCancels(&cancels)}, Store: store}, func(t *testing.T, r *fixture) {
 				same(t, transcript(r.SendStreamingMessage(t.Context(), request("", c.text))), c.want)
-				same(t, dismissed.read(), c.dismissed)
+				same(t, cancels.read(), c.cancels)
 				mentions(t, r.reports.read()[0], errDiskFull.Error())
-				same(t, r.parked, 0)
+				store.refuse(nil)
+				same(t, r.roomToPark(), maxParked)
 			})
 		})
 	}
 }
 
 func TestFailureIsStoredOnceThereIsRoom(t *testing.T) {
-	store := newBrittleStore(nil)
-	simulate(t, Options{Executor: script{execute: clerk}, Store: store}, func(t *testing.T, r *rig) {
+	store := newFailingStore(nil)
+	simulate(t, Options{Executor: script{execute: simpleAgent}, Store: store}, func(t *testing.T, r *fixture) {
 		parked := r.launch("ask")
 		store.refuse(func(taskstore.Update) bool { return true })
 		_, err := r.SendMessage(t.Context(), request(parked, "this"))
@@ -257,7 +259,7 @@ func TestEveryTaskEndsOnce(t *testing.T) {
 			method(a)
 		}
 	}
-	r := newRig(t, Options{Executor: script{alone(clerk), alone(dismissals(new(journal)))}, ParkedTimeout: 3 * time.Millisecond, MaxParked: 4})
+	r := newFixture(t, Options{Executor: script{alone(simpleAgent), alone(recordCancels(new(lineLog)))}, ParkedTimeout: 3 * time.Millisecond, MaxParked: 4})
 	const callers, rounds = 8, 40
 	var group sync.WaitGroup
 	for seed := range uint64(callers) {
@@ -289,12 +291,13 @@ func TestEveryTaskEndsOnce(t *testing.T) {
 		})
 	}
 	group.Wait()
-	must(t, r.close(t.Context()))
 	endings := 0
 	for _, outcome := range r.outcomes.read() {
 		if outcome != "INPUT_REQUIRED" {
 			endings++
 		}
 	}
-	same(t, []int{endings, r.parked, r.streams, len(r.live)}, []int{callers * rounds, 0, 0, 0})
+	same(t, endings, callers*rounds)
+	r.ParkedTimeout = time.Hour
+	same(t, r.roomToPark(), 4)
 }

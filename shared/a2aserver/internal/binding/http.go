@@ -1,19 +1,23 @@
-package a2aserver
+// Package binding carries A2A over JSON-RPC, REST and gRPC to one request
+// handler. The SDK's transports do the work. The code here picks the one for a
+// request, and corrects what they get wrong or leave unexplained.
+package binding
 
 import (
-	"cmp"
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"runtime/debug"
-	"strings"
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2acompat/a2av0"
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
+
+	"github.com/ambassy/ambassy/shared/a2aserver/internal/a2aerr"
 )
 
 // keepAlive is how often an SSE stream gets a comment, well inside the idle
@@ -23,32 +27,28 @@ const keepAlive = 15 * time.Second
 // legacyAdvice is for a client of 0.3 on a binding that has only 1.0.
 const legacyAdvice = "use A2A 1.0, or 0.3 over JSON-RPC, at the addresses in " + a2asrv.WellKnownAgentCardPath
 
-// routes returns everything that is served on the HTTP port, short of the guard
-// and the health checks.
-func (h *handler) routes() http.Handler {
-	options := []a2asrv.TransportOption{a2asrv.WithTransportKeepAlive(keepAlive), a2asrv.WithTransportPanicHandler(h.panicked)}
+// NewMux serves the card, JSON-RPC and REST. report is told of a panic.
+func NewMux(h a2asrv.RequestHandler, card http.Handler, report func(error)) *http.ServeMux {
+	options := []a2asrv.TransportOption{
+		a2asrv.WithTransportKeepAlive(keepAlive),
+		a2asrv.WithTransportPanicHandler(func(value any) error { return reportPanic(report, value) }),
+	}
 	mux := http.NewServeMux()
-	mux.HandleFunc("GET "+a2asrv.WellKnownAgentCardPath, func(w http.ResponseWriter, r *http.Request) { h.card.Load().ServeHTTP(w, r) })
-	mux.Handle("POST /{$}", &jsonrpcGate{
-		current: a2asrv.NewJSONRPCHandler(h, options...),
-		legacy:  a2av0.NewJSONRPCHandler(h, options...),
-	})
+	mux.Handle("GET "+a2asrv.WellKnownAgentCardPath, card)
+	mux.Handle("POST /{$}", jsonrpcHandler(a2asrv.NewJSONRPCHandler(h, options...), a2av0.NewJSONRPCHandler(h, options...)))
 	mux.HandleFunc("/{$}", func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Allow", http.MethodPost)
-		refuse(w, r, http.StatusMethodNotAllowed, "this is an A2A agent: POST JSON-RPC here, or GET "+a2asrv.WellKnownAgentCardPath)
+		Refuse(w, r, http.StatusMethodNotAllowed, "this is an A2A agent: POST JSON-RPC here, or GET "+a2asrv.WellKnownAgentCardPath)
 	})
 	mux.HandleFunc(a2av0.RESTPathPrefix+"/", refuseLegacyREST)
-	mux.Handle("/", restGate(a2asrv.NewRESTHandler(h, options...)))
-	for pattern, route := range h.Routes {
-		mux.Handle(pattern, route)
-	}
+	mux.Handle("/", restHandler(a2asrv.NewRESTHandler(h, options...)))
 	return mux
 }
 
-// panicked keeps the stack for the operator.
-func (h *handler) panicked(value any) error {
-	h.Report(fmt.Errorf("a request panicked: %v\n%s", value, debug.Stack()))
-	return errorf(a2a.ErrInternalError, "the agent met an internal error, which its operator has been told of")
+// reportPanic keeps the stack for the operator, and returns the caller's error.
+func reportPanic(report func(error), value any) error {
+	report(fmt.Errorf("a request panicked: %v\n%s", value, debug.Stack()))
+	return a2aerr.New(a2a.ErrInternalError, "the agent met an internal error, which its operator has been told of")
 }
 
 // wantPlainErrors makes the SDK answer a stream that fails before its first
@@ -61,24 +61,25 @@ func checkStateFilter(state string) error {
 	if state == "" || state == a2a.TaskStateUnspecified.String() || a2a.TaskStateFromString(state) != a2a.TaskStateUnspecified {
 		return nil
 	}
-	return errorf(a2a.ErrInvalidParams, "status %s is no task state; use one such as TASK_STATE_WORKING", quote(state))
+	return a2aerr.New(a2a.ErrInvalidParams, "status %s is no task state; use one such as TASK_STATE_WORKING", a2aerr.Quote(state))
 }
 
 // readBody reads a whole body, so that one that is too large or too slow gets
-// its own error rather than a parse error.
+// its own error rather than a parse error. The SDK can then read it again.
 func readBody(w http.ResponseWriter, r *http.Request) (body []byte, ok bool) {
 	body, err := io.ReadAll(r.Body)
 	if tooLarge, is := errors.AsType[*http.MaxBytesError](err); is {
-		refuse(w, r, http.StatusRequestEntityTooLarge,
+		Refuse(w, r, http.StatusRequestEntityTooLarge,
 			fmt.Sprintf("the body is over the limit of %d bytes; send less, or raise A2A_MAX_BODY_BYTES", tooLarge.Limit))
 	} else if err != nil {
-		refuse(w, r, http.StatusRequestTimeout, "the body stalled or broke off; send the request again")
+		Refuse(w, r, http.StatusRequestTimeout, "the body stalled or broke off; send the request again")
 	}
+	r.Body = io.NopCloser(bytes.NewReader(body))
 	return body, err == nil
 }
 
-// refuse writes an HTTP error in the shape of the binding that the path belongs to.
-func refuse(w http.ResponseWriter, r *http.Request, status int, message string) {
+// Refuse writes an HTTP error in the shape of the binding that the path belongs to.
+func Refuse(w http.ResponseWriter, r *http.Request, status int, message string) {
 	kind := a2a.ErrInvalidRequest
 	switch status {
 	case http.StatusUnauthorized:
@@ -95,32 +96,10 @@ func refuse(w http.ResponseWriter, r *http.Request, status int, message string) 
 	}
 }
 
-func writeRESTError(w http.ResponseWriter, status int, err error) {
-	writeJSON(w, status, restError(status, err))
-}
-
-// restError gives a client's fault as a google.rpc.Status.
-func restError(status int, err error) map[string]any {
-	name := "INVALID_ARGUMENT"
-	switch status {
-	case http.StatusUnauthorized:
-		name = "UNAUTHENTICATED"
-	case http.StatusForbidden:
-		name = "PERMISSION_DENIED"
-	case http.StatusNotFound:
-		name = "NOT_FOUND"
-	case http.StatusMethodNotAllowed:
-		name = "UNIMPLEMENTED"
-	}
-	return map[string]any{"error": map[string]any{
-		"code": status, "status": name, "message": err.Error(), "details": errorDetails(err),
-	}}
-}
-
 // notJSON returns the caller's error if err says that a body is not JSON, else nil.
 func notJSON(err error) error {
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return errorf(a2a.ErrParseError, "the body is not JSON: %v, at byte %d", syntax, syntax.Offset)
+		return a2aerr.New(a2a.ErrParseError, "the body is not JSON: %v, at byte %d", syntax, syntax.Offset)
 	}
 	return nil
 }
@@ -134,13 +113,4 @@ func writeJSON(w http.ResponseWriter, status int, value any) {
 	encoder := json.NewEncoder(w)
 	encoder.SetEscapeHTML(false)
 	_ = encoder.Encode(value) // the client may have gone
-}
-
-// versionHeader returns the A2A-Version of a request, which may be in its query.
-func versionHeader(r *http.Request) string {
-	header := strings.Join(r.Header.Values(a2a.SvcParamVersion), ",")
-	if r.URL.RawQuery == "" {
-		return header
-	}
-	return cmp.Or(header, r.URL.Query().Get(a2a.SvcParamVersion))
 }

@@ -1,13 +1,16 @@
-package a2aserver
+package tasks
 
 import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/ambassy/ambassy/shared/a2aserver/internal/a2aerr"
+	"github.com/ambassy/ambassy/shared/a2aserver/internal/stream"
 	"github.com/ambassy/ambassy/shared/parts"
 	"github.com/ambassy/ambassy/shared/taskstore"
 )
@@ -20,7 +23,7 @@ func (t *task) addArtifact(event *a2a.TaskArtifactUpdateEvent) error {
 		return err
 	}
 	if len(t.streams) > 0 {
-		t.publish(artifactFrames(event)...)
+		t.publish(stream.Artifact(event)...)
 	}
 	return nil
 }
@@ -29,11 +32,12 @@ func (t *task) addArtifact(event *a2a.TaskArtifactUpdateEvent) error {
 func (t *task) setStatus(status a2a.TaskStatus, metadata map[string]any) error {
 	parks := taskstore.Parked(status.State)
 	if parks && !t.counted {
-		if t.counted = t.table.take(&t.table.parked, t.table.MaxParked); !t.counted {
-			t.decide(verdict{a2a.TaskStateRejected, fmt.Sprintf(
+		if t.counted = t.manager.parked.Add(1) <= int64(t.manager.MaxParked); !t.counted {
+			t.manager.parked.Add(-1)
+			t.decide(decision{a2a.TaskStateRejected, fmt.Sprintf(
 				"The task needs a reply, but %d tasks already wait for one%s. Answer or cancel some, then try again.",
-				t.table.MaxParked, inBrackets(t.table.MaxParkedSetting))})
-			t.endTurn()
+				t.manager.MaxParked, inBrackets(t.manager.MaxParkedSetting))})
+			t.endExecution()
 			return nil
 		}
 	}
@@ -64,40 +68,42 @@ func (t *task) announce(status a2a.TaskStatus, metadata map[string]any) {
 	parked := taskstore.Parked(status.State)
 	if t.counted && !parked {
 		t.counted = false
-		t.table.give(&t.table.parked)
+		t.manager.parked.Add(-1)
 	}
 	if parked || status.State.Terminal() {
-		t.table.OnOutcome(t.outcome(status.State, parts.MessageText(status.Message)))
+		t.manager.OnOutcome(t.owner, t.TaskInfo(), status)
 	}
 	if len(t.streams) > 0 {
-		t.publish(statusFrame(&a2a.TaskStatusUpdateEvent{TaskID: t.id, ContextID: t.contextID, Status: status, Metadata: metadata}))
+		t.publish(stream.Status(&a2a.TaskStatusUpdateEvent{TaskID: t.id, ContextID: t.contextID, Status: status, Metadata: metadata}))
 	}
 	switch {
 	case status.State.Terminal():
 		t.end(nil)
 	case status.State == a2a.TaskStateInputRequired:
-		t.endTurn()
+		t.endExecution()
 	case status.State == a2a.TaskStateAuthRequired:
 		t.open.answer(nil, nil)
 	}
 }
 
 // finish writes the server's own ending, unless the task is over. If the store
-// refuses it, callers are told of a failure all the same, and live keeps trying
+// refuses it, callers are told of a failure all the same, and run keeps trying
 // to store that.
-func (t *task) finish(v verdict) {
+func (t *task) finish(d decision) {
 	if t.over {
 		return
 	}
-	update := t.statusUpdate(v.state, t.say(v.reason))
+	update := t.statusUpdate(d.state, t.say(d.reason))
 	if err := t.apply(update); err != nil {
-		t.table.Report(fmt.Errorf("task %s: its ending could not be stored: %w", t.id, err))
-		if v.state != a2a.TaskStateFailed {
-			v = t.unstored(err)
+		t.manager.Report(fmt.Errorf("task %s: its ending could not be stored: %w", t.id, err))
+		if d.state != a2a.TaskStateFailed {
+			d = unstored(err)
 		}
-		update = t.statusUpdate(v.state, t.say(v.reason))
+		update = t.statusUpdate(d.state, t.say(d.reason))
 		if t.unsaved = t.apply(update) != nil; t.unsaved {
-			t.table.setUnsaved(t.id, update.Status)
+			t.manager.mu.Lock()
+			t.manager.unsaved[t.id] = *update.Status
+			t.manager.mu.Unlock()
 		}
 	}
 	t.announce(*update.Status, nil)
@@ -105,79 +111,79 @@ func (t *task) finish(v verdict) {
 
 // fail deals with an event that could not be stored.
 func (t *task) fail(err error) {
-	if !t.made() {
-		t.neverMade(nil, t.table.storeError(t.id, err))
+	if !t.exists() {
+		t.endWithoutTask(nil, t.manager.storeError(t.id, err))
 		return
 	}
 	parking := t.open != nil && t.counted && !taskstore.Parked(t.status.State)
-	t.table.Report(fmt.Errorf("task %s: an event could not be stored: %w", t.id, err))
+	t.manager.Report(fmt.Errorf("task %s: an event could not be stored: %w", t.id, err))
 	if parking { // the executor holds something for a reply that cannot come
-		t.decide(t.unstored(err))
-		t.endTurn()
+		t.decide(unstored(err))
+		t.endExecution()
 	} else {
-		t.finish(t.unstored(err))
+		t.finish(unstored(err))
 	}
 }
 
-func (t *task) unstored(err error) verdict {
+func unstored(err error) decision {
 	return failure("The task could not be stored: %v", err)
 }
 
-// neverMade ends a first turn that has a direct answer or an error, and no task.
-func (t *task) neverMade(answer *a2a.Message, err error) {
+// endWithoutTask ends a first execution that has a direct answer or an error, and no task.
+func (t *task) endWithoutTask(answer *a2a.Message, err error) {
 	if answer == nil {
 		t.open.answer(nil, err)
 	} else {
 		t.open.answer(answer, nil)
-		t.publish(frame{event: answer})
+		t.publish(stream.Direct(answer))
 	}
 	t.end(err)
 }
 
 // leaveParked lets go of a task at shutdown. The store has it for the next server.
 func (t *task) leaveParked() {
-	t.end(errorf(a2a.ErrServerError, "the agent is shutting down while task %s waits for a reply; try again once it is back", t.id))
+	t.end(a2aerr.New(a2a.ErrServerError, "the agent is shutting down while task %s waits for a reply; try again once it is back", t.id))
 }
 
 // end closes everything that waits on the task.
 func (t *task) end(err error) {
 	t.over = true
 	for _, s := range t.streams {
-		s.close(err)
+		s.Close(err)
 	}
 	t.streams = nil
-	t.endTurn()
+	t.endExecution()
 	if t.deadline != nil {
 		t.deadline.Stop()
 	}
 	close(t.ended)
 }
 
-// endTurn takes no more events from the open turn, if there is one. Its sender
-// is let go, unless a verdict is on its way: then the sender waits for that.
-func (t *task) endTurn() {
+// endExecution takes no more events from the open execution, if there is one. Its sender
+// is let go, unless a decision is on its way: then the sender waits for that.
+func (t *task) endExecution() {
 	if t.open != nil {
 		t.open.stop(nil)
 		t.open, t.sender = nil, t.open
 	}
-	if u := t.sender; u != nil && (t.over || t.verdict == nil) {
+	if e := t.sender; e != nil && (t.over || t.decision == nil) {
 		t.sender = nil
-		u.answer(nil, nil)
-		if u.stream != nil {
-			u.stream.close(nil)
+		e.answer(nil, nil)
+		if e.stream != nil {
+			e.stream.Close(nil)
 		}
 	}
 }
 
 func (t *task) apply(update taskstore.Update) error {
-	ctx, cancel := context.WithTimeout(context.Background(), storeTimeout)
+	ctx, cancel := context.WithTimeout(t.ctx, storeTimeout)
 	defer cancel()
-	return t.table.Store.Apply(ctx, t.owner, t.id, update)
+	return t.manager.Store.Apply(ctx, t.owner, t.id, update)
 }
 
 // publish never blocks: each stream has a queue of its own.
-func (t *task) publish(frames ...frame) {
-	t.streams = slices.DeleteFunc(t.streams, func(s *stream) bool { return !s.push(frames...) })
+func (t *task) publish(frames ...stream.Frame) {
+	t.streams = slices.DeleteFunc(t.streams, func(s *stream.Stream) bool { return !s.Push(frames...) })
 }
 
 // now returns the timestamp for a new status: as precise as the wire, and never
@@ -191,9 +197,5 @@ func (t *task) now() *time.Time {
 }
 
 func (t *task) say(text string) *a2a.Message {
-	return a2a.NewMessageForTask(a2a.MessageRoleAgent, t, parts.Text(validText(text)))
-}
-
-func (t *task) outcome(state a2a.TaskState, text string) Outcome {
-	return Outcome{Owner: t.owner, TaskID: t.id, ContextID: t.contextID, State: state, Text: text}
+	return a2a.NewMessageForTask(a2a.MessageRoleAgent, t, parts.Text(strings.ToValidUTF8(text, "\uFFFD")))
 }

@@ -14,10 +14,11 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
 
+	"github.com/ambassy/ambassy/shared/a2aserver/internal/tasks"
 	"github.com/ambassy/ambassy/shared/parts"
 )
 
-func TestTwoTurnCycle(t *testing.T) {
+func TestQuestionAndReply(t *testing.T) {
 	var onReply *a2a.Task
 	execute := func(a act) {
 		if a.StoredTask != nil {
@@ -25,9 +26,9 @@ func TestTwoTurnCycle(t *testing.T) {
 			a.status(working, "progress")
 			a.chunk("first ")
 		}
-		clerk(a)
+		simpleAgent(a)
 	}
-	simulate(t, Options{Executor: script{execute: execute}}, func(t *testing.T, r *rig) {
+	simulate(t, Options{Executor: script{execute: execute}}, func(t *testing.T, r *fixture) {
 		parked := r.say("", "ask")
 		same(t, describe(parked), "task INPUT_REQUIRED which?")
 		lines(t, transcript(r.SendStreamingMessage(t.Context(), request(parked.ID, "this"))),
@@ -90,14 +91,16 @@ func TestEveryKindOfExecutor(t *testing.T) {
 		"text that is not UTF-8": {func(a act) { a.chunk("a\xffb"); a.status(completed, "") }, []string{"task SUBMITTED", "[a\uFFFDb]", "COMPLETED"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			simulate(t, Options{Executor: script{execute: c.execute}}, func(t *testing.T, r *rig) {
+			simulate(t, Options{Executor: script{execute: c.execute}}, func(t *testing.T, r *fixture) {
 				same(t, transcript(r.SendStreamingMessage(t.Context(), request("", "go"))), c.want)
 				synctest.Wait()
 				list, err := r.ListTasks(t.Context(), &a2a.ListTasksRequest{})
 				must(t, err)
-				tasks := min(len(c.want)-1, 1)
-				same(t, []int{len(list.Tasks), len(r.outcomes.read()), len(r.live)}, []int{tasks, tasks, 0})
-			})
+				made := min(len(c.want)-1, 1)
+				same(t, []int{len(list.Tasks), len(r.outcomes.read())}, []int{made, made})
+				// The task has given back its share of both limits.
+				same(t, transcript(r.SendStreamingMessage(t.Context(), request("", "go"))), c.want)
+			}, oneRunning, oneStream)
 		})
 	}
 }
@@ -109,7 +112,7 @@ func TestOnlyTheOperatorSeesAPanic(t *testing.T) {
 		}
 		panic("secret")
 	}
-	simulate(t, Options{Executor: script{execute: execute}}, func(t *testing.T, r *rig) {
+	simulate(t, Options{Executor: script{execute: execute}}, func(t *testing.T, r *fixture) {
 		_, err := r.SendMessage(t.Context(), request("", "first"))
 		for _, told := range []string{err.Error(), parts.MessageText(r.say("", "later").Status.Message)} {
 			if strings.Contains(told, "secret") || strings.Contains(told, ".go") {
@@ -117,26 +120,26 @@ func TestOnlyTheOperatorSeesAPanic(t *testing.T) {
 			}
 		}
 		mentions(t, r.reports.read()[0], "secret")
-		mentions(t, r.reports.read()[1], "turn_test.go")
+		mentions(t, r.reports.read()[1], "execution_test.go")
 	})
 }
 
 func TestReplyBeforeExecuteHasReturned(t *testing.T) {
-	var calls journal
+	var calls lineLog
 	execute := func(a act) {
 		calls.add("start %s", a.text())
-		clerk(a)
+		simpleAgent(a)
 		time.Sleep(time.Second)
 		calls.add("end %s, late event taken: %v", a.text(), a.chunk("stray"))
 	}
-	simulate(t, Options{Executor: script{execute: execute}}, func(t *testing.T, r *rig) {
+	simulate(t, Options{Executor: script{execute: execute}}, func(t *testing.T, r *fixture) {
 		same(t, describe(r.say(r.say("", "ask").ID, "this")), "task COMPLETED [this]")
 		lines(t, calls.read(), "start ask", "end ask, late event taken: false", "start this")
 	})
 }
 
 func TestMessagesThatATaskCannotTake(t *testing.T) {
-	simulate(t, Options{Executor: script{execute: clerk}}, func(t *testing.T, r *rig) {
+	simulate(t, Options{Executor: script{execute: simpleAgent}}, func(t *testing.T, r *fixture) {
 		running, parked, done := r.launch("hold"), r.launch("ask"), r.launch("echo")
 		_, err := r.SendMessage(t.Context(), request(running, "x"))
 		refused(t, err, a2a.ErrUnsupportedOperation, "is at work")
@@ -157,10 +160,10 @@ func TestHangingUpDoesNotStopTheWork(t *testing.T) {
 		a.status(working, "")
 		time.Sleep(time.Minute)
 		if a.ctx.Err() == nil {
-			clerk(a)
+			simpleAgent(a)
 		}
 	}
-	simulate(t, Options{Executor: script{execute: execute}}, func(t *testing.T, r *rig) {
+	simulate(t, Options{Executor: script{execute: execute}}, func(t *testing.T, r *fixture) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
 		transcript(r.SendStreamingMessage(ctx, request("", "streamed")))
@@ -173,8 +176,8 @@ func TestHangingUpDoesNotStopTheWork(t *testing.T) {
 
 func TestAuthRequired(t *testing.T) {
 	execute := func(a act) {
-		if a.StoredTask != nil {
-			clerk(a)
+		if a.StoredTask != nil || a.text() == "ask" {
+			simpleAgent(a)
 			return
 		}
 		a.status(authRequired, "sign in")
@@ -182,13 +185,13 @@ func TestAuthRequired(t *testing.T) {
 		case "go on":
 			time.Sleep(time.Minute)
 			a.status(working, "")
-			clerk(a)
+			simpleAgent(a)
 		case "wait":
 			<-a.ctx.Done()
 		}
 	}
-	simulate(t, Options{Executor: script{execute: execute}}, func(t *testing.T, r *rig) {
-		// Credentials that arrive out of band let the turn, and its stream, go on.
+	simulate(t, Options{Executor: script{execute: execute}}, func(t *testing.T, r *fixture) {
+		// Credentials that arrive out of band let the execution, and its stream, go on.
 		lines(t, transcript(r.SendStreamingMessage(t.Context(), request("", "go on"))),
 			"task SUBMITTED", "AUTH_REQUIRED sign in", "WORKING", "[go on]", "COMPLETED")
 		lines(t, transcript(r.SendStreamingMessage(t.Context(), request("", "return"))), "task SUBMITTED", "AUTH_REQUIRED sign in")
@@ -200,7 +203,7 @@ func TestAuthRequired(t *testing.T) {
 			must(t, err)
 			same(t, task.Status.State, canceled)
 		}
-		same(t, r.parked, 1)
+		same(t, r.roomToPark(), maxParked-1)
 	})
 }
 
@@ -212,7 +215,7 @@ func TestProgressLeavesNoTrace(t *testing.T) {
 			a.yield(event, nil)
 		}
 	}
-	simulate(t, Options{Executor: script{execute: execute}}, func(t *testing.T, r *rig) {
+	simulate(t, Options{Executor: script{execute: execute}}, func(t *testing.T, r *fixture) {
 		task := r.say("", "go")
 		lines(t, history(task), "go")
 		same(t, task.Metadata, map[string]any{"COMPLETED": 1.0})
@@ -220,7 +223,7 @@ func TestProgressLeavesNoTrace(t *testing.T) {
 }
 
 func TestHistoryLength(t *testing.T) {
-	simulate(t, Options{Executor: script{execute: clerk}}, func(t *testing.T, r *rig) {
+	simulate(t, Options{Executor: script{execute: simpleAgent}}, func(t *testing.T, r *fixture) {
 		id := r.say("", "ask").ID
 		req := request(id, "ask")
 		req.Config = &a2a.SendMessageConfig{HistoryLength: new(2)}
@@ -235,7 +238,7 @@ func TestHistoryLength(t *testing.T) {
 }
 
 func TestHistoryIsBounded(t *testing.T) {
-	simulate(t, Options{Executor: script{execute: clerk}}, func(t *testing.T, r *rig) {
+	simulate(t, Options{Executor: script{execute: simpleAgent}}, func(t *testing.T, r *fixture) {
 		id := r.say("", "ask").ID
 		for range maxHistory / 2 {
 			r.say(id, "ask")
@@ -246,7 +249,7 @@ func TestHistoryIsBounded(t *testing.T) {
 }
 
 func TestRunningTasksAreBounded(t *testing.T) {
-	simulate(t, Options{Executor: script{execute: clerk}, maxRunning: 1}, func(t *testing.T, r *rig) {
+	simulate(t, Options{Executor: script{execute: simpleAgent}}, func(t *testing.T, r *fixture) {
 		parked, running := r.launch("ask"), r.launch("hold")
 		_, err := r.SendMessage(t.Context(), request("", "x"))
 		refused(t, err, a2a.ErrServerError, "limit of 1 running")
@@ -255,7 +258,7 @@ func TestRunningTasksAreBounded(t *testing.T) {
 		must(t, err)
 		synctest.Wait()
 		same(t, r.say("", "x").Status.State, completed)
-	})
+	}, oneRunning)
 }
 
 // A queued task keeps its message in memory, and there may be thousands of them.
@@ -266,7 +269,7 @@ func TestLargeMessagesAtWorkAreBounded(t *testing.T) {
 		req.Config = &a2a.SendMessageConfig{ReturnImmediately: true}
 		return req
 	}
-	simulate(t, Options{Executor: script{execute: clerk}, maxHeldBytes: 1 << 20}, func(t *testing.T, r *rig) {
+	simulate(t, Options{Executor: script{execute: simpleAgent}}, func(t *testing.T, r *fixture) {
 		parked := r.launch("ask")
 		_, err := r.SendMessage(t.Context(), large("unknown", "a refused message holds no room"))
 		refused(t, err, a2a.ErrTaskNotFound, "")
@@ -284,12 +287,12 @@ func TestLargeMessagesAtWorkAreBounded(t *testing.T) {
 		synctest.Wait()
 		_, err = r.SendMessage(t.Context(), large(parked, "x"))
 		must(t, err)
-	})
+	}, func(c *tasks.Config) { c.MaxHeldBytes = 1 << 20 })
 }
 
 type tidyScript struct {
 	script
-	cleaned *journal
+	cleaned *lineLog
 }
 
 func (s tidyScript) Cleanup(_ context.Context, _ *a2asrv.ExecutorContext, result a2a.SendMessageResult, err error) {
@@ -297,8 +300,8 @@ func (s tidyScript) Cleanup(_ context.Context, _ *a2asrv.ExecutorContext, result
 }
 
 func TestCleanupIsCalled(t *testing.T) {
-	var cleaned journal
-	simulate(t, Options{Executor: tidyScript{script{execute: clerk}, &cleaned}}, func(t *testing.T, r *rig) {
+	var cleaned lineLog
+	simulate(t, Options{Executor: tidyScript{script{execute: simpleAgent}, &cleaned}}, func(t *testing.T, r *fixture) {
 		_, err := r.cancel(r.launch("ask"))
 		must(t, err)
 		synctest.Wait()
@@ -315,7 +318,7 @@ func TestAPartWithNoContentIsNeverStored(t *testing.T) {
 			a.yield(a2a.NewArtifactEvent(a, &a2a.Part{Content: content}), nil)
 			a.status(completed, "")
 		}
-		simulate(t, Options{Executor: script{execute: execute}}, func(t *testing.T, r *rig) {
+		simulate(t, Options{Executor: script{execute: execute}}, func(t *testing.T, r *fixture) {
 			same(t, r.say("", "x").Status.State, a2a.TaskStateFailed)
 			req := request("", "x")
 			req.Message.Parts[0].Content = content
@@ -330,7 +333,7 @@ func TestAnEmptyFileCanBeReadBack(t *testing.T) {
 		a.yield(a2a.NewArtifactEvent(a, a2a.NewRawPart(nil)), nil)
 		a.status(completed, "")
 	}
-	simulate(t, Options{Executor: script{execute: execute}}, func(t *testing.T, r *rig) {
+	simulate(t, Options{Executor: script{execute: execute}}, func(t *testing.T, r *fixture) {
 		req := request("", "x")
 		req.Message.Parts[0] = a2a.NewRawPart(nil)
 		wire, err := json.Marshal(r.do(req))
@@ -341,7 +344,7 @@ func TestAnEmptyFileCanBeReadBack(t *testing.T) {
 
 // A stream's own clean end is io.EOF too.
 func TestAnExecutorsEOFIsAnError(t *testing.T) {
-	simulate(t, Options{Executor: script{execute: func(a act) { a.yield(nil, io.EOF) }}}, func(t *testing.T, r *rig) {
+	simulate(t, Options{Executor: script{execute: func(a act) { a.yield(nil, io.EOF) }}}, func(t *testing.T, r *fixture) {
 		lines(t, transcript(r.SendStreamingMessage(t.Context(), request("", "x"))), "error INTERNAL_ERROR")
 	})
 }

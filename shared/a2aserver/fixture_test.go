@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"net/http"
 	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
@@ -16,6 +18,8 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"go.uber.org/goleak"
 
+	"github.com/ambassy/ambassy/shared/a2aserver/internal/binding"
+	"github.com/ambassy/ambassy/shared/a2aserver/internal/tasks"
 	"github.com/ambassy/ambassy/shared/parts"
 	"github.com/ambassy/ambassy/shared/taskstore"
 )
@@ -28,6 +32,19 @@ const (
 	authRequired  = a2a.TaskStateAuthRequired
 	completed     = a2a.TaskStateCompleted
 	canceled      = a2a.TaskStateCanceled
+)
+
+// The figures that the manual states.
+const (
+	frameBytes         = 1 << 20
+	maxBacklog         = 32 << 20
+	paceTimeout        = time.Second
+	keepAlive          = 15 * time.Second
+	maxHistory         = 1000
+	maxParked          = 256
+	pushAttempts       = 6
+	maxPushConfigs     = 8
+	maxPushConfigBytes = 8 << 10
 )
 
 // An act is one call to a scripted executor.
@@ -66,8 +83,8 @@ func (s script) Cancel(ctx context.Context, req *a2asrv.ExecutorContext) iter.Se
 	}
 }
 
-// clerk asks when told "ask", works until stopped when told "hold", and echoes anything else.
-func clerk(a act) {
+// simpleAgent asks when told "ask", works until stopped when told "hold", and echoes anything else.
+func simpleAgent(a act) {
 	switch a.text() {
 	case "ask":
 		a.status(inputRequired, "which?")
@@ -80,49 +97,75 @@ func clerk(a act) {
 	}
 }
 
-// A journal collects lines from several goroutines.
-type journal struct {
+// A lineLog collects lines from several goroutines.
+type lineLog struct {
 	mu    sync.Mutex
 	lines []string
 }
 
-func (j *journal) add(format string, args ...any) {
+func (j *lineLog) add(format string, args ...any) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.lines = append(j.lines, fmt.Sprintf(format, args...))
 }
 
-func (j *journal) read() []string {
+func (j *lineLog) count() int {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return len(j.lines)
+}
+
+func (j *lineLog) read() []string {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	return append([]string(nil), j.lines...)
 }
 
-// A rig is a handler with no transport, for tests on a fake clock.
-type rig struct {
+// A fixture is a task manager with no port, for tests on a fake clock.
+type fixture struct {
 	t *testing.T
-	*handler
-	outcomes, reports journal
+	*tasks.Manager
+	outcomes, reports lineLog
 }
 
-func newRig(t *testing.T, options Options) *rig {
+// A limit lowers one of the limits that Options do not offer.
+type limit func(*tasks.Config)
+
+func oneRunning(c *tasks.Config) { c.MaxRunning = 1 }
+func oneStream(c *tasks.Config)  { c.MaxStreams = 1 }
+
+func newFixture(t *testing.T, options Options, limits ...limit) *fixture {
 	t.Helper()
-	r := &rig{t: t}
+	r := &fixture{t: t}
 	options.OnOutcome = func(o Outcome) { r.outcomes.add("%s", short(o.State)) }
 	options.Report = func(err error) { r.reports.add("%v", err) }
-	r.handler = &handler{table: newTable(options)}
-	c, err := newCard(&a2a.AgentCard{}, &options.Settings, nil)
+	config := options.tasksConfig(nil)
+	for _, lower := range limits {
+		lower(&config)
+	}
+	must(t, config.Card.Set(&a2a.AgentCard{}, false))
+	var err error
+	r.Manager, err = tasks.Open(t.Context(), config)
 	must(t, err)
-	r.card.Store(c)
-	must(t, r.restore(t.Context()))
-	t.Cleanup(func() { must(t, r.close(context.WithoutCancel(t.Context()))) })
+	t.Cleanup(func() { must(t, r.Close(context.WithoutCancel(t.Context()))) })
 	return r
 }
 
-// simulate runs a test against one rig on a fake clock.
-func simulate(t *testing.T, options Options, test func(*testing.T, *rig)) {
+// simulate runs a test against one fixture on a fake clock.
+func simulate(t *testing.T, options Options, test func(*testing.T, *fixture), limits ...limit) {
 	t.Helper()
-	synctest.Test(t, func(t *testing.T) { test(t, newRig(t, options)) })
+	synctest.Test(t, func(t *testing.T) { test(t, newFixture(t, options, limits...)) })
+}
+
+// routes is what the HTTP port serves, short of the guard.
+func (r *fixture) routes() http.Handler { return binding.NewMux(r.Manager, r.Card, r.Report) }
+
+// roomToPark counts the further tasks that may wait for a reply.
+func (r *fixture) roomToPark() (room int) {
+	for r.say("", "ask").Status.State == inputRequired {
+		room++
+	}
+	return room
 }
 
 func request(id a2a.TaskID, text string) *a2a.SendMessageRequest {
@@ -131,7 +174,7 @@ func request(id a2a.TaskID, text string) *a2a.SendMessageRequest {
 	return &a2a.SendMessageRequest{Message: message}
 }
 
-func (r *rig) do(req *a2a.SendMessageRequest) *a2a.Task {
+func (r *fixture) do(req *a2a.SendMessageRequest) *a2a.Task {
 	r.t.Helper()
 	result, err := r.SendMessage(r.t.Context(), req)
 	must(r.t, err)
@@ -143,13 +186,13 @@ func (r *rig) do(req *a2a.SendMessageRequest) *a2a.Task {
 }
 
 // say sends a message and waits for the turn's end.
-func (r *rig) say(id a2a.TaskID, text string) *a2a.Task {
+func (r *fixture) say(id a2a.TaskID, text string) *a2a.Task {
 	r.t.Helper()
 	return r.do(request(id, text))
 }
 
 // launch starts a task and lets it run as far as it can.
-func (r *rig) launch(text string) a2a.TaskID {
+func (r *fixture) launch(text string) a2a.TaskID {
 	r.t.Helper()
 	req := request("", text)
 	req.Config = &a2a.SendMessageConfig{ReturnImmediately: true}
@@ -157,23 +200,23 @@ func (r *rig) launch(text string) a2a.TaskID {
 	return r.do(req).ID
 }
 
-func (r *rig) read(id a2a.TaskID) *a2a.Task {
+func (r *fixture) read(id a2a.TaskID) *a2a.Task {
 	r.t.Helper()
 	task, err := r.GetTask(r.t.Context(), &a2a.GetTaskRequest{ID: id})
 	must(r.t, err)
 	return task
 }
 
-func (r *rig) cancel(id a2a.TaskID) (*a2a.Task, error) {
+func (r *fixture) cancel(id a2a.TaskID) (*a2a.Task, error) {
 	return r.CancelTask(r.t.Context(), &a2a.CancelTaskRequest{ID: id})
 }
 
-func (r *rig) subscribe(id a2a.TaskID) iter.Seq2[a2a.Event, error] {
+func (r *fixture) subscribe(id a2a.TaskID) iter.Seq2[a2a.Event, error] {
 	return r.SubscribeToTask(r.t.Context(), &a2a.SubscribeToTaskRequest{ID: id})
 }
 
 // watch subscribes now, and returns a function that waits for the whole stream.
-func (r *rig) watch(id a2a.TaskID) func() []string {
+func (r *fixture) watch(id a2a.TaskID) func() []string {
 	done := make(chan []string, 1)
 	go func() { done <- transcript(r.subscribe(id)) }()
 	synctest.Wait()
@@ -256,8 +299,8 @@ func refused(t *testing.T, err, kind error, mention string) {
 	mentions(t, err.Error(), mention)
 }
 
-// A brittleStore refuses the writes that its rule picks.
-type brittleStore struct {
+// A failingStore refuses the writes that its rule picks.
+type failingStore struct {
 	taskstore.Store
 	mu   sync.Mutex
 	rule func(taskstore.Update) bool
@@ -265,17 +308,17 @@ type brittleStore struct {
 
 var errDiskFull = errors.New("the disk is full")
 
-func newBrittleStore(rule func(taskstore.Update) bool) *brittleStore {
-	return &brittleStore{Store: taskstore.NewMemory(taskstore.Limits{}), rule: rule}
+func newFailingStore(rule func(taskstore.Update) bool) *failingStore {
+	return &failingStore{Store: taskstore.NewMemory(taskstore.Limits{}), rule: rule}
 }
 
-func (s *brittleStore) refuse(rule func(taskstore.Update) bool) {
+func (s *failingStore) refuse(rule func(taskstore.Update) bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.rule = rule
 }
 
-func (s *brittleStore) Apply(ctx context.Context, owner string, id a2a.TaskID, update taskstore.Update) error {
+func (s *failingStore) Apply(ctx context.Context, owner string, id a2a.TaskID, update taskstore.Update) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.rule != nil && s.rule(update) {

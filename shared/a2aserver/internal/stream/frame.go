@@ -1,4 +1,4 @@
-package a2aserver
+package stream
 
 import (
 	"fmt"
@@ -20,41 +20,45 @@ const (
 	envelopeBytes = 256
 )
 
-// A frame is an event that is small enough to stream, with its rough size.
-type frame struct {
+// A Frame is an event that is small enough to stream, with its rough size.
+type Frame struct {
 	event a2a.Event
 	size  int
 }
 
-// artifactFrames sends what does not fit in one event as appends.
-func artifactFrames(event *a2a.TaskArtifactUpdateEvent) []frame {
+// Direct is the frame of an answer that made no task.
+func Direct(answer *a2a.Message) Frame { return Frame{event: answer} }
+
+// Artifact sends what does not fit in one event as appends.
+func Artifact(event *a2a.TaskArtifactUpdateEvent) []Frame {
 	if size := parts.Size(event.Artifact.Parts...); size <= frameBytes {
-		return []frame{{event, envelopeBytes + size}}
+		return []Frame{{event, envelopeBytes + size}}
 	}
-	var frames []frame
+	var frames []Frame
 	for _, piece := range parts.Split(event, frameBytes) {
 		size := parts.Size(piece.Artifact.Parts...)
 		if size > wholePartBytes {
 			piece.Artifact.Parts = a2a.ContentParts{parts.Text(tooLarge(size))}
 			size = 0
 		}
-		frames = append(frames, frame{piece, envelopeBytes + size})
+		frames = append(frames, Frame{piece, envelopeBytes + size})
 	}
 	return frames
 }
 
-func statusFrame(event *a2a.TaskStatusUpdateEvent) frame {
+// Status leaves out what is too large.
+func Status(event *a2a.TaskStatusUpdateEvent) Frame {
 	var size int
 	event.Status, size = fitStatus(event.Status)
 	if parts.MetadataSize(event.Metadata) > frameBytes {
 		event.Metadata = nil
 	}
-	return frame{event, envelopeBytes + size}
+	return Frame{event, envelopeBytes + size}
 }
 
-// snapshotFrames sends a task as one event if it fits. If not, the task comes
+// Snapshot sends a task as one event if it fits. If not, the task comes
 // with its latest messages only, and its artifacts follow as updates.
-func snapshotFrames(whole *a2a.Task) []frame {
+func Snapshot(whole *a2a.Task) []Frame {
 	snapshot := *whole
 	var size int
 	snapshot.Status, size = fitStatus(snapshot.Status)
@@ -75,12 +79,12 @@ func snapshotFrames(whole *a2a.Task) []frame {
 		artifacts += envelopeBytes + parts.Size(artifact.Parts...)
 	}
 	if artifacts <= frameBytes {
-		return []frame{{&snapshot, envelopeBytes + size + artifacts}}
+		return []Frame{{&snapshot, envelopeBytes + size + artifacts}}
 	}
 	snapshot.Artifacts = nil
-	frames := []frame{{&snapshot, envelopeBytes + size}}
+	frames := []Frame{{&snapshot, envelopeBytes + size}}
 	for _, artifact := range whole.Artifacts {
-		frames = append(frames, artifactFrames(&a2a.TaskArtifactUpdateEvent{TaskID: whole.ID, ContextID: whole.ContextID, Artifact: artifact})...)
+		frames = append(frames, Artifact(&a2a.TaskArtifactUpdateEvent{TaskID: whole.ID, ContextID: whole.ContextID, Artifact: artifact})...)
 	}
 	return frames
 }

@@ -1,4 +1,6 @@
-package a2aserver
+// Package stream carries a task's events to one reader: in a queue of the
+// reader's own, and cut to a size that stock clients take.
+package stream
 
 import (
 	"context"
@@ -7,6 +9,8 @@ import (
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/ambassy/ambassy/shared/a2aserver/internal/a2aerr"
 )
 
 // A reader that is slower than its task holds the task back a little, and is
@@ -15,16 +19,14 @@ const (
 	// With this many bytes queued, the task waits for the reader to take them.
 	paceBacklog = 1 << 20
 	// It waits this long, and then not again until the reader has moved.
-	patience = time.Second
+	paceTimeout = time.Second
 	// With this many bytes queued, the stream is closed with an error.
 	maxBacklog = 32 << 20
 )
 
-// A stream is one reader's queue of a task's events. All streams of a task
+// A Stream is one reader's queue of a task's events. All streams of a task
 // share the events themselves.
-type stream struct {
-	// lossy streams never hold their task back and are never dropped: past
-	// maxBacklog they lose their queue instead.
+type Stream struct {
 	lossy bool
 
 	filled chan struct{} // there are events, or the stream is closed
@@ -33,17 +35,19 @@ type stream struct {
 	mu      sync.Mutex
 	queue   []a2a.Event
 	bytes   int
-	lagging bool  // the reader outlasted the task's patience
+	lagging bool  // the reader outlasted paceTimeout
 	lost    bool  // a lossy stream has lost events
 	end     error // what the reader gets after the queue; io.EOF at a clean end
 }
 
-func newStream() *stream {
-	return &stream{filled: make(chan struct{}, 1), taken: make(chan struct{}, 1)}
+// New returns an open stream. A lossy one never holds its task back and is
+// never dropped: past maxBacklog it loses its queue instead.
+func New(lossy bool) *Stream {
+	return &Stream{lossy: lossy, filled: make(chan struct{}, 1), taken: make(chan struct{}, 1)}
 }
 
-// push queues events, and reports whether the stream is still open.
-func (s *stream) push(frames ...frame) bool {
+// Push queues events, and reports whether the stream is still open.
+func (s *Stream) Push(frames ...Frame) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.end != nil {
@@ -54,7 +58,7 @@ func (s *stream) push(frames ...frame) bool {
 	if s.bytes > maxBacklog && (s.lagging || s.lossy) {
 		s.queue, s.bytes, s.lost = nil, 0, true
 		if !s.lossy {
-			s.end = errorf(a2a.ErrServerError, "this stream fell too far behind its task, which goes on; subscribe again, or get the task")
+			s.end = a2aerr.New(a2a.ErrServerError, "this stream fell too far behind its task, which goes on; subscribe again, or get the task")
 			return false
 		}
 	}
@@ -65,8 +69,8 @@ func (s *stream) push(frames ...frame) bool {
 	return true
 }
 
-// close ends the stream after what is queued: cleanly, or with err.
-func (s *stream) close(err error) {
+// Close ends the stream after what is queued: cleanly, or with err.
+func (s *Stream) Close(err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err == io.EOF { //nolint:errorlint // an executor's, which would read as a clean end
@@ -81,17 +85,17 @@ func (s *stream) close(err error) {
 	signal(s.filled)
 }
 
-// leave is the reader's farewell.
-func (s *stream) leave() {
+// Leave says that the reader has gone.
+func (s *Stream) Leave() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.queue, s.bytes, s.end = nil, 0, io.EOF
 	signal(s.taken)
 }
 
-// next waits for events and returns all that are queued. After the last it
+// Next waits for events and returns all that are queued. After the last it
 // returns io.EOF, or the error that ended the stream.
-func (s *stream) next(ctx context.Context) ([]a2a.Event, error) {
+func (s *Stream) Next(ctx context.Context) ([]a2a.Event, error) {
 	for {
 		s.mu.Lock()
 		events, end := s.queue, s.end
@@ -112,35 +116,37 @@ func (s *stream) next(ctx context.Context) ([]a2a.Event, error) {
 	}
 }
 
-func (s *stream) isClosed() bool {
+// Closed reports whether nothing more will be queued.
+func (s *Stream) Closed() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.end != nil
 }
 
-func (s *stream) hasLost() bool {
+// Lost reports whether a lossy stream has lost events.
+func (s *Stream) Lost() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.lost
 }
 
-// isBehind reports whether the task should wait for the reader.
-func (s *stream) isBehind() bool {
+// Behind reports whether the task should wait for the reader.
+func (s *Stream) Behind() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.bytes > paceBacklog && s.end == nil && !s.lagging && !s.lossy
 }
 
-// pace holds an executor until the readers have caught up, for one spell of
-// patience between them all. The task is not locked meanwhile.
-func pace(ctx context.Context, behind []*stream) {
+// Pace holds an executor until the readers have caught up, for one
+// paceTimeout between them all. The task is not locked meanwhile.
+func Pace(ctx context.Context, behind []*Stream) {
 	if len(behind) == 0 {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, paceTimeout)
 	defer cancel()
 	for _, s := range behind {
-		for s.isBehind() {
+		for s.Behind() {
 			select {
 			case <-s.taken:
 			case <-ctx.Done():
@@ -149,5 +155,13 @@ func pace(ctx context.Context, behind []*stream) {
 				s.mu.Unlock()
 			}
 		}
+	}
+}
+
+// signal leaves one token in a channel that has room for one.
+func signal(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
 	}
 }

@@ -1,4 +1,4 @@
-package a2aserver
+package check
 
 import (
 	"cmp"
@@ -10,17 +10,19 @@ import (
 	"unicode/utf8"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/ambassy/ambassy/shared/a2aserver/internal/a2aerr"
 )
 
 // maxDepth is how deeply data and metadata may nest. Decoders allow thousands
 // of levels, but a value that only just came in could not go out again inside a task.
 const maxDepth = 64
 
-// normalize returns a copy of an executor's event that every store and
-// transport takes: with its ids filled in, valid text, and plain JSON values.
-// The SDK's gRPC transport refuses a struct, and JSON a NaN, but only later,
-// when the event is stored and would break every read of its task.
-func normalize(event a2a.Event, task a2a.TaskInfo) (a2a.Event, error) {
+// Event returns a copy of an executor's event that every store and binding
+// takes: with its ids filled in, valid text, and plain JSON values. The SDK's
+// gRPC transport refuses a struct, and JSON a NaN, but only later, when the
+// event is stored and would break every read of its task.
+func Event(event a2a.Event, task a2a.TaskInfo) (a2a.Event, error) {
 	n := normalizer{task: task}
 	switch event := event.(type) {
 	case *a2a.Message:
@@ -67,7 +69,7 @@ func (n *normalizer) fault(err error) { n.err = cmp.Or(n.err, err) }
 
 func (n *normalizer) result(event a2a.Event) (a2a.Event, error) {
 	if n.err != nil {
-		return nil, errorf(a2a.ErrInvalidAgentResponse, "the executor yielded a bad event: %v", n.err)
+		return nil, a2aerr.New(a2a.ErrInvalidAgentResponse, "the executor yielded a bad event: %v", n.err)
 	}
 	return event, nil
 }
@@ -104,53 +106,55 @@ func (n *normalizer) artifact(artifact *a2a.Artifact) *a2a.Artifact {
 	return &out
 }
 
+// parts returns a list that is never nil, which would be written as null.
 func (n *normalizer) parts(list a2a.ContentParts) a2a.ContentParts {
 	out := make(a2a.ContentParts, len(list))
-	for i, part := range list {
-		if isHollow(part) {
-			n.fault(errors.New("a part has no content"))
-			return nil
+	for i := 0; i < len(list) && n.err == nil; i++ {
+		if out[i] = n.part(list[i]); n.err != nil {
+			n.err = fmt.Errorf("parts[%d]: %w", i, n.err)
 		}
-		clean := *part
-		clean.Filename, clean.Metadata = validText(clean.Filename), n.metadata(clean.Metadata)
-		switch content := part.Content.(type) {
-		case a2a.Text:
-			if !utf8.ValidString(string(content)) {
-				clean.Content = a2a.Text(validText(string(content)))
-			}
-		case a2a.Raw:
-			if content == nil { // it would be written as null
-				clean.Content = a2a.Raw{}
-			}
-		case a2a.Data:
-			if clean.Content = (a2a.Data{Value: n.value(content.Value)}); isHollow(&clean) {
-				n.fault(errors.New("a data part is null"))
-			}
-		}
-		out[i] = &clean
 	}
 	return out
 }
 
-// isHollow reports whether a part would be written as JSON with no content,
-// which the SDK cannot read back. gRPC and 0.3 both let such parts in.
-func isHollow(part *a2a.Part) bool {
-	if part == nil {
-		return true
+func (n *normalizer) part(part *a2a.Part) *a2a.Part {
+	var out a2a.Part
+	if part != nil {
+		out = *part
 	}
-	switch content := part.Content.(type) {
-	case a2a.URL:
-		return content == ""
-	case a2a.Data:
-		switch value := content.Value.(type) {
-		case map[string]any:
-			return value == nil
-		case []any:
-			return value == nil
+	out.Filename, out.Metadata = validText(out.Filename), n.metadata(out.Metadata)
+	// JSON of a part with no content cannot be read back. gRPC and 0.3 both let such parts in.
+	empty := out.Content == nil
+	switch content := out.Content.(type) {
+	case a2a.Text:
+		if !utf8.ValidString(string(content)) {
+			out.Content = a2a.Text(validText(string(content)))
 		}
-		return content.Value == nil
+	case a2a.Raw:
+		if content == nil { // it would be written as null
+			out.Content = a2a.Raw{}
+		}
+	case a2a.URL:
+		empty = content == ""
+	case a2a.Data:
+		value := n.value(content.Value)
+		out.Content, empty = a2a.Data{Value: value}, isNull(value)
 	}
-	return part.Content == nil
+	if empty {
+		n.fault(errors.New("it has no content; give it one of text, raw, url and data"))
+	}
+	return &out
+}
+
+// isNull reports whether a plain value is written as null.
+func isNull(value any) bool {
+	switch value := value.(type) {
+	case map[string]any:
+		return value == nil
+	case []any:
+		return value == nil
+	}
+	return value == nil
 }
 
 func (n *normalizer) metadata(metadata map[string]any) map[string]any {
@@ -205,9 +209,4 @@ func isPlain(value any, depth int) bool {
 	return false
 }
 
-func validText(text string) string {
-	if utf8.ValidString(text) {
-		return text
-	}
-	return strings.ToValidUTF8(text, "\uFFFD")
-}
+func validText(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }

@@ -1,4 +1,4 @@
-package a2aserver
+package tasks
 
 import (
 	"context"
@@ -11,18 +11,21 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
 
+	"github.com/ambassy/ambassy/shared/a2aserver/internal/a2aerr"
+	"github.com/ambassy/ambassy/shared/a2aserver/internal/check"
+	"github.com/ambassy/ambassy/shared/a2aserver/internal/stream"
 	"github.com/ambassy/ambassy/shared/taskstore"
 )
 
-// A turn is one message, and the call to Execute that answers it.
-type turn struct {
-	ctx     context.Context
-	stop    context.CancelCauseFunc
-	request *a2asrv.ExecutorContext
-	view    taskstore.View
-	push    *taskstore.PushConfig // to set with the message, if any
-	stream  *stream               // the sender's, if it streams
-	release func()                // gives back the room that the message holds
+// An execution is one message, and the call to Execute that answers it.
+type execution struct {
+	ctx       context.Context
+	stop      context.CancelCauseFunc
+	request   *a2asrv.ExecutorContext
+	view      taskstore.View
+	push      *taskstore.PushConfig // to set with the message, if any
+	stream    *stream.Stream        // the sender's, if it streams
+	heldBytes int64                 // its share of Config.MaxHeldBytes
 
 	// answered is closed when a sender that does not stream may have its
 	// answer: result or err if either is set, else the task as stored.
@@ -33,47 +36,47 @@ type turn struct {
 }
 
 // answer lets the sender go, unless it has gone already. The task is locked.
-func (u *turn) answer(result a2a.SendMessageResult, err error) {
+func (e *execution) answer(result a2a.SendMessageResult, err error) {
 	select {
-	case <-u.answered:
+	case <-e.answered:
 	default:
-		u.result, u.err = result, err
-		close(u.answered)
+		e.result, e.err = result, err
+		close(e.answered)
 	}
 }
 
-// execute runs a turn, and makes sure that it ends.
-func (t *task) execute(u *turn) {
-	defer u.release()
-	err := t.call(u.ctx, t.table.Executor.Execute, u.request, func(event a2a.Event) bool {
-		taken, behind := t.offer(u, event)
-		pace(u.ctx, behind)
+// execute runs an execution, and makes sure that it ends.
+func (t *task) execute(e *execution) {
+	defer t.manager.heldBytes.Release(e.heldBytes)
+	err := t.call(e.ctx, t.manager.Executor.Execute, e.request, func(event a2a.Event) bool {
+		taken, behind := t.offer(e, event)
+		stream.Pace(e.ctx, behind)
 		return taken
 	})
 
 	t.mu.Lock()
-	if t.open == u {
-		t.conclude(err, context.Cause(u.ctx))
+	if t.open == e {
+		t.conclude(err, context.Cause(e.ctx))
 	}
-	direct, _ := u.result.(*a2a.Message)
+	direct, _ := e.result.(*a2a.Message)
 	t.mu.Unlock()
-	t.cleanUp(context.WithoutCancel(u.ctx), u.request, direct, err)
+	t.cleanUp(context.WithoutCancel(e.ctx), e.request, direct, err)
 }
 
-// conclude ends a turn that the executor left with no ending.
+// conclude ends an execution that the executor left with no ending.
 func (t *task) conclude(err, cause error) {
 	stopped := cause != nil
 	switch {
-	case !t.made() && stopped:
-		t.neverMade(nil, errClosing())
-	case !t.made() && err != nil:
-		t.neverMade(nil, err)
-	case !t.made():
-		t.neverMade(nil, errorf(a2a.ErrInvalidAgentResponse, "the agent gave no answer"))
+	case !t.exists() && stopped:
+		t.endWithoutTask(nil, errClosing())
+	case !t.exists() && err != nil:
+		t.endWithoutTask(nil, err)
+	case !t.exists():
+		t.endWithoutTask(nil, a2aerr.New(a2a.ErrInvalidAgentResponse, "the agent gave no answer"))
 	case taskstore.Parked(t.status.State) && (err == nil || stopped):
-		t.endTurn()
-	case t.verdict != nil:
-		t.finish(*t.verdict)
+		t.endExecution()
+	case t.decision != nil:
+		t.finish(*t.decision)
 	case stopped:
 		t.finish(stoppedByExit)
 	case err != nil:
@@ -83,35 +86,35 @@ func (t *task) conclude(err, cause error) {
 	}
 }
 
-// offer takes an event if its turn is still open. It returns the streams that
+// offer takes an event if its execution is still open. It returns the streams that
 // the executor should wait for before it goes on.
-func (t *task) offer(u *turn, event a2a.Event) (taken bool, behind []*stream) {
+func (t *task) offer(e *execution, event a2a.Event) (taken bool, behind []*stream.Stream) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.open != u {
+	if t.open != e {
 		return false, nil
 	}
 	if err := t.take(event); err != nil {
-		u.stop(err)
+		e.stop(err)
 		t.fail(err)
 		return false, nil
 	}
 	for _, s := range t.streams {
-		if s.isBehind() {
+		if s.Behind() {
 			behind = append(behind, s)
 		}
 	}
 	return true, behind
 }
 
-// take applies one event of the open turn.
+// take applies one event of the open execution.
 func (t *task) take(event a2a.Event) error {
-	if !t.made() {
+	if !t.exists() {
 		switch event := event.(type) {
 		case *a2a.Message:
 			answer := *event
 			answer.TaskID, answer.ContextID = "", t.contextID
-			t.neverMade(&answer, nil)
+			t.endWithoutTask(&answer, nil)
 			return nil
 		case *a2a.Task:
 			return t.create(event)
@@ -136,11 +139,11 @@ func (t *task) take(event a2a.Event) error {
 // create makes the task from the executor's draft. An ending in the draft
 // becomes an update of its own, which is how streams and 0.3 clients know it.
 func (t *task) create(draft *a2a.Task) error {
-	u := t.open
+	e := t.open
 	made := *draft
 	made.ID, made.ContextID = t.id, t.contextID
-	if !slices.ContainsFunc(made.History, func(m *a2a.Message) bool { return m.ID == u.request.Message.ID }) {
-		made.History = slices.Concat(made.History, []*a2a.Message{u.request.Message})
+	if !slices.ContainsFunc(made.History, func(m *a2a.Message) bool { return m.ID == e.request.Message.ID }) {
+		made.History = slices.Concat(made.History, []*a2a.Message{e.request.Message})
 	}
 	ends := draft.Status.State.Terminal() || taskstore.Parked(draft.Status.State)
 	if ends || draft.Status.State == a2a.TaskStateUnspecified {
@@ -148,14 +151,14 @@ func (t *task) create(draft *a2a.Task) error {
 	}
 	made.Status.Timestamp = t.now()
 
-	ctx, cancel := context.WithTimeout(context.Background(), storeTimeout)
+	ctx, cancel := context.WithTimeout(t.ctx, storeTimeout)
 	defer cancel()
-	if err := t.table.Store.Create(ctx, t.owner, &made); err != nil {
+	if err := t.manager.Store.Create(ctx, t.owner, &made); err != nil {
 		return err
 	}
 	t.status = made.Status
-	t.greet(u, &made)
-	if err := t.table.pusher.attach(t, u.push, &made); err != nil {
+	t.sendSnapshot(e, &made)
+	if err := t.addPush(t.ctx, e.push, &made); err != nil {
 		return err
 	}
 	if ends {
@@ -177,21 +180,21 @@ func (t *task) merge(snapshot *a2a.Task) error {
 		}
 	}
 	if state := snapshot.Status.State; state == a2a.TaskStateSubmitted || state == a2a.TaskStateUnspecified {
-		return nil // an executor that opens every turn with a new task
+		return nil // an executor that opens every execution with a new task
 	}
 	return t.setStatus(snapshot.Status, nil)
 }
 
-// greet gives a turn's sender the task as the turn begins.
-func (t *task) greet(u *turn, snapshot *a2a.Task) {
+// sendSnapshot gives an execution's sender the task as the execution begins.
+func (t *task) sendSnapshot(e *execution, snapshot *a2a.Task) {
 	shown := *snapshot
-	if n := u.view.HistoryLength; n != nil && *n < len(shown.History) {
+	if n := e.view.HistoryLength; n != nil && *n < len(shown.History) {
 		shown.History = shown.History[len(shown.History)-*n:]
 	}
-	if u.stream != nil {
-		u.stream.push(snapshotFrames(&shown)...)
-	} else if u.immediate {
-		u.answer(&shown, nil)
+	if e.stream != nil {
+		e.stream.Push(stream.Snapshot(&shown)...)
+	} else if e.immediate {
+		e.answer(&shown, nil)
 	}
 }
 
@@ -210,7 +213,7 @@ func (t *task) call(ctx context.Context, method executorMethod, request *a2asrv.
 			err = yielded
 		}
 		if err == nil {
-			event, err = normalize(event, t.TaskInfo())
+			event, err = check.Event(event, t.TaskInfo())
 		}
 		return err == nil && take(event)
 	})
@@ -219,7 +222,7 @@ func (t *task) call(ctx context.Context, method executorMethod, request *a2asrv.
 
 // cleanUp serves executors that are an [a2asrv.AgentExecutionCleaner].
 func (t *task) cleanUp(ctx context.Context, request *a2asrv.ExecutorContext, direct *a2a.Message, err error) {
-	cleaner, ok := t.table.Executor.(a2asrv.AgentExecutionCleaner)
+	cleaner, ok := t.manager.Executor.(a2asrv.AgentExecutionCleaner)
 	if !ok {
 		return
 	}
@@ -229,7 +232,7 @@ func (t *task) cleanUp(ctx context.Context, request *a2asrv.ExecutorContext, dir
 	var result a2a.SendMessageResult
 	if direct != nil {
 		result = direct
-	} else if stored, readErr := t.table.get(ctx, t.owner, t.id, taskstore.View{}); readErr == nil {
+	} else if stored, readErr := t.read(ctx); readErr == nil {
 		result = stored
 	}
 	cleaner.Cleanup(ctx, request, result, err)
@@ -238,7 +241,7 @@ func (t *task) cleanUp(ctx context.Context, request *a2asrv.ExecutorContext, dir
 // recover is deferred round the executor's code.
 func (t *task) recover(err *error) {
 	if value := recover(); value != nil {
-		t.table.Report(fmt.Errorf("task %s: the executor panicked: %v\n%s", t.id, value, debug.Stack()))
+		t.manager.Report(fmt.Errorf("task %s: the executor panicked: %v\n%s", t.id, value, debug.Stack()))
 		*err = errPanic
 	}
 }

@@ -1,0 +1,207 @@
+// Package tasks decides what happens to a task, from its first message to its ending.
+//
+// Read it in the order of a request. operations.go has the operations of A2A.
+// task.go is a live task and its goroutine, execution.go one call to the
+// executor, and change.go each change on its way to the store and the streams.
+package tasks
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/a2aproject/a2a-go/v2/a2asrv"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/ambassy/ambassy/shared/a2aserver/internal/a2aerr"
+	"github.com/ambassy/ambassy/shared/a2aserver/internal/card"
+	"github.com/ambassy/ambassy/shared/a2aserver/internal/push"
+	"github.com/ambassy/ambassy/shared/listen"
+	"github.com/ambassy/ambassy/shared/taskstore"
+)
+
+// storeTimeout bounds each write to the store. A write keeps the values of its
+// request, but not its end: a caller that hangs up must not abort it.
+const storeTimeout = 30 * time.Second
+
+// Causes with which the context of an execution ends.
+var (
+	ErrCanceled = errors.New("the caller canceled the task")
+	ErrShutdown = errors.New("the agent is shutting down")
+)
+
+// Config is a2aserver.Options with the defaults filled in.
+type Config struct {
+	Executor      a2asrv.AgentExecutor
+	Store         taskstore.Store
+	Card          *card.Card
+	Push          *push.Sender
+	Authenticated bool // callers need a token
+
+	ParkedTimeout, CancelTimeout           time.Duration
+	ParkedTimeoutSetting, MaxParkedSetting string
+	MaxParked, MaxRunning, MaxStreams      int
+	MaxHeldBytes                           int // of the large messages at work
+
+	OnOutcome func(owner string, task a2a.TaskInfo, status a2a.TaskStatus)
+	Report    func(error)
+}
+
+// A Manager is the [a2asrv.RequestHandler] behind every binding. It holds the
+// live tasks: those that are running or parked. Finished ones are only in the store.
+//
+// A task may lock the manager, but the manager never locks a task.
+type Manager struct {
+	Config
+
+	// closing ends when the shutdown begins, and overdue when its time is up.
+	closing, overdue          context.Context
+	beginClosing, markOverdue context.CancelFunc
+
+	streams, heldBytes *semaphore.Weighted
+	parked             atomic.Int64
+
+	mu   sync.Mutex
+	live map[a2a.TaskID]*task
+	// unsaved holds the failures that the store has not taken yet.
+	unsaved map[a2a.TaskID]a2a.TaskStatus
+}
+
+// Open takes over what the store's last server left unfinished. A parked task
+// goes on waiting. A running one has lost its executor, and fails.
+func Open(ctx context.Context, config Config) (*Manager, error) {
+	summaries, err := config.Store.Unfinished(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("read the unfinished tasks: %w", err)
+	}
+	m := &Manager{
+		Config:    config,
+		streams:   semaphore.NewWeighted(int64(config.MaxStreams)),
+		heldBytes: semaphore.NewWeighted(int64(config.MaxHeldBytes)),
+		live:      map[a2a.TaskID]*task{},
+		unsaved:   map[a2a.TaskID]a2a.TaskStatus{},
+	}
+	m.closing, m.beginClosing = context.WithCancel(context.WithoutCancel(ctx))
+	m.overdue, m.markOverdue = context.WithCancel(context.WithoutCancel(ctx))
+	for _, summary := range summaries {
+		t := m.newTask(ctx, summary.Owner, summary.ID, summary.ContextID)
+		if err := t.restore(ctx, summary.Status); err != nil {
+			_ = m.Close(ctx) // the first error is the one to act on
+			return nil, fmt.Errorf("restore task %s: %w", summary.ID, err)
+		}
+		m.mu.Lock()
+		m.live[t.id] = t
+		m.mu.Unlock()
+		go t.run()
+	}
+	return m, nil
+}
+
+// start runs a new task, if there is room.
+func (m *Manager) start(t *task) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.closing.Err() != nil {
+		return errClosing()
+	}
+	if len(m.live)-int(m.parked.Load()) >= m.MaxRunning {
+		return a2aerr.New(a2a.ErrServerError, "the agent is at its limit of %d running tasks; try again later", m.MaxRunning)
+	}
+	m.live[t.id] = t
+	go t.run()
+	return nil
+}
+
+// find returns the caller's live task, or nil. A task is forgotten only after
+// its ending has gone to the store, so after a miss the store knows all.
+func (m *Manager) find(ctx context.Context, id a2a.TaskID) *task {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if t := m.live[id]; t != nil && t.owner == listen.Caller(ctx) {
+		return t
+	}
+	return nil
+}
+
+func (m *Manager) forget(t *task) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.live, t.id)
+	if !t.unsaved {
+		delete(m.unsaved, t.id)
+	}
+	close(t.forgotten)
+}
+
+// get reads a task as its callers must see it.
+func (m *Manager) get(ctx context.Context, owner string, id a2a.TaskID, view taskstore.View) (*a2a.Task, error) {
+	// This is read before the store is: an ending leaves the map only once the store has it.
+	m.mu.Lock()
+	status, unsaved := m.unsaved[id]
+	m.mu.Unlock()
+	stored, err := m.Store.Get(ctx, owner, id, view)
+	if err != nil {
+		return nil, m.storeError(id, err)
+	}
+	if unsaved {
+		stored.Status = status
+	}
+	return stored, nil
+}
+
+// storeError turns an error of the store, or nil, into one for the caller.
+func (m *Manager) storeError(id a2a.TaskID, err error) error {
+	switch {
+	case err == nil, errors.Is(err, context.Canceled):
+		return err
+	case errors.Is(err, taskstore.ErrNotFound):
+		return a2aerr.New(a2a.ErrTaskNotFound, "there is no task %s; it may have been removed, or be another caller's", a2aerr.Quote(string(id)))
+	}
+	m.Report(fmt.Errorf("the task store failed: %w", err))
+	return a2aerr.New(a2a.ErrInternalError, "the agent's task store failed: %v", err)
+}
+
+// Close stops every running task and waits for its ending. Parked tasks stay
+// parked. If ctx ends first, Close writes the missing endings itself and returns
+// ctx's error, leaving behind any executor that heeds no context.
+func (m *Manager) Close(ctx context.Context) (err error) {
+	defer m.markOverdue()
+	m.beginClosing()
+	m.mu.Lock()
+	tasks := slices.Collect(maps.Values(m.live))
+	m.mu.Unlock()
+
+	for _, t := range tasks {
+		t.interrupt()
+	}
+	for _, t := range tasks {
+		select {
+		case <-t.forgotten:
+		case <-ctx.Done():
+			if t.forceEnd() {
+				err = ctx.Err()
+			}
+		}
+	}
+	m.Push.Close(ctx)
+	return err
+}
+
+func errClosing() error {
+	return a2aerr.New(a2a.ErrServerError, "%v; try again once it is back", ErrShutdown)
+}
+
+// errNotLive refuses a message or a subscription to a task that this server does
+// not hold. Only a shutdown lets go of one that has not finished.
+func errNotLive(id a2a.TaskID, state a2a.TaskState) error {
+	if !state.Terminal() {
+		return errClosing()
+	}
+	return a2aerr.New(a2a.ErrUnsupportedOperation, "task %s has finished as %s; get it to read it, or send a message with no taskId", id, state)
+}

@@ -1,0 +1,296 @@
+package tasks
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"iter"
+	"maps"
+	"time"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/a2aproject/a2a-go/v2/a2acompat/a2av0"
+	"github.com/a2aproject/a2a-go/v2/a2asrv"
+
+	"github.com/ambassy/ambassy/shared/a2aserver/internal/a2aerr"
+	"github.com/ambassy/ambassy/shared/a2aserver/internal/check"
+	"github.com/ambassy/ambassy/shared/a2aserver/internal/stream"
+	"github.com/ambassy/ambassy/shared/listen"
+	"github.com/ambassy/ambassy/shared/parts"
+	"github.com/ambassy/ambassy/shared/taskstore"
+)
+
+const (
+	defaultPageSize = 50
+	maxPageSize     = 100
+	// Messages up to this size are bounded by their number alone, so that large
+	// ones cannot shut them out.
+	smallMessageBytes = 128 << 10
+)
+
+// SendMessage waits until the task ends or parks, unless the caller says otherwise.
+func (m *Manager) SendMessage(ctx context.Context, req *a2a.SendMessageRequest) (a2a.SendMessageResult, error) {
+	e, err := m.send(ctx, req, nil)
+	if err != nil {
+		return nil, err
+	}
+	select {
+	case <-e.answered:
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	if e.result != nil || e.err != nil {
+		return e.result, e.err
+	}
+	task, err := m.get(ctx, listen.Caller(ctx), e.request.TaskID, e.view)
+	if err != nil {
+		return nil, err
+	}
+	return task, nil
+}
+
+// SendStreamingMessage streams one execution.
+func (m *Manager) SendStreamingMessage(ctx context.Context, req *a2a.SendMessageRequest) iter.Seq2[a2a.Event, error] {
+	return m.follow(ctx, func(s *stream.Stream) error {
+		_, err := m.send(ctx, req, s)
+		return err
+	})
+}
+
+// SubscribeToTask follows a task to its end, through any questions.
+func (m *Manager) SubscribeToTask(ctx context.Context, req *a2a.SubscribeToTaskRequest) iter.Seq2[a2a.Event, error] {
+	return m.follow(ctx, func(s *stream.Stream) error {
+		if err := cmp.Or(m.checkCall(ctx), checkID(req.ID)); err != nil {
+			return err
+		}
+		t, err := m.liveTask(ctx, req.ID)
+		if err != nil {
+			return err
+		}
+		return t.subscribe(ctx, s)
+	})
+}
+
+// send starts an execution, of a new task or of a parked one. s is nil unless the sender streams.
+func (m *Manager) send(ctx context.Context, req *a2a.SendMessageRequest, s *stream.Stream) (*execution, error) {
+	e, err := m.newExecution(ctx, req, s)
+	if err != nil {
+		return nil, err
+	}
+	if size := parts.MessageSize(req.Message) + parts.MetadataSize(req.Metadata); size > smallMessageBytes {
+		e.heldBytes = int64(min(size, m.MaxHeldBytes)) // alone, a message may pass the limit
+	}
+	if !m.heldBytes.TryAcquire(e.heldBytes) {
+		return nil, a2aerr.New(a2a.ErrServerError, "the agent works on at most %d MiB of large messages at once; try again later", m.MaxHeldBytes>>20)
+	}
+	if err := m.assign(ctx, e); err != nil {
+		m.heldBytes.Release(e.heldBytes)
+		return nil, err
+	}
+	return e, nil
+}
+
+// newExecution checks a request and turns it into an execution that has no task yet.
+func (m *Manager) newExecution(ctx context.Context, req *a2a.SendMessageRequest, s *stream.Stream) (*execution, error) {
+	config := cmp.Or(req.Config, &a2a.SendMessageConfig{})
+	message, messageErr := check.Message(req, m.Card.Current().InputModes)
+	view, err := viewOf(config.HistoryLength)
+	if err := cmp.Or(m.checkCall(ctx), messageErr, err); err != nil {
+		return nil, err
+	}
+	e := &execution{
+		request:   &a2asrv.ExecutorContext{Message: message, Metadata: req.Metadata, Tenant: req.Tenant, User: m.user(listen.Caller(ctx))},
+		view:      view,
+		stream:    s,
+		immediate: config.ReturnImmediately,
+		answered:  make(chan struct{}),
+	}
+	if config.PushConfig != nil {
+		if e.push, err = m.Push.Accept(ctx, config.PushConfig); err != nil {
+			return nil, err
+		}
+	}
+	if call, ok := a2asrv.CallContextFrom(ctx); ok {
+		e.request.ServiceParams = call.ServiceParams()
+	}
+	e.ctx, e.stop = context.WithCancelCause(context.WithoutCancel(ctx))
+	return e, nil
+}
+
+// assign hands an execution to its task, which it makes if the message names none.
+func (m *Manager) assign(ctx context.Context, e *execution) error {
+	message := e.request.Message
+	if message.TaskID != "" {
+		t, err := m.liveTask(ctx, message.TaskID)
+		if err != nil {
+			return err
+		}
+		if message.ContextID != "" && message.ContextID != t.contextID {
+			return a2aerr.New(a2a.ErrInvalidParams, "message.contextId is not that of task %s; leave it out", t.id)
+		}
+		message.ContextID = t.contextID
+		return t.reply(ctx, e)
+	}
+	if message.TaskID = a2a.NewTaskID(); message.ContextID == "" {
+		message.ContextID = a2a.NewContextID()
+	}
+	t := m.newTask(ctx, listen.Caller(ctx), message.TaskID, message.ContextID)
+	t.begin(e)
+	return m.start(t)
+}
+
+// follow yields the events of a stream that open attaches to a task.
+func (m *Manager) follow(ctx context.Context, open func(*stream.Stream) error) iter.Seq2[a2a.Event, error] {
+	return func(yield func(a2a.Event, error) bool) {
+		if !m.streams.TryAcquire(1) {
+			yield(nil, a2aerr.New(a2a.ErrServerError, "the agent is at its limit of %d open streams; close some, or poll", m.MaxStreams))
+			return
+		}
+		defer m.streams.Release(1)
+		s := stream.New(false)
+		defer s.Leave()
+
+		// In 0.3 a question is marked final, so no stream may go on after one.
+		legacy := check.VersionIn(ctx) == a2av0.Version
+		err := open(s)
+		for err == nil {
+			var events []a2a.Event
+			events, err = s.Next(ctx)
+			stream.Expect(ctx, len(events), s.Closed())
+			for _, event := range events {
+				if !yield(event, nil) || legacy && asks(event) {
+					return
+				}
+			}
+		}
+		if err != io.EOF { //nolint:errorlint // an executor's error may wrap it
+			yield(nil, err)
+		}
+	}
+}
+
+func asks(event a2a.Event) bool {
+	update, ok := event.(*a2a.TaskStatusUpdateEvent)
+	return ok && update.Status.State == a2a.TaskStateInputRequired
+}
+
+// liveTask finds the caller's running or parked task, or says why there is none.
+func (m *Manager) liveTask(ctx context.Context, id a2a.TaskID) (*task, error) {
+	if t := m.find(ctx, id); t != nil {
+		return t, nil
+	}
+	stored, err := m.get(ctx, listen.Caller(ctx), id, taskstore.View{HistoryLength: new(0), OmitArtifacts: true})
+	if err != nil {
+		return nil, err
+	}
+	return nil, errNotLive(id, stored.Status.State)
+}
+
+// GetTask reads a task, live or finished.
+func (m *Manager) GetTask(ctx context.Context, req *a2a.GetTaskRequest) (*a2a.Task, error) {
+	view, err := viewOf(req.HistoryLength)
+	if err := cmp.Or(m.checkCall(ctx), checkID(req.ID), err); err != nil {
+		return nil, err
+	}
+	return m.get(ctx, listen.Caller(ctx), req.ID, view)
+}
+
+// CancelTask waits for the task's ending. A second cancel gets the same answer as the first.
+func (m *Manager) CancelTask(ctx context.Context, req *a2a.CancelTaskRequest) (*a2a.Task, error) {
+	if err := cmp.Or(m.checkCall(ctx), checkID(req.ID)); err != nil {
+		return nil, err
+	}
+	if t := m.find(ctx, req.ID); t != nil {
+		t.cancel(ctx)
+		select {
+		case <-t.ended:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+	task, err := m.get(ctx, listen.Caller(ctx), req.ID, taskstore.View{})
+	switch {
+	case err != nil:
+		return nil, err
+	case task.Status.State == a2a.TaskStateCanceled:
+		return task, nil
+	case task.Status.State.Terminal():
+		return nil, a2aerr.New(a2a.ErrTaskNotCancelable, "task %s has already finished as %s", task.ID, task.Status.State)
+	}
+	return nil, errClosing()
+}
+
+// ListTasks gives a page of the caller's tasks.
+func (m *Manager) ListTasks(ctx context.Context, req *a2a.ListTasksRequest) (*a2a.ListTasksResponse, error) {
+	query, err := queryOf(req)
+	if err := cmp.Or(m.checkCall(ctx), err); err != nil {
+		return nil, err
+	}
+	m.mu.Lock()
+	unsaved := maps.Clone(m.unsaved) // before the store is read, as in get
+	m.mu.Unlock()
+	page, err := m.Store.List(ctx, listen.Caller(ctx), query)
+	if err != nil {
+		return nil, m.storeError("", err)
+	}
+	tasks := make([]*a2a.Task, 0, len(page.Tasks)) // an empty list is [], never null
+	for _, task := range page.Tasks {
+		if status, ok := unsaved[task.ID]; ok {
+			task.Status = status
+		}
+		tasks = append(tasks, task)
+	}
+	return &a2a.ListTasksResponse{Tasks: tasks, TotalSize: page.Total, PageSize: query.Limit, NextPageToken: page.Next.String()}, nil
+}
+
+// GetExtendedAgentCard is always refused.
+func (m *Manager) GetExtendedAgentCard(ctx context.Context, _ *a2a.GetExtendedAgentCardRequest) (*a2a.AgentCard, error) {
+	return nil, cmp.Or(m.checkCall(ctx), a2aerr.New(a2a.ErrUnsupportedOperation, "this agent has no extended card; read %s", a2asrv.WellKnownAgentCardPath))
+}
+
+// checkCall checks the service parameters, and tells the SDK's view of the call who made it.
+func (m *Manager) checkCall(ctx context.Context) error {
+	call, ok := a2asrv.CallContextFrom(ctx)
+	if !ok {
+		return nil
+	}
+	call.User = m.user(listen.Caller(ctx))
+	return check.Call(call, m.Card.Current().RequiredExtensions)
+}
+
+func checkID(id a2a.TaskID) error {
+	if id == "" {
+		return a2aerr.New(a2a.ErrInvalidParams, "the task's id is missing")
+	}
+	return nil
+}
+
+func (m *Manager) user(name string) *a2asrv.User {
+	return &a2asrv.User{Name: name, Authenticated: m.Authenticated}
+}
+
+func viewOf(historyLength *int) (taskstore.View, error) {
+	if historyLength != nil && *historyLength < 0 {
+		return taskstore.View{}, a2aerr.New(a2a.ErrInvalidParams, "historyLength is negative; use 0 for no history, or leave it out for all")
+	}
+	return taskstore.View{HistoryLength: historyLength}, nil
+}
+
+func queryOf(req *a2a.ListTasksRequest) (taskstore.Query, error) {
+	view, err := viewOf(req.HistoryLength)
+	if err != nil {
+		return taskstore.Query{}, err
+	}
+	view.OmitArtifacts = !req.IncludeArtifacts
+	query := taskstore.Query{ContextID: req.ContextID, State: req.Status, Limit: cmp.Or(req.PageSize, defaultPageSize), View: view}
+	if query.Limit < 1 || query.Limit > maxPageSize {
+		return query, a2aerr.New(a2a.ErrInvalidParams, "pageSize must be from 1 to %d", maxPageSize)
+	}
+	if query.After, err = taskstore.ParseCursor(req.PageToken); err != nil {
+		return query, a2aerr.New(a2a.ErrInvalidParams, "pageToken is not the nextPageToken of an earlier page")
+	}
+	if since := req.StatusTimestampAfter; since != nil {
+		query.Since = since.Add(time.Millisecond - 1).Truncate(time.Millisecond) // timestamps are whole milliseconds
+	}
+	return query, nil
+}

@@ -1,0 +1,345 @@
+package tasks
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/a2aproject/a2a-go/v2/a2asrv"
+	"github.com/cenkalti/backoff/v5"
+
+	"github.com/ambassy/ambassy/shared/a2aserver/internal/a2aerr"
+	"github.com/ambassy/ambassy/shared/a2aserver/internal/stream"
+	"github.com/ambassy/ambassy/shared/parts"
+	"github.com/ambassy/ambassy/shared/taskstore"
+)
+
+const (
+	// A task takes no further reply once its history has reached either limit.
+	maxHistory      = 1000
+	maxHistoryBytes = 64 << 20
+
+	saveRetry = 5 * time.Second
+)
+
+// A task is a live task. Two rules keep it right:
+//
+//   - One goroutine, run, makes every call to the executor. Requests leave it
+//     an execution to start, or a decision to carry out.
+//   - One lock covers each change from the store to the streams, so all
+//     streams see one order, and a new stream's snapshot fits exactly in it.
+type task struct {
+	manager   *Manager
+	owner     string
+	id        a2a.TaskID
+	contextID string
+
+	wake      chan struct{} // there is something for run to do
+	ended     chan struct{} // closed once callers know the ending
+	forgotten chan struct{} // closed once run has returned
+
+	mu       sync.Mutex
+	ctx      context.Context // never ends; has the values of the latest message or cancel request
+	status   a2a.TaskStatus  // zero until the first event makes the task
+	open     *execution      // the execution whose events are taken, if any
+	sender   *execution      // the execution that is over, while its sender waits for the decision
+	next     *execution      // the execution that run has yet to start, if any
+	decision *decision       // how the server has decided that the task ends
+	over     bool            // finished, never made, or left parked at shutdown
+	unsaved  bool            // the status is a failure that the store has not taken
+	counted  bool            // among the manager's parked tasks
+	streams  []*stream.Stream
+	deadline *time.Timer // for the executor to heed the decision
+}
+
+// A decision is an ending that the server writes, unless the executor gets
+// there first with one of its own.
+type decision struct {
+	state  a2a.TaskState
+	reason string
+}
+
+var (
+	canceledByCaller = decision{a2a.TaskStateCanceled, "The caller canceled the task."}
+	stoppedByExit    = decision{a2a.TaskStateFailed, "The agent shut down before the task finished. Its output so far is kept; send the message again."}
+	lostInCrash      = decision{a2a.TaskStateFailed, "The agent was restarted while the task was running. Its saved output is kept; send the message again."}
+)
+
+func failure(format string, args ...any) decision {
+	return decision{a2a.TaskStateFailed, fmt.Sprintf(format, args...)}
+}
+
+func (m *Manager) newTask(ctx context.Context, owner string, id a2a.TaskID, contextID string) *task {
+	return &task{
+		manager: m, ctx: context.WithoutCancel(ctx), owner: owner, id: id, contextID: contextID,
+		wake: make(chan struct{}, 1), ended: make(chan struct{}), forgotten: make(chan struct{}),
+	}
+}
+
+// TaskInfo implements [a2a.TaskInfoProvider].
+func (t *task) TaskInfo() a2a.TaskInfo { return a2a.TaskInfo{TaskID: t.id, ContextID: t.contextID} }
+
+func (t *task) read(ctx context.Context) (*a2a.Task, error) {
+	return t.manager.get(ctx, t.owner, t.id, taskstore.View{})
+}
+
+func (t *task) exists() bool { return t.status.State != a2a.TaskStateUnspecified }
+
+// run is the task's goroutine.
+func (t *task) run() {
+	defer t.manager.forget(t)
+	for {
+		t.mu.Lock()
+		ctx, next, decided, over, status := t.ctx, t.next, t.decision, t.over, t.status
+		t.next = nil
+		if next == nil && decided == nil && !over && t.manager.closing.Err() != nil {
+			t.leaveParked()
+			over = true
+		}
+		t.mu.Unlock()
+
+		switch {
+		case next != nil:
+			t.execute(next)
+		case over:
+			t.saveEnding()
+			return
+		case decided != nil:
+			t.endParked(ctx, *decided)
+		default:
+			t.waitParked(status)
+		}
+	}
+}
+
+// waitParked returns when there may be something to do.
+func (t *task) waitParked(status a2a.TaskStatus) {
+	expiry := time.NewTimer(time.Until(status.Timestamp.Add(t.manager.ParkedTimeout)))
+	defer expiry.Stop()
+	select {
+	case <-t.wake:
+	case <-t.manager.closing.Done():
+	case <-expiry.C:
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		if t.next == nil {
+			t.decide(decision{a2a.TaskStateCanceled, fmt.Sprintf("Nobody replied within %v%s, so the task was canceled. Start a new one.",
+				t.manager.ParkedTimeout, inBrackets(t.manager.ParkedTimeoutSetting))})
+		}
+	}
+}
+
+// saveEnding offers the store a failure that it has refused, until it takes
+// it. If the process ends first, the next one finds the task unfinished.
+func (t *task) saveEnding() {
+	if !t.unsaved { // nothing else writes to a task that is over
+		return
+	}
+	save := func() (any, error) {
+		err := t.apply(taskstore.Update{Status: &t.status})
+		// A write that timed out may have been stored after all.
+		if t.unsaved = err != nil && !errors.Is(err, taskstore.ErrFinished); t.unsaved {
+			return nil, err
+		}
+		return nil, nil
+	}
+	_, err := backoff.Retry(t.manager.closing, save, backoff.WithBackOff(backoff.NewConstantBackOff(saveRetry)), backoff.WithMaxElapsedTime(0))
+	if err != nil {
+		_, _ = save() // the last chance before the shutdown
+	}
+}
+
+// restore takes up a task from the store.
+func (t *task) restore(ctx context.Context, status a2a.TaskStatus) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.status = status
+	if err := t.restorePush(ctx); err != nil {
+		return err
+	}
+	if taskstore.Parked(status.State) {
+		t.counted = true
+		t.manager.parked.Add(1) // a lower limit does not turn out those who wait
+	} else {
+		t.finish(lostInCrash)
+	}
+	return nil
+}
+
+// reply continues a parked task with the execution's message. It does not wait for
+// the previous call to Execute to return, so a caller may reply the instant
+// that it sees the question.
+func (t *task) reply(ctx context.Context, next *execution) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	switch {
+	case t.status.State.Terminal() || t.manager.closing.Err() != nil:
+		return errNotLive(t.id, t.status.State)
+	case t.decision != nil:
+		return a2aerr.New(a2a.ErrUnsupportedOperation, "task %s is being ended and takes no message; send one with no taskId", t.id)
+	case !taskstore.Parked(t.status.State):
+		return a2aerr.New(a2a.ErrUnsupportedOperation,
+			"task %s is at work and takes no message now; wait until it asks, or send one with no taskId", t.id)
+	}
+	parked, err := t.read(ctx)
+	if err != nil {
+		return err
+	}
+	if len(parked.History) >= maxHistory || parts.MessageSize(parked.History...) >= maxHistoryBytes {
+		return a2aerr.New(a2a.ErrUnsupportedOperation, "the history of task %s is full; cancel it, and send a message with no taskId", t.id)
+	}
+	message := next.request.Message
+	if err := t.addPush(ctx, next.push); err != nil {
+		return err
+	}
+	t.ctx = context.WithoutCancel(ctx)
+	update := t.statusUpdate(a2a.TaskStateWorking, nil)
+	update.History = append(update.History, message)
+	if err := t.apply(update); err != nil {
+		return t.manager.storeError(t.id, err)
+	}
+	t.endExecution() // one that went on after AUTH_REQUIRED
+	t.announce(*update.Status, nil)
+
+	now := *parked
+	now.Status, now.History = t.status, slices.Concat(parked.History, update.History)
+	parked.History = append(parked.History, message)
+	next.request.StoredTask = parked
+	t.begin(next)
+	t.sendSnapshot(next, &now)
+	return nil
+}
+
+// begin leaves an execution for run to start.
+func (t *task) begin(next *execution) {
+	next.request.TaskID, next.request.ContextID = t.id, t.contextID
+	t.open, t.next = next, next
+	if next.stream != nil {
+		t.addStream(next.stream)
+	}
+	t.wakeUp()
+}
+
+// subscribe adds a stream that starts with a snapshot and follows the task to its end.
+func (t *task) subscribe(ctx context.Context, s *stream.Stream) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.over {
+		return errNotLive(t.id, t.status.State)
+	}
+	stored, err := t.read(ctx)
+	if err != nil {
+		return err
+	}
+	s.Push(stream.Snapshot(stored)...)
+	t.addStream(s)
+	return nil
+}
+
+// addStream also clears out the streams whose readers have left, which would
+// pile up on a task that has no events.
+func (t *task) addStream(s *stream.Stream) {
+	t.streams = append(slices.DeleteFunc(t.streams, (*stream.Stream).Closed), s)
+}
+
+// cancel asks for the task to end as CANCELED. The ended channel is closed
+// within CancelTimeout.
+func (t *task) cancel(ctx context.Context) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !t.over && t.decision == nil {
+		t.ctx = context.WithoutCancel(ctx)
+		t.decide(canceledByCaller)
+	}
+	if t.open != nil {
+		t.open.stop(ErrCanceled)
+	}
+}
+
+// interrupt tells the execution, if there is one, that the server is shutting down.
+func (t *task) interrupt() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.open != nil {
+		t.open.stop(ErrShutdown)
+	}
+}
+
+// decide says how the task ends. The first decision stands.
+func (t *task) decide(d decision) {
+	if t.over || t.decision != nil {
+		return
+	}
+	t.decision = &d
+	t.deadline = time.AfterFunc(t.manager.CancelTimeout, func() { t.forceEnd() })
+	t.wakeUp()
+}
+
+// forceEnd stops waiting for the executor, and reports whether that cut any work short.
+func (t *task) forceEnd() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	switch {
+	case t.over:
+		return false
+	case !t.exists():
+		t.endWithoutTask(nil, errClosing())
+	case t.decision != nil:
+		t.finish(*t.decision)
+	case taskstore.Parked(t.status.State):
+		t.leaveParked()
+		return false
+	default:
+		t.finish(stoppedByExit)
+	}
+	return true
+}
+
+// endParked carries out a decision on a task that has no execution, after letting the
+// executor release what it holds for it.
+func (t *task) endParked(ctx context.Context, d decision) {
+	ctx, cancel := context.WithTimeout(ctx, t.manager.CancelTimeout)
+	defer cancel()
+	defer context.AfterFunc(t.manager.overdue, cancel)()
+	stored, err := t.read(ctx)
+	if err != nil {
+		stored = &a2a.Task{ID: t.id, ContextID: t.contextID}
+	}
+	request := &a2asrv.ExecutorContext{TaskID: t.id, ContextID: t.contextID, StoredTask: stored, User: t.manager.user(t.owner)}
+
+	err = t.call(ctx, t.manager.Executor.Cancel, request, func(event a2a.Event) bool {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		if update, ok := event.(*a2a.TaskArtifactUpdateEvent); ok && !t.over {
+			if err := t.addArtifact(update); err != nil {
+				t.fail(err)
+			}
+		}
+		return !t.over
+	})
+	if err != nil {
+		t.manager.Report(fmt.Errorf("task %s: the executor's Cancel failed: %w", t.id, err))
+	}
+	t.mu.Lock()
+	t.finish(d)
+	t.mu.Unlock()
+	t.cleanUp(ctx, request, nil, err)
+}
+
+func inBrackets(setting string) string {
+	if setting == "" {
+		return ""
+	}
+	return " (" + setting + ")"
+}
+
+func (t *task) wakeUp() {
+	select {
+	case t.wake <- struct{}{}:
+	default:
+	}
+}
