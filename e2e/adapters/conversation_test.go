@@ -142,7 +142,7 @@ func cost(t *testing.T, turn *harness.Turn) float64 {
 	return summary.Usage.CostUSD
 }
 
-// sh runs a line of shell in the rig's folder.
+// sh runs a line of shell in the fixture's folder.
 func (l *lab) sh(line string) {
 	l.t.Helper()
 	command := exec.CommandContext(l.t.Context(), "sh", "-c", line)

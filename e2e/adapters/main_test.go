@@ -37,7 +37,7 @@ const (
 
 // lab is one real agent with a home, a state folder and a fake model of its own.
 type lab struct {
-	*harness.Rig
+	*harness.Fixture
 	t        *testing.T
 	agent    string
 	model    *model.Model
@@ -51,12 +51,8 @@ func newLab(t *testing.T, agent string) *lab {
 	t.Helper()
 	l := &lab{t: t, agent: agent, model: model.New()}
 	server := httptest.NewServer(l.model)
-	t.Cleanup(server.Close) // after the rig has stopped the agents
-	l.Rig, l.modelURL = harness.New(t), server.URL
-	var err error
-	if l.env, err = realagent.Env(agent, server.URL); err != nil {
-		t.Fatal(err)
-	}
+	t.Cleanup(server.Close) // after the fixture has stopped the agents
+	l.Fixture, l.modelURL, l.env = harness.New(t), server.URL, realagent.Env(t, agent, server.URL)
 	return l
 }
 
@@ -119,7 +115,7 @@ func (l *lab) asked() (count int) {
 	return count
 }
 
-// at returns the path of a file in the rig's folder, where "home" is HOME.
+// at returns the path of a file in the fixture's folder, where "home" is HOME.
 func (l *lab) at(name string) string { return filepath.Join(l.Dir, name) }
 
 func (l *lab) put(name, content string) {

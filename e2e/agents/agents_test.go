@@ -14,7 +14,6 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 
 	"github.com/ambassy/ambassy/e2e/internal/harness"
-	"github.com/ambassy/ambassy/e2e/internal/rig"
 	"github.com/ambassy/ambassy/fakes/acpagent"
 	"github.com/ambassy/ambassy/shared/parts"
 )
@@ -25,19 +24,19 @@ func TestMain(m *testing.M) { harness.Main(m) }
 type agent struct {
 	name, artifact string
 	// start starts it. If slow, a task sent the text hold runs until it is stopped.
-	start func(r *harness.Rig, slow bool, env harness.Env) *harness.Service
+	start func(r *harness.Fixture, slow bool, env harness.Env) *harness.Service
 }
 
 var (
 	hold   = acpagent.Prompt(acpagent.Say("so far"), acpagent.Stall())
 	agents = []agent{
-		{"revisor", "text-stats", func(r *harness.Rig, slow bool, env harness.Env) *harness.Service {
+		{"revisor", "text-stats", func(r *harness.Fixture, slow bool, env harness.Env) *harness.Service {
 			if slow {
 				return r.Revisor(env, harness.Env{"REVISOR_STEP_DELAY_MS": "1h"})
 			}
 			return r.Revisor(env)
 		}},
-		{"acpbridge", "acp-answer", func(r *harness.Rig, _ bool, env harness.Env) *harness.Service {
+		{"acpbridge", "acp-answer", func(r *harness.Fixture, _ bool, env harness.Env) *harness.Service {
 			bridge, _ := r.ACPBridge(acpagent.Script{}, env)
 			return bridge
 		}},
@@ -75,13 +74,13 @@ func TestTwoTurnCycle(t *testing.T) {
 	eachAgent(t, func(t *testing.T, a agent) {
 		eachBinding(t, a.start(harness.New(t), false, harness.Env{"GRPC_PORT": "0"}), func(t *testing.T, client *a2aclient.Client) {
 			ctx := harness.Context(t)
-			first, err := rig.Collect(client.SendStreamingMessage(ctx, harness.Message(" \n")))
+			first, err := harness.Collect(client.SendStreamingMessage(ctx, harness.Message(" \n")))
 			must(t, err)
 			equal(t, first.Course(), "SUBMITTED INPUT_REQUIRED")
 
 			reply := harness.Message("The tide comes in.")
 			reply.Message.TaskID = first.TaskID
-			second, err := rig.Collect(client.SendStreamingMessage(ctx, reply))
+			second, err := harness.Collect(client.SendStreamingMessage(ctx, reply))
 			must(t, err)
 			equal(t, second.Course(), "WORKING artifact COMPLETED")
 
@@ -123,7 +122,7 @@ func TestCancelClosesSubscriptions(t *testing.T) {
 				result, err := client.SendMessage(ctx, req)
 				must(t, err)
 				id := result.TaskInfo().TaskID
-				var seen rig.Turn
+				var seen harness.Turn
 				for event, err := range client.SubscribeToTask(ctx, &a2a.SubscribeToTaskRequest{ID: id}) {
 					must(t, err)
 					if seen.Add(event); len(seen.Events) == 1 {

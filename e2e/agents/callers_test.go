@@ -17,7 +17,6 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/ambassy/ambassy/e2e/internal/harness"
-	"github.com/ambassy/ambassy/e2e/internal/rig"
 	"github.com/ambassy/ambassy/fakes/acpagent"
 )
 
@@ -56,7 +55,7 @@ func TestOneContextIDFromTwoCallersIsTwoWorkspaces(t *testing.T) {
 type webhook struct {
 	*httptest.Server
 	mu   sync.Mutex
-	seen rig.Turn
+	seen harness.Turn
 }
 
 func newWebhook(t *testing.T) *webhook {
@@ -82,7 +81,7 @@ func newWebhook(t *testing.T) *webhook {
 	return &hook
 }
 
-func (h *webhook) awaitCompletion(t *testing.T) *rig.Turn {
+func (h *webhook) awaitCompletion(t *testing.T) *harness.Turn {
 	harness.Eventually(t, "the webhook to be told of the ending", func() bool {
 		h.mu.Lock()
 		defer h.mu.Unlock()
@@ -99,7 +98,7 @@ func TestPushDeliversWhatAStreamDoes(t *testing.T) {
 
 		req := harness.Message("Some words.")
 		req.Config = &a2a.SendMessageConfig{PushConfig: &a2a.PushConfig{URL: hook.URL, Token: "proof"}}
-		streamed, err := rig.Collect(service.A2A().SendStreamingMessage(harness.Context(t), req))
+		streamed, err := harness.Collect(service.A2A().SendStreamingMessage(harness.Context(t), req))
 		must(t, err)
 		pushed := hook.awaitCompletion(t)
 		equal(t, pushed.Course(), streamed.Course())

@@ -17,7 +17,7 @@ import (
 // office is a bridge that asks its operator, and that operator's shell.
 type office struct {
 	t      *testing.T
-	rig    *harness.Rig
+	rig    *harness.Fixture
 	bridge *harness.Service
 	agent  *harness.Agent
 }

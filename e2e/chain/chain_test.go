@@ -9,19 +9,18 @@ import (
 	"testing"
 
 	"github.com/ambassy/ambassy/e2e/internal/harness"
-	"github.com/ambassy/ambassy/e2e/internal/rig"
 	fake "github.com/ambassy/ambassy/fakes/acpagent"
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }
 
 // front puts wiretap and mcpbridge before an agent, and connects to them.
-func front(r *harness.Rig, agent *harness.Service) (client *harness.MCP, tap *harness.Service) {
+func front(r *harness.Fixture, agent *harness.Service) (client *harness.MCP, tap *harness.Service) {
 	tap = r.Wiretap(agent.URL)
 	return r.MCPBridge(tap.URL, harness.Env{"A2A_TOKEN": agent.Env["A2A_TOKEN"]}).MCP(), tap
 }
 
-func want(t *testing.T, result *rig.ToolResult, outcome, state string, isError bool) *rig.ToolResult {
+func want(t *testing.T, result *harness.ToolResult, outcome, state string, isError bool) *harness.ToolResult {
 	t.Helper()
 	if result.Outcome != outcome || result.State != "TASK_STATE_"+state || result.IsError != isError {
 		t.Fatalf("want %s, %s and isError %v; got isError %v with\n%s", outcome, state, isError, result.IsError, result.Text)

@@ -34,7 +34,7 @@ func allocated(parent, workspace string) string {
 }
 
 // parentOf finds the folder that holds all workspaces from two of them.
-func parentOf(t *testing.T, r *harness.Rig, client *harness.A2A) string {
+func parentOf(t *testing.T, r *harness.Fixture, client *harness.A2A) string {
 	t.Helper()
 	parent, other := workspaceOf(t, client, "one"), workspaceOf(t, client, "two")
 	for parent != "/" && allocated(parent, other) == "" {

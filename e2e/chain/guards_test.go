@@ -15,7 +15,6 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/ambassy/ambassy/e2e/internal/harness"
-	"github.com/ambassy/ambassy/e2e/internal/rig"
 	"github.com/ambassy/ambassy/fakes/a2aagent"
 	fake "github.com/ambassy/ambassy/fakes/acpagent"
 )
@@ -34,8 +33,8 @@ type door struct {
 	reached func() int
 }
 
-var doors = map[string]func(*testing.T, *harness.Rig, harness.Env) door{
-	"revisor": func(t *testing.T, r *harness.Rig, env harness.Env) door {
+var doors = map[string]func(*testing.T, *harness.Fixture, harness.Env) door{
+	"revisor": func(t *testing.T, r *harness.Fixture, env harness.Env) door {
 		revisor := r.Revisor(env)
 		return door{revisor, sendBody, func() int {
 			list, err := revisor.A2A().ListTasks(harness.Context(t), &a2a.ListTasksRequest{})
@@ -45,15 +44,15 @@ var doors = map[string]func(*testing.T, *harness.Rig, harness.Env) door{
 			return len(list.Tasks)
 		}}
 	},
-	"acpbridge": func(_ *testing.T, r *harness.Rig, env harness.Env) door {
+	"acpbridge": func(_ *testing.T, r *harness.Fixture, env harness.Env) door {
 		bridge, agent := r.ACPBridge(fake.Script{}, env)
 		return door{bridge, sendBody, func() int { return len(agent.Record().Prompts()) }}
 	},
-	"wiretap": func(t *testing.T, r *harness.Rig, env harness.Env) door {
+	"wiretap": func(t *testing.T, r *harness.Fixture, env harness.Env) door {
 		agent := a2aagent.New(t, a2aagent.Script{})
 		return door{r.Wiretap(agent.URL, env), sendBody, func() int { return len(agent.Requests(a2aagent.Send)) }}
 	},
-	"mcpbridge": func(t *testing.T, r *harness.Rig, env harness.Env) door {
+	"mcpbridge": func(t *testing.T, r *harness.Fixture, env harness.Env) door {
 		agent := a2aagent.New(t, a2aagent.Script{})
 		return door{r.MCPBridge(agent.URL, env), askBody, func() int { return len(agent.Requests(a2aagent.Send)) }}
 	},
@@ -75,7 +74,7 @@ func (d door) post(t *testing.T, changed map[string]string) (status int, body st
 		}
 	}
 	request.Host = request.Header.Get("Host")
-	web := rig.HTTPClient(d.service.Env["MCP_TOKEN"] + d.service.Env["A2A_TOKEN"])
+	web := harness.HTTPClient(d.service.Env["MCP_TOKEN"] + d.service.Env["A2A_TOKEN"])
 	defer web.CloseIdleConnections()
 	response, err := web.Do(request)
 	if err != nil {

@@ -10,7 +10,6 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/ambassy/ambassy/e2e/internal/harness"
-	"github.com/ambassy/ambassy/e2e/internal/rig"
 	fake "github.com/ambassy/ambassy/fakes/acpagent"
 )
 
@@ -55,7 +54,7 @@ func TestDocumentedA2AScriptDoesAsThePageSays(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	web := rig.HTTPClient("")
+	web := harness.HTTPClient("")
 	defer web.CloseIdleConnections()
 	if response, err := web.Do(request); err != nil || response.Body.Close() != nil {
 		t.Fatal("open the gate:", err)

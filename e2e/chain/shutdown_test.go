@@ -9,7 +9,6 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/ambassy/ambassy/e2e/internal/harness"
-	"github.com/ambassy/ambassy/e2e/internal/rig"
 	"github.com/ambassy/ambassy/fakes/a2aagent"
 	fake "github.com/ambassy/ambassy/fakes/acpagent"
 )
@@ -96,7 +95,7 @@ func TestSecondSignalHurriesTheBridge(t *testing.T) {
 
 	bridge.Signal(syscall.SIGTERM)
 	bridge.AwaitStderr(`(?i)stopping|shutting down`)
-	if _, err := rig.Collect(bridge.A2A().SendStreamingMessage(harness.Context(t), harness.Message("late"))); err == nil {
+	if _, err := harness.Collect(bridge.A2A().SendStreamingMessage(harness.Context(t), harness.Message("late"))); err == nil {
 		t.Error("a new task was accepted during the shutdown")
 	}
 	bridge.Signal(syscall.SIGTERM)
@@ -125,7 +124,7 @@ func TestSIGTERMAnswersMCPBridgesOpenCall(t *testing.T) {
 	bridge := harness.New(t).MCPBridge(agent.URL)
 	result := bridge.MCP().Watch("a2a_ask", harness.Args{"text": "go"}, func(message string) {
 		if strings.Contains(message, "busy") {
-			_ = bridge.Process.Signal(syscall.SIGTERM) // an undelivered signal leaves the call hanging
+			_ = syscall.Kill(bridge.PID(), syscall.SIGTERM) // an undelivered signal leaves the call hanging
 		}
 	})
 	if code := bridge.Wait(); code != 0 {

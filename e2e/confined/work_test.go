@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/ambassy/ambassy/e2e/internal/harness"
-	"github.com/ambassy/ambassy/e2e/internal/rig"
 	"github.com/ambassy/ambassy/fakes/acpagent"
 )
 
@@ -51,10 +50,9 @@ func ordinaryWork(t *testing.T, user *syscall.Credential) {
 	// wait, at whose end the harness would kill the bridge.
 	ctx, cancel := context.WithTimeout(t.Context(), 8*time.Minute)
 	defer cancel()
-	cmd, err := r.Rig.Command(ctx, "acpbridge", harness.Env{
+	cmd := r.CommandContext(ctx, "acpbridge", harness.Env{
 		"PORT": "0", "ACP_CONFINE": "require", "ACP_WARM": "0", "ACP_AGENT": "custom", "ACP_MODE": "default", "ACP_COMMAND": agent.InlineCommand(),
 	})
-	must(t, err)
 	cmd.Path, cmd.Dir = program, r.Dir
 	if user != nil {
 		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: user}
@@ -87,7 +85,7 @@ func ordinaryWork(t *testing.T, user *syscall.Credential) {
 		git init -q . && git add . && git commit -qm 'Start small' && git log --format=%s
 		go build -o "$TMPDIR/small" . && "$TMPDIR/small"
 		go test -vet=off`)
-	turn, err := rig.Collect(harness.DialA2A(t, url, "").SendStreamingMessage(ctx, harness.Message(acpagent.Prompt(work, acpagent.SayResult()))))
+	turn, err := harness.Collect(harness.DialA2A(t, url, "").SendStreamingMessage(ctx, harness.Message(acpagent.Prompt(work, acpagent.SayResult()))))
 	must(t, err)
 	output := turn.Answer() + turn.StatusText()
 	for _, want := range []string{"Start small", "42", "PASS"} {

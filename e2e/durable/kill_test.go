@@ -13,7 +13,6 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/ambassy/ambassy/e2e/internal/harness"
-	"github.com/ambassy/ambassy/e2e/internal/rig"
 	"github.com/ambassy/ambassy/fakes/acpagent"
 )
 
@@ -31,7 +30,7 @@ const (
 func TestNothingAcknowledgedIsLostToSIGKILL(t *testing.T) {
 	random := rand.New(rand.NewPCG(*seed, 0))
 	bridge, agent := harness.New(t).ACPBridge(acpagent.Script{}, harness.Env{"ACP_WARM": "1"})
-	var all []*rig.Turn
+	var all []*harness.Turn
 	tally := map[string]int{}
 	gone := 0 // how many of the record's processes have been seen to go
 
@@ -52,7 +51,7 @@ func TestNothingAcknowledgedIsLostToSIGKILL(t *testing.T) {
 			equal(t, fmt.Sprint("round ", round, ": tasks left in ", state), len(list(t, client, state)), 0)
 		}
 		for _, turn := range seen {
-			tally[rig.ShortState(turn.State())]++
+			tally[harness.ShortState(turn.State())]++
 			checkKept(t, client, turn)
 			if turn.State().Terminal() {
 				all = append(all, turn)
@@ -76,7 +75,7 @@ func TestNothingAcknowledgedIsLostToSIGKILL(t *testing.T) {
 }
 
 // loadAndKill has callers send messages until the bridge is killed, and returns what each saw of its tasks.
-func loadAndKill(t *testing.T, bridge *harness.Service, random *rand.Rand) []*rig.Turn {
+func loadAndKill(t *testing.T, bridge *harness.Service, random *rand.Rand) []*harness.Turn {
 	ctx, cancel := context.WithTimeout(t.Context(), harness.Patience)
 	defer cancel()
 	client := bridge.A2A()
@@ -85,13 +84,13 @@ func loadAndKill(t *testing.T, bridge *harness.Service, random *rand.Rand) []*ri
 	due := make(chan struct{})
 
 	var mu sync.Mutex
-	var seen []*rig.Turn
+	var seen []*harness.Turn
 	var running sync.WaitGroup
 	for caller := range callers {
 		random := rand.New(rand.NewPCG(random.Uint64(), 0))
 		running.Go(func() {
 			for range maxEvents {
-				turn := &rig.Turn{}
+				turn := &harness.Turn{}
 				for event, err := range client.SendStreamingMessage(ctx, someMessage(caller, random)) {
 					if err != nil {
 						return
@@ -141,7 +140,7 @@ func wholeAnswer() string {
 }
 
 // checkKept compares what a caller saw of a task with what the bridge now has.
-func checkKept(t *testing.T, client *harness.A2A, seen *rig.Turn) {
+func checkKept(t *testing.T, client *harness.A2A, seen *harness.Turn) {
 	t.Helper()
 	stored := client.Get(seen.TaskID)
 	what := fmt.Sprintf("task %s, seen as %q", seen.TaskID, seen.Course())

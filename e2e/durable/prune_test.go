@@ -19,7 +19,7 @@ type conversation struct {
 	Budget                      struct{ Turns, TotalTokens int }
 }
 
-func operate(t *testing.T, r *harness.Rig, bridge *harness.Service, args ...string) string {
+func operate(t *testing.T, r *harness.Fixture, bridge *harness.Service, args ...string) string {
 	t.Helper()
 	got := r.Run("acpbridge", bridge.Env, args...)
 	if got.Code != 0 {
@@ -28,7 +28,7 @@ func operate(t *testing.T, r *harness.Rig, bridge *harness.Service, args ...stri
 	return got.Stdout
 }
 
-func conversations(t *testing.T, r *harness.Rig, bridge *harness.Service) map[string]conversation {
+func conversations(t *testing.T, r *harness.Fixture, bridge *harness.Service) map[string]conversation {
 	t.Helper()
 	var all []conversation
 	must(t, json.Unmarshal([]byte(operate(t, r, bridge, "conversations", "--json")), &all))

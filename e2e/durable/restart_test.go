@@ -11,14 +11,13 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/ambassy/ambassy/e2e/internal/harness"
-	"github.com/ambassy/ambassy/e2e/internal/rig"
 	"github.com/ambassy/ambassy/fakes/acpagent"
 )
 
 const completed = a2a.TaskStateCompleted
 
 // stateFolder is where a bridge on the scripted agent keeps things.
-func stateFolder(r *harness.Rig) string { return filepath.Join(r.StateDir, "acpbridge", "custom") }
+func stateFolder(r *harness.Fixture) string { return filepath.Join(r.StateDir, "acpbridge", "custom") }
 
 func TestARunningTaskFailsWithItsOutputAndItsFilesComeWithTheNextTurn(t *testing.T) {
 	bridge, _ := harness.New(t).ACPBridge(acpagent.Script{})
@@ -71,7 +70,7 @@ func promptedPID(agent *harness.Agent) int { return agent.Record().Received("ses
 func awaitExit(t *testing.T, bridge *harness.Service, pid int) {
 	t.Helper()
 	harness.Eventually(t, "the agent's exit is logged", func() bool {
-		return slices.ContainsFunc(bridge.Log("calls", "adapter.exit"), func(exit rig.LogRecord) bool { return exit["pid"] == float64(pid) })
+		return slices.ContainsFunc(bridge.Log("calls", "adapter.exit"), func(exit harness.LogRecord) bool { return exit["pid"] == float64(pid) })
 	})
 }
 

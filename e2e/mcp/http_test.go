@@ -13,7 +13,6 @@ import (
 	"testing"
 
 	"github.com/ambassy/ambassy/e2e/internal/harness"
-	"github.com/ambassy/ambassy/e2e/internal/rig"
 	fake "github.com/ambassy/ambassy/fakes/a2aagent"
 )
 
@@ -126,7 +125,7 @@ func status(t *testing.T, method, url string, header ...string) int {
 		request.Header.Set(header[i], header[i+1])
 	}
 	request.Host, request.Close = request.Header.Get("Host"), true
-	response, err := rig.HTTPClient("").Do(request)
+	response, err := harness.HTTPClient("").Do(request)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -137,7 +136,7 @@ func status(t *testing.T, method, url string, header ...string) int {
 func TestGuards(t *testing.T) {
 	agent := fake.New(t, fake.Script{})
 	bridge := harness.New(t).MCPBridge(agent.URL, harness.Env{"MCP_ALLOWED_HOSTS": "proxy.test"})
-	const auth, bearer = "Authorization", "Bearer " + rig.MCPToken
+	const auth, bearer = "Authorization", "Bearer " + harness.MCPToken
 	for _, c := range []struct {
 		want         int
 		method, path string
@@ -206,7 +205,7 @@ func TestSIGTERMSettlesOpenCalls(t *testing.T) {
 
 func scrape(t *testing.T, bridge *harness.Service) string {
 	t.Helper()
-	web := rig.HTTPClient(rig.MCPToken)
+	web := harness.HTTPClient(harness.MCPToken)
 	defer web.CloseIdleConnections()
 	response, err := web.Get(bridge.At("/metrics"))
 	if err != nil {

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/ambassy/ambassy/e2e/internal/harness"
-	"github.com/ambassy/ambassy/e2e/internal/rig"
 	fake "github.com/ambassy/ambassy/fakes/a2aagent"
 )
 
@@ -104,7 +103,7 @@ func TestCancelAnswersWhileAsksWait(t *testing.T) {
 				_, _ = p.in.Write(append(message(p.version, 10+i, "tools/call", ask("x")), '\n'))
 			}
 			_, _ = agent.Await(harness.Context(t), fake.Send, asks)
-			_ = rig.Poll(harness.Context(t), func() bool { return agent.Task("task-1") != nil }) // its script makes it
+			_ = harness.Poll(harness.Context(t), func() bool { return agent.Task("task-1") != nil }) // its script makes it
 			_, _ = p.in.Write(append(message(p.version, 2, "tools/call", toolCall("a2a_cancel", object{"taskId": "task-1"})), '\n'))
 		}()
 		mentions(t, p.until(2), "TASK_STATE_CANCELED")

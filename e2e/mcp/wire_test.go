@@ -11,7 +11,6 @@ import (
 	"testing"
 
 	"github.com/ambassy/ambassy/e2e/internal/harness"
-	"github.com/ambassy/ambassy/e2e/internal/rig"
 	fake "github.com/ambassy/ambassy/fakes/a2aagent"
 )
 
@@ -102,7 +101,7 @@ type wire struct {
 }
 
 func dial(t *testing.T, bridge *harness.Service, version string) *wire {
-	w := &wire{t: t, web: rig.HTTPClient(rig.MCPToken), url: bridge.URL, version: version}
+	w := &wire{t: t, web: harness.HTTPClient(harness.MCPToken), url: bridge.URL, version: version}
 	t.Cleanup(w.web.CloseIdleConnections)
 	if version != sessionless {
 		response := w.open(harness.Context(t), 1, "initialize", initialize(version))

@@ -28,7 +28,7 @@ func TestVersionsAgree(t *testing.T) {
 
 // runChain gets an answer through all the hops, from a folder outside the
 // checkout, and requires the version wherever a service gives one.
-func runChain(t *testing.T, r *harness.Rig, agent *harness.Agent, version string) {
+func runChain(t *testing.T, r *harness.Fixture, agent *harness.Agent, version string) {
 	t.Helper()
 	for _, name := range services {
 		if got := r.Run(name, nil, "--version").Stdout; got != name+" "+version+"\n" {

@@ -42,7 +42,7 @@ func write(t *testing.T, path string, data []byte) {
 }
 
 // newCheckout makes what the script needs of a checkout after "make build".
-func newCheckout(t *testing.T, r *harness.Rig) string {
+func newCheckout(t *testing.T, r *harness.Fixture) string {
 	t.Helper()
 	dir := filepath.Join(r.Dir, "my checkout")
 	for _, name := range []string{"go.work", "acpbridge/go.mod", ".make/lib.sh", ".make/run.sh"} {
@@ -62,7 +62,7 @@ type script struct {
 	done   chan struct{}
 }
 
-func start(t *testing.T, r *harness.Rig, checkout string, env harness.Env) *script {
+func start(t *testing.T, r *harness.Fixture, checkout string, env harness.Env) *script {
 	t.Helper()
 	output, err := os.CreateTemp(r.Dir, "output")
 	must(t, err)

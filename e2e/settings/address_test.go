@@ -59,7 +59,7 @@ func bound(t *testing.T, pid int) []netip.AddrPort {
 }
 
 func TestLoopbackIsBoundWhateverPublicURLSays(t *testing.T) {
-	forEachService(t, func(t *testing.T, s service, r *harness.Rig) {
+	forEachService(t, func(t *testing.T, s service, r *harness.Fixture) {
 		const public = "https://agent.example/a2a"
 		running := r.Start(s.name, s.needs(r).With(env{"PUBLIC_URL": public, "A2A_TOKEN": secret, "GRPC_PORT": "0"}))
 
@@ -88,7 +88,7 @@ func TestIPv6LoopbackIsBoundAndShownInBrackets(t *testing.T) {
 		t.Skip("this machine has no IPv6 loopback")
 	}
 	probe.Close()
-	forEachService(t, func(t *testing.T, s service, r *harness.Rig) {
+	forEachService(t, func(t *testing.T, s service, r *harness.Fixture) {
 		running := r.Start(s.name, s.needs(r).With(env{s.host: "::1"}))
 		running.AwaitReady()
 		addresses := bound(t, running.PID())

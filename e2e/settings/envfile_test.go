@@ -27,7 +27,7 @@ func cardOf(t *testing.T, s *harness.Service) (card a2a.AgentCard) {
 // Only the port and the peer are given, since a test may take neither a fixed
 // port nor a real agent.
 func TestUnchangedExampleFileStartsEachService(t *testing.T) {
-	forEachService(t, func(t *testing.T, s service, r *harness.Rig) {
+	forEachService(t, func(t *testing.T, s service, r *harness.Fixture) {
 		write(t, filepath.Join(r.Home, ".config/ambassy/.env"), read(t, harness.Root(t), ".env.example"))
 		running := r.Start(s.name, s.needs(r).With(noStateDir, env{"ENV_FILE": ""}))
 		running.AwaitReady()
@@ -48,7 +48,7 @@ func TestUnchangedExampleFileStartsEachService(t *testing.T) {
 }
 
 func TestCardsListTheMediaTypesThatPartsCarry(t *testing.T) {
-	forEachService(t, func(t *testing.T, s service, r *harness.Rig) {
+	forEachService(t, func(t *testing.T, s service, r *harness.Fixture) {
 		if !s.isAgent() {
 			return
 		}

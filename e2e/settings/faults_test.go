@@ -59,7 +59,7 @@ func wantRefused(t *testing.T, s service, bad env, mentions ...string) {
 func TestBadNumbersAreAllReportedTogether(t *testing.T) {
 	numeric := regexp.MustCompile(`PORT$|_MS$|_BYTES$|_MAX_|^ACP_WARM$`)
 	zeroMeansSomething := regexp.MustCompile(`PORT$|^ACP_WARM$|^REVISOR_STEP_DELAY_MS$`)
-	forEachService(t, func(t *testing.T, s service, r *harness.Rig) {
+	forEachService(t, func(t *testing.T, s service, r *harness.Fixture) {
 		names := slices.Collect(maps.Keys(inEffect(t, r, s.name, nil)))
 		for _, value := range []string{"-1", "1.5", "NaN", "99999999999999999999", "0", "65536"} {
 			bad := env{}
@@ -94,7 +94,7 @@ func TestBadValuesAreNamedAndSecretsKept(t *testing.T) {
 }
 
 func TestWideBindWithoutItsGuardsIsRefused(t *testing.T) {
-	forEachService(t, func(t *testing.T, s service, r *harness.Rig) {
+	forEachService(t, func(t *testing.T, s service, r *harness.Fixture) {
 		guards := env{"A2A_TOKEN": secret}
 		if s.name == "mcpbridge" {
 			guards = env{"MCP_TOKEN": secret, "MCP_ALLOWED_HOSTS": "bridge.example"}
@@ -122,7 +122,7 @@ func wantOneLine(t *testing.T, out harness.Outcome, code int, phrases ...string)
 
 // Exit code 1 lets a supervisor try again, when the port may be free.
 func TestPortInUseGetsOneLine(t *testing.T) {
-	forEachService(t, func(t *testing.T, s service, r *harness.Rig) {
+	forEachService(t, func(t *testing.T, s service, r *harness.Fixture) {
 		port := takenPort(t)
 		wantOneLine(t, r.Run(s.name, s.needs(r).With(env{s.port: port})), 1, "127.0.0.1:"+port, "set "+s.port)
 	})

@@ -35,7 +35,7 @@ func TestLogMaxFilesKeepsExactlyThatMany(t *testing.T) {
 }
 
 func TestUnusableLogFolderIsReportedOnceAndFailsNoTask(t *testing.T) {
-	forEachService(t, func(t *testing.T, s service, r *harness.Rig) {
+	forEachService(t, func(t *testing.T, s service, r *harness.Fixture) {
 		notAFolder := write(t, filepath.Join(r.Dir, "not-a-folder"), "")
 		running := r.Start(s.name, s.needs(r).With(env{"LOG_DIR": notAFolder, "MCP_TOKEN": secret}))
 		for range 2 {

@@ -29,7 +29,7 @@ func (s service) isAgent() bool { return s.port == "PORT" }
 
 // needs gives the least with which the service starts. The other two are pointed
 // at an agent of the test's own rather than at whatever has the default port.
-func (s service) needs(r *harness.Rig) env {
+func (s service) needs(r *harness.Fixture) env {
 	switch s.name {
 	case "acpbridge":
 		return r.FakeAgent(acpagent.Script{}).Env()
@@ -41,7 +41,7 @@ func (s service) needs(r *harness.Rig) env {
 	return nil
 }
 
-func forEachService(t *testing.T, test func(*testing.T, service, *harness.Rig)) {
+func forEachService(t *testing.T, test func(*testing.T, service, *harness.Fixture)) {
 	for _, s := range services {
 		t.Run(s.name, func(t *testing.T) { test(t, s, harness.New(t)) })
 	}
@@ -70,7 +70,7 @@ func read(t *testing.T, path ...string) string {
 var configRow = regexp.MustCompile(`(?m)^([A-Z0-9_]+) +(?:default|env file|environment) +(.*)$`)
 
 // inEffect gives what "<service> config" shows for each setting.
-func inEffect(t *testing.T, r *harness.Rig, name string, env env, args ...string) map[string]string {
+func inEffect(t *testing.T, r *harness.Fixture, name string, env env, args ...string) map[string]string {
 	t.Helper()
 	out := r.Run(name, env, append([]string{"config"}, args...)...)
 	values := map[string]string{}

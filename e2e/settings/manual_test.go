@@ -36,7 +36,7 @@ func documented(t *testing.T, service string) map[string]string {
 
 // Setting everything to its documented default must change nothing.
 func TestManualListsEverySettingWithItsDefault(t *testing.T) {
-	forEachService(t, func(t *testing.T, s service, r *harness.Rig) {
+	forEachService(t, func(t *testing.T, s service, r *harness.Fixture) {
 		defaults, manual := inEffect(t, r, s.name, noStateDir), documented(t, s.name)
 		if diff := cmp.Diff(slices.Sorted(maps.Keys(defaults)), slices.Sorted(maps.Keys(manual))); diff != "" {
 			t.Fatalf("settings (-schema +docs/reference/settings.md):\n%s", diff)
@@ -85,7 +85,7 @@ func TestExampleFileListsEverySettingWithItsDefault(t *testing.T) {
 }
 
 func TestEverySettingDescribesItself(t *testing.T) {
-	forEachService(t, func(t *testing.T, s service, r *harness.Rig) {
+	forEachService(t, func(t *testing.T, s service, r *harness.Fixture) {
 		described := r.Run(s.name, nil, "config", "--describe").Stdout
 		for name := range inEffect(t, r, s.name, nil) {
 			if !regexp.MustCompile(`(?m)^` + name + ` .*\n +# \S`).MatchString(described) {

@@ -11,7 +11,6 @@ import (
 	"testing"
 
 	"github.com/ambassy/ambassy/e2e/internal/harness"
-	"github.com/ambassy/ambassy/e2e/internal/rig"
 	"github.com/ambassy/ambassy/fakes/acpagent"
 )
 
@@ -63,7 +62,7 @@ func TestChainRecoversFromEachKill(t *testing.T) {
 
 	for _, victim := range services {
 		pid := s.pids(victim.name)[0]
-		children := rig.Descendants(pid)
+		children := harness.Descendants(pid)
 		s.signal(pid, syscall.SIGKILL)
 		harness.AwaitGone(t, children...)
 		s.await(victim.name, 2, victim.ready)

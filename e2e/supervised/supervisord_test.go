@@ -16,7 +16,6 @@ import (
 	"testing"
 
 	"github.com/ambassy/ambassy/e2e/internal/harness"
-	"github.com/ambassy/ambassy/e2e/internal/rig"
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }
@@ -25,7 +24,7 @@ func TestMain(m *testing.M) { harness.Main(m) }
 // services print. The test learns what it did from its log.
 type supervisor struct {
 	t       *testing.T
-	rig     *harness.Rig
+	rig     *harness.Fixture
 	program string
 	home    string // the services' programs, settings and state
 	stanzas strings.Builder
@@ -142,7 +141,7 @@ func (s *supervisor) signal(pid int, signal syscall.Signal) {
 }
 
 func answers(url string) bool {
-	client := rig.HTTPClient("")
+	client := harness.HTTPClient("")
 	client.Timeout = harness.Patience
 	defer client.CloseIdleConnections()
 	response, err := client.Get(url)

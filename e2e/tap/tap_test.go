@@ -17,7 +17,6 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2acompat/a2av0"
 
 	"github.com/ambassy/ambassy/e2e/internal/harness"
-	"github.com/ambassy/ambassy/e2e/internal/rig"
 	"github.com/ambassy/ambassy/fakes/a2aagent"
 )
 
@@ -58,11 +57,11 @@ func TestTheCycleThroughTheTap(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			parked, err := rig.Collect(client.SendStreamingMessage(ctx, harness.Message(" ")))
+			parked, err := harness.Collect(client.SendStreamingMessage(ctx, harness.Message(" ")))
 			if err != nil {
 				t.Fatal(err)
 			}
-			done, err := rig.Collect(client.SendStreamingMessage(ctx, harness.Message("Count these words.", harness.ReplyTo(&harness.Turn{Turn: parked}))))
+			done, err := harness.Collect(client.SendStreamingMessage(ctx, harness.Message("Count these words.", harness.ReplyTo(parked))))
 			if err != nil || done.State() != a2a.TaskStateCompleted {
 				t.Fatalf("%v after %s", err, done.Course())
 			}

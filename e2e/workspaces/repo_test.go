@@ -36,7 +36,7 @@ func repository(t *testing.T) string {
 }
 
 // applied returns a fresh checkout of repo after the documented pipeline has run in it, for each task and artifact in turn.
-func applied(t *testing.T, r *harness.Rig, bridge *harness.Service, repo string, tasksAndArtifacts ...string) string {
+func applied(t *testing.T, r *harness.Fixture, bridge *harness.Service, repo string, tasksAndArtifacts ...string) string {
 	t.Helper()
 	dir := t.TempDir()
 	shell(t, dir, `git clone -q "$repo" .; set -- `+strings.Join(tasksAndArtifacts, " ")+`

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ambassy/ambassy/e2e/internal/rig"
+	"github.com/ambassy/ambassy/e2e/internal/harness"
 )
 
 func TestSidesTakeTurnsAndWarmUpsAreNotCounted(t *testing.T) {
@@ -55,11 +55,11 @@ func TestACannedAnswerCannotWin(t *testing.T) {
 		_, _ = w.Write([]byte(`"This is turn 1." "artifactUpdate" ` + counts + completed))
 	}))
 	defer server.Close()
-	l := &lab{web: server.Client()}
-	if err := l.echo(server.URL)(t.Context(), 0, 1, new(bytes.Buffer)); err == nil {
+	s := &setup{web: server.Client()}
+	if err := s.echo(server.URL)(t.Context(), 0, 1, new(bytes.Buffer)); err == nil {
 		t.Error("the prompt in the history passed for an answer")
 	}
-	load := &load{workers: 1, do: l.countWords(server.URL, streaming)}
+	load := &load{workers: 1, do: s.countWords(server.URL, streaming)}
 	if _, err := load.while(t.Context(), func(n int) bool { return n <= 2 }); err == nil {
 		t.Error("one answer passed for two texts")
 	}
@@ -67,11 +67,10 @@ func TestACannedAnswerCannotWin(t *testing.T) {
 
 // CI takes no figures, so this is what keeps the benchmarks working.
 func TestTheBenchmarksThatNeedOnlyGoRun(t *testing.T) {
-	programs := &rig.Programs{}
-	defer programs.Close()
+	harness.Build(t, nil)
 	for _, b := range []benchmark{chunksAgainstDirect(), storedTasks(), askAgainstDirect(), tapAgainstDirect("tap", streaming)} {
 		b.warmUps = 0
-		results, err := b.run(t.Context(), programs, options{rounds: 1, spell: time.Millisecond, large: 100})
+		results, err := b.run(t.Context(), options{rounds: 1, spell: time.Millisecond, large: 100})
 		if err != nil {
 			t.Fatalf("%s: %v", b.name, err)
 		}

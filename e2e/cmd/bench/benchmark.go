@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/ambassy/ambassy/e2e/internal/harness"
 	"github.com/ambassy/ambassy/e2e/internal/probe"
-	"github.com/ambassy/ambassy/e2e/internal/rig"
 )
 
 // A benchmark compares our side with another in one or more measures.
@@ -21,7 +21,7 @@ type benchmark struct {
 	realAgent bool
 	// warmUps are rounds that are not counted.
 	warmUps int
-	setUp   func(context.Context, *lab) (ours, other side, err error)
+	setUp   func(*setup) (ours, other side)
 }
 
 // A side takes one sample: a value for each of the benchmark's measures.
@@ -33,19 +33,19 @@ type measure struct {
 	atLeast, atMost float64 // one of them is set
 }
 
-func (b benchmark) run(ctx context.Context, programs *rig.Programs, opts options) (results []result, err error) {
+func (b benchmark) run(ctx context.Context, opts options) (results []result, err error) {
 	ctx, cancel := context.WithTimeout(ctx, 15*time.Minute+time.Duration(4*opts.rounds)*opts.spell)
 	defer cancel()
-	l := &lab{options: opts, programs: programs, web: rig.HTTPClient("")}
-	defer func() { err = errors.Join(err, l.close(ctx)) }()
-	ours, other, err := b.setUp(ctx, l)
-	if err != nil {
-		return nil, err
-	}
-	if results, err = b.sample(ctx, [2]side{ours, other}, opts.rounds); err != nil || opts.profiles == "" {
-		return results, err
-	}
-	return results, b.profile(ctx, l, ours)
+	err = harness.Run(ctx, func(t *harness.Runner) {
+		s := &setup{Runner: t, options: opts, web: harness.HTTPClient("")}
+		defer s.web.CloseIdleConnections()
+		ours, other := b.setUp(s)
+		results, err = b.sample(ctx, [2]side{ours, other}, opts.rounds)
+		if harness.Check(t, err); opts.profiles != "" {
+			harness.Check(t, b.profile(ctx, s, ours))
+		}
+	})
+	return results, err
 }
 
 // sample lets the sides take turns, and each go first in every other round.
@@ -55,16 +55,16 @@ func (b benchmark) sample(ctx context.Context, sides [2]side, rounds int) ([]res
 		results[i] = result{benchmark: b.name, measure: m}
 	}
 	for round := range b.warmUps + rounds {
-		for _, s := range []int{round % 2, 1 - round%2} {
-			values, err := sides[s](ctx)
+		for _, which := range []int{round % 2, 1 - round%2} {
+			values, err := sides[which](ctx)
 			if err != nil {
-				return nil, fmt.Errorf("%s side: %w", []string{"our", "the other"}[s], err)
+				return nil, fmt.Errorf("%s side: %w", []string{"our", "the other"}[which], err)
 			}
 			if round < b.warmUps {
 				continue
 			}
 			for i := range results {
-				results[i].samples[s] = append(results[i].samples[s], values[i])
+				results[i].samples[which] = append(results[i].samples[which], values[i])
 			}
 		}
 	}
@@ -72,15 +72,13 @@ func (b benchmark) sample(ctx context.Context, sides [2]side, rounds int) ([]res
 }
 
 // profile runs our side again while each service that is up records its CPU time.
-func (b benchmark) profile(ctx context.Context, l *lab, ours side) error {
+func (b benchmark) profile(ctx context.Context, s *setup, ours side) error {
 	const seconds = 5
 	group, ctx := errgroup.WithContext(ctx)
-	for i, r := range l.rigs {
-		for _, p := range r.Processes() {
-			if isPeer := filepath.IsAbs(p.Name); p.Running() && !isPeer {
-				path := filepath.Join(l.profiles, fmt.Sprintf("%s-%d-%s.pprof", b.name, i, p.Name))
-				group.Go(func() error { return probe.Save(ctx, p, fmt.Sprint("profile?seconds=", seconds), path) })
-			}
+	for i, p := range s.services {
+		if isPeer := filepath.IsAbs(p.Name); p.Running() && !isPeer {
+			path := filepath.Join(s.profiles, fmt.Sprintf("%s-%d-%s.pprof", b.name, i, p.Name))
+			group.Go(func() error { return probe.Save(ctx, p, fmt.Sprint("profile?seconds=", seconds), path) })
 		}
 	}
 	var err error

@@ -13,7 +13,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	acp "github.com/coder/acp-go-sdk"
 
-	"github.com/ambassy/ambassy/e2e/internal/rig"
+	"github.com/ambassy/ambassy/e2e/internal/harness"
 	"github.com/ambassy/ambassy/fakes/acpagent"
 )
 
@@ -21,11 +21,8 @@ func chunksAgainstDirect() benchmark {
 	return benchmark{
 		name: "chunks", warmUps: 1,
 		measures: []measure{{label: "A turn of many chunks against reading them from the agent", unit: " ms", atMost: 1.5}},
-		setUp: func(ctx context.Context, l *lab) (ours, other side, err error) {
-			if ours, err = l.floodBridge(ctx, l.large); err == nil {
-				other, err = l.floodDirect(ctx, l.large)
-			}
-			return ours, other, err
+		setUp: func(s *setup) (ours, other side) {
+			return s.floodBridge(s.large), s.floodDirect(s.large)
 		},
 	}
 }
@@ -34,11 +31,8 @@ func chunksAgainstFewer() benchmark {
 	return benchmark{
 		name: "linear", warmUps: 1,
 		measures: []measure{{label: "That turn against one with a tenth of the chunks", unit: " ms", atMost: 11}},
-		setUp: func(ctx context.Context, l *lab) (ours, other side, err error) {
-			if ours, err = l.floodBridge(ctx, l.large); err == nil {
-				other, err = l.floodBridge(ctx, l.large/10)
-			}
-			return ours, other, err
+		setUp: func(s *setup) (ours, other side) {
+			return s.floodBridge(s.large), s.floodBridge(s.large / 10)
 		},
 	}
 }
@@ -60,39 +54,27 @@ func flood(chunks int, answer func(ctx context.Context, prompt string) (a2a.Task
 	}
 }
 
-func (l *lab) floodBridge(ctx context.Context, chunks int) (side, error) {
-	bridge, err := l.acpbridge(ctx)
-	if err != nil {
-		return nil, err
-	}
-	client, err := rig.DialA2A(ctx, bridge.URL, l.web)
+func (s *setup) floodBridge(chunks int) side {
+	client := s.acpbridge().A2A()
 	return flood(chunks, func(ctx context.Context, prompt string) (a2a.TaskState, string, error) {
-		turn, err := rig.Collect(client.SendStreamingMessage(ctx, textMessage("flood", prompt)))
+		turn, err := harness.Collect(client.SendStreamingMessage(ctx, harness.Message(prompt, harness.InContext("flood"))))
 		return turn.State(), turn.Answer(), err
-	}), err
+	})
 }
 
-func (l *lab) floodDirect(ctx context.Context, chunks int) (side, error) {
-	r, err := l.newRig()
-	if err != nil {
-		return nil, err
-	}
-	cmd, err := r.Command(ctx, "fake-acp-agent", nil)
-	if err != nil {
-		return nil, err
-	}
+func (s *setup) floodDirect(chunks int) side {
+	cmd := harness.New(s).CommandContext(s.Context(), "fake-acp-agent", nil)
 	stdin, inErr := cmd.StdinPipe()
 	stdout, outErr := cmd.StdoutPipe()
-	if err := errors.Join(inErr, outErr, cmd.Start()); err != nil {
-		return nil, err
-	}
-	l.closers = append(l.closers, func() { _, _ = cmd.Process.Kill(), cmd.Wait() })
+	harness.Check(s, errors.Join(inErr, outErr, cmd.Start()))
+	s.Cleanup(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })
 
 	agent := directAgent{stdin, bufio.NewReaderSize(stdout, 64<<10)}
+	_, err := agent.call(acp.AgentMethodInitialize, acp.InitializeRequest{ProtocolVersion: 1}, new(acp.InitializeResponse))
+	harness.Check(s, err)
 	var session acp.NewSessionResponse
-	if _, err = agent.call(acp.AgentMethodInitialize, acp.InitializeRequest{ProtocolVersion: 1}, new(acp.InitializeResponse)); err == nil {
-		_, err = agent.call(acp.AgentMethodSessionNew, acp.NewSessionRequest{Cwd: r.Home, McpServers: []acp.McpServer{}}, &session)
-	}
+	_, err = agent.call(acp.AgentMethodSessionNew, acp.NewSessionRequest{Cwd: cmd.Dir, McpServers: []acp.McpServer{}}, &session)
+	harness.Check(s, err)
 	return flood(chunks, func(_ context.Context, prompt string) (a2a.TaskState, string, error) {
 		var response acp.PromptResponse
 		text, err := agent.call(acp.AgentMethodSessionPrompt,
@@ -101,7 +83,7 @@ func (l *lab) floodDirect(ctx context.Context, chunks int) (side, error) {
 			return a2a.TaskStateFailed, text, err
 		}
 		return a2a.TaskStateCompleted, text, err
-	}), err
+	})
 }
 
 // directAgent reads an agent with the SDK's types but not its connection, which

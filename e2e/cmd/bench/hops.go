@@ -8,7 +8,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/mark3labs/mcp-go/mcp"
 
-	"github.com/ambassy/ambassy/e2e/internal/rig"
+	"github.com/ambassy/ambassy/e2e/internal/harness"
 	"github.com/ambassy/ambassy/shared/parts"
 )
 
@@ -17,26 +17,14 @@ func askAgainstDirect() benchmark {
 	return benchmark{
 		name: "ask", warmUps: 1,
 		measures: []measure{{label: "a2a_ask against the direct streaming call: p50", unit: " ms", atMost: 2.5}},
-		setUp: func(ctx context.Context, l *lab) (ours, other side, err error) {
-			revisor, err := l.revisor(ctx)
-			if err != nil {
-				return nil, nil, err
-			}
-			bridge, err := l.start(ctx, "mcpbridge", rig.Env{"A2A_URL": revisor.URL, "MCP_TOKEN": rig.MCPToken})
-			if err != nil {
-				return nil, nil, err
-			}
-			tools, err := rig.DialMCP(ctx, bridge.URL, rig.MCPToken)
-			if err != nil {
-				return nil, nil, err
-			}
-			l.closers = append(l.closers, func() { _ = tools.Close() })
-			client, err := rig.DialA2A(ctx, revisor.URL, l.web)
+		setUp: func(s *setup) (ours, other side) {
+			revisor := s.revisor()
+			tools, client := s.ready(harness.New(s).MCPBridge(revisor.URL)).MCP(), revisor.A2A()
 
 			ask := func(ctx context.Context, _, n int, _ *bytes.Buffer) error {
 				text, counts := exercise(n)
 				// Not tools.Call, which would add a second decoding to the time.
-				got, err := tools.CallTool(ctx, mcp.CallToolRequest{Params: mcp.CallToolParams{Name: "a2a_ask", Arguments: rig.Args{"text": text}}})
+				got, err := tools.CallTool(ctx, mcp.CallToolRequest{Params: mcp.CallToolParams{Name: "a2a_ask", Arguments: harness.Args{"text": text}}})
 				if err != nil {
 					return err
 				}
@@ -50,7 +38,7 @@ func askAgainstDirect() benchmark {
 			}
 			direct := func(ctx context.Context, _, n int, _ *bytes.Buffer) error {
 				text, counts := exercise(n)
-				turn, err := rig.Collect(client.SendStreamingMessage(ctx, textMessage("", text)))
+				turn, err := harness.Collect(client.SendStreamingMessage(ctx, harness.Message(text)))
 				if err != nil {
 					return err
 				}
@@ -61,7 +49,7 @@ func askAgainstDirect() benchmark {
 				return exact(turn.State(), answer, counts)
 			}
 			p50 := func(t timing) []float64 { return []float64{t.p50} }
-			return l.under(1, ask, p50), l.under(1, direct, p50), err
+			return s.under(1, ask, p50), s.under(1, direct, p50)
 		},
 	}
 }
@@ -77,16 +65,10 @@ func tapAgainstDirect(name, method string) benchmark {
 	return benchmark{
 		name: name, warmUps: 2,
 		measures: []measure{{label: "wiretap against direct: " + method + " requests", unit: "/s", atLeast: 0.6}},
-		setUp: func(ctx context.Context, l *lab) (ours, other side, err error) {
-			revisor, err := l.revisor(ctx)
-			if err != nil {
-				return nil, nil, err
-			}
-			tap, err := l.start(ctx, "wiretap", rig.Env{"TARGET_URL": revisor.URL})
-			if err != nil {
-				return nil, nil, err
-			}
-			return l.under(connections, l.countWords(tap.URL, method), rate), l.under(connections, l.countWords(revisor.URL, method), rate), nil
+		setUp: func(s *setup) (ours, other side) {
+			revisor := s.revisor()
+			tap := s.ready(harness.New(s).Wiretap(revisor.URL))
+			return s.under(connections, s.countWords(tap.URL, method), rate), s.under(connections, s.countWords(revisor.URL, method), rate)
 		},
 	}
 }

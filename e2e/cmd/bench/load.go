@@ -68,10 +68,10 @@ func (l *load) while(ctx context.Context, more func(n int) bool) (timing, error)
 }
 
 // under makes a side of a load. Its sample is the figures that pick chooses.
-func (l *lab) under(workers int, do operation, pick func(timing) []float64) side {
+func (s *setup) under(workers int, do operation, pick func(timing) []float64) side {
 	load := &load{workers: workers, do: do}
 	return func(ctx context.Context) ([]float64, error) {
-		t, err := load.during(ctx, l.spell)
+		t, err := load.during(ctx, s.spell)
 		return pick(t), err
 	}
 }
@@ -80,15 +80,15 @@ func rate(t timing) []float64 { return []float64{t.perSecond} }
 
 // call posts a JSON-RPC request and looks for phrases in the answer. It parses
 // nothing, so that the client takes little of the processor from the servers.
-func (l *lab) call(ctx context.Context, url, method, params string, answer *bytes.Buffer, want ...string) error {
-	if err := l.fetch(ctx, url, `{"jsonrpc":"2.0","id":1,"method":"`+method+`","params":`+params+`}`, answer); err != nil {
+func (s *setup) call(ctx context.Context, url, method, params string, answer *bytes.Buffer, want ...string) error {
+	if err := s.fetch(ctx, url, `{"jsonrpc":"2.0","id":1,"method":"`+method+`","params":`+params+`}`, answer); err != nil {
 		return err
 	}
 	return contains(answer.Bytes(), want...)
 }
 
 // fetch posts the body or, if there is none, gets the URL.
-func (l *lab) fetch(ctx context.Context, url, body string, answer *bytes.Buffer) error {
+func (s *setup) fetch(ctx context.Context, url, body string, answer *bytes.Buffer) error {
 	method := http.MethodPost
 	if body == "" {
 		method = http.MethodGet
@@ -98,7 +98,7 @@ func (l *lab) fetch(ctx context.Context, url, body string, answer *bytes.Buffer)
 		return err
 	}
 	request.Header = http.Header{"Content-Type": {"application/json"}, "A2a-Version": {"1.0"}}
-	response, err := l.web.Do(request)
+	response, err := s.web.Do(request)
 	if err != nil {
 		return err
 	}

@@ -7,7 +7,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -17,9 +16,9 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/ambassy/ambassy/e2e/internal/harness"
 	"github.com/ambassy/ambassy/e2e/internal/probe"
 	"github.com/ambassy/ambassy/e2e/internal/realagent"
-	"github.com/ambassy/ambassy/e2e/internal/rig"
 	"github.com/ambassy/ambassy/shared/safetext"
 )
 
@@ -75,40 +74,35 @@ func run() int {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	if err := runAll(ctx, chosen, opts, notIsolated); err != nil {
+	if err := harness.Run(ctx, func(t *harness.Runner) { runAll(t, chosen, opts, notIsolated) }); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", safetext.Block(err.Error()))
 		return 1
 	}
 	return 0
 }
 
-func runAll(ctx context.Context, chosen []benchmark, opts options, notIsolated error) (err error) {
+func runAll(t *harness.Runner, chosen []benchmark, opts options, notIsolated error) {
 	fmt.Fprintln(os.Stderr, "Building…")
-	programs := &rig.Programs{}
-	defer func() { err = errors.Join(err, programs.Close()) }()
 	names := []string{"revisor", "acpbridge", "mcpbridge", "wiretap", "fake-acp-agent"}
 	if opts.profiles == "" {
-		err = programs.Build(ctx, names...)
+		harness.Build(t, nil, names...)
 	} else {
-		err = errors.Join(os.MkdirAll(opts.profiles, 0o700), probe.Build(ctx, programs, names...))
-	}
-	if err != nil {
-		return err
+		harness.Check(t, os.MkdirAll(opts.profiles, 0o700))
+		probe.Build(t, names...)
 	}
 
 	var results []result
-	defer func() { printTable(os.Stdout, describeMachine(ctx), results) }() // also what came before a failure
+	defer func() { printTable(os.Stdout, describeMachine(t.Context()), results) }() // also what came before a failure
 	for _, b := range chosen {
 		if b.realAgent && notIsolated != nil {
 			fmt.Fprintf(os.Stderr, "Leaving out %s: %v\n", b.name, notIsolated)
 			continue
 		}
 		fmt.Fprintf(os.Stderr, "Measuring %s…\n", b.name)
-		more, err := b.run(ctx, programs, opts)
+		more, err := b.run(t.Context(), opts)
 		if err != nil {
-			return fmt.Errorf("%s: %w", b.name, err)
+			t.Fatalf("%s: %v", b.name, err)
 		}
 		results = append(results, more...)
 	}
-	return nil
 }

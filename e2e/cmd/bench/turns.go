@@ -7,6 +7,8 @@ import (
 	"math/rand/v2"
 	"regexp"
 	"slices"
+
+	"github.com/ambassy/ambassy/e2e/internal/harness"
 )
 
 const (
@@ -15,10 +17,10 @@ const (
 )
 
 // echo is one turn of the fake agent. Each worker has a conversation.
-func (l *lab) echo(url string) operation {
+func (s *setup) echo(url string) operation {
 	return func(ctx context.Context, worker, n int, answer *bytes.Buffer) error {
 		text := fmt.Sprintf("This is turn %d.", n)
-		if err := l.call(ctx, url, streaming, messageParams(n, fmt.Sprint("talk-", worker), text), answer, completed); err != nil {
+		if err := s.call(ctx, url, streaming, messageParams(n, fmt.Sprint("talk-", worker), text), answer, completed); err != nil {
 			return err
 		}
 		// The first event has the text too, in the task's history.
@@ -31,16 +33,8 @@ func warmTurns() benchmark {
 	return benchmark{
 		name: "turns", warmUps: peerWarmUps,
 		measures: []measure{{label: "acpbridge's warm turns against the peer's tasks", unit: "/s", atLeast: 0.4}},
-		setUp: func(ctx context.Context, l *lab) (ours, other side, err error) {
-			bridge, err := l.acpbridge(ctx)
-			if err != nil {
-				return nil, nil, err
-			}
-			peer, err := l.peer(ctx)
-			if err != nil {
-				return nil, nil, err
-			}
-			return l.under(conversations, l.echo(bridge.URL), rate), l.under(conversations, l.countWords(peer.URL, streaming), rate), nil
+		setUp: func(s *setup) (ours, other side) {
+			return s.under(conversations, s.echo(s.acpbridge().URL), rate), s.under(conversations, s.countWords(s.peer().URL, streaming), rate)
 		},
 	}
 }
@@ -53,23 +47,17 @@ func storedTasks() benchmark {
 			{label: "The same: ListTasks p50", unit: " ms", atMost: 1.5},
 			{label: "The same: ListTasks of one conversation, p50", unit: " ms", atMost: 1.5},
 		},
-		setUp: func(ctx context.Context, l *lab) (ours, other side, err error) {
-			if ours, err = l.readStored(ctx, l.large); err == nil {
-				other, err = l.readStored(ctx, l.large/10)
-			}
-			return ours, other, err
+		setUp: func(s *setup) (ours, other side) {
+			return s.readStored(s.large), s.readStored(s.large / 10)
 		},
 	}
 }
 
 // readStored fills a new bridge with real turns, and gives the side that reads them back.
-func (l *lab) readStored(ctx context.Context, tasks int) (side, error) {
-	bridge, err := l.acpbridge(ctx)
-	if err != nil {
-		return nil, err
-	}
+func (s *setup) readStored(tasks int) side {
+	bridge := s.acpbridge()
 	ids, talks := make([]string, tasks), make([]int, conversations)
-	taskID, echo := regexp.MustCompile(`"taskId":"([^"]+)"`), l.echo(bridge.URL)
+	taskID, echo := regexp.MustCompile(`"taskId":"([^"]+)"`), s.echo(bridge.URL)
 	fill := &load{workers: conversations, do: func(ctx context.Context, worker, n int, answer *bytes.Buffer) error {
 		if err := echo(ctx, worker, n, answer); err != nil {
 			return err
@@ -78,18 +66,17 @@ func (l *lab) readStored(ctx context.Context, tasks int) (side, error) {
 		talks[worker]++
 		return nil
 	}}
-	if _, err := fill.while(ctx, func(n int) bool { return n <= tasks }); err != nil {
-		return nil, err
-	}
+	_, err := fill.while(s.Context(), func(n int) bool { return n <= tasks })
+	harness.Check(s, err)
 
 	get := func(ctx context.Context, _, _ int, answer *bytes.Buffer) error {
 		i := rand.N(tasks)
-		return l.call(ctx, bridge.URL, "GetTask", `{"id":"`+ids[i]+`","historyLength":0}`, answer, completed, fmt.Sprintf("turn %d.", i+1))
+		return s.call(ctx, bridge.URL, "GetTask", `{"id":"`+ids[i]+`","historyLength":0}`, answer, completed, fmt.Sprintf("turn %d.", i+1))
 	}
 	list := func(contextID string, total int) operation {
 		params := fmt.Sprintf(`{"contextId":%q,"pageSize":%d}`, contextID, pageSize)
 		return func(ctx context.Context, _, _ int, answer *bytes.Buffer) error {
-			err := l.call(ctx, bridge.URL, "ListTasks", params, answer, fmt.Sprintf(`"totalSize":%d,`, total))
+			err := s.call(ctx, bridge.URL, "ListTasks", params, answer, fmt.Sprintf(`"totalSize":%d,`, total))
 			if listed := bytes.Count(answer.Bytes(), []byte(completed)); err == nil && listed != min(total, pageSize) {
 				err = fmt.Errorf("a page has %d of %d tasks", listed, total)
 			}
@@ -100,12 +87,12 @@ func (l *lab) readStored(ctx context.Context, tasks int) (side, error) {
 	reads := []operation{get, list("", tasks), list(fmt.Sprint("talk-", longest), talks[longest])}
 	return func(ctx context.Context) (sample []float64, err error) {
 		for _, read := range reads {
-			t, err := (&load{workers: 1, do: read}).during(ctx, l.spell/4)
+			t, err := (&load{workers: 1, do: read}).during(ctx, s.spell/4)
 			if err != nil {
 				return nil, err
 			}
 			sample = append(sample, t.p50)
 		}
 		return sample, nil
-	}, nil
+	}
 }

@@ -4,6 +4,8 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"github.com/ambassy/ambassy/e2e/internal/harness"
 )
 
 // This is what make demo runs, less the pauses.
@@ -17,7 +19,7 @@ func TestDemoPassesAndLeavesNothingBehind(t *testing.T) {
 	t.Setenv("TMPDIR", temp)
 
 	var out strings.Builder
-	if err := (&demo{screen: &screen{out: &out}}).run(t.Context()); err != nil {
+	if err := harness.Run(t.Context(), (&demo{screen: &screen{out: &out}}).run); err != nil {
 		t.Fatalf("%v\n%s", err, &out)
 	}
 	for _, want := range []string{"Whom should the script greet?", "I wrote greet.sh.", "The demo passed"} {
@@ -32,7 +34,8 @@ func TestDemoPassesAndLeavesNothingBehind(t *testing.T) {
 
 func TestFalseClaimIsShownAndFails(t *testing.T) {
 	var out strings.Builder
-	if err := (&screen{out: &out}).check("it works", false); err == nil || out.String() != "  ✗ it works\n" {
+	err := harness.Run(t.Context(), func(r *harness.Runner) { (&screen{t: r, out: &out}).check("it works", false) })
+	if err == nil || out.String() != "  ✗ it works\n" {
 		t.Fatalf("got %v and %q", err, &out)
 	}
 }

@@ -4,7 +4,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -13,7 +12,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/ambassy/ambassy/e2e/internal/rig"
+	"github.com/ambassy/ambassy/e2e/internal/harness"
 	"github.com/ambassy/ambassy/shared/safetext"
 )
 
@@ -31,7 +30,7 @@ func run() int {
 		d.beat = 350 * time.Millisecond
 		d.colour = os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
 	}
-	switch err := d.run(ctx); {
+	switch err := harness.Run(ctx, d.run); {
 	case err == nil:
 		return 0
 	case ctx.Err() != nil:
@@ -42,30 +41,23 @@ func run() int {
 	return 1
 }
 
-func (d *demo) run(ctx context.Context) (err error) {
+func (d *demo) run(t *harness.Runner) {
 	d.title("MCP client → mcpbridge → wiretap → acpbridge → coding agent")
 	d.note("The services are the real ones. The agent follows a script, so no account is needed.")
 	d.note("Building…")
-	programs := &rig.Programs{}
-	defer func() { err = errors.Join(err, programs.Close()) }()
-	if err := programs.Build(ctx, "acpbridge", "wiretap", "mcpbridge", "fake-acp-agent"); err != nil {
-		return err
-	}
-	if d.rig, err = rig.New(programs); err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, d.rig.Close()) }()
-
-	ctx, cancel := context.WithTimeout(ctx, 3*time.Minute)
-	defer cancel()
-	for _, scene := range []func(context.Context) error{d.start, d.delegate, d.answer, d.followUp, d.cancel, d.stop} {
-		if err := scene(ctx); err != nil {
-			for _, p := range d.rig.Processes() {
-				err = fmt.Errorf("%w\n\n%s narrated:\n%s", err, p.Name, p.Stderr())
+	harness.Build(t, nil, "acpbridge", "wiretap", "mcpbridge", "fake-acp-agent")
+	d.t, d.fixture = t, harness.New(t)
+	t.Cleanup(func() {
+		for _, p := range d.fixture.Services() {
+			if t.Failed() {
+				t.Errorf("\n%s narrated:\n%s", p.Name, p.Stderr())
 			}
-			return err
+		}
+	})
+	for _, scene := range []func(){d.start, d.delegate, d.answer, d.followUp, d.cancel, d.stop} {
+		if scene(); t.Failed() {
+			return
 		}
 	}
 	d.title("The demo passed. For a real agent: make run")
-	return nil
 }

@@ -1,13 +1,13 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/ambassy/ambassy/e2e/internal/harness"
 	"github.com/ambassy/ambassy/shared/safetext"
 )
 
@@ -23,6 +23,7 @@ const (
 
 // screen prints the demo.
 type screen struct {
+	t      *harness.Runner
 	out    io.Writer
 	colour bool
 	// beat is the pause that lets a person follow. It is zero when nobody watches.
@@ -64,12 +65,12 @@ func (s *screen) sent(text string)     { s.print(cyan, "  → ", text) }
 func (s *screen) progress(text string) { s.print(faint, "    · ", text) }
 func (s *screen) received(text string) { s.print(plain, "  ← ", text) }
 
-// check shows a claim with its verdict, and makes an error of one that is false.
-func (s *screen) check(claim string, holds bool) error {
-	if !holds {
-		s.print(red, "  ✗ ", claim)
-		return errors.New("not true: " + claim)
+// check shows a claim with its verdict. One that is false fails the demo.
+func (s *screen) check(claim string, holds bool) {
+	if holds {
+		s.print(green, "  ✓ ", claim)
+		return
 	}
-	s.print(green, "  ✓ ", claim)
-	return nil
+	s.print(red, "  ✗ ", claim)
+	s.t.Errorf("not true: %s", claim)
 }

@@ -15,7 +15,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/ambassy/ambassy/e2e/internal/rig"
+	"github.com/ambassy/ambassy/e2e/internal/harness"
 	"github.com/ambassy/ambassy/shared/safetext"
 )
 
@@ -46,8 +46,9 @@ func run() int {
 	defer stop()
 	ctx, cancel := context.WithTimeout(ctx, deadline)
 	defer cancel()
-	w := walk{base: base, web: rig.HTTPClient(os.Getenv("A2A_TOKEN")), out: os.Stdout}
-	if err := w.run(ctx); err != nil {
+	if err := harness.Run(ctx, func(t *harness.Runner) {
+		walk{t, base, harness.DialA2A(t, base, os.Getenv("A2A_TOKEN"))}.run()
+	}); err != nil {
 		fmt.Fprintln(os.Stderr, "FAILED:", safetext.Line(err.Error()))
 		return 1
 	}

@@ -43,9 +43,9 @@ func bothClients(t *testing.T, test func(t *testing.T, run func(harness.Env) har
 
 func TestPassesAgainstBothAgents(t *testing.T) {
 	const token = "smoke-test-token-0123456789"
-	for name, start := range map[string]func(*harness.Rig) (*harness.Service, string){
-		"revisor": func(r *harness.Rig) (*harness.Service, string) { return r.Revisor(), "topWords" },
-		"acpbridge": func(r *harness.Rig) (*harness.Service, string) {
+	for name, start := range map[string]func(*harness.Fixture) (*harness.Service, string){
+		"revisor": func(r *harness.Fixture) (*harness.Service, string) { return r.Revisor(), "topWords" },
+		"acpbridge": func(r *harness.Fixture) (*harness.Service, string) {
 			bridge, _ := r.ACPBridge(acpagent.Script{}, harness.Env{"A2A_TOKEN": token})
 			return bridge, "stopReason"
 		},

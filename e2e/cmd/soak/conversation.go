@@ -13,21 +13,20 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/ambassy/ambassy/e2e/internal/rig"
-	"github.com/ambassy/ambassy/shared/parts"
+	"github.com/ambassy/ambassy/e2e/internal/harness"
 )
 
 // A conversation is one caller, who takes one turn after another.
 type conversation struct {
 	*soak
 	number, subscribers int
-	dice                *rand.Rand
+	random              *rand.Rand
 	turns, fresh        int
 }
 
-// talk joins the muster, and goes on until the end.
-func (c *conversation) talk(ctx context.Context, all *muster, end time.Time) error {
-	next := []scenario{{name: "muster", play: all.join}}
+// talk joins the mass cancel, and goes on until the end.
+func (c *conversation) talk(ctx context.Context, all *massCancel, end time.Time) error {
+	next := []scenario{{name: "mass cancel", play: all.join}}
 	if c.number < len(scenarios) { // so that each is played, however short the run
 		next = append(next, scenarios[c.number])
 	}
@@ -36,9 +35,9 @@ func (c *conversation) talk(ctx context.Context, all *muster, end time.Time) err
 			return fmt.Errorf("conversation %d, turn %d (%s): %w", c.number, c.turns, next[0].name, err)
 		}
 		if next = next[1:]; len(next) == 0 && time.Now().Before(end) {
-			next = append(next, draw(c.dice))
+			next = append(next, draw(c.random))
 		}
-		if c.dice.IntN(20) == 0 { // so that whatever is kept for each conversation would pile up
+		if c.random.IntN(20) == 0 { // so that whatever is kept for each conversation would pile up
 			c.fresh++
 		}
 	}
@@ -69,7 +68,7 @@ func (c *conversation) take(ctx context.Context, s scenario) error {
 	if err != nil {
 		return fmt.Errorf("task %q: %w", t.id, err)
 	}
-	c.book.add(s.name, t.id, stored.state)
+	c.ended.add(s.name, t.id, stored.state)
 	return nil
 }
 
@@ -80,7 +79,7 @@ type sighting struct {
 	answer, note string
 }
 
-func sight(by string, seen *rig.Turn) sighting {
+func sight(by string, seen *harness.Turn) sighting {
 	return sighting{by, seen.State(), seen.Answer(), seen.StatusText()}
 }
 
@@ -115,8 +114,8 @@ func difference(got, want string) string {
 var errAfterEnding = errors.New("an event came after the final state")
 
 // follow reads a stream to its end. It calls react after each event, until that is done.
-func follow(stream iter.Seq2[a2a.Event, error], react func(*rig.Turn) (done bool, err error)) (*rig.Turn, error) {
-	seen, done := &rig.Turn{}, react == nil
+func follow(stream iter.Seq2[a2a.Event, error], react func(*harness.Turn) (done bool, err error)) (*harness.Turn, error) {
+	seen, done := &harness.Turn{}, react == nil
 	for event, err := range stream {
 		if err != nil {
 			return seen, err
@@ -136,7 +135,7 @@ func follow(stream iter.Seq2[a2a.Event, error], react func(*rig.Turn) (done bool
 func (c *conversation) contextID() string { return fmt.Sprintf("talk-%d-%d", c.number, c.fresh) }
 
 func (c *conversation) message(task a2a.TaskID, text string) *a2a.SendMessageRequest {
-	message := a2a.NewMessage(a2a.MessageRoleUser, parts.Text(text))
-	message.ContextID, message.TaskID = c.contextID(), task
-	return &a2a.SendMessageRequest{Message: message}
+	request := harness.Message(text, harness.InContext(c.contextID()))
+	request.Message.TaskID = task
+	return request
 }

@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
+	"os"
 	"text/tabwriter"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
+	"github.com/ambassy/ambassy/e2e/internal/harness"
 	"github.com/ambassy/ambassy/e2e/internal/probe"
-	"github.com/ambassy/ambassy/e2e/internal/rig"
 )
 
 const (
@@ -17,7 +19,7 @@ const (
 	restingProcesses = 2
 	// settling is how long the levels get to come down.
 	settling = 45 * time.Second
-	mib      = 1 << 20
+	mib      = humanize.MiByte
 )
 
 // A level is something that a service holds at rest.
@@ -43,48 +45,38 @@ func (l level) show(value int) string {
 	return fmt.Sprint(value)
 }
 
-func (s *soak) levels(ctx context.Context) ([]level, error) {
-	var levels []level
+func (s *soak) levels() (levels []level) {
 	for _, hop := range []struct {
-		*rig.Process
+		*harness.Service
 		// This is room for bounded memories that a warm-up may not fill: mcpbridge's
-		// ledger and shelf, the history of wiretap's page, SQLite's page caches.
+		// remembered requests and results, the history of wiretap's page, SQLite's page caches.
 		heapRoom, otherRoom int
 	}{{s.mcp, 2 * mib, 0}, {s.tap, 16 * mib, 0}, {s.bridge, 0, 16 * mib}} {
-		at, err := probe.Read(ctx, hop.Process)
-		if err != nil {
-			return nil, err
-		}
+		at, err := probe.Read(s.t.Context(), hop.Service)
+		harness.Check(s.t, err)
 		levels = append(levels,
 			level{service: hop.Name, what: "goroutines", value: at.Goroutines, slack: 2},
 			// A log is opened at its first record, and a reader of the database at first need.
 			level{service: hop.Name, what: "descriptors", value: at.Descriptors, slack: 6},
 			level{service: hop.Name, what: "live heap", value: at.Heap, slack: 4*mib + hop.heapRoom, bytes: true},
 			level{service: hop.Name, what: "resident memory", value: at.Resident, slack: 32*mib + hop.heapRoom + hop.otherRoom, bytes: true})
-		if hop.Process != s.bridge { // a level taken with a full pool would hide a leak of its size
+		if hop.Service != s.bridge { // a level taken with a full pool would hide a leak of its size
 			levels = append(levels, level{service: hop.Name, what: "connections", value: at.Connections, fixed: true})
 		}
 	}
-	children := level{service: s.bridge.Name, what: "child processes", value: s.family.census(s.bridge), slack: restingProcesses, fixed: true}
-	return append(levels, children), nil
+	children := level{service: s.bridge.Name, what: "child processes", value: s.processes.count(s.bridge), slack: restingProcesses, fixed: true}
+	return append(levels, children)
 }
 
 // settle waits for the idle adapters to go and the levels to come down. With no
 // earlier levels, only the fixed ones can be judged.
-func (s *soak) settle(ctx context.Context, before []level) ([]level, error) {
-	s.web.CloseIdleConnections()
+func (s *soak) settle(before []level) ([]level, error) {
+	s.a2a.HTTP.CloseIdleConnections()
 	deadline := time.Now().Add(settling)
 	// Two readings in a row, since goroutines go a moment after their processes.
-	for passed := 0; pause(ctx, time.Second); {
-		now, err := s.levels(ctx)
-		if err != nil {
-			return nil, err
-		}
-		if before == nil {
-			err = risen(now, now)
-		} else {
-			err = risen(before, now)
-		}
+	for passed := 0; pause(s.t.Context(), time.Second); {
+		now := s.levels()
+		err := risen(before, now)
 		if passed++; err != nil {
 			passed = 0
 		}
@@ -92,10 +84,13 @@ func (s *soak) settle(ctx context.Context, before []level) ([]level, error) {
 			return now, err
 		}
 	}
-	return nil, context.Cause(ctx)
+	return nil, context.Cause(s.t.Context())
 }
 
 func risen(before, after []level) (err error) {
+	if before == nil {
+		before = after
+	}
 	for i, l := range after {
 		if limit := l.limit(before[i]); l.value > limit {
 			err = errors.Join(err, fmt.Errorf("%s: %s stayed at %s, over the limit of %s", l.service, l.what, l.show(l.value), l.show(limit)))
@@ -104,8 +99,8 @@ func risen(before, after []level) (err error) {
 	return err
 }
 
-func printLevels(out io.Writer, before, after []level) {
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+func printLevels(before, after []level) {
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "\nAt rest\t\tAfter warm-up\tAt the end\tLimit")
 	for i, l := range after {
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", l.service, l.what, l.show(before[i].value), l.show(l.value), l.show(l.limit(before[i])))

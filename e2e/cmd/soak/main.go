@@ -7,7 +7,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -16,8 +15,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/ambassy/ambassy/e2e/internal/probe"
-	"github.com/ambassy/ambassy/e2e/internal/rig"
+	"github.com/ambassy/ambassy/e2e/internal/harness"
 	"github.com/ambassy/ambassy/shared/safetext"
 )
 
@@ -52,28 +50,10 @@ func run() int {
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	if err := buildAndSoak(ctx, opts); err != nil {
+	if err := harness.Run(ctx, (&soak{options: opts}).run); err != nil {
 		fmt.Fprintf(os.Stderr, "\nThe soak FAILED with -seed %d: %s\n", opts.seed, safetext.Block(err.Error()))
 		return 1
 	}
 	fmt.Println("\nThe soak passed.")
 	return 0
-}
-
-func buildAndSoak(ctx context.Context, opts options) (err error) {
-	fmt.Printf("%d conversations and %d streams for %v, with -seed %d. Building…\n", opts.conversations, opts.streams, opts.duration, opts.seed)
-	programs := &rig.Programs{}
-	defer func() { err = errors.Join(err, programs.Close()) }()
-	if err := probe.Build(ctx, programs, "acpbridge", "wiretap", "mcpbridge", "fake-acp-agent"); err != nil {
-		return err
-	}
-	s := &soak{options: opts, web: rig.HTTPClient(""), book: newBook(), family: &family{}}
-	if s.rig, err = rig.New(programs); err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, s.rig.Close()) }()
-	if err = s.run(ctx); err != nil && ctx.Err() == nil {
-		err = errors.Join(err, s.keepEvidence(ctx))
-	}
-	return err
 }

@@ -5,14 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
-	"github.com/ambassy/ambassy/e2e/internal/rig"
+	"github.com/ambassy/ambassy/e2e/internal/harness"
 	"github.com/ambassy/ambassy/fakes/acpagent"
 )
 
@@ -37,35 +36,35 @@ var scenarios = []scenario{
 	{"MCP disconnect", 80, askAndDisconnect},
 }
 
-func draw(dice *rand.Rand) scenario {
+func draw(random *rand.Rand) scenario {
 	total := 0
 	for _, s := range scenarios {
 		total += s.weight
 	}
-	for i, left := 0, dice.IntN(total); ; i++ {
+	for i, left := 0, random.IntN(total); ; i++ {
 		if left -= scenarios[i].weight; left < 0 {
 			return scenarios[i]
 		}
 	}
 }
 
-// A muster has every conversation in a turn, with all its subscribers, at the
+// A massCancel has every conversation in a turn, with all its subscribers, at the
 // same moment, which chance alone would not. Then all are cancelled at once.
-type muster struct {
-	present   atomic.Int64
-	dismissed chan struct{}
+type massCancel struct {
+	ready atomic.Int64
+	start chan struct{}
 }
 
-func (m *muster) join(ctx context.Context, t *turn) error {
+func (m *massCancel) join(ctx context.Context, t *turn) error {
 	t.steps, t.endings = append(t.steps, acpagent.Stall()), []a2a.TaskState{a2a.TaskStateCanceled}
-	return t.stream(ctx, func(seen *rig.Turn) (bool, error) {
+	return t.stream(ctx, func(seen *harness.Turn) (bool, error) {
 		if seen.Answer() == "" {
 			return false, nil
 		}
 		t.attached.Wait()
-		m.present.Add(1)
+		m.ready.Add(1)
 		select {
-		case <-m.dismissed:
+		case <-m.start:
 		case <-ctx.Done():
 		}
 		_, err := t.a2a.CancelTask(ctx, &a2a.CancelTaskRequest{ID: t.id})
@@ -97,7 +96,7 @@ func terminal(ctx context.Context, t *turn) error {
 // cancel may come just too late, and then the task must be COMPLETED.
 func cancel(ctx context.Context, t *turn) error {
 	t.endings = append(t.endings, a2a.TaskStateCanceled)
-	return t.stream(ctx, func(*rig.Turn) (bool, error) {
+	return t.stream(ctx, func(*harness.Turn) (bool, error) {
 		pause(ctx, t.moment)
 		task, err := t.a2a.CancelTask(ctx, &a2a.CancelTaskRequest{ID: t.id})
 		if errors.Is(err, a2a.ErrTaskNotCancelable) {
@@ -105,9 +104,7 @@ func cancel(ctx context.Context, t *turn) error {
 			return true, nil
 		}
 		if err == nil {
-			seen := &rig.Turn{}
-			seen.Add(task)
-			t.saw(sight("the canceller", seen))
+			t.saw(sight("the canceller", harness.TurnOf(task)))
 		}
 		return true, err
 	})
@@ -118,7 +115,7 @@ func disconnect(ctx context.Context, t *turn) error {
 	line, hangUp := context.WithCancel(ctx)
 	defer hangUp()
 	errHungUp := errors.New("hung up")
-	err := t.stream(line, func(*rig.Turn) (bool, error) {
+	err := t.stream(line, func(*harness.Turn) (bool, error) {
 		pause(ctx, t.moment)
 		hangUp()
 		return true, errHungUp
@@ -131,7 +128,7 @@ func disconnect(ctx context.Context, t *turn) error {
 
 // stalledReader has a subscriber that stops reading, and must get everything once it reads again.
 func stalledReader(ctx context.Context, t *turn) error {
-	return t.stream(ctx, func(*rig.Turn) (bool, error) {
+	return t.stream(ctx, func(*harness.Turn) (bool, error) {
 		t.subscribe(2 * t.moment)
 		return true, nil
 	})
@@ -141,7 +138,7 @@ func stalledReader(ctx context.Context, t *turn) error {
 func stalledUnderPressure(ctx context.Context, t *turn) error {
 	const size, times = 1 << 20, 8
 	t.steps, t.want = append(t.steps, acpagent.Repeat(times, acpagent.Oversize(size))), t.want+strings.Repeat("x", times*size)
-	return t.stream(ctx, func(*rig.Turn) (bool, error) {
+	return t.stream(ctx, func(*harness.Turn) (bool, error) {
 		t.subscribe(12 * time.Second) // past the longest script, and short of the write deadline
 		return true, nil
 	})
@@ -152,7 +149,7 @@ func killAdapter(ctx context.Context, t *turn) error {
 	daemon := acpagent.Spawn(acpagent.Child{OwnSession: true, Orphan: true})
 	t.steps = append(append([]acpagent.Step{daemon, acpagent.Say("{{pid}} {{child}}\n")}, t.steps...), acpagent.Stall())
 	t.endings = []a2a.TaskState{a2a.TaskStateFailed}
-	return t.stream(ctx, func(seen *rig.Turn) (bool, error) {
+	return t.stream(ctx, func(seen *harness.Turn) (bool, error) {
 		line, _, whole := strings.Cut(seen.Answer(), "\n")
 		if !whole {
 			return false, nil
@@ -160,31 +157,31 @@ func killAdapter(ctx context.Context, t *turn) error {
 		t.want = line + "\n" + t.want
 		var agent, child int
 		if _, err := fmt.Sscan(line, &agent, &child); err != nil {
-			return true, fmt.Errorf("the agent gave %s for its process ids: %w", strconv.Quote(line), err)
+			return true, fmt.Errorf("the agent gave %q for its process ids: %w", line, err)
 		}
-		t.family.adopt(child)
+		t.processes.add(child)
 		pause(ctx, t.moment)
 		return true, kill(t.bridge, agent)
 	})
 }
 
 func ask(ctx context.Context, t *turn) error {
-	return t.call(ctx, "a2a_ask", rig.Args{"text": t.prompt(), "contextId": t.contextID()})
+	return t.call(ctx, "a2a_ask", harness.Args{"text": t.prompt(), "contextId": t.contextID()})
 }
 
 func askAndCancel(ctx context.Context, t *turn) error {
 	t.endings = append(t.endings, a2a.TaskStateCanceled)
-	if err := t.call(ctx, "a2a_ask", rig.Args{"text": t.prompt(), "contextId": t.contextID(), "waitSeconds": 0}); err != nil {
+	if err := t.call(ctx, "a2a_ask", harness.Args{"text": t.prompt(), "contextId": t.contextID(), "waitSeconds": 0}); err != nil {
 		return err
 	}
 	pause(ctx, t.moment)
-	return t.call(ctx, "a2a_cancel", rig.Args{"taskId": t.id})
+	return t.call(ctx, "a2a_cancel", harness.Args{"taskId": t.id})
 }
 
 // askAndDisconnect hangs up and asks again under the same requestId. The audit
 // would find a second task.
 func askAndDisconnect(ctx context.Context, t *turn) error {
-	args := rig.Args{"text": t.prompt(), "contextId": t.contextID(), "requestId": fmt.Sprintf("request-%d-%d", t.number, t.turns)}
+	args := harness.Args{"text": t.prompt(), "contextId": t.contextID(), "requestId": fmt.Sprintf("request-%d-%d", t.number, t.turns)}
 	line, hangUp := context.WithTimeout(ctx, t.moment)
 	defer hangUp()
 	if err := t.call(line, "a2a_ask", args); err != nil && line.Err() == nil {

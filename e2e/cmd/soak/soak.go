@@ -5,18 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"net/http"
 	"os"
 	"path/filepath"
 	"strconv"
 	"sync/atomic"
 	"time"
 
-	"github.com/a2aproject/a2a-go/v2/a2aclient"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/ambassy/ambassy/e2e/internal/harness"
 	"github.com/ambassy/ambassy/e2e/internal/probe"
-	"github.com/ambassy/ambassy/e2e/internal/rig"
 	"github.com/ambassy/ambassy/fakes/acpagent"
 )
 
@@ -25,89 +23,69 @@ const patience = 3 * time.Minute
 
 type soak struct {
 	options
-	rig              *rig.Rig
-	bridge, tap, mcp *rig.Process
+	t                *harness.Runner
+	fixture          *harness.Fixture
+	bridge, tap, mcp *harness.Service
+	a2a              *harness.A2A
+	tools            *harness.MCP
 
-	web   *http.Client
-	a2a   *a2aclient.Client
-	tools *rig.MCPClient
-
-	book   *book
-	family *family
+	ended     endedTasks
+	processes processes
 	// open counts the subscribers that have had their first event and not their last.
 	open atomic.Int64
 }
 
-func (s *soak) run(ctx context.Context) error {
-	if err := s.start(ctx); err != nil {
-		return err
-	}
+func (s *soak) run(t *harness.Runner) {
+	fmt.Printf("%d conversations and %d streams for %v, with -seed %d. Building…\n", s.conversations, s.streams, s.duration, s.seed)
+	probe.Build(t, "acpbridge", "wiretap", "mcpbridge", "fake-acp-agent")
+	s.t, s.fixture = t, harness.New(t)
+	t.Cleanup(s.keepEvidence)
+	s.start()
 	talks := make([]*conversation, s.conversations)
 	for i := range talks {
 		talks[i] = &conversation{
-			soak: s, number: i, dice: rand.New(rand.NewPCG(s.seed, uint64(i))),
+			soak: s, number: i, random: rand.New(rand.NewPCG(s.seed, uint64(i))),
 			subscribers: (s.streams + i) / s.conversations,
 		}
 	}
 
-	if err := s.phase(ctx, "warm-up", talks, s.duration/10); err != nil {
-		return err
-	}
-	before, err := s.settle(ctx, nil)
-	if err != nil {
-		return err
-	}
-	if err := s.phase(ctx, "load", talks, s.duration-s.duration/10); err != nil {
-		return err
-	}
-	after, err := s.settle(ctx, before)
-	s.book.print(os.Stdout)
-	printLevels(os.Stdout, before, after)
-	if err := errors.Join(err, s.audit(ctx)); err != nil {
-		return err
-	}
-	return s.stop(ctx)
+	s.phase("warm-up", talks, s.duration/10)
+	before, err := s.settle(nil)
+	harness.Check(t, err)
+	s.phase("load", talks, s.duration-s.duration/10)
+	after, err := s.settle(before)
+	s.ended.print()
+	printLevels(before, after)
+	harness.Check(t, errors.Join(err, s.audit()))
+
+	s.a2a.HTTP.CloseIdleConnections()
+	s.fixture.Stop()
+	harness.AwaitGone(t, s.processes.alive()...)
 }
 
-func (s *soak) start(ctx context.Context) (err error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	agent, err := s.rig.FakeAgent(ctx, acpagent.Script{})
-	if err != nil {
-		return err
-	}
+func (s *soak) start() {
 	idle := min(max(s.duration/30, 4*time.Second), settling/2) // short enough to wait for
-	// Confinement stays off, as in rig.AgentEnv: the agent must know its real id to be killed by it.
-	if s.bridge, err = s.rig.ACPBridge(ctx, agent, rig.Env{
+	// Confinement stays off: the agent must know its real id to be killed by it.
+	s.bridge, _ = s.fixture.ACPBridge(acpagent.Script{}, harness.Env{
 		"ACP_WARM": "1", "ACP_MAX_ADAPTERS": strconv.Itoa(s.conversations + 1), "ACP_IDLE_TIMEOUT_MS": idle.String(),
 		"LOG_MAX_FILES": "1000", // the audit reads them all
-	}); err != nil {
-		return err
-	}
-	if s.tap, err = s.rig.Wiretap(ctx, s.bridge.URL); err != nil {
-		return err
-	}
-	if s.mcp, err = s.rig.MCPBridge(ctx, s.tap.URL, rig.Env{"MCP_REQUEST_TIMEOUT_MS": patience.String()}); err != nil {
-		return err
-	}
-	if s.a2a, err = rig.DialA2A(ctx, s.tap.URL, s.web); err != nil {
-		return err
-	}
-	return s.bridge.AwaitReady(ctx)
+	})
+	s.tap = s.fixture.Wiretap(s.bridge.URL)
+	s.mcp = s.fixture.MCPBridge(s.tap.URL, harness.Env{"MCP_REQUEST_TIMEOUT_MS": patience.String()})
+	s.a2a = s.tap.A2A()
+	s.bridge.AwaitReady()
 }
 
-// phase is a muster, and then random turns until the time is up.
-func (s *soak) phase(ctx context.Context, name string, talks []*conversation, length time.Duration) (err error) {
-	if s.tools, err = rig.DialMCP(ctx, s.mcp.URL, rig.MCPToken); err != nil {
-		return err
-	}
+// phase is a mass cancel, and then random turns until the time is up.
+func (s *soak) phase(name string, talks []*conversation, length time.Duration) {
+	s.tools = s.mcp.MCP()
 	defer s.tools.Close()
 	end := time.Now().Add(length)
-	all := &muster{dismissed: make(chan struct{})}
+	all := &massCancel{start: make(chan struct{})}
 	var talking atomic.Int64
 	talking.Store(int64(len(talks)))
 
-	group, ctx := errgroup.WithContext(ctx)
+	group, ctx := errgroup.WithContext(s.t.Context())
 	for _, c := range talks {
 		group.Go(func() error {
 			defer talking.Add(-1)
@@ -115,45 +93,33 @@ func (s *soak) phase(ctx context.Context, name string, talks []*conversation, le
 		})
 	}
 	group.Go(func() error {
-		if err := rig.Poll(ctx, func() bool { return all.present.Load() == int64(len(talks)) }); err != nil {
+		if err := harness.Poll(ctx, func() bool { return all.ready.Load() == int64(len(talks)) }); err != nil {
 			return err
 		}
-		fmt.Printf("%s: %d turns in flight, %d subscribers, %d processes under acpbridge\n", name, len(talks), s.open.Load(), s.family.census(s.bridge))
-		close(all.dismissed)
+		fmt.Printf("%s: %d turns in flight, %d subscribers, %d processes under acpbridge\n", name, len(talks), s.open.Load(), s.processes.count(s.bridge))
+		close(all.start)
 		for second := 1; talking.Load() > 0 && pause(ctx, time.Second); second++ {
-			if processes := s.family.census(s.bridge); second%30 == 0 {
+			if processes := s.processes.count(s.bridge); second%30 == 0 {
 				memory, _ := probe.Resident(ctx, s.bridge) // the conversations notice if it has gone
-				fmt.Printf("%s: %d tasks, %d subscribers, %d processes, acpbridge at %d MiB\n", name, s.book.size(), s.open.Load(), processes, memory>>20)
+				fmt.Printf("%s: %d tasks, %d subscribers, %d processes, acpbridge at %d MiB\n", name, s.ended.count(), s.open.Load(), processes, memory/mib)
 			}
 		}
 		return nil
 	})
-	return group.Wait()
+	harness.Check(s.t, group.Wait())
 }
 
-func (s *soak) stop(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	s.web.CloseIdleConnections()
-	err := errors.Join(s.rig.Stop(ctx), rig.AwaitGone(ctx, s.family.known()...))
-	for _, p := range s.rig.Processes() {
-		if p.Crashed() {
-			err = errors.Join(err, fmt.Errorf("%s narrated a panic or a data race", p.Name))
-		}
+// keepEvidence saves what is needed to explain a failure, before the fixture goes.
+func (s *soak) keepEvidence() {
+	if !s.t.Failed() || s.t.Context().Err() != nil {
+		return
 	}
-	return err
-}
-
-// keepEvidence saves what is needed to explain a failure, since the rig is about to go.
-func (s *soak) keepEvidence(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	ctx, cancel := context.WithTimeout(s.t.Context(), time.Minute)
 	defer cancel()
 	dir, err := os.MkdirTemp("", "ambassy-soak-")
-	if err != nil {
-		return err
-	}
+	harness.Check(s.t, err)
 	fmt.Println("The services' logs, stacks and heap profiles are in", dir)
-	for _, p := range s.rig.Processes() {
+	for _, p := range s.fixture.Services() {
 		at := filepath.Join(dir, p.Name)
 		if p.Running() {
 			err = errors.Join(err, probe.Save(ctx, p, "goroutine?debug=1", at+".stacks"), probe.Save(ctx, p, "heap?gc=1", at+".heap"))
@@ -161,7 +127,7 @@ func (s *soak) keepEvidence(ctx context.Context) error {
 		_ = os.Rename(p.LogDir(), at) // it may have logged nothing
 		err = errors.Join(err, os.WriteFile(at+".stderr", []byte(p.Stderr()), 0o600))
 	}
-	return err
+	harness.Check(s.t, err)
 }
 
 // pause reports whether ctx outlasted the time.

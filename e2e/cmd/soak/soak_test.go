@@ -52,7 +52,7 @@ func TestASecondEndingOnAStreamIsAFault(t *testing.T) {
 }
 
 func TestTheAuditWantsEachTaskOnce(t *testing.T) {
-	b := newBook()
+	var b endedTasks
 	b.add("plain", "t", completed)
 	for fault, found := range map[string]map[a2a.TaskID][]a2a.TaskState{
 		"":                      {"t": {completed}},

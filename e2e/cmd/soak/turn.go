@@ -11,7 +11,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/ambassy/ambassy/e2e/internal/rig"
+	"github.com/ambassy/ambassy/e2e/internal/harness"
 	"github.com/ambassy/ambassy/fakes/acpagent"
 )
 
@@ -37,21 +37,21 @@ type turn struct {
 func newTurn(c *conversation) *turn {
 	t := &turn{conversation: c, endings: []a2a.TaskState{a2a.TaskStateCompleted}}
 	var length time.Duration
-	for i := range 2 + c.dice.IntN(5) {
-		t.say(fmt.Sprintf("%d.%d.%d “%x” 🌊\n", c.number, c.turns, i, c.dice.Uint64()))
-		if c.dice.IntN(4) == 0 {
-			count := c.dice.IntN(200)
+	for i := range 2 + c.random.IntN(5) {
+		t.say(fmt.Sprintf("%d.%d.%d “%x” 🌊\n", c.number, c.turns, i, c.random.Uint64()))
+		if c.random.IntN(4) == 0 {
+			count := c.random.IntN(200)
 			var lines strings.Builder
 			for n := range count {
 				fmt.Fprintln(&lines, n)
 			}
 			t.steps, t.want = append(t.steps, acpagent.Flood(count)), t.want+lines.String()
 		}
-		gap := time.Duration(c.dice.Int64N(int64(2 * time.Second)))
+		gap := time.Duration(c.random.Int64N(int64(2 * time.Second)))
 		t.steps, length = append(t.steps, acpagent.Sleep(gap)), length+gap
 	}
 	t.say("The end.")
-	t.moment = time.Duration(c.dice.Float64() * 1.1 * float64(length))
+	t.moment = time.Duration(c.random.Float64() * 1.1 * float64(length))
 	return t
 }
 
@@ -66,8 +66,8 @@ func (t *turn) saw(s sighting) {
 }
 
 // stream sends the prompt over A2A and reads to the end. react may be nil.
-func (t *turn) stream(ctx context.Context, react func(*rig.Turn) (done bool, err error)) error {
-	seen, err := follow(t.a2a.SendStreamingMessage(ctx, t.message("", t.prompt())), func(seen *rig.Turn) (bool, error) {
+func (t *turn) stream(ctx context.Context, react func(*harness.Turn) (done bool, err error)) error {
+	seen, err := follow(t.a2a.SendStreamingMessage(ctx, t.message("", t.prompt())), func(seen *harness.Turn) (bool, error) {
 		if t.begun(seen.TaskID); react == nil {
 			return true, nil
 		}
@@ -96,7 +96,7 @@ func (t *turn) subscribe(stall time.Duration) {
 	attached := sync.OnceFunc(t.attached.Done)
 	t.watchers.Go(func() error {
 		defer attached()
-		seen, err := follow(t.a2a.SubscribeToTask(t.watching, &a2a.SubscribeToTaskRequest{ID: t.id}), func(*rig.Turn) (bool, error) {
+		seen, err := follow(t.a2a.SubscribeToTask(t.watching, &a2a.SubscribeToTaskRequest{ID: t.id}), func(*harness.Turn) (bool, error) {
 			t.open.Add(1)
 			attached()
 			pause(t.watching, stall)
@@ -124,17 +124,15 @@ func (t *turn) awaitEnding(ctx context.Context) (sighting, error) {
 		}
 		// Whoever has seen an ending must find it stored at once.
 		if task.Status.State.Terminal() || len(t.sightings) > 0 {
-			stored := &rig.Turn{}
-			stored.Add(task)
-			return sight("the store", stored), nil
+			return sight("the store", harness.TurnOf(task)), nil
 		}
 		pause(ctx, 200*time.Millisecond)
 	}
 }
 
 // call calls a tool of mcpbridge, and notes what the result shows of the task.
-func (t *turn) call(ctx context.Context, tool string, args rig.Args) error {
-	result, err := t.tools.Call(ctx, tool, args, func(string) {})
+func (t *turn) call(ctx context.Context, tool string, args harness.Args) error {
+	result, err := t.tools.Try(ctx, tool, args, func(string) {})
 	if err != nil {
 		return err
 	}

@@ -3,19 +3,39 @@ package harness
 import (
 	"context"
 	"iter"
-	"strings"
-	"testing"
+	"net/http"
+	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2aclient"
-
-	"github.com/ambassy/ambassy/e2e/internal/rig"
 )
 
-// A2A is a client of an A2A agent.
+// HTTPClient gives a client with connections of its own, no proxy and no
+// timeout. It sends the token, unless that is empty.
+func HTTPClient(token string) *http.Client {
+	// It lets go of an idle connection before a server would, or a POST could meet that close.
+	return &http.Client{Transport: bearer{&http.Transport{MaxIdleConnsPerHost: 64, IdleConnTimeout: 4 * time.Second}, token}}
+}
+
+type bearer struct {
+	*http.Transport
+	token string
+}
+
+func (b bearer) RoundTrip(request *http.Request) (*http.Response, error) {
+	// A request with a Response follows a redirect, which may lead anywhere.
+	if b.token != "" && request.Response == nil {
+		request = request.Clone(request.Context())
+		request.Header.Set("Authorization", "Bearer "+b.token)
+	}
+	return b.Transport.RoundTrip(request)
+}
+
+// A2A is the stock A2A 1.0 client, whose own methods are for any goroutine.
 type A2A struct {
 	*a2aclient.Client
-	t testing.TB
+	HTTP *http.Client
+	t    T
 }
 
 // A2A connects to the service, with its A2A_TOKEN if it has one.
@@ -24,14 +44,15 @@ func (s *Service) A2A() *A2A {
 	return DialA2A(s.t, s.URL, s.Env["A2A_TOKEN"])
 }
 
-// DialA2A connects to JSON-RPC at a URL. The token may be empty.
-func DialA2A(t testing.TB, url, token string) *A2A {
+// DialA2A connects to JSON-RPC at exactly this URL. The token may be empty.
+func DialA2A(t T, url, token string) *A2A {
 	t.Helper()
-	web := rig.HTTPClient(token)
+	web := HTTPClient(token)
 	t.Cleanup(web.CloseIdleConnections)
-	client, err := rig.DialA2A(Context(t), url, web)
-	check(t, err)
-	return &A2A{client, t}
+	endpoints := []*a2a.AgentInterface{a2a.NewAgentInterface(url, a2a.TransportProtocolJSONRPC)}
+	client, err := a2aclient.NewFromEndpoints(Context(t), endpoints, a2aclient.WithDefaultsDisabled(), a2aclient.WithJSONRPCTransport(web))
+	Check(t, err)
+	return &A2A{client, web, t}
 }
 
 // An Option changes a message before it is sent.
@@ -87,7 +108,7 @@ func (c *A2A) Subscribe(id a2a.TaskID) *Turn {
 func (c *A2A) follow(stream iter.Seq2[a2a.Event, error], cancel func()) *Turn {
 	c.t.Helper()
 	next, stop := iter.Pull2(stream)
-	turn := &Turn{Turn: &rig.Turn{}, t: c.t, next: next}
+	turn := &Turn{t: c.t, next: next}
 	c.t.Cleanup(func() { cancel(); stop() })
 	return turn.Until("its first event", func() bool { return len(turn.Events) > 0 })
 }
@@ -106,86 +127,8 @@ func (c *A2A) Cancel(id a2a.TaskID) *Turn {
 
 func (c *A2A) snapshot(task *a2a.Task, err error) *Turn {
 	c.t.Helper()
-	check(c.t, err)
-	turn := &Turn{Turn: &rig.Turn{}, Task: task, t: c.t}
-	turn.next = func() (a2a.Event, error, bool) { return nil, nil, false }
-	turn.Add(task)
+	Check(c.t, err)
+	turn := TurnOf(task)
+	turn.t = c.t
 	return turn
-}
-
-// Turn is what a test has read of a task. Its stream is read only on demand.
-type Turn struct {
-	*rig.Turn
-	// Task is set when the turn comes from Get or Cancel.
-	Task *a2a.Task
-
-	t    testing.TB
-	next func() (a2a.Event, error, bool)
-}
-
-// read takes in one event, and reports false at the stream's end.
-func (t *Turn) read() bool {
-	t.t.Helper()
-	event, err, ok := t.next()
-	if err != nil {
-		t.t.Fatalf("the stream failed after %q: %v", t.Course(), err)
-	}
-	if ok {
-		t.Add(event)
-	}
-	return ok
-}
-
-// Until reads events until a condition holds.
-func (t *Turn) Until(what string, holds func() bool) *Turn {
-	t.t.Helper()
-	for !holds() {
-		if !t.read() {
-			t.t.Fatalf("the stream ended before %s: %q, status %q", what, t.Course(), t.StatusText())
-		}
-	}
-	return t
-}
-
-// UntilState reads events until the task is in a state.
-func (t *Turn) UntilState(state a2a.TaskState) *Turn {
-	t.t.Helper()
-	return t.Until(rig.ShortState(state), func() bool { return t.State() == state })
-}
-
-// UntilAnswer reads events until acp-answer holds the text.
-func (t *Turn) UntilAnswer(text string) *Turn {
-	t.t.Helper()
-	return t.Until("the answer "+text, func() bool { return strings.Contains(t.Answer(), text) })
-}
-
-// Finish reads the stream to its end.
-func (t *Turn) Finish() *Turn {
-	t.t.Helper()
-	for more := true; more; {
-		more = t.read()
-	}
-	return t
-}
-
-// Want requires a state, and that the status text holds each of the phrases.
-func (t *Turn) Want(state a2a.TaskState, phrases ...string) *Turn {
-	t.t.Helper()
-	if t.State() != state {
-		t.t.Fatalf("the task went %q with the status %q, want %s", t.Course(), t.StatusText(), rig.ShortState(state))
-	}
-	for _, phrase := range phrases {
-		if !strings.Contains(t.StatusText(), phrase) {
-			t.t.Fatalf("the status %q lacks %q", t.StatusText(), phrase)
-		}
-	}
-	return t
-}
-
-// Session gives acp-answer's "session": new, live, resumed or restarted.
-func (t *Turn) Session() string {
-	t.t.Helper()
-	var data struct{ Session string }
-	check(t.t, t.AnswerData(&data))
-	return data.Session
 }

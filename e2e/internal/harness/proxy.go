@@ -14,7 +14,7 @@ import (
 func Proxy(t testing.TB, to, header, value string) string {
 	t.Helper()
 	target, err := url.Parse(to)
-	check(t, err)
+	Check(t, err)
 	server := httptest.NewServer(&httputil.ReverseProxy{
 		Transport: &http.Transport{DisableKeepAlives: true},
 		Rewrite: func(r *httputil.ProxyRequest) {

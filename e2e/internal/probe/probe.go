@@ -1,6 +1,6 @@
 // Package probe looks inside a running service: its goroutines, heap and profiles.
 //
-// The services ship with no such door. A build overlay adds inside/probe.go to
+// The services ship with no such endpoint. A build overlay adds inside/probe.go to
 // their main packages, which serves net/http/pprof on a Unix socket in STATE_DIR.
 package probe
 
@@ -18,29 +18,20 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/ambassy/ambassy/e2e/internal/rig"
+	"github.com/ambassy/ambassy/e2e/internal/harness"
 )
 
 // Build builds the programs, with a probe in each service.
-func Build(ctx context.Context, programs *rig.Programs, names ...string) error {
-	root, err := rig.Root()
-	if err != nil {
-		return err
-	}
-	added := map[string]string{}
+func Build(t harness.T, names ...string) {
+	root, added := harness.Root(t), map[string]string{}
 	for _, service := range []string{"acpbridge", "mcpbridge", "revisor", "wiretap"} {
 		added[filepath.Join(root, service, "probe.go")] = filepath.Join(root, "e2e", "internal", "probe", "inside", "probe.go")
 	}
 	overlay, err := os.CreateTemp("", "ambassy-overlay-")
-	if err != nil {
-		return err
-	}
+	harness.Check(t, err)
 	defer os.Remove(overlay.Name())
-	if err := errors.Join(json.NewEncoder(overlay).Encode(map[string]any{"Replace": added}), overlay.Close()); err != nil {
-		return err
-	}
-	programs.Flags = []string{"-tags=probe", "-overlay=" + overlay.Name()}
-	return programs.Build(ctx, names...)
+	harness.Check(t, errors.Join(json.NewEncoder(overlay).Encode(map[string]any{"Replace": added}), overlay.Close()))
+	harness.Build(t, []string{"-tags=probe", "-overlay=" + overlay.Name()}, names...)
 }
 
 // Level is what a service holds after a garbage collection.
@@ -53,7 +44,7 @@ type Level struct {
 }
 
 // Read gives a service's level.
-func Read(ctx context.Context, p *rig.Process) (level Level, err error) {
+func Read(ctx context.Context, p *harness.Service) (level Level, err error) {
 	body, err := get(ctx, p, "/level")
 	if err != nil {
 		return level, err
@@ -63,7 +54,7 @@ func Read(ctx context.Context, p *rig.Process) (level Level, err error) {
 }
 
 // Resident gives the resident memory of any process, in bytes. It needs no probe.
-func Resident(ctx context.Context, p *rig.Process) (int, error) {
+func Resident(ctx context.Context, p *harness.Service) (int, error) {
 	output, err := exec.CommandContext(ctx, "ps", "-o", "rss=", "-p", strconv.Itoa(p.PID())).Output()
 	if err != nil {
 		return 0, fmt.Errorf("ask ps for the memory of %s: %w", p.Name, err)
@@ -73,7 +64,7 @@ func Resident(ctx context.Context, p *rig.Process) (int, error) {
 }
 
 // Save writes a profile, such as "heap" or "profile?seconds=5", to a file.
-func Save(ctx context.Context, p *rig.Process, profile, path string) error {
+func Save(ctx context.Context, p *harness.Service, profile, path string) error {
 	body, err := get(ctx, p, "/debug/pprof/"+profile)
 	if err != nil {
 		return err
@@ -81,7 +72,7 @@ func Save(ctx context.Context, p *rig.Process, profile, path string) error {
 	return os.WriteFile(path, body, 0o600)
 }
 
-func get(ctx context.Context, p *rig.Process, path string) ([]byte, error) {
+func get(ctx context.Context, p *harness.Service, path string) ([]byte, error) {
 	socket := filepath.Join(p.Env["STATE_DIR"], fmt.Sprint("probe-", p.PID()))
 	web := &http.Client{Transport: &http.Transport{
 		DisableKeepAlives: true,

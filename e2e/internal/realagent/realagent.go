@@ -4,7 +4,6 @@
 package realagent
 
 import (
-	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -13,7 +12,7 @@ import (
 	"runtime"
 	"strings"
 
-	"github.com/ambassy/ambassy/e2e/internal/rig"
+	"github.com/ambassy/ambassy/e2e/internal/harness"
 )
 
 // The values of ACP_AGENT.
@@ -27,18 +26,13 @@ const (
 // Key is the dummy API key that every agent is given.
 const Key = "dummy-key-for-the-fake-model"
 
-// Env returns the settings with which a rig's acpbridge starts the real agent against
+// Env returns the settings with which acpbridge starts the real agent against
 // the fake model at modelURL, with no warm spare. It fails unless [Isolate] has been
 // called, so that no adapter can reach a real service.
-func Env(agent, modelURL string) (rig.Env, error) {
-	if err := checkIsolated(); err != nil {
-		return nil, err
-	}
-	path, err := searchPath()
-	if err != nil {
-		return nil, err
-	}
-	own, ok := map[string]rig.Env{
+func Env(t harness.T, agent, modelURL string) harness.Env {
+	t.Helper()
+	harness.Check(t, checkIsolated())
+	own, ok := map[string]harness.Env{
 		Claude: {"ANTHROPIC_BASE_URL": modelURL, "ANTHROPIC_API_KEY": Key, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"},
 		Codex:  {"OPENAI_BASE_URL": modelURL + "/v1", "OPENAI_API_KEY": Key},
 		// With no model named, Gemini first asks one which to use.
@@ -47,9 +41,9 @@ func Env(agent, modelURL string) (rig.Env, error) {
 			`{"model":"anthropic/claude-sonnet-4-5","provider":{"anthropic":{"options":{"baseURL":%q}}}}`, modelURL+"/v1")},
 	}[agent]
 	if !ok {
-		return nil, fmt.Errorf("there is no real adapter named %q", agent)
+		t.Fatalf("there is no real adapter named %q", agent)
 	}
-	return own.With(rig.Env{"ACP_AGENT": agent, "PATH": path, "ACP_CONFINE": "require", "ACP_WARM": "0"}), nil
+	return own.With(harness.Env{"ACP_AGENT": agent, "PATH": searchPath(t), "ACP_CONFINE": "require", "ACP_WARM": "0"})
 }
 
 func checkIsolated() error {
@@ -65,23 +59,11 @@ func checkIsolated() error {
 	return nil
 }
 
-// Modules returns the folder into which the pinned adapters were installed.
-func Modules() (string, error) {
-	root, err := rig.Root()
-	if err != nil {
-		return "", err
-	}
-	modules := filepath.Join(root, "e2e", "adapters", "node_modules")
+func searchPath(t harness.T) string {
+	t.Helper()
+	modules := filepath.Join(harness.Root(t), "e2e", "adapters", "node_modules")
 	if _, err := os.Stat(filepath.Join(modules, ".bin")); err != nil {
-		return "", errors.New("the adapters are not installed; run `npm ci` in e2e/adapters, or `make test-adapters`")
-	}
-	return modules, nil
-}
-
-func searchPath() (string, error) {
-	modules, err := Modules()
-	if err != nil {
-		return "", err
+		t.Fatalf("the adapters are not installed; run `npm ci` in e2e/adapters, or `make test-adapters`")
 	}
 	// No install script is run, so opencode's program is taken from its platform's package.
 	arch := strings.Replace(runtime.GOARCH, "amd64", "x64-baseline", 1)
@@ -89,9 +71,9 @@ func searchPath() (string, error) {
 	for _, tool := range []string{"node", "bwrap", "git"} {
 		program, err := exec.LookPath(tool)
 		if err != nil {
-			return "", fmt.Errorf("the real adapters need %s on PATH", tool)
+			t.Fatalf("the real adapters need %s on PATH", tool)
 		}
 		dirs = append(dirs, filepath.Dir(program))
 	}
-	return strings.Join(append(dirs, "/usr/bin", "/bin"), ":"), nil
+	return strings.Join(append(dirs, "/usr/bin", "/bin"), ":")
 }

@@ -11,7 +11,6 @@ import (
 	"testing"
 
 	"github.com/ambassy/ambassy/e2e/internal/harness"
-	"github.com/ambassy/ambassy/e2e/internal/rig"
 	"github.com/ambassy/ambassy/fakes/a2aagent"
 )
 
@@ -62,7 +61,7 @@ func TestOfficialClientReachesOfficialAgents(t *testing.T) {
 			if words[0] == "http" {
 				target = r.MCPBridge(agentURL).URL
 			}
-			walk := node(t, r.Env().With(harness.Env{"A2A_URL": agentURL, "MCP_TOKEN": rig.MCPToken}), "walk.js", words[0], target)
+			walk := node(t, r.Env().With(harness.Env{"A2A_URL": agentURL, "MCP_TOKEN": harness.MCPToken}), "walk.js", words[0], target)
 			if output, err := walk.CombinedOutput(); err != nil || !strings.HasSuffix(string(output), "walked\n") {
 				t.Errorf("%v\n%.3000s", err, output)
 			}
@@ -90,7 +89,7 @@ func TestConformance(t *testing.T) {
 	bridge := r.MCPBridge(a2aagent.New(t, a2aagent.Script{}).URL)
 
 	// The suite cannot send a token. This adds one, and changes nothing else.
-	proxy := harness.Proxy(t, bridge.At("/"), "Authorization", "Bearer "+rig.MCPToken)
+	proxy := harness.Proxy(t, bridge.At("/"), "Authorization", "Bearer "+harness.MCPToken)
 
 	suite, _ := filepath.Abs("node_modules/@modelcontextprotocol/conformance/dist/index.js")
 	for _, scenario := range []string{"server-initialize", "ping", "tools-list", "server-sse-multiple-streams", "dns-rebinding-protection"} {

@@ -1,10 +1,6 @@
-package rig
+package harness
 
-import (
-	"context"
-	"fmt"
-	"slices"
-)
+import "slices"
 
 // Alive reports whether a process runs. A zombie does not: it holds nothing,
 // and in a container nobody may ever collect it.
@@ -28,14 +24,13 @@ func Descendants(pid int) []int {
 }
 
 // AwaitGone waits until none of the processes is alive.
-func AwaitGone(ctx context.Context, pids ...int) error {
+func AwaitGone(t T, pids ...int) {
+	t.Helper()
 	left := slices.Clone(pids)
-	err := Poll(ctx, func() bool {
+	if err := Poll(Context(t), func() bool {
 		left = slices.DeleteFunc(left, func(pid int) bool { return !Alive(pid) })
 		return len(left) == 0
-	})
-	if err != nil {
-		return fmt.Errorf("the processes %v are still alive: %w", left, err)
+	}); err != nil {
+		t.Fatalf("the processes %v are still alive: %v", left, err)
 	}
-	return nil
 }

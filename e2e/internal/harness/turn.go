@@ -1,54 +1,36 @@
-package rig
+package harness
 
 import (
-	"context"
 	"iter"
-	"net/http"
+	"slices"
 	"strings"
-	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
-	"github.com/a2aproject/a2a-go/v2/a2aclient"
 
 	"github.com/ambassy/ambassy/shared/parts"
 )
 
-// HTTPClient gives a client with connections of its own, no proxy and no
-// timeout. It sends the token, unless that is empty.
-func HTTPClient(token string) *http.Client {
-	// It lets go of an idle connection before a server would, or a POST could meet that close.
-	return &http.Client{Transport: bearer{&http.Transport{MaxIdleConnsPerHost: 64, IdleConnTimeout: 4 * time.Second}, token}}
-}
-
-type bearer struct {
-	*http.Transport
-	token string
-}
-
-func (b bearer) RoundTrip(request *http.Request) (*http.Response, error) {
-	// A request with a Response follows a redirect, which may lead anywhere.
-	if b.token != "" && request.Response == nil {
-		request = request.Clone(request.Context())
-		request.Header.Set("Authorization", "Bearer "+b.token)
-	}
-	return b.Transport.RoundTrip(request)
-}
-
-// DialA2A gives the stock A2A 1.0 client for JSON-RPC at exactly this URL.
-func DialA2A(ctx context.Context, url string, web *http.Client) (*a2aclient.Client, error) {
-	endpoints := []*a2a.AgentInterface{a2a.NewAgentInterface(url, a2a.TransportProtocolJSONRPC)}
-	return a2aclient.NewFromEndpoints(ctx, endpoints, a2aclient.WithDefaultsDisabled(), a2aclient.WithJSONRPCTransport(web))
-}
-
-// Turn is what a caller has seen of a task.
+// Turn is what a caller has seen of a task. The zero value takes events through Add.
+// The methods that read on or end the test are for a turn that [A2A] gave.
 type Turn struct {
 	TaskID    a2a.TaskID
 	ContextID string
 	// Status is the last one seen.
 	Status a2a.TaskStatus
 	Events []a2a.Event
+	// Task is set when the turn comes from Get or Cancel.
+	Task *a2a.Task
 
 	artifacts parts.Gatherer
+	t         T
+	next      func() (a2a.Event, error, bool)
+}
+
+// TurnOf gives a turn whose only event is the task.
+func TurnOf(task *a2a.Task) *Turn {
+	turn := &Turn{Task: task, next: func() (a2a.Event, error, bool) { return nil, nil, false }}
+	turn.Add(task)
+	return turn
 }
 
 // Collect reads a stream to its end. On an error it still gives what came.
@@ -98,11 +80,9 @@ func (t *Turn) Course() string {
 		case *a2a.TaskArtifactUpdateEvent:
 			word = "artifact"
 		}
-		if len(words) == 0 || words[len(words)-1] != word {
-			words = append(words, word)
-		}
+		words = append(words, word)
 	}
-	return strings.Join(words, " ")
+	return strings.Join(slices.Compact(words), " ")
 }
 
 // ShortState gives a state without its TASK_STATE_ prefix.
@@ -152,4 +132,71 @@ func (t *Turn) AnswerData(into any) error {
 		return parts.ErrNoData
 	}
 	return parts.DecodeData(artifact.Parts, into)
+}
+
+// read takes in one event, and reports false at the stream's end.
+func (t *Turn) read() bool {
+	t.t.Helper()
+	event, err, ok := t.next()
+	if err != nil {
+		t.t.Fatalf("the stream failed after %q: %v", t.Course(), err)
+	}
+	if ok {
+		t.Add(event)
+	}
+	return ok
+}
+
+// Until reads events until a condition holds.
+func (t *Turn) Until(what string, holds func() bool) *Turn {
+	t.t.Helper()
+	for !holds() {
+		if !t.read() {
+			t.t.Fatalf("the stream ended before %s: %q, status %q", what, t.Course(), t.StatusText())
+		}
+	}
+	return t
+}
+
+// UntilState reads events until the task is in a state.
+func (t *Turn) UntilState(state a2a.TaskState) *Turn {
+	t.t.Helper()
+	return t.Until(ShortState(state), func() bool { return t.State() == state })
+}
+
+// UntilAnswer reads events until acp-answer holds the text.
+func (t *Turn) UntilAnswer(text string) *Turn {
+	t.t.Helper()
+	return t.Until("the answer "+text, func() bool { return strings.Contains(t.Answer(), text) })
+}
+
+// Finish reads the stream to its end.
+func (t *Turn) Finish() *Turn {
+	t.t.Helper()
+	for more := true; more; {
+		more = t.read()
+	}
+	return t
+}
+
+// Want requires a state, and that the status text holds each of the phrases.
+func (t *Turn) Want(state a2a.TaskState, phrases ...string) *Turn {
+	t.t.Helper()
+	if t.State() != state {
+		t.t.Fatalf("the task went %q with the status %q, want %s", t.Course(), t.StatusText(), ShortState(state))
+	}
+	for _, phrase := range phrases {
+		if !strings.Contains(t.StatusText(), phrase) {
+			t.t.Fatalf("the status %q lacks %q", t.StatusText(), phrase)
+		}
+	}
+	return t
+}
+
+// Session gives acp-answer's "session": new, live, resumed or restarted.
+func (t *Turn) Session() string {
+	t.t.Helper()
+	var data struct{ Session string }
+	Check(t.t, t.AnswerData(&data))
+	return data.Session
 }

@@ -1,6 +1,6 @@
 //go:build !linux
 
-package rig
+package harness
 
 import (
 	"fmt"
@@ -22,7 +22,7 @@ func parents() map[int]int {
 	output, err := exec.Command("ps", "-axo", "pid=,ppid=,stat=").Output()
 	if err != nil {
 		// An empty list would let every check for leaked processes pass.
-		panic(fmt.Sprintf("rig: list the processes with ps: %v", err))
+		panic(fmt.Sprintf("list the processes with ps: %v", err))
 	}
 	all := map[int]int{}
 	for line := range strings.Lines(string(output)) {
