@@ -2,6 +2,11 @@
 // body, or the start of each frame of an event stream.
 package capture
 
+import (
+	"net/http"
+	"strings"
+)
+
 // A Sample is the start of a body or frame.
 type Sample struct {
 	Data string
@@ -27,4 +32,12 @@ func (b *Buffer) Take() Sample {
 	sample := Sample{Data: string(b.kept), Size: b.size}
 	b.kept, b.size = b.kept[:0], 0
 	return sample
+}
+
+// Coding returns how a body is compressed, or "" if it is not.
+func Coding(header http.Header) string {
+	if coding := strings.ToLower(header.Get("Content-Encoding")); coding != "identity" {
+		return coding
+	}
+	return ""
 }

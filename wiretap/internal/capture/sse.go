@@ -68,11 +68,6 @@ func runLength(p []byte) int {
 	return len(p)
 }
 
-// Between reports whether the stream stands between two frames.
-func (s *Splitter) Between() bool {
-	return !s.inFrame
-}
-
 // Rest returns the frame that has begun and not ended. Its Size is 0 if there is none.
 func (s *Splitter) Rest() Sample {
 	if !s.inFrame {

@@ -69,11 +69,13 @@ func (f *flags) serve(ctx context.Context, rt *service.Runtime, cfg *settings.Co
 	live := page.New(ctx, string(cfg.TargetURL))
 	recorder := trace.NewRecorder(int(cfg.CaptureBytes), string(cfg.Token), trace.LogTo(log.Channel("wire")), screen.Show, live.Keep)
 	defer recorder.Close()
-	forward := proxy.New(proxy.Options{Target: cfg.TargetURL.Parsed(), Recorder: recorder, RewriteCard: !f.noRewrite})
+	forward := proxy.New(ctx, cfg.TargetURL.Parsed(), recorder, !f.noRewrite)
 	defer forward.Wait()
+	server := listen.NewServer(route(cfg.Door(), rt.Health, forward, live))
+	server.BaseContext = forward.BaseContext
 
 	return rt.Serve(ctx, service.Endpoint{
-		Server:   listen.NewServer(route(cfg.Door(), rt.Health, forward, live)),
+		Server:   server,
 		Listener: listener,
 		URL:      listener.URL(),
 		Started: func() {

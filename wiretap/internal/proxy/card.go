@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/ambassy/ambassy/wiretap/internal/card"
-	"github.com/ambassy/ambassy/wiretap/internal/trace"
 	"github.com/ambassy/ambassy/wiretap/internal/wire"
 )
 
@@ -28,19 +27,13 @@ func asksForCard(r *http.Request, body string) bool {
 	return op == wire.OpCard || op == wire.OpExtendedCard
 }
 
-// askForPlainCard asks for the whole card, uncompressed, so that it can be edited.
-func askForPlainCard(header http.Header) {
-	header.Del("Accept-Encoding")
-	header.Del("Range")
-}
-
 // rewriteCard points the card in a response at the tap, under the name by which
 // this client reached it. The guard has checked that name.
-func (p *Proxy) rewriteCard(r *http.Request, response *http.Response, x *trace.Exchange) {
+func (x *exchange) rewriteCard(response *http.Response) {
 	if response.StatusCode != http.StatusOK {
 		return
 	}
-	if r.Method == http.MethodHead {
+	if x.in.Method == http.MethodHead {
 		response.Header.Del("Content-Length") // that of a GET will differ
 		return
 	}
@@ -56,19 +49,19 @@ func (p *Proxy) rewriteCard(r *http.Request, response *http.Response, x *trace.E
 
 	result, err := card.Result{}, errors.New("it is over 1 MiB")
 	if len(original) <= maxCardBytes {
-		result, err = card.Rewrite(string(original), p.Target, &url.URL{Scheme: "http", Host: r.Host})
+		result, err = card.Rewrite(string(original), x.proxy.target, &url.URL{Scheme: "http", Host: x.in.Host})
 	}
 	if err != nil {
-		x.Notice(fmt.Sprintf("the card is left alone because %v; a client that follows its URLs bypasses the tap", err))
+		x.trace.Notice(fmt.Sprintf("the card is left alone because %v; a client that follows its URLs bypasses the tap", err))
 		return
 	}
 	if len(result.Left) > 0 {
-		x.Notice("the card has interfaces that the tap cannot carry (gRPC, or outside TARGET_URL's path): " + strings.Join(result.Left, ", "))
+		x.trace.Notice("the card has interfaces that the tap cannot carry (gRPC, or outside TARGET_URL's path): " + strings.Join(result.Left, ", "))
 	}
 	if result.Changed == 0 {
 		return
 	}
-	x.Notice("the card's HTTP interfaces now lead to the tap; --no-rewrite leaves them")
+	x.trace.Notice("the card's HTTP interfaces now lead to the tap; --no-rewrite leaves them")
 	response.Body = readCloser{strings.NewReader(result.Body), response.Body}
 	response.ContentLength = int64(len(result.Body))
 	response.Header.Set("Content-Length", strconv.Itoa(len(result.Body)))
@@ -85,3 +78,9 @@ func (p *Proxy) rewriteCard(r *http.Request, response *http.Response, x *trace.E
 type failedReader struct{ err error }
 
 func (f failedReader) Read([]byte) (int, error) { return 0, f.err }
+
+// readCloser joins a reader with the closer of the body that it draws on.
+type readCloser struct {
+	io.Reader
+	io.Closer
+}

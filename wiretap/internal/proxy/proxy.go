@@ -1,21 +1,16 @@
-// Package proxy passes requests to one agent and its responses back, unchanged
+// Package proxy passes requests to the upstream and its responses back, unchanged
 // and as they come, and reports what it passed to a trace.Recorder.
-//
-// It is not built on httputil.ReverseProxy, which edits queries and forwarding
-// headers, and does not say which side broke off a response.
 package proxy
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
-	"maps"
+	"log"
 	"net"
 	"net/http"
+	"net/http/httputil"
 	"net/url"
-	"strings"
 	"sync"
 	"time"
 
@@ -33,198 +28,93 @@ const (
 	idleTimeout = 4 * time.Second
 )
 
-var errStopping = errors.New("wiretap is shutting down; the agent's task is not affected")
+var (
+	errStopping = errors.New("wiretap is shutting down; the agent's task is not affected")
+	noLog       = log.New(io.Discard, "", 0) // the exchange's record has the error
+)
 
-// Options configure a Proxy.
-type Options struct {
-	Target      *url.URL
-	Recorder    *trace.Recorder
-	RewriteCard bool
-}
-
-// A Proxy is an http.Handler for one agent.
+// A Proxy is an http.Handler for one upstream.
 type Proxy struct {
-	Options
-	transport *http.Transport
-	buffers   sync.Pool
+	target       *url.URL
+	recorder     *trace.Recorder
+	rewriteCards bool
+	transport    *http.Transport
+	buffers      bufferPool
 
-	mu       sync.Mutex
-	open     map[*trace.Exchange]context.CancelCauseFunc
-	stopping bool
-	idle     chan struct{} // closed when stopping and nothing is open
+	base   context.Context
+	cutOff context.CancelCauseFunc
+	open   sync.RWMutex  // shared by the open exchanges, until Stop takes it for good
+	idle   chan struct{} // closed when Stop has it
 }
 
-// New returns a Proxy. The caller must stop it.
-func New(options Options) *Proxy {
-	return &Proxy{
-		Options: options,
-		// No deadline covers the response: a blocking send may take hours.
-		transport: &http.Transport{
-			Proxy:                  http.ProxyFromEnvironment,
-			DialContext:            (&net.Dialer{Timeout: connectTimeout}).DialContext,
-			TLSHandshakeTimeout:    connectTimeout,
-			ForceAttemptHTTP2:      true,
-			DisableCompression:     true, // or it would ask for gzip and unpack it
-			MaxIdleConnsPerHost:    maxIdle,
-			IdleConnTimeout:        idleTimeout,
-			MaxResponseHeaderBytes: maxHeaderBytes,
-		},
-		buffers: sync.Pool{New: func() any { return new(buffer) }},
-		open:    map[*trace.Exchange]context.CancelCauseFunc{},
-		idle:    make(chan struct{}),
+// New returns a Proxy. It outlives ctx, and the caller must stop it.
+func New(ctx context.Context, target *url.URL, recorder *trace.Recorder, rewriteCards bool) *Proxy {
+	p := &Proxy{target: target, recorder: recorder, rewriteCards: rewriteCards, idle: make(chan struct{})}
+	p.base, p.cutOff = context.WithCancelCause(context.WithoutCancel(ctx))
+	// No deadline covers the response: a blocking send may take hours.
+	p.transport = &http.Transport{
+		Proxy:                  http.ProxyFromEnvironment,
+		DialContext:            (&net.Dialer{Timeout: connectTimeout}).DialContext,
+		TLSHandshakeTimeout:    connectTimeout,
+		ForceAttemptHTTP2:      true,
+		DisableCompression:     true, // or it would ask for gzip and unpack it
+		MaxIdleConnsPerHost:    maxIdle,
+		IdleConnTimeout:        idleTimeout,
+		MaxResponseHeaderBytes: maxHeaderBytes,
 	}
+	return p
 }
+
+// BaseContext is for the field of that name in the http.Server. [Proxy.Stop]
+// cuts exchanges off by ending it.
+func (p *Proxy) BaseContext(net.Listener) context.Context { return p.base }
 
 func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	ctx, cancel := context.WithCancelCause(r.Context())
-	defer cancel(nil)
-	x := p.Recorder.Begin(r)
-	if !p.enter(x, cancel) {
-		x.Request(capture.Sample{})
-		answer(w, x, http.StatusServiceUnavailable, trace.Stopped, errStopping.Error())
+	x := p.newExchange(w, r)
+	if !p.open.TryRLock() {
+		x.trace.Request(capture.Sample{})
+		x.answer(http.StatusServiceUnavailable, trace.Stopped, errStopping.Error())
 		return
 	}
-	defer p.leave(x)
-
-	out := (&http.Request{Method: r.Method, URL: p.upstreamURL(r.URL), Header: endToEnd(r.Header)}).WithContext(ctx)
-	out.Header.Del("Expect") // the tap's own server has answered it
-	if _, given := out.Header["User-Agent"]; !given {
-		out.Header["User-Agent"] = nil // keeps Go's out
-	}
-	body, err := p.attachBody(w, r, out, x)
-	if err != nil {
-		answer(w, x, http.StatusBadRequest, trace.ClientLeft, "the request's body broke off: "+err.Error())
+	defer p.open.RUnlock()
+	if err := x.readRequest(); err != nil {
+		x.answer(http.StatusBadRequest, trace.ClientLeft, bodyBroke+err.Error())
 		return
 	}
-	defer body.release()
-	isCard := p.RewriteCard && asksForCard(r, body.small)
-	if isCard {
-		askForPlainCard(out.Header)
-	}
-
-	response, err := p.transport.RoundTrip(out)
-	if bodyErr := body.settle(w, r); err != nil {
-		p.fail(ctx, w, x, err, bodyErr)
-		return
-	}
-	defer response.Body.Close()
-	if isCard {
-		p.rewriteCard(r, response, x)
-	}
-	p.relay(ctx, w, response, x)
+	defer x.upload.stop()
+	// ReverseProxy panics when either side breaks off a response, so that the
+	// client does not take a part for the whole.
+	defer x.end(r.Context())
+	(&httputil.ReverseProxy{
+		Rewrite:       x.rewrite,
+		Transport:     x,
+		ErrorHandler:  x.fail,
+		FlushInterval: time.Millisecond, // how long headers wait for the first bytes, to share their write
+		BufferPool:    &p.buffers,
+		ErrorLog:      noLog,
+	}).ServeHTTP(&x.download, r)
 }
 
 // Refuse answers and records a request that the guard has turned away.
 func (p *Proxy) Refuse(w http.ResponseWriter, r *http.Request, status int, message string) {
-	x := p.Recorder.Begin(r)
-	x.Request(capture.Sample{})
-	answer(w, x, status, trace.Refused, message)
-}
-
-// fail answers a request that got no response.
-func (p *Proxy) fail(ctx context.Context, w http.ResponseWriter, x *trace.Exchange, err, bodyErr error) {
-	switch {
-	case errors.Is(context.Cause(ctx), errStopping):
-		answer(w, x, http.StatusServiceUnavailable, trace.Stopped, errStopping.Error())
-	case ctx.Err() != nil:
-		x.End(trace.ClientLeft, "the client left before the response", capture.Sample{})
-		panic(http.ErrAbortHandler) // a client that only half closed must not read an empty 200
-	case bodyErr != nil:
-		answer(w, x, http.StatusBadRequest, trace.ClientLeft, "the request's body broke off: "+bodyErr.Error())
-	default:
-		answer(w, x, http.StatusBadGateway, trace.Unreachable,
-			fmt.Sprintf("wiretap got no response from the agent at %s (%v); start the agent, or set TARGET_URL", p.Target, err))
-	}
-}
-
-// answer responds in the tap's own name, in the shape of an A2A REST error.
-func answer(w http.ResponseWriter, x *trace.Exchange, status int, outcome trace.Outcome, message string) {
-	var body struct {
-		Error struct {
-			Code    int    `json:"code"`
-			Message string `json:"message"`
-		} `json:"error"`
-	}
-	body.Error.Code, body.Error.Message = status, message
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(body) // the client may have gone
-	x.Response(status, nil, false)
-	x.End(outcome, message, capture.Sample{})
-}
-
-// upstreamURL puts the request's path under the target's. The host of a request
-// in absolute form is ignored, so the tap leads nowhere but to its agent.
-func (p *Proxy) upstreamURL(in *url.URL) *url.URL {
-	u := *p.Target
-	if in.Path != "/" && in.Path != "" {
-		u.Path = strings.TrimSuffix(p.Target.Path, "/") + in.Path
-		u.RawPath = strings.TrimSuffix(p.Target.EscapedPath(), "/") + in.EscapedPath()
-	}
-	u.RawQuery, u.ForceQuery = in.RawQuery, in.ForceQuery
-	return &u
-}
-
-var hopByHop = []string{"Connection", "Keep-Alive", "Proxy-Authenticate", "Proxy-Authorization", "Proxy-Connection", "Te", "Trailer", "Transfer-Encoding", "Upgrade"}
-
-// endToEnd returns the headers without those that concern one connection.
-func endToEnd(header http.Header) http.Header {
-	kept := maps.Clone(header)
-	dropHopByHop(kept)
-	return kept
-}
-
-func dropHopByHop(header http.Header) {
-	for _, list := range header["Connection"] {
-		for name := range strings.SplitSeq(list, ",") {
-			header.Del(strings.TrimSpace(name))
-		}
-	}
-	for _, name := range hopByHop {
-		delete(header, name)
-	}
-}
-
-func (p *Proxy) enter(x *trace.Exchange, cancel context.CancelCauseFunc) bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if !p.stopping {
-		p.open[x] = cancel
-	}
-	return !p.stopping
-}
-
-func (p *Proxy) leave(x *trace.Exchange) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	delete(p.open, x)
-	if p.stopping && len(p.open) == 0 {
-		close(p.idle)
-	}
+	x := p.newExchange(w, r)
+	x.trace.Request(capture.Sample{})
+	x.answer(status, trace.Refused, message)
 }
 
 // Stop refuses new requests, and lets open ones finish until ctx ends. Then it
 // cuts them off with the reason. One whose client has stopped reading ends only
 // when its connection is closed; [Proxy.Wait] waits for those too.
 func (p *Proxy) Stop(ctx context.Context) {
-	p.mu.Lock()
-	if !p.stopping && len(p.open) == 0 {
+	go func() {
+		p.open.Lock()
 		close(p.idle)
-	}
-	p.stopping = true
-	p.mu.Unlock()
-
+	}()
 	select {
 	case <-p.idle:
 	case <-ctx.Done():
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for _, cancel := range p.open {
-		cancel(errStopping)
-	}
+	p.cutOff(errStopping)
 }
 
 // Wait returns when, after [Proxy.Stop], every exchange has been reported.
@@ -233,8 +123,17 @@ func (p *Proxy) Wait() {
 	p.transport.CloseIdleConnections()
 }
 
-// readCloser joins a reader with the closer of the body that it draws on.
-type readCloser struct {
-	io.Reader
-	io.Closer
+// A buffer is all of a response that the tap holds at a time. The next read
+// waits for the last write, so a slow client slows the agent.
+type buffer [32 << 10]byte
+
+type bufferPool struct{ pool sync.Pool }
+
+func (p *bufferPool) Get() []byte {
+	if used, ok := p.pool.Get().(*buffer); ok {
+		return used[:]
+	}
+	return new(buffer)[:]
 }
+
+func (p *bufferPool) Put(used []byte) { p.pool.Put((*buffer)(used)) }

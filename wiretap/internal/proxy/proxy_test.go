@@ -15,7 +15,7 @@ import (
 	"github.com/ambassy/ambassy/wiretap/internal/trace"
 )
 
-// This test needs the fake clock, and so no socket. Package tap has the others,
+// This test needs the fake clock, and so no socket. Package cli has the others,
 // which go through the guard as real traffic does.
 func TestResponseHasNoTimeLimit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
@@ -30,7 +30,7 @@ func TestResponseHasNoTimeLimit(t *testing.T) {
 		}()
 		recorder := trace.NewRecorder(100, "")
 		defer recorder.Close()
-		p := New(Options{Target: &url.URL{Scheme: "http", Host: "localhost", Path: "/"}, Recorder: recorder})
+		p := New(t.Context(), &url.URL{Scheme: "http", Host: "localhost", Path: "/"}, recorder, false)
 		p.transport.DialContext = func(context.Context, string, string) (net.Conn, error) { return near, nil }
 
 		w := httptest.NewRecorder()
@@ -57,7 +57,7 @@ func TestIdleConnectionIsDroppedBeforeTheAgentDropsIt(t *testing.T) {
 		}()
 		recorder := trace.NewRecorder(100, "")
 		defer recorder.Close()
-		p := New(Options{Target: &url.URL{Scheme: "http", Host: "localhost", Path: "/"}, Recorder: recorder})
+		p := New(t.Context(), &url.URL{Scheme: "http", Host: "localhost", Path: "/"}, recorder, false)
 		p.transport.DialContext = func(context.Context, string, string) (net.Conn, error) { return near, nil }
 
 		p.ServeHTTP(httptest.NewRecorder(), httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/", nil))

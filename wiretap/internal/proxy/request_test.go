@@ -28,7 +28,7 @@ func (u pausedUpload) Read(p []byte) (int, error) {
 }
 
 // The end of a response leaves when its handler returns, which waits for the read.
-func TestReleaseInterruptsAReadThatHasOnlyJustBegun(t *testing.T) {
+func TestStopInterruptsAReadThatHasOnlyJustBegun(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		conn, client := net.Pipe()
 		defer client.Close()
@@ -36,16 +36,15 @@ func TestReleaseInterruptsAReadThatHasOnlyJustBegun(t *testing.T) {
 		recorder := trace.NewRecorder(100, "")
 		defer recorder.Close()
 		in := httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/", upload)
-		out := new(http.Request)
-		body, err := New(Options{Recorder: recorder}).attachBody(upload, in, out, recorder.Begin(in))
-		if err != nil {
+		x := (&Proxy{recorder: recorder}).newExchange(upload, in)
+		if err := x.readRequest(); err != nil {
 			t.Fatal(err)
 		}
-		go func() { _, _ = io.Copy(io.Discard, out.Body) }()
+		go func() { _, _ = io.Copy(io.Discard, x.upload) }()
 		synctest.Wait()
 
 		start := time.Now()
-		if body.release(); time.Since(start) > 2*time.Second {
+		if x.upload.stop(); time.Since(start) > 2*time.Second {
 			t.Errorf("it waited %v for the client", time.Since(start))
 		}
 	})

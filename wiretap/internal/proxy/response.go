@@ -7,120 +7,92 @@ import (
 	"maps"
 	"net/http"
 	"strings"
-	"sync"
-	"time"
 
 	"github.com/ambassy/ambassy/wiretap/internal/capture"
 	"github.com/ambassy/ambassy/wiretap/internal/trace"
 )
 
-// headerWait is how long a response's headers wait for its first bytes.
-const headerWait = time.Millisecond
+// A download is both ends of ReverseProxy's copy of a response, since
+// ReverseProxy does not say which of them failed.
+type download struct {
+	http.ResponseWriter // to the client
+	io.ReadCloser       // from the agent; nil until it has answered
 
-// A buffer is all of a response that the tap holds at a time. The next read
-// waits for the last write, so a slow client slows the agent.
-type buffer [32 << 10]byte
+	trace             *trace.Exchange
+	readErr, writeErr error
+	chunked           bool
+	body              capture.Buffer
+	frames            *capture.Splitter // instead of body, for a stream
+}
 
-// relay passes a response on, and reports it.
-func (p *Proxy) relay(ctx context.Context, w http.ResponseWriter, response *http.Response, x *trace.Exchange) {
-	header := w.Header()
-	closing := header["Connection"]
-	header["Content-Type"], header["Date"] = nil, nil // or the server would make them up
-	maps.Copy(header, response.Header)
-	dropHopByHop(header)
-	if closing != nil {
-		header["Connection"] = closing
-	}
-	for name := range response.Trailer {
-		header.Add("Trailer", name)
-	}
-	if response.ContentLength < 0 {
-		header.Set("Transfer-Encoding", "chunked") // or the server would give a short body a length, and drop its trailers
-	}
-	w.WriteHeader(response.StatusCode)
-
-	body := capture.Buffer{Limit: p.Recorder.CaptureLimit()}
-	watch, rest := body.Add, body.Take
-	var frames *capture.Splitter
-	if isEventStream(response.Header) {
-		if coding := response.Header.Get("Content-Encoding"); coding == "" || coding == "identity" {
-			frames = capture.NewSplitter(body.Limit)
-			watch, rest = func(chunk []byte) { frames.Add(chunk, x.Frame) }, frames.Rest
-		} else {
-			x.Notice("the stream is compressed: it is passed on as it comes, but shown as one body at its end")
-		}
-	}
-	x.Response(response.StatusCode, response.Header, frames != nil)
-
-	readErr, writeErr := p.pump(w, response, watch)
+// begin reports the start of a response, and has its body read through d.
+func (d *download) begin(response *http.Response, limit int) {
+	d.ReadCloser, response.Body, d.body.Limit = response.Body, d, limit
+	mediaType, _, _ := strings.Cut(response.Header.Get("Content-Type"), ";")
 	switch {
-	case readErr == nil && writeErr == nil:
-		for name, values := range response.Trailer {
-			header[http.TrailerPrefix+name] = values
-			delete(header, name)
-		}
-		x.End(trace.Complete, "", rest())
+	case !strings.EqualFold(strings.TrimSpace(mediaType), "text/event-stream"):
+	case capture.Coding(response.Header) == "":
+		d.frames = capture.NewSplitter(limit)
+	default:
+		d.trace.Notice("the stream is compressed: it is passed on as it comes, but shown as one body at its end")
+	}
+	d.trace.Response(response.StatusCode, maps.Clone(response.Header), d.frames != nil)
+
+	// ReverseProxy is kept from seeing a stream by its type or its length. It would
+	// send the headers and the end in writes of their own, at a tenth more CPU time.
+	// A nil header keeps the server from making one up.
+	d.Header()["Content-Type"], d.Header()["Date"] = response.Header["Content-Type"], nil
+	delete(response.Header, "Content-Type")
+	if d.chunked = response.ContentLength < 0; d.chunked {
+		d.Header().Set("Transfer-Encoding", "chunked")
+		response.ContentLength = 0
+	}
+}
+
+func (d *download) Read(p []byte) (n int, err error) {
+	n, d.readErr = d.ReadCloser.Read(p)
+	return n, d.readErr
+}
+
+// Write passes a chunk on at once, and then captures it. The last one leaves
+// with the end of the response.
+func (d *download) Write(p []byte) (n int, err error) {
+	if n, d.writeErr = d.ResponseWriter.Write(p); d.writeErr == nil && d.readErr == nil {
+		d.writeErr = d.FlushError()
+	}
+	if d.frames != nil {
+		d.frames.Add(p, d.trace.Frame)
+	} else {
+		d.body.Add(p)
+	}
+	return n, d.writeErr
+}
+
+func (d *download) FlushError() error { return http.NewResponseController(d.ResponseWriter).Flush() }
+
+// end reports how the response ended, if there was one. ctx is the request's.
+func (d *download) end(ctx context.Context) {
+	if d.ReadCloser == nil {
+		return
+	}
+	rest := d.body.Take()
+	if d.frames != nil {
+		rest = d.frames.Rest()
+	}
+	switch {
+	case errors.Is(d.readErr, io.EOF) && d.writeErr == nil:
+		d.trace.End(trace.Complete, "", rest)
 		return
 	case errors.Is(context.Cause(ctx), errStopping):
-		// A comment is the one thing that can be said without forging an event.
-		if frames != nil && frames.Between() && writeErr == nil && response.ContentLength < 0 {
-			_, _ = io.WriteString(w, ": "+errStopping.Error()+"\n\n")
+		// A comment between two frames is the one thing that can be said without forging an event.
+		if d.frames != nil && rest.Size == 0 && d.writeErr == nil && d.chunked {
+			_, _ = io.WriteString(d.ResponseWriter, ": "+errStopping.Error()+"\n\n")
 		}
-		x.End(trace.Stopped, errStopping.Error(), rest())
-	case writeErr != nil || ctx.Err() != nil:
-		x.End(trace.ClientLeft, "the client left", rest())
+		d.trace.End(trace.Stopped, errStopping.Error(), rest)
+	case d.writeErr != nil || ctx.Err() != nil:
+		d.trace.End(trace.ClientLeft, "the client left", rest)
 	default:
-		x.End(trace.Broken, "the agent broke off: "+readErr.Error(), rest())
+		d.trace.End(trace.Broken, "the agent broke off: "+d.readErr.Error(), rest)
 	}
-	// Returning would close the response in good order, and the client would
-	// take a part for the whole.
-	_ = http.NewResponseController(w).Flush()
-	panic(http.ErrAbortHandler)
-}
-
-// pump copies the body, and shows watch each chunk once the client has it.
-func (p *Proxy) pump(w http.ResponseWriter, response *http.Response, watch func([]byte)) (readErr, writeErr error) {
-	control := http.NewResponseController(w)
-	takeHeaders := func() {}
-	if response.ContentLength < 0 { // the first bytes may be long in coming
-		takeHeaders = flushSoon(control)
-	}
-	buf, _ := p.buffers.Get().(*buffer)
-	defer p.buffers.Put(buf)
-	for readErr == nil && writeErr == nil {
-		var n int
-		n, readErr = response.Body.Read(buf[:])
-		if takeHeaders(); n == 0 {
-			continue
-		}
-		// The last chunk leaves with the end of the response.
-		if _, writeErr = w.Write(buf[:n]); writeErr == nil && readErr == nil {
-			writeErr = control.Flush()
-		}
-		watch(buf[:n])
-	}
-	if errors.Is(readErr, io.EOF) {
-		readErr = nil
-	}
-	return readErr, writeErr
-}
-
-// flushSoon sends the headers alone, unless takeBack is called first. Usually the
-// first bytes came with them, and one write does for both.
-func flushSoon(control *http.ResponseController) (takeBack func()) {
-	flushed := make(chan struct{})
-	timer := time.AfterFunc(headerWait, func() {
-		defer close(flushed)
-		_ = control.Flush() // the next write fails too
-	})
-	return sync.OnceFunc(func() {
-		if !timer.Stop() {
-			<-flushed
-		}
-	})
-}
-
-func isEventStream(header http.Header) bool {
-	mediaType, _, _ := strings.Cut(header.Get("Content-Type"), ";")
-	return strings.EqualFold(strings.TrimSpace(mediaType), "text/event-stream")
+	_ = d.FlushError() // ReverseProxy's panic would drop what is buffered
 }

@@ -97,7 +97,7 @@ func (x *Exchange) keepBody(r *Record, sample capture.Sample, header http.Header
 	r.Size = sample.Size
 	body, limit := sample.Data, x.recorder.limit
 	r.Truncated = sample.Size > int64(len(body))
-	if coding := contentCoding(header); coding != "" && body != "" {
+	if coding := capture.Coding(header); coding != "" && body != "" {
 		var whole bool
 		if body, whole = unpack(body, coding, x.recorder.CaptureLimit()); body == "" {
 			r.Body, r.Truncated = fmt.Sprintf("(not shown: the body is encoded as %q)", clip(coding)), false
@@ -118,13 +118,6 @@ func (x *Exchange) keepBody(r *Record, sample capture.Sample, header http.Header
 		return wire.Mend(r.Body)
 	}
 	return r.Body
-}
-
-func contentCoding(header http.Header) string {
-	if coding := strings.ToLower(header.Get("Content-Encoding")); coding != "identity" {
-		return coding
-	}
-	return ""
 }
 
 // unpack returns the start of a compressed body, or "" if it cannot be read.
