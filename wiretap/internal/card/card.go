@@ -2,6 +2,7 @@
 package card
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"net/url"
@@ -11,97 +12,67 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// The reasons for which a card is left alone.
 var (
-	ErrSigned  = errors.New("it is signed, and a change would break the signature")
-	ErrNotJSON = errors.New("it is not a JSON object")
+	errSigned  = errors.New("it is signed, and a change would break the signature")
+	errNotJSON = errors.New("it is not a JSON object")
 )
-
-// A Result is a rewritten card.
-type Result struct {
-	Body    string
-	Changed int      // how many URLs now lead to the tap
-	Left    []string // interfaces on which a client would bypass the tap
-}
 
 // Rewrite replaces the URLs of the HTTP interfaces in a card of either
 // generation, bare or as a JSON-RPC result. All other bytes stay as they are.
+// It also returns the interfaces on which a client would bypass the tap.
 //
-// The tap's root stands for the target's path, so that path is taken off. The
-// host is not compared: a card often names its agent otherwise than the tap does.
-func Rewrite(body string, target, tap *url.URL) (Result, error) {
-	if !json.Valid([]byte(body)) || !gjson.Parse(body).IsObject() {
-		return Result{}, ErrNotJSON
+// The tap's origin stands for the escaped path base, so that path is taken off.
+// The host is not compared: a card often names its agent otherwise than the tap does.
+func Rewrite(body, base, tap string) (rewritten string, left []string, err error) {
+	root := gjson.Parse(body)
+	if !json.Valid([]byte(body)) || !root.IsObject() {
+		return "", nil, errNotJSON
 	}
-	root := gjson.Get(body, "result")
-	if !root.IsObject() {
-		root = gjson.Parse(body)
+	if result := gjson.Get(body, "result"); result.IsObject() {
+		root = result
 	}
 	if len(root.Get("signatures").Array()) > 0 {
-		return Result{}, ErrSigned
+		return "", nil, errSigned
 	}
 
-	var result Result
-	var out strings.Builder
-	copied := 0
-	for _, i := range interfaces(root) {
-		moved, ok := move(i.url.Str, target, tap)
-		if !ok || strings.EqualFold(i.binding, "GRPC") {
-			if !slices.Contains(result.Left, i.url.Str) {
-				result.Left = append(result.Left, i.url.Str)
-			}
+	// A 0.3 card is itself its preferred interface.
+	interfaces := slices.Concat(root.Get("supportedInterfaces").Array(), root.Get("additionalInterfaces").Array(), []gjson.Result{root})
+	var urls []gjson.Result
+	for _, i := range interfaces {
+		address := i.Get("url")
+		if !i.IsObject() || address.Type != gjson.String {
 			continue
 		}
-		quoted, _ := json.Marshal(moved) // a string always encodes
-		out.WriteString(body[copied:i.url.Index])
-		out.Write(quoted)
-		copied = i.url.Index + len(i.url.Raw)
-		result.Changed++
-	}
-	result.Body = out.String() + body[copied:]
-	return result, nil
-}
-
-type agentInterface struct {
-	url     gjson.Result
-	binding string
-}
-
-// interfaces returns them in the order in which they stand in the text.
-func interfaces(card gjson.Result) []agentInterface {
-	var all []agentInterface
-	add := func(holder gjson.Result, bindingKey string) {
-		if address := holder.Get("url"); holder.IsObject() && address.Type == gjson.String {
-			all = append(all, agentInterface{address, holder.Get(bindingKey).Str})
+		binding := cmp.Or(i.Get("protocolBinding").Str, i.Get("transport").Str, i.Get("preferredTransport").Str)
+		if moved, ok := move(address.Str, base); ok && !strings.EqualFold(binding, "GRPC") {
+			address.Str = tap + moved
+			urls = append(urls, address)
+		} else if !slices.Contains(left, address.Str) {
+			left = append(left, address.Str)
 		}
 	}
-	addEach := func(listKey, bindingKey string) {
-		if list := card.Get(listKey); list.IsArray() {
-			list.ForEach(func(_, entry gjson.Result) bool {
-				add(entry, bindingKey)
-				return true
-			})
-		}
+	slices.SortFunc(urls, func(a, b gjson.Result) int { return a.Index - b.Index })
+	var out []byte
+	copied := 0
+	for _, address := range urls {
+		out = gjson.AppendJSONString(append(out, body[copied:address.Index]...), address.Str)
+		copied = address.Index + len(address.Raw)
 	}
-	addEach("supportedInterfaces", "protocolBinding") // 1.0
-	addEach("additionalInterfaces", "transport")      // 0.3
-	add(card, "preferredTransport")                   // 0.3
-	slices.SortFunc(all, func(a, b agentInterface) int { return a.url.Index - b.url.Index })
-	return all
+	return string(out) + body[copied:], left, nil
 }
 
-// move returns the tap's URL for an interface, if the tap can reach it.
-func move(address string, target, tap *url.URL) (string, bool) {
+// move returns the path and query of an interface on the tap, if the tap can reach it.
+func move(address, base string) (string, bool) {
 	u, err := url.Parse(address)
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" {
 		return "", false
 	}
-	rest, ok := strings.CutPrefix(u.EscapedPath(), strings.TrimSuffix(target.EscapedPath(), "/"))
+	rest, ok := strings.CutPrefix(u.EscapedPath(), strings.TrimSuffix(base, "/"))
 	if !ok || rest != "" && rest[0] != '/' {
 		return "", false
 	}
 	if u.RawQuery != "" {
 		rest += "?" + u.RawQuery
 	}
-	return tap.Scheme + "://" + tap.Host + rest, true
+	return rest, true
 }

@@ -3,16 +3,12 @@ package card
 import (
 	"encoding/json"
 	"errors"
-	"net/url"
 	"slices"
 	"strings"
 	"testing"
 )
 
-var (
-	tap  = &url.URL{Scheme: "http", Host: "tap:2"}
-	root = &url.URL{Scheme: "http", Host: "agent:1", Path: "/"}
-)
+const tap, root = "http://tap:2", "/"
 
 // bothGenerations has @ where the agent's origin is to become the tap's.
 const bothGenerations = ` {
@@ -24,27 +20,27 @@ const bothGenerations = ` {
 
 func TestOnlyHTTPInterfacesChange(t *testing.T) {
 	for _, card := range []string{bothGenerations, `{"jsonrpc":"2.0", "result":` + bothGenerations + `}`} {
-		got, err := Rewrite(strings.ReplaceAll(card, "@", "https://public.example"), root, tap)
-		if err != nil || got.Body != strings.ReplaceAll(card, "@", "http://tap:2") || got.Changed != 4 || !slices.Equal(got.Left, []string{"https://agent:3"}) {
-			t.Errorf("got %+v, %v", got, err)
+		got, left, err := Rewrite(strings.ReplaceAll(card, "@", "https://public.example"), root, tap)
+		if err != nil || got != strings.ReplaceAll(card, "@", "http://tap:2") || !slices.Equal(left, []string{"https://agent:3"}) {
+			t.Errorf("got %s, %v, %v", got, left, err)
 		}
 	}
 }
 
 func TestTargetsPathIsTakenOff(t *testing.T) {
-	got, err := Rewrite(`{"url":"http://agent:1/one/rpc","supportedInterfaces":[{"url":"http://agent:1/oneself"}]}`, root.JoinPath("one/"), tap)
-	if want := `{"url":"http://tap:2/rpc","supportedInterfaces":[{"url":"http://agent:1/oneself"}]}`; err != nil || got.Body != want || len(got.Left) != 1 {
-		t.Errorf("got %+v, %v", got, err)
+	got, left, err := Rewrite(`{"url":"http://agent:1/one/rpc","supportedInterfaces":[{"url":"http://agent:1/oneself"}]}`, "/one/", tap)
+	if want := `{"url":"http://tap:2/rpc","supportedInterfaces":[{"url":"http://agent:1/oneself"}]}`; err != nil || got != want || len(left) != 1 {
+		t.Errorf("got %s, %v, %v", got, left, err)
 	}
 }
 
 func TestCardsThatAreLeftAlone(t *testing.T) {
 	for card, want := range map[string]error{
-		`{"url":"http://agent:1/","signatures":[{"signature":"x"}]}`: ErrSigned,
-		`{"url":"http://agent:1/"`:                                   ErrNotJSON,
-		`[]`:                                                         ErrNotJSON,
+		`{"url":"http://agent:1/","signatures":[{"signature":"x"}]}`: errSigned,
+		`{"url":"http://agent:1/"`:                                   errNotJSON,
+		`[]`:                                                         errNotJSON,
 	} {
-		if _, err := Rewrite(card, root, tap); !errors.Is(err, want) {
+		if _, _, err := Rewrite(card, root, tap); !errors.Is(err, want) {
 			t.Errorf("%s: %v", card, err)
 		}
 	}
@@ -53,12 +49,12 @@ func TestCardsThatAreLeftAlone(t *testing.T) {
 func FuzzRewrite(f *testing.F) {
 	f.Add(strings.ReplaceAll(bothGenerations, "@", `http:\/\/agent:1`))
 	f.Fuzz(func(t *testing.T, card string) {
-		once, err := Rewrite(card, root, tap)
+		once, _, err := Rewrite(card, root, tap)
 		if err != nil {
 			return
 		}
-		if !json.Valid([]byte(once.Body)) || once.Changed == 0 && once.Body != card {
-			t.Errorf("%s became %s", card, once.Body)
+		if !json.Valid([]byte(once)) || !strings.Contains(once, tap) && once != card {
+			t.Errorf("%s became %s", card, once)
 		}
 	})
 }

@@ -37,41 +37,52 @@ func (x *exchange) rewriteCard(response *http.Response) {
 		response.Header.Del("Content-Length") // that of a GET will differ
 		return
 	}
-	original, err := io.ReadAll(io.LimitReader(response.Body, maxCardBytes+1))
-	var unread io.Reader = response.Body
+	source := response.Body
+	original, err := io.ReadAll(io.LimitReader(source, maxCardBytes+1))
 	if err != nil {
-		unread = failedReader{err}
-	}
-	response.Body = readCloser{io.MultiReader(bytes.NewReader(original), unread), response.Body}
-	if err != nil {
+		response.Body = readCloser{io.MultiReader(bytes.NewReader(original), failedReader{err}), source}
 		return
 	}
+	response.Body = readCloser{io.MultiReader(bytes.NewReader(original), source), source}
 
-	result, err := card.Result{}, errors.New("it is over 1 MiB")
-	if len(original) <= maxCardBytes {
-		result, err = card.Rewrite(string(original), x.proxy.target, &url.URL{Scheme: "http", Host: x.in.Host})
+	var rewritten string
+	var left []string
+	if err = errors.New("it is over 1 MiB"); len(original) <= maxCardBytes {
+		rewritten, left, err = card.Rewrite(string(original), x.cardBase(response.Header), "http://"+x.in.Host)
 	}
 	if err != nil {
 		x.trace.Notice(fmt.Sprintf("the card is left alone because %v; a client that follows its URLs bypasses the tap", err))
 		return
 	}
-	if len(result.Left) > 0 {
-		x.trace.Notice("the card has interfaces that the tap cannot carry (gRPC, or outside TARGET_URL's path): " + strings.Join(result.Left, ", "))
+	if len(left) > 0 {
+		x.trace.Notice("the card has interfaces that the tap cannot carry (gRPC, or outside TARGET_URL's path): " + strings.Join(left, ", "))
 	}
-	if result.Changed == 0 {
+	if rewritten == string(original) {
 		return
 	}
 	x.trace.Notice("the card's HTTP interfaces now lead to the tap; --no-rewrite leaves them")
-	response.Body = readCloser{strings.NewReader(result.Body), response.Body}
-	response.ContentLength = int64(len(result.Body))
-	response.Header.Set("Content-Length", strconv.Itoa(len(result.Body)))
+	response.Body = readCloser{strings.NewReader(rewritten), source}
+	response.ContentLength = int64(len(rewritten))
+	response.Header.Set("Content-Length", strconv.Itoa(len(rewritten)))
 	// Other bytes with the same meaning: a weak tag, which still revalidates upstream.
 	if tag := response.Header.Get("Etag"); strings.HasPrefix(tag, `"`) {
 		response.Header.Set("Etag", "W/"+tag)
 	}
-	for _, name := range []string{"Content-Digest", "Repr-Digest", "Digest", "Content-Md5"} {
+	for _, name := range []string{"Content-Location", "Content-Digest", "Repr-Digest", "Digest", "Content-Md5"} {
 		response.Header.Del(name)
 	}
+}
+
+// cardBase returns the path in a card's URLs that the tap's root stands for: the
+// target's, unless the agent says that it is published under another. Only the
+// agent knows that a proxy in front of it strips a prefix.
+func (x *exchange) cardBase(header http.Header) string {
+	if public, err := url.Parse(header.Get("Content-Location")); err == nil && public.IsAbs() {
+		if base, ok := strings.CutSuffix(public.EscapedPath(), x.in.URL.EscapedPath()); ok {
+			return base
+		}
+	}
+	return x.proxy.target.EscapedPath()
 }
 
 // failedReader repeats an error, which a body need not do on a second read.
