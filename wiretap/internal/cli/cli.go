@@ -48,7 +48,7 @@ func Definition() service.Definition[settings.Config] {
 			set.BoolVar(&f.noRewrite, "no-rewrite", false, "pass the Agent Card on without pointing its URLs at the tap")
 		},
 		Serve:    f.serve,
-		ReadyURL: func(cfg *settings.Config) string { return cfg.URL() + page.Prefix[1:] + "readyz" },
+		ReadyURL: func(cfg *settings.Config) string { return cfg.Door().LocalURL(page.Prefix + "readyz").String() },
 	}
 }
 
@@ -95,7 +95,7 @@ func (f *flags) serve(ctx context.Context, rt *service.Runtime, cfg *settings.Co
 
 // route does without a ServeMux, which would clean paths and redirect.
 func route(door listen.Config, health *service.Health, forward *proxy.Proxy, live *page.Page) http.Handler {
-	door.OpenPaths = slices.Concat(wire.CardPaths, page.AssetPaths(), []string{page.Prefix + "healthz", page.Prefix + "readyz"})
+	door.OpenPaths = slices.Concat(wire.CardPaths, page.AssetPaths, []string{page.Prefix + "healthz", page.Prefix + "readyz"})
 	door.Refuse = func(w http.ResponseWriter, r *http.Request, status int, message string) {
 		switch {
 		case !isOwn(r):

@@ -34,8 +34,8 @@ const (
 	doneFrame = `data: {"result":{"statusUpdate":{"taskId":"t1","status":{"state":"TASK_STATE_COMPLETED"}}}}` + "\n\n"
 )
 
-// A rig is wiretap, run in this process as its command line would run it.
-type rig struct {
+// A fixture is wiretap, run in this process as its command line would run it.
+type fixture struct {
 	t      *testing.T
 	addr   string
 	client *http.Client
@@ -46,16 +46,16 @@ type rig struct {
 }
 
 // start taps agent. Each option is a flag or a NAME=value.
-func start(t *testing.T, agent http.HandlerFunc, options ...string) *rig {
+func start(t *testing.T, agent http.HandlerFunc, options ...string) *fixture {
 	t.Helper()
 	upstream := httptest.NewServer(agent)
 	t.Cleanup(upstream.Close)
 	return startAt(t, upstream.URL, options...)
 }
 
-func startAt(t *testing.T, target string, options ...string) *rig {
+func startAt(t *testing.T, target string, options ...string) *fixture {
 	t.Helper()
-	r := &rig{t: t, state: t.TempDir(), client: &http.Client{
+	r := &fixture{t: t, state: t.TempDir(), client: &http.Client{
 		Timeout: patience, Transport: &http.Transport{DisableCompression: true},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
@@ -94,7 +94,7 @@ func startAt(t *testing.T, target string, options ...string) *rig {
 }
 
 // do sends a request. Its body, if it has one, is declared as A2A 1.0 JSON.
-func (r *rig) do(method, path string, body io.Reader, headers ...string) *http.Response {
+func (r *fixture) do(method, path string, body io.Reader, headers ...string) *http.Response {
 	r.t.Helper()
 	request, err := http.NewRequestWithContext(r.t.Context(), method, "http://"+r.addr+path, body)
 	if err != nil {
@@ -119,7 +119,7 @@ func (r *rig) do(method, path string, body io.Reader, headers ...string) *http.R
 }
 
 // fetch is do, with the whole response read.
-func (r *rig) fetch(method, path, body string, headers ...string) (status int, header http.Header, text string) {
+func (r *fixture) fetch(method, path, body string, headers ...string) (status int, header http.Header, text string) {
 	r.t.Helper()
 	var reader io.Reader
 	if body != "" {
@@ -135,7 +135,7 @@ func (r *rig) fetch(method, path, body string, headers ...string) (status int, h
 }
 
 // stream sends a message, and returns the response's body once taskFrame has been read from it.
-func (r *rig) stream() io.ReadCloser {
+func (r *fixture) stream() io.ReadCloser {
 	r.t.Helper()
 	body := r.do(http.MethodPost, "/", strings.NewReader(sendBody)).Body
 	expect(r.t, body, taskFrame)
@@ -143,7 +143,7 @@ func (r *rig) stream() io.ReadCloser {
 }
 
 // dial is for requests that a well-behaved client would not send.
-func (r *rig) dial(text string) net.Conn {
+func (r *fixture) dial(text string) net.Conn {
 	r.t.Helper()
 	conn, err := new(net.Dialer).DialContext(r.t.Context(), "tcp", r.addr)
 	if err != nil {
@@ -163,7 +163,7 @@ type logged struct {
 }
 
 // log stops the tap and reads wire.jsonl.
-func (r *rig) log() (records []logged) {
+func (r *fixture) log() (records []logged) {
 	r.t.Helper()
 	r.stop()
 	content, err := os.ReadFile(filepath.Join(r.state, "logs", "wiretap", "wire.jsonl"))
@@ -181,7 +181,7 @@ func (r *rig) log() (records []logged) {
 }
 
 // wantStory compares the log's events, each with its fault or outcome.
-func (r *rig) wantStory(want string) {
+func (r *fixture) wantStory(want string) {
 	r.t.Helper()
 	var words []string
 	for _, record := range r.log() {

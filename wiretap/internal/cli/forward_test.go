@@ -27,12 +27,28 @@ func TestBytesAndStatusPassUnchanged(t *testing.T) {
 			w.WriteHeader(http.StatusTemporaryRedirect)
 			_, _ = w.Write(got)
 		})
-		status, header, got := r.fetch(http.MethodPost, uri, body, "User-Agent: ", "Authorization: Bearer theirs", "X-Forwarded-For: x", "Connection: X-Hop", "X-Hop: 1")
+		status, header, got := r.fetch(http.MethodPost, uri, body, "User-Agent: ", "Authorization: Bearer theirs", "X-Forwarded-For: x", "Connection: X-Hop, Upgrade", "X-Hop: 1", "Upgrade: websocket", "Te: trailers")
 		header.Del("Content-Length")
 		if diff := cmp.Diff(http.Header{"X-Two": {"a", "b"}, "Location": {"/elsewhere"}}, header); diff != "" || status != http.StatusTemporaryRedirect || got != body {
 			t.Errorf("the client got %d, %d bytes\n%s", status, len(got), diff)
 		}
 	}
+}
+
+func TestHopByHopHeadersOfAResponseAreShownAndDropped(t *testing.T) {
+	r := start(t, func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Keep-Alive", "timeout=5") })
+	if _, header, _ := r.fetch(http.MethodGet, "/", ""); header.Get("Keep-Alive") != "" || r.log()[1].Headers["Keep-Alive"] != "timeout=5" {
+		t.Errorf("the client got %v, the log %v", header, r.log()[1].Headers)
+	}
+}
+
+func TestMalformedUploadIsA400(t *testing.T) {
+	r := start(t, func(_ http.ResponseWriter, r *http.Request) { hold(r) })
+	conn := r.dial("POST / HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nTransfer-Encoding: chunked\r\n\r\n1\r\n{\r\nnot a size\r\n")
+	if response, err := http.ReadResponse(bufio.NewReader(conn), nil); err != nil || response.StatusCode != http.StatusBadRequest {
+		t.Errorf("got %v, %v", response, err)
+	}
+	r.wantStory("request response:client_left")
 }
 
 func TestTrailersPass(t *testing.T) {

@@ -121,3 +121,29 @@ func TestTokenGuardsOnlyAWiderBind(t *testing.T) {
 		t.Errorf("on loopback: %d", status)
 	}
 }
+
+// With PUBLIC_URL, the card has a path that a proxy strips, and that the agent does not serve.
+func TestCardLosesThePathUnderWhichTheAgentIsPublished(t *testing.T) {
+	for location, want := range map[string]string{
+		"https://agent.example/agents/one" + cardPath: "/",
+		"":                "/agents/one/",
+		"agent-card.json": "/agents/one/",
+	} {
+		r := start(t, func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Location", location)
+			_, _ = io.WriteString(w, `{"url":"https://agent.example/agents/one/"}`)
+		})
+		if _, _, got := r.fetch(http.MethodGet, cardPath, ""); got != `{"url":"http://`+r.addr+want+`"}` {
+			t.Errorf("published at %q: %s", location, got)
+		}
+	}
+}
+
+func TestPageFilesHaveTheirTypesAndThePolicy(t *testing.T) {
+	r := start(t, func(http.ResponseWriter, *http.Request) { t.Error("the agent was reached") })
+	for name, want := range map[string]string{"": "text/html", "app.js": "text/javascript", "style.css": "text/css", "icon.svg": "image/svg+xml", "records": "application/json"} {
+		if _, header, _ := r.fetch(http.MethodGet, "/_tap/"+name, ""); !strings.HasPrefix(header.Get("Content-Type"), want) || header.Get("Content-Security-Policy") == "" {
+			t.Errorf("%q came with %v", name, header)
+		}
+	}
+}

@@ -29,8 +29,7 @@ type Options struct {
 type Console struct {
 	options Options
 	out     io.Writer
-	wake    chan struct{}
-	closing chan struct{}
+	wake    chan struct{} // closed by Close
 	done    chan struct{}
 
 	mu      sync.Mutex
@@ -40,7 +39,7 @@ type Console struct {
 
 // New starts a Console. The caller must close it.
 func New(out io.Writer, options Options) *Console {
-	c := &Console{options: options, out: out, wake: make(chan struct{}, 1), closing: make(chan struct{}), done: make(chan struct{})}
+	c := &Console{options: options, out: out, wake: make(chan struct{}, 1), done: make(chan struct{})}
 	go c.run()
 	return c
 }
@@ -60,10 +59,10 @@ func (c *Console) Show(r *trace.Record) {
 	}
 }
 
-// Close writes what is pending. A write cannot be interrupted, so if ctx ends
-// first, the goroutine is left in it for the exit of the process to end.
+// Close writes what is pending; nothing may be shown afterwards. A write cannot be
+// interrupted, so if ctx ends first, the goroutine is left in it until the exit.
 func (c *Console) Close(ctx context.Context) {
-	close(c.closing)
+	close(c.wake)
 	select {
 	case <-c.done:
 	case <-ctx.Done():
@@ -72,30 +71,16 @@ func (c *Console) Close(ctx context.Context) {
 
 func (c *Console) run() {
 	defer close(c.done)
-	var spare []byte
-	for {
-		select {
-		case <-c.wake:
-			spare = c.flush(spare)
-			time.Sleep(pause)
-		case <-c.closing:
-			c.flush(spare)
-			return
+	var lines []byte
+	for range c.wake {
+		c.mu.Lock()
+		lines, c.pending = c.pending, lines[:0]
+		if c.dropped > 0 {
+			lines = fmt.Appendf(lines, "… %d lines not shown, as the output was not read in time; wire.jsonl has them\n", c.dropped)
+			c.dropped = 0
 		}
-	}
-}
-
-// flush swaps the pending lines for a spare buffer, writes them, and returns theirs.
-func (c *Console) flush(spare []byte) []byte {
-	c.mu.Lock()
-	lines, dropped := c.pending, c.dropped
-	c.pending, c.dropped = spare[:0], 0
-	c.mu.Unlock()
-	if dropped > 0 {
-		lines = fmt.Appendf(lines, "… %d lines not shown, as the output was not read in time; wire.jsonl has them\n", dropped)
-	}
-	if len(lines) > 0 {
+		c.mu.Unlock()
 		_, _ = c.out.Write(lines) // there is nowhere to report it, and the log goes on
+		time.Sleep(pause)
 	}
-	return lines
 }

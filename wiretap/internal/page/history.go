@@ -15,46 +15,54 @@ const (
 // A history numbers records from 1 and forgets the oldest.
 type history struct {
 	mu      sync.Mutex
-	ring    [maxRecords]*trace.Record
-	dropped uint64 // the number of the last record forgotten
+	entries []entry
 	last    uint64
 	bytes   int
 	changed chan struct{} // nil while nobody waits
 }
 
-func (h *history) add(r *trace.Record) {
+type entry struct {
+	*trace.Record
+	Number uint64 `json:"number"`
+}
+
+// A batch is the answer to one poll.
+type batch struct {
+	Run     string  `json:"run"`
+	Target  string  `json:"target"`
+	Last    uint64  `json:"last"`
+	Dropped uint64  `json:"dropped"` // the number of the last record forgotten
+	Records []entry `json:"records"`
+}
+
+// Keep is a trace.Sink.
+func (h *history) Keep(r *trace.Record) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.bytes += weight(r)
-	for h.last-h.dropped == maxRecords || h.bytes > maxBytes && h.dropped < h.last {
-		h.dropped++
-		h.bytes -= weight(h.ring[h.dropped%maxRecords])
-		h.ring[h.dropped%maxRecords] = nil
+	for len(h.entries) == maxRecords || h.bytes > maxBytes && len(h.entries) > 0 {
+		h.bytes -= weight(h.entries[0].Record)
+		h.entries[0], h.entries = entry{}, h.entries[1:]
 	}
 	h.last++
-	h.ring[h.last%maxRecords] = r
+	h.entries = append(h.entries, entry{r, h.last})
 	if h.changed != nil {
 		close(h.changed)
 		h.changed = nil
 	}
 }
 
-// after returns the records that follow the numbered one, the number of the
-// last, and how many have been forgotten. If there are none to return, it gives
-// a channel that is closed at the next.
-func (h *history) after(number uint64) (records []*trace.Record, last, dropped uint64, changed <-chan struct{}) {
+// after returns the records that follow the numbered one, and a channel that is
+// closed at the next.
+func (h *history) after(number uint64) (news batch, changed <-chan struct{}) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	for n := max(number, h.dropped); n < h.last; n++ {
-		records = append(records, h.ring[(n+1)%maxRecords])
+	if h.changed == nil {
+		h.changed = make(chan struct{})
 	}
-	if len(records) == 0 {
-		if h.changed == nil {
-			h.changed = make(chan struct{})
-		}
-		changed = h.changed
-	}
-	return records, h.last, h.dropped, changed
+	dropped := h.last - uint64(len(h.entries))
+	seen := min(max(number, dropped), h.last) - dropped
+	return batch{Last: h.last, Dropped: dropped, Records: append([]entry{}, h.entries[seen:]...)}, h.changed
 }
 
 func weight(r *trace.Record) int {

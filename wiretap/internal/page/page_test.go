@@ -37,8 +37,8 @@ func TestHistoryIsBoundedByCountAndBySize(t *testing.T) {
 		for range 10 {
 			p.Keep(record)
 		}
-		if records, _, _, _ := p.history.after(0); len(records) != 4 {
-			t.Errorf("%d records with a large %s", len(records), field)
+		if news, _ := p.after(0); len(news.Records) != 4 {
+			t.Errorf("%d records with a large %s", len(news.Records), field)
 		}
 	}
 }

@@ -40,7 +40,7 @@ func (c *Config) Check() error {
 		faults = append(faults, config.Faultf("TAP_CAPTURE_BYTES", "must be at most 16MiB"))
 	}
 	if c.TargetURL == "" {
-		c.TargetURL = config.URL(httpURL(c.TargetHost, c.TargetPort))
+		c.TargetURL = config.URL(listen.Config{Host: string(c.TargetHost), Port: int(c.TargetPort)}.LocalURL("/").String())
 	}
 	switch target := c.TargetURL.Parsed(); {
 	case target == nil:
@@ -82,16 +82,4 @@ func (c *Config) Door() listen.Config {
 		door.Token = string(c.Token)
 	}
 	return door
-}
-
-// URL is where a program on this machine finds wiretap.
-func (c *Config) URL() string {
-	if net.ParseIP(string(c.Host)).IsUnspecified() {
-		return httpURL("127.0.0.1", c.Port)
-	}
-	return httpURL(c.Host, c.Port)
-}
-
-func httpURL(host config.Host, port config.Port) string {
-	return (&url.URL{Scheme: "http", Host: net.JoinHostPort(string(host), strconv.Itoa(int(port))), Path: "/"}).String()
 }

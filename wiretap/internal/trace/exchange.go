@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/ambassy/ambassy/shared/safetext"
 	"github.com/ambassy/ambassy/wiretap/internal/capture"
@@ -20,75 +21,108 @@ const (
 	maxName = 200
 )
 
-// An account is what has been learnt of an exchange.
-type account struct {
+// An Exchange is one request with its response. The proxy reports to it in
+// order: Request, then Response, then any Frame, then End. Each call only
+// queues its arguments, which must not change afterwards.
+type Exchange struct {
+	recorder *Recorder
+	id       uint64
+	start    time.Time
+	request  *http.Request
+
+	status         int
+	responseHeader http.Header
+	stream         bool
+
+	// What has been learnt so far. The recorder's goroutine alone touches it.
+	at                      time.Time // of the step that is being described
 	call, taskID, contextID string
 	credentials             []string         // from its headers and query, in case it repeats them
-	masker                  *safetext.Masker // that knows them; nil while there are none
+	masker                  *safetext.Masker // that knows them and the token
 	frames                  int
 	size                    int64
 	check                   streamCheck
 }
 
-func (x *Exchange) describeRequest(s *step) {
-	query := x.hideQuery(x.query)
-	r := &Record{Type: TypeRequest, Method: x.method, Headers: x.maskHeaders(x.requestHeader)}
-	path := x.mask(x.path)
-	r.URL = path
-	if query != "" {
-		r.URL += "?" + x.mask(query)
-	}
-	call := wire.ReadCall(x.method, path, x.keepBody(r, s.sample, x.requestHeader))
-	x.call = clip(call.Name)
-	x.learn(call.TaskID, call.ContextID)
-	x.check.existing = call.TaskID != "" || r.Truncated
-	r.Version, r.Text = call.Version, call.Text
-	x.emit(s, r)
-	x.emitFault(s, checkVersion(call, x.requestHeader, x.query))
+// Begin starts the clock of an exchange.
+func (r *Recorder) Begin(request *http.Request) *Exchange {
+	x := &Exchange{recorder: r, id: r.lastID.Add(1), start: time.Now(), request: request, masker: r.masker}
+	x.check.exchange = x
+	return x
 }
 
-func (x *Exchange) describeResponse(s *step) {
-	r := &Record{Type: TypeResponse, Status: x.status, Stream: x.stream, Outcome: s.outcome, Cause: x.mask(s.text)}
-	r.Headers = x.maskHeaders(x.responseHeader)
-	if x.keepEvent(r, x.keepBody(r, s.sample, x.responseHeader)).Kind == "" && x.status >= http.StatusBadRequest {
-		r.Text = strings.TrimSpace(r.Body)
-	}
-	x.emit(s, r)
-}
-
-func (x *Exchange) describeFrame(s *step) {
-	x.frames++
-	x.size += s.sample.Size
-	r := &Record{Type: TypeFrame}
-	payload, hasData := capture.Payload(x.keepBody(r, s.sample, nil))
-	if !hasData || payload == "" {
-		r.Text = strings.TrimSpace(r.Body)
-		x.emit(s, r)
-		if r.Truncated {
-			x.check.event(wire.Event{}, true)
+// Request reports the request with its body.
+func (x *Exchange) Request(body capture.Sample) {
+	x.add(body.Data, func() {
+		query := x.hideQuery(x.request.URL.RawQuery)
+		r := &Record{Type: TypeRequest, Method: x.request.Method, Headers: x.maskHeaders(x.request.Header)}
+		r.URL = x.masker.Mask(x.request.URL.EscapedPath())
+		call := wire.ReadCall(r.Method, r.URL, x.keepBody(r, body, x.request.Header))
+		if query != "" {
+			r.URL += "?" + x.masker.Mask(query)
 		}
-		return
-	}
-	event := x.keepEvent(r, payload)
-	if event.Kind == "" {
-		r.Text = payload
-	}
-	x.emit(s, r)
-	x.emitFault(s, x.check.event(event, r.Truncated))
+		x.call = clip(call.Name)
+		x.learn(call.TaskID, call.ContextID)
+		x.check.existing = call.TaskID != "" || r.Truncated
+		r.Version, r.Text = call.Version, call.Text
+		x.emit(r)
+		x.checkVersion(call)
+	})
 }
 
-func (x *Exchange) describeEnd(s *step) {
-	r := &Record{Type: TypeEnd, Frames: x.frames, Outcome: s.outcome, Cause: x.mask(s.text)}
-	x.keepBody(r, s.sample, nil)
-	r.Size += x.size
-	if s.outcome == Complete || s.outcome == Broken { // else it was not the agent that stopped
-		x.emitFault(s, x.check.end(s.sample.Size > 0))
+// Response reports the status and headers. Unless a stream follows, they are
+// recorded at the end, with the body.
+func (x *Exchange) Response(status int, header http.Header, stream bool) {
+	x.status, x.responseHeader, x.stream = status, header, stream
+	if stream {
+		x.add("", func() {
+			x.emit(&Record{Type: TypeResponse, Status: status, Stream: true, Headers: x.maskHeaders(header)})
+		})
 	}
-	x.emit(s, r)
 }
 
-func (x *Exchange) describeNotice(s *step) {
-	x.emit(s, &Record{Type: TypeNotice, Text: x.mask(s.text)})
+// Frame reports one frame of a stream.
+func (x *Exchange) Frame(frame capture.Sample) {
+	x.add(frame.Data, func() {
+		x.frames++
+		x.size += frame.Size
+		r := &Record{Type: TypeFrame}
+		payload, _ := capture.Payload(x.keepBody(r, frame, nil))
+		event := x.keepEvent(r, payload)
+		if event.Kind == "" {
+			r.Text = cmp.Or(payload, strings.TrimSpace(r.Body))
+		}
+		x.emit(r)
+		if payload != "" || r.Truncated {
+			x.check.event(event, r.Truncated)
+		}
+	})
+}
+
+// Notice reports something that the tap did or could not do.
+func (x *Exchange) Notice(text string) {
+	x.add("", func() { x.emit(&Record{Type: TypeNotice, Text: x.masker.Mask(text)}) })
+}
+
+// End reports how the exchange ended, with the response's body, or with what a
+// stream left of an unfinished frame.
+func (x *Exchange) End(outcome Outcome, cause string, rest capture.Sample) {
+	x.add(rest.Data, func() {
+		r := &Record{Outcome: outcome, Cause: x.masker.Mask(cause)}
+		if x.stream {
+			x.keepBody(r, rest, nil)
+			r.Type, r.Frames, r.Size = TypeEnd, x.frames, r.Size+x.size
+			if outcome == Complete || outcome == Broken { // else it was not the agent that stopped
+				x.check.end(rest.Size > 0)
+			}
+		} else {
+			r.Type, r.Status, r.Headers = TypeResponse, x.status, x.maskHeaders(x.responseHeader)
+			if x.keepEvent(r, x.keepBody(r, rest, x.responseHeader)).Kind == "" && x.status >= http.StatusBadRequest {
+				r.Text = strings.TrimSpace(r.Body)
+			}
+		}
+		x.emit(r)
+	})
 }
 
 // keepBody puts a sample into the record, masked and within the limit, and
@@ -105,7 +139,7 @@ func (x *Exchange) keepBody(r *Record, sample capture.Sample, header http.Header
 		}
 		r.Truncated = !whole
 	}
-	masked := x.mask(body)
+	masked := x.masker.Mask(body)
 	if r.Truncated {
 		// Masking shortens the text, which must not pull the lookahead into view.
 		limit -= max(len(body)-len(masked), 0)
@@ -115,7 +149,7 @@ func (x *Exchange) keepBody(r *Record, sample capture.Sample, header http.Header
 		r.Body, r.Truncated = safetext.Head(masked, limit), true
 	}
 	if r.Truncated {
-		return wire.Mend(r.Body)
+		return wire.CloseString(r.Body)
 	}
 	return r.Body
 }
@@ -151,14 +185,8 @@ func (x *Exchange) learn(taskID, contextID string) {
 	}
 }
 
-func (x *Exchange) emitFault(s *step, found []fault) {
-	for _, f := range found {
-		x.emit(s, &Record{Type: TypeFault, Fault: f.code, Text: f.text})
-	}
-}
-
-func (x *Exchange) emit(s *step, r *Record) {
-	r.Exchange, r.Time, r.Elapsed = x.id, s.at, s.at.Sub(x.start)
+func (x *Exchange) emit(r *Record) {
+	r.Exchange, r.Time, r.Elapsed = x.id, x.at, x.at.Sub(x.start)
 	r.Call, r.TaskID, r.ContextID = x.call, x.taskID, x.contextID
 	r.Text = safetext.Shorten(r.Text, maxText)
 	for _, sink := range x.recorder.sinks {

@@ -3,7 +3,6 @@ package trace
 import (
 	"cmp"
 	"fmt"
-	"net/http"
 	"strings"
 
 	"github.com/ambassy/ambassy/wiretap/internal/wire"
@@ -12,23 +11,23 @@ import (
 // maxArtifacts bounds the ids that are remembered for one stream.
 const maxArtifacts = 4096
 
-// A fault is a breach of the protocol. The tap reports one only when it is
+// fault records a breach of the protocol. The tap reports one only when it is
 // sure: what lies beyond the capture limit gets the benefit of the doubt.
-type fault struct {
-	code, text string
+func (x *Exchange) fault(code, format string, args ...any) {
+	x.emit(&Record{Type: TypeFault, Fault: code, Text: fmt.Sprintf(format, args...)})
 }
 
 // checkVersion finds a 1.0 call that an agent will take for 0.3. The version
 // may also be given as a query parameter.
-func checkVersion(call wire.Call, header http.Header, query string) []fault {
-	if call.Version != wire.V1 || header.Get("A2A-Version") != "" || strings.Contains(strings.ToLower(query), "a2a-version=") {
-		return nil
+func (x *Exchange) checkVersion(call wire.Call) {
+	if call.Version == wire.V1 && x.request.Header.Get("A2A-Version") == "" && !strings.Contains(strings.ToLower(x.request.URL.RawQuery), "a2a-version=") {
+		x.fault("missing_version", `%s is A2A 1.0, but no A2A-Version header was sent, which means 0.3; add "A2A-Version: 1.0"`, call.Name)
 	}
-	return []fault{{"missing_version", call.Name + ` is A2A 1.0, but no A2A-Version header was sent, which means 0.3; add "A2A-Version: 1.0"`}}
 }
 
 // A streamCheck follows the events of one stream.
 type streamCheck struct {
+	exchange  *Exchange
 	existing  bool   // the task may be older than the stream
 	events    int    // how many so far
 	ended     string // what ended the stream, if anything has
@@ -38,10 +37,7 @@ type streamCheck struct {
 	blind     bool // the task may have artifacts that were not seen
 }
 
-func (c *streamCheck) event(e wire.Event, cut bool) (found []fault) {
-	report := func(code, format string, args ...any) {
-		found = append(found, fault{code, fmt.Sprintf(format, args...)})
-	}
+func (c *streamCheck) event(e wire.Event, cut bool) {
 	switch e.Kind {
 	case wire.KindTask, wire.KindMessage, wire.KindStatus, wire.KindArtifact, wire.KindError:
 	default:
@@ -49,29 +45,28 @@ func (c *streamCheck) event(e wire.Event, cut bool) (found []fault) {
 			c.events++
 			c.blind, c.mayClose = true, true
 		} else {
-			report("not_an_event", "the frame's data is no task, message, status update, artifact update or error")
+			c.exchange.fault("not_an_event", "the frame's data is no task, message, status update, artifact update or error")
 		}
-		return found
+		return
 	}
 	c.events++
 	first := c.events == 1
 	if c.ended != "" {
-		report("event_after_end", "an event (%s) came after %s had ended the stream", e.Kind, c.ended)
+		c.exchange.fault("event_after_end", "an event (%s) came after %s had ended the stream", e.Kind, c.ended)
 	}
 	if first && (e.Kind == wire.KindStatus || e.Kind == wire.KindArtifact) {
-		report("bad_first_event", "the stream opens with an update (%s), not with a task or a message", e.Kind)
+		c.exchange.fault("bad_first_event", "the stream opens with an update (%s), not with a task or a message", e.Kind)
 		c.blind = c.existing
 	}
 	for _, artifact := range e.Artifacts {
 		if known := c.remember(artifact.ID); !known && e.Append && !c.blind {
-			report("unknown_artifact", "an append to the artifact %q, which was never started", clip(artifact.ID))
+			c.exchange.fault("unknown_artifact", "an append to the artifact %q, which was never started", clip(artifact.ID))
 		}
 	}
 	if e.Kind == wire.KindTask && cut {
 		c.blind = true
 	}
 	c.advance(e, first, cut)
-	return found
 }
 
 // advance notes whether the event ends the stream, or lets it end. A task that
@@ -110,14 +105,14 @@ func (c *streamCheck) remember(id string) (known bool) {
 }
 
 // end judges a stream that the agent has closed or lost.
-func (c *streamCheck) end(insideFrame bool) []fault {
+func (c *streamCheck) end(insideFrame bool) {
 	switch {
 	case insideFrame:
-		return []fault{{"no_ending", "the stream stopped inside a frame, before the blank line that ends it"}}
+		c.exchange.fault("no_ending", "the stream stopped inside a frame, before the blank line that ends it")
 	case c.ended != "" || c.mayClose:
-		return nil
 	case c.events == 0:
-		return []fault{{"no_ending", "the stream stopped before any event"}}
+		c.exchange.fault("no_ending", "the stream stopped before any event")
+	default:
+		c.exchange.fault("no_ending", "the stream stopped with no ending; the task was last %s", cmp.Or(c.state, "in no state"))
 	}
-	return []fault{{"no_ending", "the stream stopped with no ending; the task was last " + cmp.Or(c.state, "in no state")}}
 }

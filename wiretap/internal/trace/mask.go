@@ -1,7 +1,6 @@
 package trace
 
 import (
-	"cmp"
 	"net/http"
 	"net/url"
 	"slices"
@@ -26,10 +25,6 @@ func secretName(name string) bool {
 	return name != "pagetoken" && slices.ContainsFunc(secretWords, func(word string) bool { return strings.Contains(name, word) })
 }
 
-func (x *Exchange) mask(text string) string {
-	return cmp.Or(x.masker, x.recorder.masker).Mask(text)
-}
-
 // maskHeaders returns the headers in order of name. It learns every credential
 // among them first, as one header may repeat another's.
 func (x *Exchange) maskHeaders(header http.Header) []Header {
@@ -46,7 +41,7 @@ func (x *Exchange) maskHeaders(header http.Header) []Header {
 		case "Content-Length", "Content-Type", "Date", "Accept", "Accept-Encoding", "A2a-Version", "Cache-Control":
 			// On nearly every exchange, and with no room for a secret.
 		default:
-			list[i].Value = x.mask(h.Value)
+			list[i].Value = x.masker.Mask(h.Value)
 		}
 	}
 	return list

@@ -70,7 +70,7 @@ type Record struct {
 	Text      string          `json:"text,omitempty"`
 	Append    bool            `json:"append,omitempty"`
 	LastChunk bool            `json:"lastChunk,omitempty"`
-	Artifacts []wire.Artifact `json:"-"`
+	Artifacts []wire.Artifact `json:"artifacts,omitempty"`
 
 	Body      string `json:"body,omitempty"`
 	Size      int64  `json:"size,omitempty"` // on the wire

@@ -1,13 +1,11 @@
 package trace
 
 import (
-	"net/http"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/ambassy/ambassy/shared/safetext"
-	"github.com/ambassy/ambassy/wiretap/internal/capture"
 )
 
 const (
@@ -64,28 +62,25 @@ func (r *Recorder) Close() {
 	<-r.done
 }
 
-// A step is one report from the proxy, not yet looked at.
-type step struct {
-	describe func(*Exchange, *step)
-	exchange *Exchange
-	at       time.Time
-	sample   capture.Sample
-	outcome  Outcome
-	text     string
-}
-
-func (r *Recorder) add(s step) {
-	s.at = time.Now()
+// add queues a step: one report from the proxy, not yet looked at.
+func (x *Exchange) add(captured string, describe func()) {
+	r, at := x.recorder, time.Now()
 	r.mu.Lock()
 	for r.weight >= maxBacklog && !r.closed {
 		r.hasRoom.Wait()
 	}
 	if !r.closed {
-		r.backlog = append(r.backlog, s)
-		r.weight += stepCost + len(s.sample.Data)
+		r.backlog = append(r.backlog, step{x, at, describe})
+		r.weight += stepCost + len(captured)
 	}
 	r.mu.Unlock()
 	r.hasWork.Signal()
+}
+
+type step struct {
+	exchange *Exchange
+	at       time.Time
+	describe func()
 }
 
 func (r *Recorder) work() {
@@ -102,69 +97,11 @@ func (r *Recorder) work() {
 			return
 		}
 		r.hasRoom.Broadcast()
-		for i := range batch {
-			batch[i].describe(batch[i].exchange, &batch[i])
+		for _, s := range batch {
+			s.exchange.at = s.at
+			s.describe()
 		}
 		clear(batch)
 		time.Sleep(gather)
 	}
-}
-
-// An Exchange is one request with its response. The proxy reports to it in
-// order: Request, then Response, then any Frame, then End. Each call only
-// queues its arguments, which must not change afterwards.
-type Exchange struct {
-	recorder *Recorder
-	id       uint64
-	start    time.Time
-
-	method, path, query string
-	requestHeader       http.Header
-	status              int
-	responseHeader      http.Header
-	stream              bool
-
-	account // the recorder's goroutine alone touches it
-}
-
-// Begin starts the clock of an exchange.
-func (r *Recorder) Begin(request *http.Request) *Exchange {
-	return &Exchange{
-		recorder: r, id: r.lastID.Add(1), start: time.Now(),
-		method: request.Method, path: request.URL.EscapedPath(), query: request.URL.RawQuery, requestHeader: request.Header,
-	}
-}
-
-// Request reports the request with its body.
-func (x *Exchange) Request(body capture.Sample) {
-	x.recorder.add(step{describe: (*Exchange).describeRequest, exchange: x, sample: body})
-}
-
-// Response reports the status and headers. Unless a stream follows, they are
-// recorded at the end, with the body.
-func (x *Exchange) Response(status int, header http.Header, stream bool) {
-	x.status, x.responseHeader, x.stream = status, header, stream
-	if stream {
-		x.recorder.add(step{describe: (*Exchange).describeResponse, exchange: x})
-	}
-}
-
-// Frame reports one frame of a stream.
-func (x *Exchange) Frame(frame capture.Sample) {
-	x.recorder.add(step{describe: (*Exchange).describeFrame, exchange: x, sample: frame})
-}
-
-// Notice reports something that the tap did or could not do.
-func (x *Exchange) Notice(text string) {
-	x.recorder.add(step{describe: (*Exchange).describeNotice, exchange: x, text: text})
-}
-
-// End reports how the exchange ended, with the response's body, or with what a
-// stream left of an unfinished frame.
-func (x *Exchange) End(outcome Outcome, cause string, rest capture.Sample) {
-	describe := (*Exchange).describeResponse
-	if x.stream {
-		describe = (*Exchange).describeEnd
-	}
-	x.recorder.add(step{describe: describe, exchange: x, sample: rest, outcome: outcome, text: cause})
 }

@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"net/http"
 	"net/url"
+	"path"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -40,8 +41,8 @@ type Call struct {
 	Text      string // of the message, if one is sent
 }
 
-// An operation is one row of the specification's method table. In a route, *
-// is the task's id and + another.
+// An operation is one row of the specification's method table. Its route is a
+// pattern for [path.Match].
 type operation struct {
 	name, name03, verb, route string
 }
@@ -49,39 +50,33 @@ type operation struct {
 var operations = []operation{
 	{"SendMessage", "message/send", http.MethodPost, "message:send"},
 	{"SendStreamingMessage", "message/stream", http.MethodPost, "message:stream"},
-	{"CancelTask", "tasks/cancel", http.MethodPost, "tasks/*:cancel"},
-	{"SubscribeToTask", "tasks/resubscribe", "", "tasks/*:subscribe"},
-	{"GetTaskPushNotificationConfig", "tasks/pushNotificationConfig/get", http.MethodGet, "tasks/*/pushNotificationConfigs/+"},
-	{"DeleteTaskPushNotificationConfig", "tasks/pushNotificationConfig/delete", http.MethodDelete, "tasks/*/pushNotificationConfigs/+"},
-	{"CreateTaskPushNotificationConfig", "tasks/pushNotificationConfig/set", http.MethodPost, "tasks/*/pushNotificationConfigs"},
-	{"ListTaskPushNotificationConfigs", "tasks/pushNotificationConfig/list", http.MethodGet, "tasks/*/pushNotificationConfigs"},
-	{"GetTask", "tasks/get", http.MethodGet, "tasks/*"},
+	{"CancelTask", "tasks/cancel", http.MethodPost, "tasks/?*:cancel"},
+	{"SubscribeToTask", "tasks/resubscribe", "", "tasks/?*:subscribe"},
+	{"GetTaskPushNotificationConfig", "tasks/pushNotificationConfig/get", http.MethodGet, "tasks/?*/pushNotificationConfigs/?*"},
+	{"DeleteTaskPushNotificationConfig", "tasks/pushNotificationConfig/delete", http.MethodDelete, "tasks/?*/pushNotificationConfigs/?*"},
+	{"CreateTaskPushNotificationConfig", "tasks/pushNotificationConfig/set", http.MethodPost, "tasks/?*/pushNotificationConfigs"},
+	{"ListTaskPushNotificationConfigs", "tasks/pushNotificationConfig/list", http.MethodGet, "tasks/?*/pushNotificationConfigs"},
+	{"GetTask", "tasks/get", http.MethodGet, "tasks/?*"},
 	{"ListTasks", "tasks/list", http.MethodGet, "tasks"},
 	{OpExtendedCard, "agent/getAuthenticatedExtendedCard", http.MethodGet, "extendedAgentCard"},
 	{OpExtendedCard, "agent/getAuthenticatedExtendedCard", http.MethodGet, "v1/card"},
 }
 
 // ReadCall reads a request from its method, escaped path and body.
-func ReadCall(verb, path, body string) Call {
+func ReadCall(verb, escapedPath, body string) Call {
 	for _, cardPath := range CardPaths {
-		if strings.HasSuffix(path, cardPath) && (verb == http.MethodGet || verb == http.MethodHead) {
+		if strings.HasSuffix(escapedPath, cardPath) && (verb == http.MethodGet || verb == http.MethodHead) {
 			return Call{Name: OpCard, Operation: OpCard}
 		}
 	}
-	var method string
-	var params gjson.Result
-	root := gjson.Parse(body)
-	each(root, func(key string, value gjson.Result) {
-		switch key {
-		case "method":
-			method = value.Str
-		case "params":
-			params = value
-		}
-	})
+	var root gjson.Result
+	if parsed := gjson.Parse(body); parsed.IsObject() {
+		root = parsed
+	}
+	method, params := root.Get("method").Str, root.Get("params")
 	call := Call{Name: method}
 	if method == "" {
-		call, params = restCall(verb, path), root
+		call, params = restCall(verb, escapedPath), root
 	}
 	for _, op := range operations {
 		switch method {
@@ -91,63 +86,36 @@ func ReadCall(verb, path, body string) Call {
 			call.Operation, call.Version = op.name, V03
 		}
 	}
-	if call.Operation != "" {
-		call.readParams(params)
+	if call.Operation == "" {
+		return call
 	}
+	message := either(params, "message", "request")
+	call.Text = summarise(either(message, "parts", "content"))
+	// Beside a taskId, an id is that of a push config.
+	call.TaskID = cmp.Or(call.TaskID, whole(message.Get("taskId")), whole(either(params, "taskId", "id")))
+	call.ContextID = cmp.Or(whole(message.Get("contextId")), whole(params.Get("contextId")))
 	return call
 }
 
-func (c *Call) readParams(params gjson.Result) {
-	var named string
-	each(params, func(key string, value gjson.Result) {
-		switch key {
-		case "message", "request":
-			message := readObject(value)
-			c.TaskID, c.ContextID, c.Text = message.taskID, message.contextID, summarise(message.parts)
-		case "taskId":
-			named = whole(value)
-		case "id": // beside a taskId, it is that of a push config
-			named = cmp.Or(named, whole(value))
-		case "contextId":
-			c.ContextID = whole(value)
-		}
-	})
-	c.TaskID = cmp.Or(c.TaskID, named)
-}
-
 // restCall matches the end of the path, as an agent may sit under any prefix.
-func restCall(verb, path string) Call {
-	segments := strings.Split(path, "/")
+func restCall(verb, escapedPath string) Call {
+	segments := strings.Split(strings.ReplaceAll(escapedPath, "%3A", ":"), "/")
 	for _, op := range operations {
-		route := strings.Split(op.route, "/")
-		from := len(segments) - len(route)
+		from := len(segments) - strings.Count(op.route, "/") - 1
 		if from < 1 || op.verb != "" && op.verb != verb {
 			continue
 		}
-		if taskID, ok := matchRoute(route, segments[from:]); ok {
-			call := Call{Name: op.name, Operation: op.name, Version: V1, TaskID: taskID}
-			if segments[from-1] == "v1" || route[0] == "v1" {
-				call.Version = V03
-			}
-			return call
+		if matches, _ := path.Match(op.route, strings.Join(segments[from:], "/")); !matches { // the routes are well formed
+			continue
 		}
+		call := Call{Name: op.name, Operation: op.name, Version: V1}
+		if segments[from-1] == "v1" || segments[from] == "v1" {
+			call.Version = V03
+		}
+		if action, hasID := strings.CutPrefix(op.route, "tasks/?*"); hasID {
+			call.TaskID, _ = url.PathUnescape(strings.TrimSuffix(segments[from+1], action)) // "" if it is malformed
+		}
+		return call
 	}
 	return Call{}
-}
-
-func matchRoute(route, segments []string) (taskID string, ok bool) {
-	for i, want := range route {
-		got, err := url.PathUnescape(segments[i])
-		if err != nil || got == "" {
-			return "", false
-		}
-		if action, isID := strings.CutPrefix(want, "*"); isID {
-			if taskID, ok = strings.CutSuffix(got, action); !ok {
-				return "", false
-			}
-		} else if want != "+" && want != got {
-			return "", false
-		}
-	}
-	return taskID, true
 }

@@ -1,7 +1,6 @@
 package wire
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 
@@ -45,174 +44,106 @@ func (e Event) Interrupted() bool {
 	return e.State == "INPUT_REQUIRED" || e.State == "AUTH_REQUIRED"
 }
 
+// The names of an event: as the key that wraps it (1.0, and 0.3 over REST), and
+// as the "kind" in it (0.3 over JSON-RPC).
+var kinds = map[string]Kind{
+	"task": KindTask, "message": KindMessage, "msg": KindMessage,
+	"statusUpdate": KindStatus, "artifactUpdate": KindArtifact,
+	"status-update": KindStatus, "artifact-update": KindArtifact,
+}
+
 // ReadEvent reads a response's body or a frame's data.
 func ReadEvent(payload string) Event {
-	// Three levels at most: the JSON-RPC envelope, the wrapper that names the
-	// event (1.0, and 0.3 over REST), and the event.
-	o, kind := readObject(gjson.Parse(payload)), Kind("")
-	if o.result.Exists() {
-		o = readObject(o.result)
+	object := gjson.Parse(payload)
+	if !object.IsObject() {
+		return Event{}
 	}
-	if o.failure.Exists() && o.failure.Type != gjson.Null {
-		return errorEvent(o.failure)
+	if result := object.Get("result"); result.IsObject() {
+		object = result
+	} else if failure := object.Get("error"); failure.IsObject() {
+		return Event{Kind: KindError, Text: strings.TrimSpace(failure.Get("code").String() + " " + failure.Get("message").String())}
+	} else if failure.Type != gjson.Null {
+		return Event{Kind: KindError, Text: failure.String()}
 	}
-	if o.wrapped.Exists() {
-		kind = o.wrapper
-		o = readObject(o.wrapped)
-	}
-	event := Event{
-		Kind: cmp.Or(kind, o.kind()), TaskID: o.taskID, ContextID: o.contextID,
-		Final: o.final, Append: o.append, LastChunk: o.lastChunk,
-	}
-	switch event.Kind {
+	kind, object := unwrap(object)
+	event := Event{Kind: kind, TaskID: whole(object.Get("taskId")), ContextID: whole(object.Get("contextId"))}
+	switch kind {
 	case KindTask:
-		event.TaskID = o.id
-		event.State, event.Text = readStatus(o.status)
-		o.artifacts.ForEach(func(_, artifact gjson.Result) bool {
+		event.TaskID = whole(object.Get("id"))
+		event.State, event.Text = readStatus(object.Get("status"))
+		for _, artifact := range object.Get("artifacts").ForEach {
 			event.Artifacts = append(event.Artifacts, readArtifact(artifact))
-			return true
-		})
-		if event.Text == "" && len(event.Artifacts) > 0 {
-			event.Text = summarise(event.Artifacts[0].parts)
 		}
 	case KindStatus:
-		event.State, event.Text = readStatus(o.status)
+		event.State, event.Text = readStatus(object.Get("status"))
+		event.Final = object.Get("final").Type == gjson.True
 	case KindArtifact:
-		event.Artifacts = []Artifact{readArtifact(o.artifact)}
-		event.Text = summarise(event.Artifacts[0].parts)
+		event.Artifacts = []Artifact{readArtifact(object.Get("artifact"))}
+		event.Append, event.LastChunk = object.Get("append").Type == gjson.True, object.Get("lastChunk").Type == gjson.True
 	case KindMessage:
-		event.Text = summarise(o.parts)
+		event.Text = summarise(either(object, "parts", "content"))
 	case KindList:
-		event.Text = fmt.Sprintf("tasks: %d", o.tasks.Get("#").Int())
+		event.Text = fmt.Sprintf("tasks: %d", object.Get("tasks.#").Int())
 	case KindCard:
-		event.Text = o.name
+		event.Text = object.Get("name").Str
 	default:
 		return Event{}
+	}
+	if event.Text == "" && len(event.Artifacts) > 0 {
+		event.Text = summarise(event.Artifacts[0].parts)
 	}
 	return event
 }
 
-// An object has the members of any A2A object, gathered in one pass.
-type object struct {
-	id, taskID, contextID, name, tag string
-	final, append, lastChunk, isCard bool
-	wrapper                          Kind
-
-	result, failure, wrapped, status, artifact, artifacts, parts, tasks gjson.Result
-}
-
-var wrappers = map[string]Kind{
-	"task": KindTask, "message": KindMessage, "msg": KindMessage,
-	"statusUpdate": KindStatus, "artifactUpdate": KindArtifact,
-}
-
-var tags03 = map[string]Kind{
-	"task": KindTask, "message": KindMessage,
-	"status-update": KindStatus, "artifact-update": KindArtifact,
-}
-
-func readObject(from gjson.Result) (o object) {
-	each(from, func(key string, value gjson.Result) {
-		switch key {
-		case "id", "artifactId":
-			o.id = whole(value)
-		case "taskId":
-			o.taskID = whole(value)
-		case "contextId":
-			o.contextID = whole(value)
-		case "name":
-			o.name = value.Str
-		case "kind":
-			o.tag = value.Str
-		case "final":
-			o.final = value.Type == gjson.True
-		case "append":
-			o.append = value.Type == gjson.True
-		case "lastChunk":
-			o.lastChunk = value.Type == gjson.True
-		case "result":
-			o.result = value
-		case "error":
-			o.failure = value
-		case "status":
-			o.status = value
-		case "artifact":
-			o.artifact = value
-		case "artifacts":
-			o.artifacts = value
-		case "parts", "content":
-			o.parts = value
-		case "tasks":
-			o.tasks = value
-		case "skills", "capabilities":
-			o.isCard = true
-		default:
-			if kind, ok := wrappers[key]; ok && value.IsObject() {
-				o.wrapper, o.wrapped = kind, value
-			}
+// unwrap goes by the wrapper, else by 0.3's tag, else by shape: 1.0 gives a read
+// task with no wrapper, and a tag may lie beyond the end of the capture.
+func unwrap(object gjson.Result) (Kind, gjson.Result) {
+	for key, value := range object.ForEach {
+		if kind := kinds[key.Str]; kind != "" && value.IsObject() {
+			return kind, value
+		} else if kind := kinds[value.Str]; kind != "" && key.Str == "kind" {
+			return kind, object
 		}
-	})
-	return o
-}
-
-// kind goes by 0.3's tag, else by shape: 1.0 gives a read task with no wrapper,
-// and a tag may lie beyond the end of the capture.
-func (o *object) kind() Kind {
-	switch {
-	case tags03[o.tag] != "":
-		return tags03[o.tag]
-	case o.artifact.IsObject():
-		return KindArtifact
-	case o.id != "" && (o.status.IsObject() || o.artifacts.IsArray()):
-		return KindTask
-	case o.status.IsObject():
-		return KindStatus
-	case o.tasks.Exists():
-		return KindList
-	case o.isCard:
-		return KindCard
 	}
-	return ""
+	switch status := object.Get("status"); {
+	case object.Get("artifact").IsObject():
+		return KindArtifact, object
+	case whole(object.Get("id")) != "" && (status.IsObject() || object.Get("artifacts").IsArray()):
+		return KindTask, object
+	case status.IsObject():
+		return KindStatus, object
+	case object.Get("tasks").Exists():
+		return KindList, object
+	case either(object, "skills", "capabilities").Exists():
+		return KindCard, object
+	}
+	return "", object
 }
 
 func readStatus(status gjson.Result) (state, text string) {
-	each(status, func(key string, value gjson.Result) {
-		switch key {
-		case "state":
-			state = strings.TrimPrefix(strings.ToUpper(strings.ReplaceAll(whole(value), "-", "_")), "TASK_STATE_")
-		case "message", "update":
-			text = summarise(readObject(value).parts)
-		}
-	})
+	state = strings.TrimPrefix(strings.ToUpper(strings.ReplaceAll(whole(status.Get("state")), "-", "_")), "TASK_STATE_")
 	if state == "CANCELLED" { // as 0.3's proto spells it
 		state = "CANCELED"
 	}
-	return state, text
+	return state, summarise(either(either(status, "message", "update"), "parts", "content"))
 }
 
-func errorEvent(failure gjson.Result) Event {
-	text := failure.String()
-	if failure.IsObject() {
-		text = strings.TrimSpace(failure.Get("code").String() + " " + failure.Get("message").String())
+// either returns the first member that an object has, for what the generations
+// and bindings name differently.
+func either(object gjson.Result, names ...string) (member gjson.Result) {
+	for _, name := range names {
+		if member = object.Get(name); member.Exists() {
+			break
+		}
 	}
-	return Event{Kind: KindError, Text: text}
-}
-
-// each visits the members of an object, and nothing of any other value.
-func each(from gjson.Result, visit func(key string, value gjson.Result)) {
-	if from.IsObject() {
-		from.ForEach(func(key, value gjson.Result) bool {
-			visit(key.Str, value)
-			return true
-		})
-	}
+	return member
 }
 
 const cutMark = "…"
 
-// Mend closes the string in which a capture may have stopped, so that its start
+// CloseString closes the string in which a capture may have stopped, so that its start
 // can still be read. If it stopped elsewhere, the addition is never looked at.
-func Mend(cut string) string {
+func CloseString(cut string) string {
 	const longestEscape = len(`\u0000`)
 	if at := strings.LastIndexByte(cut, '\\'); at >= 0 && at > len(cut)-longestEscape {
 		cut = strings.TrimRight(cut[:at], `\`)
@@ -220,7 +151,7 @@ func Mend(cut string) string {
 	return cut + cutMark + `"`
 }
 
-// whole returns a string unless [Mend] closed it: half an id names nothing.
+// whole returns a string unless [CloseString] closed it: half an id names nothing.
 func whole(value gjson.Result) string {
 	if strings.HasSuffix(value.Str, cutMark) {
 		return ""

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"cmp"
+	"encoding/json"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -17,65 +18,53 @@ type Artifact struct {
 }
 
 func readArtifact(from gjson.Result) Artifact {
-	o := readObject(from)
-	return Artifact{ID: o.id, Name: o.name, parts: o.parts}
+	return Artifact{ID: whole(either(from, "artifactId", "id")), Name: from.Get("name").Str, parts: from.Get("parts")}
 }
 
-// A Part is a part as a person would want it shown.
-type Part struct {
+// MarshalJSON reads the artifact's parts, which is left until the page wants them.
+func (a Artifact) MarshalJSON() ([]byte, error) {
+	parts := []part{}
+	for _, value := range a.parts.ForEach {
+		if part := readPart(value); part.Kind != "" {
+			parts = append(parts, part)
+		}
+	}
+	return json.Marshal(struct {
+		ID    string `json:"id"`
+		Name  string `json:"name,omitempty"`
+		Parts []part `json:"parts"`
+	}{a.ID, a.Name, parts})
+}
+
+// A part is in the form in which a person would want it shown.
+type part struct {
 	Kind string `json:"kind"` // text, data or file
 	// Text is the text, the data as JSON, or the file's name, type and address.
 	Text string `json:"text"`
 }
 
-// Parts reads the artifact's parts, which is left until somebody wants them.
-func (a Artifact) Parts() []Part {
-	var all []Part
-	a.parts.ForEach(func(_, value gjson.Result) bool {
-		if part := readPart(value); part.Kind != "" {
-			all = append(all, part)
-		}
-		return true
-	})
-	return all
-}
-
-func readPart(from gjson.Result) (part Part) {
-	var name, mediaType, address string
-	var visit func(key string, value gjson.Result)
-	inFile := false
-	visit = func(key string, value gjson.Result) {
-		switch key {
-		case "text":
-			part = Part{"text", value.Str}
-		case "data":
-			part = Part{"data", value.Raw}
-		case "raw":
-			part.Kind = "file"
-		case "url", "uri", "fileWithUri":
-			part.Kind, address = "file", value.Str
-		case "filename", "name":
-			name = value.Str
-		case "mediaType", "mimeType":
-			mediaType = value.Str
-		case "file": // 0.3 keeps a file's members one level down
-			if !inFile {
-				part.Kind, inFile = "file", true
-				each(value, visit)
-			}
-		}
+func readPart(from gjson.Result) part {
+	if text := from.Get("text"); text.Exists() {
+		return part{"text", text.Str}
 	}
-	each(from, visit)
-	if part.Kind == "file" {
-		part.Text = strings.Join(strings.Fields(cmp.Or(name, "(no name)")+" "+mediaType+" "+address), " ")
+	if data := from.Get("data"); data.Exists() {
+		return part{"data", data.Raw}
 	}
-	return part
+	if !either(from, "raw", "url", "file").Exists() {
+		return part{}
+	}
+	// 0.3 keeps a file's members one level down.
+	name := cmp.Or(either(from, "filename", "file.name").Str, "(no name)")
+	mediaType, address := either(from, "mediaType", "file.mimeType").Str, either(from, "url", "file.uri", "file.fileWithUri").Str
+	return part{"file", strings.Join(strings.Fields(name+" "+mediaType+" "+address), " ")}
 }
 
 // summarise gives the text of some parts, with a word in place of the others.
 func summarise(parts gjson.Result) (summary string) {
-	parts.ForEach(func(_, value gjson.Result) bool {
-		if summary != "" {
+	for _, value := range parts.ForEach {
+		if len(summary) >= summaryBytes {
+			break
+		} else if summary != "" {
 			summary += " "
 		}
 		switch part := readPart(value); part.Kind {
@@ -86,7 +75,6 @@ func summarise(parts gjson.Result) (summary string) {
 		case "file":
 			summary += "[file " + part.Text + "]"
 		}
-		return len(summary) < summaryBytes
-	})
+	}
 	return summary
 }

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
@@ -20,6 +21,9 @@ func TestReadCall(t *testing.T) {
 		{"POST /v1/message:send", `{"message":{"content":[{"text":"hi"}]}}`, Call{"SendMessage", "SendMessage", V03, "", "", "hi"}},
 		{"POST /tasks/a%2Fb:cancel", "", Call{"CancelTask", "CancelTask", V1, "a/b", "", ""}},
 		{"GET /tasks/t:subscribe", "", Call{"SubscribeToTask", "SubscribeToTask", V1, "t", "", ""}},
+		{"POST /v1/tasks/t%3Acancel", "", Call{"CancelTask", "CancelTask", V03, "t", "", ""}},
+		{"DELETE /tasks/t/pushNotificationConfigs/c", "", Call{"DeleteTaskPushNotificationConfig", "DeleteTaskPushNotificationConfig", V1, "t", "", ""}},
+		{"GET /tasks/", "", Call{}},
 		{"GET /tasks/t", "", Call{"GetTask", "GetTask", V1, "t", "", ""}},
 		{"GET /tasks", "", Call{"ListTasks", "ListTasks", V1, "", "", ""}},
 		{"GET /v1/card", "", Call{OpExtendedCard, OpExtendedCard, V03, "", "", ""}},
@@ -61,7 +65,10 @@ func show(e Event) string {
 	}
 	words := strings.Fields(text)
 	for _, a := range e.Artifacts {
-		words = append(words, fmt.Sprint(a.ID, a.Parts()))
+		var shown struct{ Parts []part }
+		encoded, _ := json.Marshal(a)
+		_ = json.Unmarshal(encoded, &shown)
+		words = append(words, fmt.Sprint(a.ID, shown.Parts))
 	}
 	return strings.Join(words, " ")
 }
@@ -79,12 +86,12 @@ func TestEveryCutOfAnEventIsReadAsFarAsItGoes(t *testing.T) {
 	const whole = `{"result":{"statusUpdate":{"taskId":"task-1","status":{"state":"TASK_STATE_WORKING","message":{"parts":[{"text":"a\\b\u00e9 and more"}]}}}}}`
 	text := ReadEvent(whole).Text
 	for end := range len(whole) {
-		e := ReadEvent(Mend(whole[:end]))
+		e := ReadEvent(CloseString(whole[:end]))
 		if e.TaskID != "" && e.TaskID != "task-1" || e.State != "" && e.State != "WORKING" || !strings.HasPrefix(text, strings.TrimSuffix(e.Text, "…")) {
 			t.Errorf("%s gave %+v", whole[:end], e)
 		}
 	}
-	if got := show(ReadEvent(Mend(whole[:len(whole)-13]))); got != `status task-1 WORKING a\bé and…` {
+	if got := show(ReadEvent(CloseString(whole[:len(whole)-13]))); got != `status task-1 WORKING a\bé and…` {
 		t.Errorf("got %s", got)
 	}
 }
@@ -94,14 +101,12 @@ func FuzzRead(f *testing.F) {
 		f.Add("/tasks/t:cancel", payload)
 	}
 	f.Fuzz(func(t *testing.T, path, payload string) {
-		for _, body := range []string{payload, Mend(payload)} {
+		for _, body := range []string{payload, CloseString(payload)} {
 			if call := ReadCall("POST", path, body); call.Operation == "" && call != (Call{Name: call.Name}) {
 				t.Errorf("no operation, yet %+v", call)
 			}
 			if e := ReadEvent(body); e.Kind == "" && show(e) != "" || e.Kind == KindArtifact && len(e.Artifacts) != 1 {
 				t.Errorf("read %s", show(e))
-			} else {
-				show(e)
 			}
 		}
 	})
