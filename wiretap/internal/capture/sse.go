@@ -77,8 +77,8 @@ func (s *Splitter) Rest() Sample {
 }
 
 // Payload returns the data lines of a frame, joined as a client would join
-// them. A frame with none, such as a keep-alive comment, gives false.
-func Payload(frame string) (string, bool) {
+// them. A frame with none, such as a keep-alive comment, gives "".
+func Payload(frame string) string {
 	var lines []string
 	for byLF := range strings.SplitSeq(strings.TrimPrefix(frame, "\ufeff"), "\n") {
 		for line := range strings.SplitSeq(byLF, "\r") {
@@ -87,5 +87,5 @@ func Payload(frame string) (string, bool) {
 			}
 		}
 	}
-	return strings.Join(lines, "\n"), len(lines) > 0
+	return strings.Join(lines, "\n")
 }

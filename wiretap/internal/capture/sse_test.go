@@ -18,7 +18,7 @@ func split(stream string, read, limit int) (frames []Sample, rest Sample) {
 func payloads(frames []Sample) []string {
 	var all []string
 	for _, frame := range frames {
-		if data, ok := Payload(frame.Data); ok {
+		if data := Payload(frame.Data); data != "" {
 			all = append(all, data)
 		}
 	}
@@ -59,6 +59,7 @@ func FuzzSplitter(f *testing.F) {
 			}
 		}
 
+		want = slices.DeleteFunc(want, func(payload string) bool { return payload == "" })
 		frames, rest := split(stream, int(read)+1, len(stream))
 		if got := payloads(frames); !slices.Equal(got, want) && !strings.Contains(stream, "\ufeff") {
 			t.Errorf("got %q, want %q", got, want)

@@ -122,6 +122,17 @@ func TestTokenGuardsOnlyAWiderBind(t *testing.T) {
 	}
 }
 
+func TestCardThatBreaksOffStaysBroken(t *testing.T) {
+	r := start(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Length", "100")
+		_, _ = io.WriteString(w, `{"url":"http://agent.example/"}`)
+	})
+	if got, err := io.ReadAll(r.do(http.MethodGet, cardPath, nil).Body); err == nil {
+		t.Errorf("it ended in good order after %s", got)
+	}
+	r.wantStory("request response:upstream_broke")
+}
+
 // With PUBLIC_URL, the card has a path that a proxy strips, and that the agent does not serve.
 func TestCardLosesThePathUnderWhichTheAgentIsPublished(t *testing.T) {
 	for location, want := range map[string]string{

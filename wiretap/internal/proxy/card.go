@@ -39,11 +39,10 @@ func (x *exchange) rewriteCard(response *http.Response) {
 	}
 	source := response.Body
 	original, err := io.ReadAll(io.LimitReader(source, maxCardBytes+1))
-	if err != nil {
-		response.Body = readCloser{io.MultiReader(bytes.NewReader(original), failedReader{err}), source}
-		return
-	}
 	response.Body = readCloser{io.MultiReader(bytes.NewReader(original), source), source}
+	if err != nil {
+		return // the transport repeats it at the next read
+	}
 
 	var rewritten string
 	var left []string
@@ -84,11 +83,6 @@ func (x *exchange) cardBase(header http.Header) string {
 	}
 	return x.proxy.target.EscapedPath()
 }
-
-// failedReader repeats an error, which a body need not do on a second read.
-type failedReader struct{ err error }
-
-func (f failedReader) Read([]byte) (int, error) { return 0, f.err }
 
 // readCloser joins a reader with the closer of the body that it draws on.
 type readCloser struct {

@@ -87,7 +87,7 @@ func (x *Exchange) Frame(frame capture.Sample) {
 		x.frames++
 		x.size += frame.Size
 		r := &Record{Type: TypeFrame}
-		payload, _ := capture.Payload(x.keepBody(r, frame, nil))
+		payload := capture.Payload(x.keepBody(r, frame, nil))
 		event := x.keepEvent(r, payload)
 		if event.Kind == "" {
 			r.Text = cmp.Or(payload, strings.TrimSpace(r.Body))
