@@ -6,6 +6,7 @@ require (
 	github.com/a2aproject/a2a-go/v2 v2.7.0
 	github.com/coder/acp-go-sdk v0.20.0
 	github.com/google/go-cmp v0.7.0
+	github.com/google/renameio/v2 v2.0.2
 	go.uber.org/goleak v1.3.0
 	google.golang.org/grpc v1.83.2
 )

@@ -6,11 +6,11 @@ import (
 	"net"
 	"net/http"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/a2aproject/a2a-go/v2/a2asrv"
 	"google.golang.org/grpc"
 )
 
@@ -23,12 +23,13 @@ type Agent struct {
 	// GRPCAddr is the host and port of gRPC, if it is served.
 	GRPCAddr string
 
-	script Script
-	ctx    context.Context // ends at Close
-	stop   context.CancelFunc
-	http   *http.Server
-	grpc   *grpc.Server
-	wg     sync.WaitGroup
+	script  Script
+	handler handler
+	ctx     context.Context // ends at Close
+	stop    context.CancelFunc
+	http    *http.Server
+	grpc    *grpc.Server
+	wg      sync.WaitGroup
 
 	mu       sync.Mutex
 	changed  chan struct{} // closed and replaced when a request comes or goes, or a gate opens
@@ -37,6 +38,7 @@ type Agent struct {
 	active   int
 	gates    map[string]bool
 	tasks    tasks
+	watchers map[*call]bool // they hear what other calls play for their task
 }
 
 // New starts an agent that lasts as long as the test.
@@ -56,24 +58,21 @@ func Start(script Script) (*Agent, error) {
 	if err != nil {
 		return nil, err
 	}
-	if prefix := strings.Trim(script.Prefix, "/"); prefix != "" {
-		script.Prefix = "/" + prefix
-	} else {
-		script.Prefix = ""
-	}
 	listener, err := net.Listen("tcp", script.Addr)
 	if err != nil {
 		return nil, err
 	}
 	base := "http://" + listener.Addr().String() + script.Prefix
 	a := &Agent{
-		URL:     base + "/",
-		CardURL: base + cardPath,
-		script:  script,
-		changed: make(chan struct{}),
-		calls:   map[Method]int{},
-		gates:   map[string]bool{},
+		URL:      base + "/",
+		CardURL:  base + cardPath,
+		script:   script,
+		changed:  make(chan struct{}),
+		calls:    map[Method]int{},
+		gates:    map[string]bool{},
+		watchers: map[*call]bool{},
 	}
+	a.handler = handler{a2asrv.NewHandler(nil).(*a2asrv.InterceptedHandler).Handler, a} // the wrapper would refuse 0.3
 	a.ctx, a.stop = context.WithCancel(context.Background())
 	for _, task := range script.Tasks {
 		a.tasks.apply(task.TaskInfo(), task)
@@ -150,7 +149,10 @@ func (a *Agent) Idle(ctx context.Context) error {
 func (a *Agent) Task(id a2a.TaskID) *a2a.Task {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return a.tasks.snapshot(id)
+	if task := a.tasks.byID[id]; task != nil {
+		return copyTask(task)
+	}
+	return nil
 }
 
 // record notes a request, and gives the number of earlier ones with its method.

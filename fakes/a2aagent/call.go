@@ -13,20 +13,20 @@ import (
 // A call is one request's script. The script runs in a goroutine of its own, so
 // that it can outlive the request, and queues what the request is to send.
 type call struct {
-	agent  *Agent
-	req    Request
-	ids    a2a.TaskInfo
-	wire   *wire
-	before *a2a.Task          // the task that a reply continues, as the reply found it
-	stop   context.CancelFunc // stops the script
-	gone   chan struct{}      // closed when the request is over
-	wake   chan struct{}      // the queue has grown
-	rest   chan struct{}      // another call has settled the task
+	agent   *Agent
+	req     Request
+	ids     a2a.TaskInfo
+	wire    *wire
+	before  *a2a.Task          // the task that a reply continues, as the reply found it
+	stop    context.CancelFunc // stops the script
+	gone    chan struct{}      // closed when the request is over
+	wake    chan struct{}      // the queue has grown
+	settled chan struct{}      // another call has settled the task
 
 	// Guarded by the agent's lock.
-	queue    []output
-	detached bool // nobody reads the queue any more
-	filed    bool // the caller's message is in the task's history
+	queue     []output
+	detached  bool // nobody reads the queue any more
+	inHistory bool // the caller's message is in the task's history
 }
 
 // An output is an event, or else a step that acts on the response.
@@ -42,7 +42,7 @@ func (a *Agent) begin(ctx context.Context, edit func(*Request)) *call {
 	steps := a.script.stepsFor(req, nth)
 	c := &call{
 		agent: a, req: req, wire: w,
-		gone: make(chan struct{}), wake: make(chan struct{}, 1), rest: make(chan struct{}, 1),
+		gone: make(chan struct{}), wake: make(chan struct{}, 1), settled: make(chan struct{}, 1),
 	}
 	scriptCtx, stop := context.WithCancel(a.ctx)
 	c.stop = stop
@@ -67,7 +67,7 @@ func (a *Agent) begin(ctx context.Context, edit func(*Request)) *call {
 		steps = unscripted(req, stored)
 	}
 	if req.Method == Send {
-		a.tasks.watch(c)
+		a.watchers[c] = true
 	}
 	if a.ctx.Err() == nil {
 		a.wg.Go(func() { c.play(scriptCtx, steps) })
@@ -121,7 +121,7 @@ func unscripted(req Request, stored *a2a.Task) []Step {
 func (c *call) play(ctx context.Context, steps []Step) {
 	defer c.locked(func() {
 		c.stop()
-		c.agent.tasks.unwatch(c)
+		delete(c.agent.watchers, c)
 		c.push(output{step: End().spec})
 	})
 	for _, step := range steps {
@@ -175,13 +175,13 @@ func (c *call) follow(ctx context.Context) {
 		task := copyTask(c.task())
 		state = task.Status.State
 		c.push(output{event: task})
-		c.agent.tasks.watch(c)
+		c.agent.watchers[c] = true
 	})
 	if settled(state) {
 		return
 	}
 	select {
-	case <-c.rest:
+	case <-c.settled:
 	case <-c.gone:
 	case <-ctx.Done():
 	}
@@ -196,8 +196,8 @@ func (c *call) locked(f func()) {
 // task gives the call's stored task, which the first event creates.
 func (c *call) task() *a2a.Task {
 	task := c.agent.tasks.findOrMake(c.ids)
-	if c.req.Message != nil && !c.filed {
-		task.History, c.filed = append(task.History, messageWithIDs(c.req.Message, c.ids)), true
+	if c.req.Message != nil && !c.inHistory {
+		task.History, c.inHistory = append(task.History, messageWithIDs(c.req.Message, c.ids)), true
 	}
 	return task
 }
@@ -214,13 +214,13 @@ func (c *call) publish(ctx context.Context, event a2a.Event) {
 	}
 	c.task()
 	c.agent.tasks.apply(event.TaskInfo(), event)
-	for _, other := range c.agent.tasks.watchers[event.TaskInfo().TaskID] {
-		if other == c {
+	for other := range c.agent.watchers {
+		if other == c || other.ids.TaskID != event.TaskInfo().TaskID {
 			continue
 		}
 		other.push(output{event: event})
 		if settled(stateOf(event)) {
-			signal(other.rest)
+			signal(other.settled)
 		}
 		// A cancel that ends the task also ends the work on it.
 		if c.req.Method == Cancel && stateOf(event).Terminal() {
@@ -244,7 +244,7 @@ func signal(ch chan struct{}) {
 }
 
 // events gives the request its events, and carries out the steps that act on
-// the response in their place among them.
+// the response in their order among them.
 func (c *call) events(ctx context.Context) iter.Seq2[a2a.Event, error] {
 	return func(yield func(a2a.Event, error) bool) {
 		defer close(c.gone)

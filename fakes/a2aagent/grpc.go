@@ -6,6 +6,7 @@ import (
 	"net/http"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/a2aproject/a2a-go/v2/a2acompat/a2av0"
 	grpcv0 "github.com/a2aproject/a2a-go/v2/a2agrpc/v0"
 	grpcv1 "github.com/a2aproject/a2a-go/v2/a2agrpc/v1"
 	"google.golang.org/grpc"
@@ -16,11 +17,7 @@ import (
 
 // serveGRPC listens on a free port of the host that HTTP is on.
 func (a *Agent) serveGRPC(beside net.Addr) error {
-	host, _, err := net.SplitHostPort(beside.String())
-	if err != nil {
-		return err
-	}
-	listener, err := net.Listen("tcp", net.JoinHostPort(host, "0"))
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: beside.(*net.TCPAddr).IP})
 	if err != nil {
 		return err
 	}
@@ -40,10 +37,10 @@ func (a *Agent) serveGRPC(beside net.Addr) error {
 			})
 		}),
 	)
-	if a.script.Version == legacyVersion {
-		grpcv0.NewHandler(handler{a}).RegisterWith(a.grpc)
+	if a.script.Version == a2av0.Version {
+		grpcv0.NewHandler(a.handler).RegisterWith(a.grpc)
 	} else {
-		grpcv1.NewHandler(handler{a}).RegisterWith(a.grpc)
+		grpcv1.NewHandler(a.handler).RegisterWith(a.grpc)
 	}
 	a.wg.Go(func() { _ = a.grpc.Serve(listener) }) // returns when Close is called
 	return nil

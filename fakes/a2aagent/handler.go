@@ -7,11 +7,16 @@ import (
 	"strconv"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/a2aproject/a2a-go/v2/a2asrv"
 )
 
 // handler puts the scripts behind the SDK's transports. The SDK's own request
 // handler would not do: it refuses the event orders that a test wants to send.
-type handler struct{ agent *Agent }
+// It is left the calls that are not played, which it refuses.
+type handler struct {
+	a2asrv.RequestHandler
+	agent *Agent
+}
 
 func (h handler) send(ctx context.Context, req *a2a.SendMessageRequest, streaming bool) *call {
 	return h.agent.begin(ctx, func(r *Request) {
@@ -121,24 +126,4 @@ func (h handler) ListTasks(ctx context.Context, req *a2a.ListTasksRequest) (*a2a
 		page.Tasks, page.NextPageToken = page.Tasks[:page.PageSize], strconv.Itoa(offset+page.PageSize)
 	}
 	return page, nil
-}
-
-func (handler) GetTaskPushConfig(context.Context, *a2a.GetTaskPushConfigRequest) (*a2a.PushConfig, error) {
-	return nil, a2a.ErrPushNotificationNotSupported
-}
-
-func (handler) ListTaskPushConfigs(context.Context, *a2a.ListTaskPushConfigRequest) (*a2a.ListTaskPushConfigResponse, error) {
-	return nil, a2a.ErrPushNotificationNotSupported
-}
-
-func (handler) CreateTaskPushConfig(context.Context, *a2a.PushConfig) (*a2a.PushConfig, error) {
-	return nil, a2a.ErrPushNotificationNotSupported
-}
-
-func (handler) DeleteTaskPushConfig(context.Context, *a2a.DeleteTaskPushConfigRequest) error {
-	return a2a.ErrPushNotificationNotSupported
-}
-
-func (handler) GetExtendedAgentCard(context.Context, *a2a.GetExtendedAgentCardRequest) (*a2a.AgentCard, error) {
-	return nil, a2a.ErrExtendedCardNotConfigured
 }

@@ -25,10 +25,10 @@ const (
 type connKey struct{}
 
 func (a *Agent) serveHTTP(listener net.Listener) {
-	rpc, rest := a2asrv.NewJSONRPCHandler(handler{a}), a2asrv.NewRESTHandler(handler{a})
+	rpc, rest := a2asrv.NewJSONRPCHandler(a.handler), a2asrv.NewRESTHandler(a.handler)
 	var card any = a.card()
-	if a.script.Version == legacyVersion {
-		rpc, rest = a2av0.NewJSONRPCHandler(handler{a}), a2av0.NewRESTHandler(handler{a})
+	if a.script.Version == a2av0.Version {
+		rpc, rest = a2av0.NewJSONRPCHandler(a.handler), a2av0.NewRESTHandler(a.handler)
 		card = a2av0.FromV1AgentCard(card.(*a2a.AgentCard))
 	}
 	serveCard := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -11,11 +11,15 @@
 package a2aagent
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
+	"path"
 	"slices"
+	"strings"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/a2aproject/a2a-go/v2/a2acompat/a2av0"
 )
 
 // Script describes an agent. The zero Script is a streaming A2A 1.0 agent on
@@ -116,19 +120,12 @@ func (r Request) Text() string {
 	return string(text)
 }
 
-const legacyVersion a2a.ProtocolVersion = "0.3"
-
 func (s Script) withDefaults() (Script, error) {
-	if s.Addr == "" {
-		s.Addr = "127.0.0.1:0"
-	}
-	if s.Name == "" {
-		s.Name = "Scripted agent"
-	}
-	if s.Version == "" {
-		s.Version = a2a.Version
-	}
-	if s.Version != a2a.Version && s.Version != legacyVersion {
+	s.Addr = cmp.Or(s.Addr, "127.0.0.1:0")
+	s.Name = cmp.Or(s.Name, "Scripted agent")
+	s.Version = cmp.Or(s.Version, a2a.Version)
+	s.Prefix = strings.TrimSuffix(path.Join("/", s.Prefix), "/")
+	if s.Version != a2a.Version && s.Version != a2av0.Version {
 		return s, fmt.Errorf("version %q is not spoken: use 1.0 or 0.3", s.Version)
 	}
 	if len(s.Transports) == 0 {

@@ -159,6 +159,15 @@ func TestRespondChoosesByRequestAndControlsWorkOverHTTP(t *testing.T) {
 	}
 }
 
+func TestCallsThatAreNotPlayedAreRefused(t *testing.T) {
+	agent := fake.New(t, fake.Script{})
+	for method, code := range map[string]string{"GetExtendedAgentCard": "-32007", "ListTaskPushNotificationConfigs": "-32003"} {
+		if _, body, err := post(t, agent, method); err != nil || !strings.Contains(body, code) {
+			t.Errorf("%s gave %s, %v", method, body, err)
+		}
+	}
+}
+
 func TestMistakesInAScriptAreNamed(t *testing.T) {
 	for text, want := range map[string]string{
 		`{"onSend":[[{"do":"dance"}]]}`:          "dance",

@@ -15,8 +15,6 @@ type tasks struct {
 	all  []*a2a.Task
 	byID map[a2a.TaskID]*a2a.Task
 	made int
-	// watchers are the calls that hear what other calls play for a task.
-	watchers map[a2a.TaskID][]*call
 }
 
 func (t *tasks) newIDs(contextID string) a2a.TaskInfo {
@@ -67,31 +65,6 @@ func (t *tasks) apply(ids a2a.TaskInfo, event a2a.Event) {
 		default:
 			task.Artifacts[i] = copyArtifact(event.Artifact)
 		}
-	}
-}
-
-func (t *tasks) snapshot(id a2a.TaskID) *a2a.Task {
-	if task := t.byID[id]; task != nil {
-		return copyTask(task)
-	}
-	return nil
-}
-
-func (t *tasks) watch(c *call) {
-	if t.watchers == nil {
-		t.watchers = map[a2a.TaskID][]*call{}
-	}
-	if id := c.ids.TaskID; !slices.Contains(t.watchers[id], c) {
-		t.watchers[id] = append(t.watchers[id], c)
-	}
-}
-
-func (t *tasks) unwatch(c *call) {
-	id := c.ids.TaskID
-	if rest := slices.DeleteFunc(t.watchers[id], func(other *call) bool { return other == c }); len(rest) > 0 {
-		t.watchers[id] = rest
-	} else {
-		delete(t.watchers, id)
 	}
 }
 

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/google/renameio/v2/maybe"
 )
 
 const (
@@ -64,11 +66,7 @@ func Prepare(dir string, script Script, program ...string) (*Agent, error) {
 func (a *Agent) Rewrite(script Script) error {
 	script.Dir = a.Dir
 	a.script = script
-	draft := a.scriptPath() + ".new"
-	if err := os.WriteFile(draft, mustJSON(script), 0o600); err != nil {
-		return err
-	}
-	return os.Rename(draft, a.scriptPath())
+	return maybe.WriteFile(a.scriptPath(), mustJSON(script), 0o600)
 }
 
 func (a *Agent) scriptPath() string { return filepath.Join(a.Dir, "script.json") }

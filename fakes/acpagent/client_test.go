@@ -127,12 +127,12 @@ func (c *client) call(method string, params object, result any) error {
 	return json.Unmarshal(raw, result)
 }
 
-func (c *client) place() object { return object{"cwd": c.cwd, "mcpServers": []any{}} }
+func (c *client) sessionParams() object { return object{"cwd": c.cwd, "mcpServers": []any{}} }
 
 func (c *client) newSession() (session acp.NewSessionResponse) {
 	c.t.Helper()
 	check(c.t, c.call("initialize", object{"protocolVersion": 1}, &acp.InitializeResponse{}))
-	check(c.t, c.call("session/new", c.place(), &session))
+	check(c.t, c.call("session/new", c.sessionParams(), &session))
 	c.session = session.SessionId
 	return session
 }

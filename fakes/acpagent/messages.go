@@ -105,9 +105,10 @@ func ShellTool(id, line string) Tool {
 	return Tool{ID: id, Title: line, Kind: "execute", Input: object{"command": line}}
 }
 
-func (t Tool) fields() object {
+// fields gives the tool call as a session/update of this kind, or bare for "".
+func (t Tool) fields(update string) object {
 	fields := object{"toolCallId": t.ID}
-	for key, value := range map[string]string{"title": t.Title, "kind": t.Kind, "status": t.Status} {
+	for key, value := range map[string]string{"sessionUpdate": update, "title": t.Title, "kind": t.Kind, "status": t.Status} {
 		if value != "" {
 			fields[key] = value
 		}
@@ -138,17 +139,11 @@ func absolute(path string) string {
 // ToolCall announces a tool call, which is "pending" unless it has a status.
 func ToolCall(tool Tool) Step {
 	tool.Status, tool.Title = cmp.Or(tool.Status, "pending"), cmp.Or(tool.Title, tool.ID)
-	update := tool.fields()
-	update["sessionUpdate"] = "tool_call"
-	return Update(update)
+	return Update(tool.fields("tool_call"))
 }
 
 // ToolUpdate changes the fields of a tool call that are set.
-func ToolUpdate(tool Tool) Step {
-	update := tool.fields()
-	update["sessionUpdate"] = "tool_call_update"
-	return Update(update)
-}
+func ToolUpdate(tool Tool) Step { return Update(tool.fields("tool_call_update")) }
 
 // ToolStatus changes a tool call's status: "in_progress", "completed" or "failed".
 func ToolStatus(id, status string) Step { return ToolUpdate(Tool{ID: id, Status: status}) }
@@ -175,7 +170,7 @@ var usualOptions = []Option{
 // Outside the mode that asks, the agent approves itself and sends nothing, as
 // real ones do. The {{answer}} is then "unasked".
 func Permission(tool Tool, options ...Option) Step {
-	params := object{"toolCall": tool.fields()}
+	params := object{"toolCall": tool.fields("")}
 	if len(options) > 0 {
 		params["options"] = options
 	}

@@ -36,7 +36,7 @@ func (p *process) lookup(name string) (string, bool) {
 	case "pid":
 		return strconv.Itoa(os.Getpid()), true
 	case "start":
-		return strconv.Itoa(p.start), true
+		return strconv.Itoa(p.record.start), true
 	case "dir":
 		return p.script.Dir, true
 	}

@@ -1,11 +1,13 @@
 package acpagent
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
 	"os"
+	"slices"
 	"sync"
 	"time"
 )
@@ -60,7 +62,28 @@ func (pl *player) play(ctx context.Context, steps []Step) {
 
 // do runs one step, and reports whether it succeeded.
 func (pl *player) do(ctx context.Context, s spec) bool {
+	p := pl.process
 	switch s.Do {
+	// What the agent tells the client.
+	case "say":
+		text := pl.text(s.Text)
+		pl.editTurn(func(t *turn) { t.answer.WriteString(text) })
+		pl.update(chunk("agent_message_chunk", s.ID, text))
+	case "think":
+		pl.update(chunk("agent_thought_chunk", s.ID, pl.text(s.Text)))
+	case "flood":
+		p.record.add(Entry{Kind: KindOut, Text: fmt.Sprintf("flood of %d chunks", s.Count)})
+		pl.flood(ctx, s.Count)
+	case "update":
+		pl.update(pl.json(s.Params))
+	case "notify":
+		p.conn.notify(s.Method, pl.withSession(pl.json(s.Params)))
+	case "usage":
+		pl.editTurn(func(t *turn) { t.usage = s.Params })
+	case "mode":
+		pl.switchMode(s.ID)
+
+	// What it asks of the client.
 	case "request":
 		return pl.request(ctx, s.Method, pl.json(s.Params), nil)
 	case "permission":
@@ -69,6 +92,8 @@ func (pl *player) do(ctx context.Context, s spec) bool {
 		return pl.ask(ctx, s)
 	case "awaitOutput":
 		return pl.awaitOutput(ctx, pl.text(s.Text))
+
+	// What it does itself.
 	case "putFile":
 		return pl.outcome("", pl.putFile(s))
 	case "getFile":
@@ -78,57 +103,22 @@ func (pl *player) do(ctx context.Context, s spec) bool {
 		return pl.outcome(pl.run(ctx, s.Argv))
 	case "spawn":
 		return pl.outcome("", pl.spawn(s.Child))
-	case "say", "think", "flood", "oversize", "update", "mode", "usage", "notify":
-		pl.tell(ctx, s)
-	case "stop", "fail", "reply", "proceed":
-		pl.respond(s)
-	case "steps", "together", "parallel", "background", "repeat", "firstStarts", "afterStarts":
-		pl.compose(ctx, s)
-	case "sleep", "stall", "waitForFile", "waitForCancel":
-		pl.wait(ctx, s)
-	default:
-		pl.misbehave(s)
-	}
-	return true
-}
+	case "mark":
+		p.record.add(Entry{Kind: KindMark, Text: pl.text(s.Text)})
 
-func (pl *player) respond(s spec) {
-	if pl.exchange == nil {
-		return
-	}
-	answer := pl.exchange.usual
-	switch s.Do {
+	// How it answers the current request.
 	case "stop":
-		answer = func() (any, *Error) { return pl.stopped(s.Text), nil }
+		pl.exchange.respond(func() (any, *Error) { return pl.stopped(s.Text), nil })
 	case "fail":
-		answer = failing(&Error{Code: s.Code, Message: pl.text(s.Text), Data: pl.json(s.Params)})
+		pl.exchange.respond(failing(&Error{Code: s.Code, Message: pl.text(s.Text), Data: pl.json(s.Params)}))
 	case "reply":
-		answer = func() (any, *Error) { return pl.json(s.Params), nil }
-	}
-	pl.exchange.respond(answer)
-}
+		pl.exchange.respond(func() (any, *Error) { return pl.json(s.Params), nil })
+	case "proceed":
+		pl.exchange.respond(nil)
 
-// stopped gives the result of a prompt.
-func (pl *player) stopped(reason string) any {
-	result := struct {
-		StopReason string          `json:"stopReason"`
-		Usage      json.RawMessage `json:"usage,omitempty"`
-	}{StopReason: reason}
-	pl.editTurn(func(t *turn) { result.Usage = t.usage })
-	return result
-}
-
-func (pl *player) editTurn(edit func(*turn)) {
-	pl.process.mu.Lock()
-	defer pl.process.mu.Unlock()
-	if pl.turn != nil {
-		edit(pl.turn)
-	}
-}
-
-func (pl *player) compose(ctx context.Context, s spec) {
-	p := pl.process
-	switch s.Do {
+	// Groups of steps.
+	case "steps":
+		pl.play(ctx, s.Steps)
 	case "together":
 		defer p.conn.hold()()
 		pl.play(ctx, s.Steps)
@@ -146,44 +136,37 @@ func (pl *player) compose(ctx context.Context, s spec) {
 		for i := 0; i < s.Count && ctx.Err() == nil; i++ {
 			pl.play(ctx, s.Steps)
 		}
-	default:
-		if first := p.start <= s.Count; s.Do == "steps" || first == (s.Do == "firstStarts") {
+	case "firstStarts", "afterStarts":
+		if first := p.record.start <= s.Count; first == (s.Do == "firstStarts") {
 			pl.play(ctx, s.Steps)
 		}
-	}
-}
 
-func (pl *player) wait(ctx context.Context, s spec) {
-	switch {
-	case s.Do == "sleep":
+	// Waits.
+	case "sleep":
 		pause(ctx.Done(), time.Duration(s.MS*float64(time.Millisecond)))
-	case s.Do == "waitForFile":
+	case "stall", "waitForCancel":
+		if s.Do == "waitForCancel" && pl.turn != nil {
+			ctx = pl.turn.cancelled
+		}
+		pause(ctx.Done(), longestStall)
+	case "waitForFile":
 		for path := pl.path(s.Path); ctx.Err() == nil; pause(ctx.Done(), pollInterval) {
 			if _, err := os.Lstat(path); err == nil {
-				return
+				break
 			}
 		}
-	case s.Do == "waitForCancel" && pl.turn != nil:
-		select {
-		case <-pl.turn.cancelled:
-		case <-ctx.Done():
-		}
-	default:
-		pause(ctx.Done(), longestStall)
-	}
-}
 
-func (pl *player) misbehave(s spec) {
-	p := pl.process
-	switch s.Do {
-	case "mark":
-		p.record.add(Entry{Kind: KindMark, Text: pl.text(s.Text)})
+	// Misbehaviour.
 	case "stderr":
 		fmt.Fprintln(p.stderr, pl.text(s.Text))
 	case "junk":
 		line := pl.text(s.Text)
 		p.record.add(Entry{Kind: KindOut, Text: line})
 		_ = p.conn.write([]byte(line + "\n"))
+	case "oversize":
+		p.record.add(Entry{Kind: KindOut, Text: fmt.Sprintf("chunk of %d bytes", s.Count)})
+		head, tail := pl.chunkLine()
+		_ = p.conn.write(slices.Concat(head, bytes.Repeat([]byte("x"), max(s.Count, 0)), tail))
 	case "stopReading":
 		p.conn.deaf.Store(true)
 	case "closeStdout":
@@ -193,5 +176,24 @@ func (pl *player) misbehave(s spec) {
 		p.ignoreTERM()
 	case "exit":
 		p.exit(s.Code)
+	}
+	return true
+}
+
+// stopped gives the result of a prompt.
+func (pl *player) stopped(reason string) any {
+	result := struct {
+		StopReason string          `json:"stopReason"`
+		Usage      json.RawMessage `json:"usage,omitempty"`
+	}{StopReason: reason}
+	pl.editTurn(func(t *turn) { result.Usage = t.usage })
+	return result
+}
+
+func (pl *player) editTurn(edit func(*turn)) {
+	pl.process.mu.Lock()
+	defer pl.process.mu.Unlock()
+	if pl.turn != nil {
+		edit(pl.turn)
 	}
 }

@@ -71,9 +71,9 @@ func TestHandshakeFollowsTheScript(t *testing.T) {
 	able := hello.AgentCapabilities
 	equal(t, "handshake", fmt.Sprintln(hello.AgentInfo.Name, hello.ProtocolVersion, len(hello.AuthMethods),
 		able.LoadSession, able.PromptCapabilities.Image, able.SessionCapabilities.Resume != nil), "other 7 1 false false false\n")
-	failsWith(t, c.call("session/resume", c.place(), nil), -32601)
+	failsWith(t, c.call("session/resume", c.sessionParams(), nil), -32601)
 
-	failsWith(t, c.call("session/new", c.place(), nil), -32000)
+	failsWith(t, c.call("session/new", c.sessionParams(), nil), -32000)
 	check(t, c.call("authenticate", object{"methodId": "api-key"}, nil))
 	if session := c.newSession(); session.Modes != nil || len(session.ConfigOptions) != 2 {
 		t.Fatalf("session: %+v", session)
@@ -85,7 +85,7 @@ func TestHandshakeFollowsTheScript(t *testing.T) {
 	equal(t, "chosen", c.play(fake.Say("{{mode}} {{model}}")), "read-only large")
 }
 
-func TestReplyTakesThePlaceOfTheUsualAnswer(t *testing.T) {
+func TestReplyReplacesTheUsualAnswer(t *testing.T) {
 	c, _ := start(t, fake.Script{OnSetMode: []fake.Step{fake.Reply(`{}`)}})
 	equal(t, "mode", c.play(fake.Say("{{mode}}")), "auto")
 }
@@ -95,7 +95,7 @@ func TestSessionsAreRestoredByAnotherProcess(t *testing.T) {
 	restored := func(method string) (*client, error) {
 		c := spawn(t, agent.Argv())
 		c.session = first.session
-		return c, c.call(method, c.place(), nil)
+		return c, c.call(method, c.sessionParams(), nil)
 	}
 	_, err := restored("session/resume")
 	failsWith(t, err, -32002) // never prompted

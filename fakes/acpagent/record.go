@@ -217,9 +217,3 @@ func (r *recorder) add(entry Entry) {
 func (r *recorder) message(kind Kind, method string, m message) {
 	r.add(Entry{Kind: kind, Method: method, Response: m.Method == "", ID: m.ID, Params: m.Params, Result: m.Result, Error: m.Error})
 }
-
-func (r *recorder) close() {
-	if r.file != nil {
-		_ = r.file.Close()
-	}
-}

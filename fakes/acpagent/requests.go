@@ -33,7 +33,13 @@ type exchange struct {
 	once    sync.Once
 }
 
+// respond gives the usual answer if answer is nil. At spawn there is no exchange.
 func (e *exchange) respond(answer func() (any, *Error)) {
+	if e == nil {
+		return
+	} else if answer == nil {
+		answer = e.usual
+	}
 	e.once.Do(func() {
 		response := message{ID: e.request.ID}
 		if result, err := answer(); err != nil {
@@ -84,9 +90,9 @@ func (p *process) handle(m message) {
 	}
 	p.wg.Go(func() {
 		pl.play(ctx, steps)
-		e.respond(e.usual)
-		if pl.turn != nil {
-			pl.turn.release()
+		e.respond(nil)
+		if pl.turn != nil && ctx == pl.turn.cancelled { // else a background step may still wait for a real cancel
+			pl.turn.cancel()
 		}
 	})
 }
@@ -170,9 +176,8 @@ func (p *process) setOption(s *session, field *string, value string, offered []s
 
 // turn is a prompt that has not been answered.
 type turn struct {
-	cancel    func()
-	release   func() // frees the turn's context
-	cancelled chan struct{}
+	cancelled context.Context // ends at session/cancel
+	cancel    context.CancelFunc
 	// Guarded by the process's lock.
 	usage  json.RawMessage
 	answer strings.Builder
@@ -198,15 +203,12 @@ func (p *process) beginTurn(pl *player, blocks json.RawMessage) (context.Context
 		steps = []Step{Say("{{prompt}}")}
 	}
 
-	ctx, stop := context.WithCancel(p.ctx)
-	t := &turn{release: stop, cancelled: make(chan struct{})}
-	obeys := !handlesCancel(steps)
-	t.cancel = sync.OnceFunc(func() {
-		close(t.cancelled)
-		if obeys {
-			stop()
-		}
-	})
+	t := new(turn)
+	t.cancelled, t.cancel = context.WithCancel(p.ctx)
+	ctx := t.cancelled
+	if handlesCancel(steps) {
+		ctx = p.ctx
+	}
 	pl.turn, s.turn = t, t
 	pl.earlier = s.prompts
 	s.prompts = append(s.prompts, text)

@@ -23,7 +23,6 @@ const (
 // process is one start of the agent.
 type process struct {
 	script Script
-	start  int
 	conn   *conn
 	record *recorder
 	stderr io.Writer
@@ -49,7 +48,7 @@ func newProcess(ctx context.Context, script Script, stdin io.Reader, stdout io.W
 	}
 	record := openRecorder(script.Dir)
 	return &process{
-		script: script, start: record.start, record: record, stderr: stderr, ctx: ctx,
+		script: script, record: record, stderr: stderr, ctx: ctx,
 		conn:     &conn{in: stdin, out: stdout, record: record, done: ctx.Done(), pending: map[string]pendingCall{}},
 		sessions: map[string]*session{},
 	}
@@ -76,10 +75,8 @@ func (p *process) exit(code int) {
 
 // pause waits for a time, or until done is closed.
 func pause(done <-chan struct{}, d time.Duration) {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
 	select {
-	case <-timer.C:
+	case <-time.After(d):
 	case <-done:
 	}
 }
@@ -91,7 +88,7 @@ func Serve(ctx context.Context, script Script, stdin io.ReadCloser, stdout io.Wr
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	p := newProcess(ctx, script, stdin, stdout, stderr)
-	defer p.record.close()
+	defer p.record.file.Close() // harmless if there is none
 	var once sync.Once
 	var exitCode int
 	p.ignoreTERM = func() {}
@@ -147,7 +144,7 @@ func scriptFrom(args []string) (script Script, err error) {
 	flags := flag.NewFlagSet("fake-acp-agent", flag.ExitOnError)
 	path := flags.String("script", "", "JSON `file` that holds the script")
 	text := flags.String("json", "", "the script itself, as JSON `text`")
-	dir := flags.String("dir", "", "`folder` for the record and the sessions, in place of the script's")
+	dir := flags.String("dir", "", "`folder` for the record and the sessions, instead of the script's")
 	flags.Usage = func() {
 		fmt.Fprint(os.Stderr, usage)
 		flags.PrintDefaults()

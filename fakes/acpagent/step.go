@@ -23,7 +23,7 @@ type spec struct {
 	Path   string          `json:"path,omitempty"`
 	Data   []byte          `json:"data,omitempty"`
 	Argv   []string        `json:"argv,omitempty"`
-	Child  *Child          `json:"child,omitempty"`
+	Child  Child           `json:"child,omitzero"`
 	Code   int             `json:"code,omitempty"`
 	Count  int             `json:"count,omitempty"`
 	MS     float64         `json:"ms,omitempty"`
@@ -182,7 +182,7 @@ type Child struct {
 
 // Spawn starts a process that sleeps for ten minutes, and that the agent never
 // stops. Its process id is recorded, and is {{child}}.
-func Spawn(child Child) Step { return Step{spec{Do: "spawn", Child: &child}} }
+func Spawn(child Child) Step { return Step{spec{Do: "spawn", Child: child}} }
 
 // Stderr writes a line to standard error.
 func Stderr(line string) Step { return Step{spec{Do: "stderr", Text: line}} }

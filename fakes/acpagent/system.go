@@ -44,10 +44,7 @@ func (pl *player) run(ctx context.Context, argv []string) (string, error) {
 
 // spawn returns when the child is ready: its trap is set by the time that it
 // prints its process id.
-func (pl *player) spawn(child *Child) error {
-	if child == nil {
-		child = &Child{}
-	}
+func (pl *player) spawn(child Child) error {
 	sleep := fmt.Sprintf("sleep %.0f >/dev/null", longestLinger.Seconds())
 	line := "echo $$; exec " + sleep
 	if child.Orphan {
@@ -63,21 +60,18 @@ func (pl *player) spawn(child *Child) error {
 	if child.HoldPipes {
 		cmd.ExtraFiles = []*os.File{os.Stdout, os.Stderr}
 	}
-	read, write, err := os.Pipe()
+	stdout, err := cmd.StdoutPipe()
 	if err != nil {
 		return err
 	}
-	defer read.Close()
-	cmd.Stdout = write
-	err = cmd.Start()
-	_ = write.Close()
-	if err != nil {
+	if err := cmd.Start(); err != nil {
 		return err
 	}
+	var pid int
+	_, err = fmt.Fscan(stdout, &pid)
 	// Nobody waits for this goroutine: the child is meant to outlive the agent.
 	go func() { _ = cmd.Wait() }()
-	var pid int
-	if _, err := fmt.Fscan(read, &pid); err != nil {
+	if err != nil {
 		return fmt.Errorf("read the child's process id: %w", err)
 	}
 	pl.vars["child"] = strconv.Itoa(pid)

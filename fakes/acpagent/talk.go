@@ -1,7 +1,6 @@
 package acpagent
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -21,34 +20,6 @@ func chunk(kind, messageID, text string) object {
 
 func (pl *player) update(update any) {
 	pl.process.conn.notify("session/update", object{"sessionId": pl.state().id, "update": update})
-}
-
-// tell runs the steps that need no answer.
-func (pl *player) tell(ctx context.Context, s spec) {
-	p := pl.process
-	switch s.Do {
-	case "say":
-		text := pl.text(s.Text)
-		pl.editTurn(func(t *turn) { t.answer.WriteString(text) })
-		pl.update(chunk("agent_message_chunk", s.ID, text))
-	case "think":
-		pl.update(chunk("agent_thought_chunk", s.ID, pl.text(s.Text)))
-	case "flood":
-		p.record.add(Entry{Kind: KindOut, Text: fmt.Sprintf("flood of %d chunks", s.Count)})
-		pl.flood(ctx, s.Count)
-	case "oversize":
-		p.record.add(Entry{Kind: KindOut, Text: fmt.Sprintf("chunk of %d bytes", s.Count)})
-		head, tail := pl.chunkLine()
-		_ = p.conn.write(slices.Concat(head, bytes.Repeat([]byte("x"), max(s.Count, 0)), tail))
-	case "update":
-		pl.update(pl.json(s.Params))
-	case "notify":
-		p.conn.notify(s.Method, pl.withSession(pl.json(s.Params)))
-	case "usage":
-		pl.editTurn(func(t *turn) { t.usage = s.Params })
-	case "mode":
-		pl.switchMode(s.ID)
-	}
 }
 
 func (pl *player) switchMode(mode string) {

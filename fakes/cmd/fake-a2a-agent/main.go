@@ -14,7 +14,7 @@ import (
 	"github.com/ambassy/ambassy/fakes/a2aagent"
 )
 
-const usage = `Usage: fake-a2a-agent [-script FILE] [-addr HOST:PORT]
+const usage = `Usage: fake-a2a-agent [-script FILE]
 
 Serves a scripted A2A agent. Without a script it echoes.
 GET /_fake/requests lists what it received; PUT /_fake/gates/NAME opens a gate.
@@ -25,7 +25,6 @@ func main() { os.Exit(run()) }
 
 func run() int {
 	path := flag.String("script", "", "JSON `file` that holds the script")
-	addr := flag.String("addr", "", "`address` to listen on (default: the script's, else a free port of 127.0.0.1)")
 	flag.Usage = func() {
 		fmt.Fprint(os.Stderr, usage)
 		flag.PrintDefaults()
@@ -39,9 +38,6 @@ func run() int {
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "fake-a2a-agent:", err)
 		return 2
-	}
-	if *addr != "" {
-		script.Addr = *addr
 	}
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
