@@ -1,7 +1,8 @@
 // Acpbridge serves Claude, Codex or any other ACP agent over A2A.
 //
-// A message passes through internal/executor, internal/conversation and
-// internal/adapter, and the answer comes back through internal/translate.
+// A message goes down through the folders of internal: api/executor,
+// core/conversation, core/pool, core/turn and agent/acpclient. The answer comes
+// back up through core/translate and core/report.
 package main
 
 import (

@@ -12,14 +12,14 @@ import (
 
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/acpclient"
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/launch"
-	"github.com/ambassy/ambassy/acpbridge/internal/agent/profile"
 	"github.com/ambassy/ambassy/acpbridge/internal/api/admin"
 	"github.com/ambassy/ambassy/acpbridge/internal/api/executor"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/approval"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/conversation"
+	"github.com/ambassy/ambassy/acpbridge/internal/core/pool"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/retention"
+	"github.com/ambassy/ambassy/acpbridge/internal/core/turn"
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
-	"github.com/ambassy/ambassy/acpbridge/internal/policy"
 	"github.com/ambassy/ambassy/acpbridge/internal/settings"
 	"github.com/ambassy/ambassy/acpbridge/internal/store/sqlite"
 	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
@@ -34,114 +34,130 @@ type bridge struct {
 	cfg       *settings.Config
 	heartbeat time.Duration
 
+	// The steps set these.
+	spec       domain.Spec
+	workspaces *workspace.Manager
+	command    settings.Words
 	launcher   *launch.Launcher
 	credential launch.Credential
-	workspaces *workspace.Manager
-	source     domain.Source
-	store      *sqlite.Store
-	socket     *admin.Server
-	journal    *telemetry.Journal
-	metrics    *telemetry.Metrics
-	server     *a2aserver.Server
+
+	events *telemetry.Stream
+	server *a2aserver.Server
 }
 
 // Serve runs the bridge until ctx ends.
 func Serve(ctx context.Context, rt *service.Runtime, cfg *settings.Config) error {
-	return (&bridge{rt: rt, cfg: cfg, heartbeat: time.Minute}).open(ctx)
+	return (&bridge{rt: rt, cfg: cfg, heartbeat: time.Minute}).run(ctx)
 }
 
-// open gets hold of what serving needs, starting with what only the operator can mend.
-func (b *bridge) open(ctx context.Context) (err error) {
-	cfg := b.cfg
-	if b.launcher, b.credential, err = cfg.Launcher(ctx); err != nil {
-		return service.Usagef("%w", err)
+// run goes through the steps, and then takes what only one bridge can hold.
+func (b *bridge) run(ctx context.Context) (err error) {
+	for _, step := range steps {
+		if _, err := step.run(b, ctx); err != nil {
+			return err
+		}
 	}
-	if b.workspaces, b.source, err = cfg.Workspaces(ctx); err != nil {
-		return service.Usagef("%w", err)
-	}
-	if b.store, err = sqlite.Open(ctx, cfg.Dir(), cfg.Agent); err != nil {
+	store, err := sqlite.Open(ctx, b.cfg.Dir(), b.cfg.Agent)
+	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, b.store.Close()) }()
-	if b.socket, err = admin.Listen(cfg.Dir()); err != nil {
-		return err
-	}
-	defer b.socket.Close()
-
-	log := b.rt.OpenLog(cfg)
+	defer func() { err = errors.Join(err, store.Close()) }()
+	log := b.rt.OpenLog(b.cfg)
 	defer log.Close()
-	b.journal = telemetry.NewJournal(log, safetext.NewMasker(append(cfg.Secrets(), b.credential.Secrets...)...))
-	b.metrics = telemetry.NewMetrics()
-	return b.serve(ctx)
+	metrics, secrets := telemetry.NewMetrics(), b.secrets()
+	b.events = telemetry.NewStream(secrets, telemetry.Log(log, secrets), metrics.Count)
+	return b.serve(ctx, store, metrics)
 }
 
-func (b *bridge) serve(ctx context.Context) (err error) {
-	cfg, conversations := b.cfg, b.conversations()
-	agent := &executor.Executor{Conversations: conversations, Journal: b.journal, Metrics: b.metrics}
+func (b *bridge) serve(ctx context.Context, store *sqlite.Store, metrics *telemetry.Metrics) error {
+	cfg := b.cfg
+	graceOver, endGrace := context.WithCancel(context.WithoutCancel(ctx))
+	defer endGrace()
+	adapters := b.newPool(ctx, graceOver, b.healthChanged)
+	approvals := approval.NewQueue(cfg.ApprovalTimeout.Duration())
+	conversations := conversation.NewManager(conversation.Config{
+		Spec: b.spec, MaxQueued: int(cfg.MaxQueued), IdleTimeout: cfg.IdleTimeout.Duration(),
+		Turns: turn.Config{
+			Timeout: cfg.TurnTimeout.Duration(), SilenceTimeout: cfg.SilenceTimeout.Duration(), Heartbeat: b.heartbeat,
+			MaxOutputBytes: int64(cfg.MaxOutputBytes), Approvals: approvals,
+		},
+		Pool: adapters, Workspaces: b.workspaces, Store: store, Events: b.events, GraceOver: graceOver,
+	})
+	pruner := &retention.Pruner{Store: store, Workspaces: b.workspaces, Events: b.events, Retire: conversations.Retire}
+	socket, err := admin.Listen(ctx, cfg.Dir(), admin.API{Approvals: approvals, Pruner: pruner})
+	if err != nil {
+		return err
+	}
+	defer socket.Close()
+
+	agent := &executor.Executor{Conversations: conversations, Events: b.events}
 	b.server, err = a2aserver.New(ctx, a2aserver.Options{
-		Settings: cfg.Settings, Card: b.card(nil), DraftCard: true, Executor: agent, Store: b.store,
+		Settings: cfg.Settings, Card: b.card(nil), DraftCard: true, Executor: agent, Store: store,
 		ParkedTimeout: cfg.ParkedTimeout.Duration(), ParkedTimeoutSetting: "ACP_PARKED_TIMEOUT_MS",
 		MaxParked: int(cfg.MaxParked), MaxParkedSetting: "ACP_MAX_PARKED",
 		// The agent's grace, its terminals' grace, and time to gather what it made.
 		CancelTimeout: cfg.CancelGrace.Duration() + cfg.ForceKillAfter.Duration() + 30*time.Second,
-		Routes:        map[string]http.Handler{"GET /metrics": b.metrics.Handler()},
-		OnOutcome:     agent.Record, Report: b.rt.Report,
+		Routes:        map[string]http.Handler{"GET /metrics": metrics.Handler()},
+		OnOutcome:     func(outcome a2aserver.Outcome) { agent.Record(context.WithoutCancel(ctx), outcome) },
+		Report:        b.rt.Report,
 	})
 	if err != nil {
 		return err
 	}
-	b.rt.Health.Add("store", b.store.Ping)
-	b.rt.Health.Add("adapter", conversations.Health)
-	for _, line := range b.launcher.Describe(b.credential) {
-		b.rt.Narrate("%s", line)
+	b.rt.Health.Add("store", store.Ping)
+	b.rt.Health.Add("adapter", adapters.Health)
+	for use := pool.Spare; use <= pool.Busy; use++ {
+		metrics.Gauge("adapters", "Adapters that are starting, running or stopping.", map[string]string{"state": use.String()},
+			func() int { return adapters.Count(use) })
 	}
-	b.journal.Call().Str("url", b.server.URL()).Str("agent", cfg.Agent).Str("version", service.Version()).Str("credential", b.credential.Kind).
-		Bool("confined", b.launcher.Confined()).Str("whyUnconfined", b.launcher.WhyUnconfined()).Msg("bridge.start")
-	conversations.WarmUp()
+	metrics.Gauge("queue_depth", "Tasks that wait for an earlier task or for an adapter.", nil, conversations.Waiting)
+	b.announce()
+	adapters.WarmUp()
 
 	var background sync.WaitGroup
 	defer background.Wait()
-	ctx, stop := context.WithCancel(ctx)
+	running, stop := context.WithCancel(ctx)
 	defer stop()
-	pruner := &retention.Pruner{Store: b.store, Workspaces: b.workspaces, Retire: conversations.Retire}
-	pruner.Register(b.socket)
-	background.Go(func() { pruner.Run(ctx, cfg.Retention.Duration(), b.pruned) })
+	background.Go(func() { pruner.Run(running, cfg.Retention.Duration()) })
 	background.Go(func() {
-		<-ctx.Done()
+		<-running.Done()
 		b.rt.Stop()
 		// What is left is killed early enough for its task to be settled within the grace.
-		hurry, cancel := context.WithTimeout(b.rt.Grace(), cfg.ShutdownTimeout.Duration()*7/10)
-		defer cancel()
-		conversations.Close(hurry)
+		defer time.AfterFunc(cfg.ShutdownTimeout.Duration()*7/10, endGrace).Stop()
+		defer context.AfterFunc(b.rt.Grace(), endGrace)()
+		conversations.Close()
 	})
-	return b.server.Run(ctx, b.rt)
+	return b.server.Run(running, b.rt)
 }
 
-func (b *bridge) conversations() *conversation.Manager {
+func (b *bridge) secrets() telemetry.Secrets {
+	return telemetry.Secrets{Masker: safetext.NewMasker(append(b.cfg.Secrets(), b.credential.Secrets...)...)}
+}
+
+func (b *bridge) newPool(ctx, graceOver context.Context, healthChanged func(*acpclient.Adapter, error)) *pool.Pool {
 	cfg := b.cfg
-	desk := approval.NewDesk(cfg.ApprovalTimeout.Duration())
-	desk.Register(b.socket)
-	if cfg.Approval != "ask" {
-		desk = nil
-	}
-	spec := cfg.Spec()
-	spec.Source = b.source
-	return conversation.NewManager(conversation.Config{
-		Adapter: cfg.Adapter(), Spec: spec,
-		Rules: policy.Rules{
-			Rights: cfg.Spec().Rights, Protected: profile.ConfigPaths(),
-			Confined: b.launcher.Confined(), Exposed: cfg.Exposed(), AskingMode: cfg.Profile().Mode,
+	return pool.New(ctx, pool.Config{
+		Launcher: b.launcher, Workspaces: b.workspaces, Events: b.events, Exposed: cfg.Exposed(),
+		Adapter: acpclient.Config{
+			Version: service.Version(), StartupTimeout: cfg.StartupTimeout.Duration(),
+			CancelGrace: cfg.CancelGrace.Duration(), ForceKillAfter: cfg.ForceKillAfter.Duration(),
 		},
-		Desk: desk, Launcher: b.launcher, Workspaces: b.workspaces, Store: b.store, Journal: b.journal, Metrics: b.metrics,
-		Warm: int(cfg.Warm), MaxAdapters: int(cfg.MaxAdapters), MaxQueued: int(cfg.MaxQueued),
-		MaxOutputBytes: int64(cfg.MaxOutputBytes), MaxFileBytes: int64(cfg.MaxFileBytes),
-		SilenceTimeout: cfg.SilenceTimeout.Duration(), TurnTimeout: cfg.TurnTimeout.Duration(), IdleTimeout: cfg.IdleTimeout.Duration(),
-		Heartbeat: b.heartbeat, Started: b.started,
+		Spec: b.spec, Warm: int(cfg.Warm), MaxAdapters: int(cfg.MaxAdapters), GraceOver: graceOver, HealthChanged: healthChanged,
 	})
 }
 
-// started hears that adapters have begun to start, or to fail.
-func (b *bridge) started(a *acpclient.Adapter, err error) {
+func (b *bridge) announce() {
+	for _, line := range b.launcher.Describe(b.credential) {
+		b.rt.Narrate("%s", line)
+	}
+	b.events.Emit(telemetry.BridgeStarted{
+		URL: b.server.URL(), Agent: b.spec.Agent, Version: service.Version(), Credential: b.credential.Kind,
+		Confined: b.launcher.Confined(), WhyUnconfined: b.launcher.WhyUnconfined(),
+	})
+}
+
+// healthChanged hears that adapters have begun to start, or to fail.
+func (b *bridge) healthChanged(a *acpclient.Adapter, err error) {
 	if err != nil {
 		b.rt.Report(fmt.Errorf("%w\nRun \"acpbridge doctor\" for help. The bridge keeps trying", err))
 		return
@@ -151,9 +167,4 @@ func (b *bridge) started(a *acpclient.Adapter, err error) {
 		b.rt.Report(err)
 	}
 	b.rt.Narrate("acpbridge is ready: %s answered", cmp.Or(a.Name, "the adapter"))
-}
-
-func (b *bridge) pruned(report retention.Report) {
-	b.journal.Call().Int("conversations", len(report.Conversations)).Int("tasks", report.Tasks).Int("strays", report.Strays).
-		Strs("faults", report.Faults).Msg("prune")
 }

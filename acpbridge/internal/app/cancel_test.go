@@ -13,36 +13,36 @@ import (
 )
 
 func TestCancellingAQueuedTaskLeavesTheRestInOrder(t *testing.T) {
-	r := start(t, fake.Script{})
-	a := r.sendText("c", "A"+fake.Prompt(fake.Wait("go"), fake.Say("untouched")))
-	b, c, d := r.sendText("c", "B"), r.sendText("c", "C"), r.sendText("c", "D")
+	f := start(t, fake.Script{})
+	a := f.sendText("c", "A"+fake.Prompt(fake.Wait("go"), fake.Say("untouched")))
+	b, c, d := f.sendText("c", "B"), f.sendText("c", "C"), f.sendText("c", "D")
 	for len(b.updates(translate.KindWaiting)) < 3 { // the first, and two heartbeats
 		b.read()
 	}
-	if _, metrics := r.get("metrics"); !strings.Contains(metrics, "acpbridge_queue_depth 3\n") {
+	if _, metrics := f.get("metrics"); !strings.Contains(metrics, "acpbridge_queue_depth 3\n") {
 		t.Error("/metrics does not show three queued tasks")
 	}
 	b.cancel().want(canceled)
 	b.want(canceled)
 
-	r.open("go")
+	f.open("go")
 	a.want(done).wantAnswer("untouched")
 	c.want(done)
 	d.want(done)
-	record := r.record()
+	record := f.record()
 	if prompts := record.Prompts(); !slices.Equal(prompts, []string{"A", "C", "D"}) || len(record.Received("session/cancel")) > 0 {
 		t.Errorf("the agent got %q and %d cancels", prompts, len(record.Received("session/cancel")))
 	}
 }
 
 func TestCancelDuringStartUp(t *testing.T) {
-	r := start(t, fake.Script{OnNewSession: []fake.Step{fake.AfterStarts(1, fake.FirstStarts(2, fake.Mark("starting"), fake.Stall()))}})
-	k, empty := r.sendText("c", "hello"), r.sendText("c", "")
-	pid := r.mark("starting")
+	f := start(t, fake.Script{OnNewSession: []fake.Step{fake.AfterStarts(1, fake.FirstStarts(2, fake.Mark("starting"), fake.Stall()))}})
+	k, empty := f.sendText("c", "hello"), f.sendText("c", "")
+	pid := f.mark("starting")
 	empty.cancel().want(canceled)
 	k.cancel().want(canceled)
-	r.wantGone(pid)
-	r.say("c", "fine").wantSession("new")
+	f.wantGone(pid)
+	f.say("c", "fine").wantSession("new")
 }
 
 func TestCancelOfARunningTurn(t *testing.T) {
@@ -57,10 +57,10 @@ func TestCancelOfARunningTurn(t *testing.T) {
 		"that has to be killed": {fake.Steps(fake.IgnoreCancel(), fake.IgnoreShutdown(), fake.Stall()), "100", "so far", "resumed"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := start(t, fake.Script{}, "ACP_CANCEL_GRACE_MS="+c.grace)
-			k := r.send("c", fake.Mark("running"), fake.PutFile("draft.txt", "x"), fake.Say("so far"), c.then).until("so far")
+			f := start(t, fake.Script{}, "ACP_CANCEL_GRACE_MS="+c.grace)
+			k := f.send("c", fake.Mark("running"), fake.PutFile("draft.txt", "x"), fake.Say("so far"), c.then).until("so far")
 			k.cancel().want(canceled).wantAnswer(c.answer)
-			if killed := !alive(r.mark("running")); killed != (c.session == "resumed") {
+			if killed := !alive(f.mark("running")); killed != (c.session == "resumed") {
 				t.Errorf("killed: %v", killed)
 			}
 			if !k.want(canceled).wantAnswer(c.answer).hasFiles() {
@@ -68,11 +68,11 @@ func TestCancelOfARunningTurn(t *testing.T) {
 			}
 
 			// A second cancel changes nothing, and cannot reach the next task.
-			next := r.send("c", fake.Say("next"), fake.Wait("go")).until("next")
-			if _, err := r.client.CancelTask(r.ctx, &a2a.CancelTaskRequest{ID: k.info.TaskID}); err != nil && !errors.Is(err, a2a.ErrTaskNotCancelable) {
+			next := f.send("c", fake.Say("next"), fake.Wait("go")).until("next")
+			if _, err := f.client.CancelTask(f.ctx, &a2a.CancelTaskRequest{ID: k.info.TaskID}); err != nil && !errors.Is(err, a2a.ErrTaskNotCancelable) {
 				t.Error(err)
 			}
-			r.open("go")
+			f.open("go")
 			next.want(done).wantSession(c.session)
 			k.stored().want(canceled)
 		})
@@ -81,21 +81,21 @@ func TestCancelOfARunningTurn(t *testing.T) {
 
 // Codex answers a cancel and leaves its command running.
 func TestACancelledCodexIsStoppedIfACommandWasRunning(t *testing.T) {
-	r := start(t, fake.Script{Modes: []string{"agent", "read-only"}}, "ACP_AGENT=codex", "ACP_MODE=")
-	r.send("c", fake.ToolCall(fake.ShellTool("t", "sleep")), fake.Spawn(fake.Child{OwnSession: true}), fake.Say("spawned"), fake.Stall()).
+	f := start(t, fake.Script{Modes: []string{"agent", "read-only"}}, "ACP_AGENT=codex", "ACP_MODE=")
+	f.send("c", fake.ToolCall(fake.ShellTool("t", "sleep")), fake.Spawn(fake.Child{OwnSession: true}), fake.Say("spawned"), fake.Stall()).
 		until("spawned").cancel().want(canceled)
-	r.wantGone(r.record().PIDs()...)
+	f.wantGone(f.record().PIDs()...)
 }
 
 func TestCancelInARaceWithTheEnding(t *testing.T) {
-	r := start(t, fake.Script{})
+	f := start(t, fake.Script{})
 	for i := range 100 {
 		ending := fake.Say("done")
 		if i%2 == 1 {
 			ending = fake.Ask("Which?", "a")
 		}
-		k := r.send("c", ending)
-		answer, err := r.client.CancelTask(r.ctx, &a2a.CancelTaskRequest{ID: k.info.TaskID})
+		k := f.send("c", ending)
+		answer, err := f.client.CancelTask(f.ctx, &a2a.CancelTaskRequest{ID: k.info.TaskID})
 		switch {
 		case err == nil && answer.Status.State == canceled:
 			k.stored().want(canceled)
@@ -109,25 +109,25 @@ func TestCancelInARaceWithTheEnding(t *testing.T) {
 }
 
 func TestCancelOfAParkedTaskEndsItsTurnAndItsStreams(t *testing.T) {
-	r := start(t, fake.Script{}, "ACP_IDLE_TIMEOUT_MS=50")
-	k := r.send("c", fake.Mark("asking"), fake.Say("so far"), fake.Ask("Which?", "a")).want(parked)
+	f := start(t, fake.Script{}, "ACP_IDLE_TIMEOUT_MS=50")
+	k := f.send("c", fake.Mark("asking"), fake.Say("so far"), fake.Ask("Which?", "a")).want(parked)
 	watcher := k.subscribe()
 	if s := k.cancel().want(canceled).summary(); s.StopReason != "cancelled" {
 		t.Errorf("the stop reason is %q", s.StopReason)
 	}
 	watcher.want(canceled)
-	r.awaitGone(r.mark("asking"))
-	r.say("c", "free again")
+	f.awaitGone(f.mark("asking"))
+	f.say("c", "free again")
 }
 
 func TestACallerThatLeavesOrStallsStopsNothing(t *testing.T) {
-	r := start(t, fake.Script{})
-	gone := r.send("gone", fake.Wait("go"), fake.Say("finished"))
+	f := start(t, fake.Script{})
+	gone := f.send("gone", fake.Wait("go"), fake.Say("finished"))
 	gone.hangUp()
-	stalled := r.send("stalled", fake.Repeat(15, fake.Oversize(1<<20))) // and never read again
-	r.say("other", "served")
-	r.open("go")
+	stalled := f.send("stalled", fake.Repeat(15, fake.Oversize(1<<20))) // and never read again
+	f.say("other", "served")
+	f.open("go")
 	gone.awaitStored(done).wantAnswer("finished")
-	r.awaitLog("task.finish", 3)
+	f.awaitLog("task.finish", 3)
 	stalled.hangUp()
 }

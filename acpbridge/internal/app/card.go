@@ -10,6 +10,7 @@ import (
 
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/acpclient"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/translate"
+	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/shared/service"
 )
 
@@ -25,18 +26,18 @@ func (b *bridge) card(started *acpclient.Adapter) *a2a.AgentCard {
 	if started != nil {
 		takes, name = started.Capabilities.PromptCapabilities, cmp.Or(started.Name, name)
 	}
-	place := "Each context has a workspace of its own, empty at first; files that the agent makes or changes come back as the artifact \"files\"."
-	switch {
-	case cfg.Repo != "":
-		place = "Each context works in its own clone of the operator's repository; the changes come back as the artifact \"changes.patch\"."
-	case cfg.Cwd != "":
-		place = "All contexts work in one folder of the operator's, where the changes stay."
+	where := "Each context has a workspace of its own, empty at first; files that the agent makes or changes come back as the artifact \"files\"."
+	switch b.spec.Source.Kind {
+	case domain.Clone:
+		where = "Each context works in its own clone of the operator's repository; the changes come back as the artifact \"changes.patch\"."
+	case domain.Shared:
+		where = "All contexts work in one folder of the operator's, where the changes stay."
 	}
-	input, output := translate.InputModes(takes), translate.OutputModes(b.source)
+	input, output := translate.InputModes(takes), translate.OutputModes(b.spec.Source)
 	return &a2a.AgentCard{
 		Name: cmp.Or(cfg.AgentName, p.Title),
 		Description: fmt.Sprintf("A coding agent served by acpbridge: %s, through the ACP adapter %s. %s A context remembers its earlier turns until it has gone unused for %v.",
-			p.Title, name, place, cfg.Retention),
+			p.Title, name, where, cfg.Retention),
 		Version:            service.Version(),
 		DefaultInputModes:  input,
 		DefaultOutputModes: output,

@@ -20,7 +20,7 @@ import (
 func TestRandomWorkEndsEveryTaskOnceAndLeavesNothingRunning(t *testing.T) {
 	for seed := range uint64(3) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			r := launchRig(t, fake.Script{}, "ACP_WARM="+fmt.Sprint(seed%2), "ACP_MAX_ADAPTERS=3", "ACP_MAX_QUEUED=3",
+			f := startBridge(t, fake.Script{}, "ACP_WARM="+fmt.Sprint(seed%2), "ACP_MAX_ADAPTERS=3", "ACP_MAX_QUEUED=3",
 				"ACP_IDLE_TIMEOUT_MS=30", "ACP_CANCEL_GRACE_MS=300", "ACP_FORCE_KILL_AFTER_MS=50")
 			var seen sync.Map // the final state that a caller saw, by task id
 			var callers sync.WaitGroup
@@ -28,7 +28,7 @@ func TestRandomWorkEndsEveryTaskOnceAndLeavesNothingRunning(t *testing.T) {
 				callers.Go(func() {
 					random := rand.New(rand.NewPCG(seed, caller))
 					for range 25 {
-						id, state := randomTask(r, random)
+						id, state := randomTask(f, random)
 						seen.Store(id, state)
 					}
 				})
@@ -37,18 +37,18 @@ func TestRandomWorkEndsEveryTaskOnceAndLeavesNothingRunning(t *testing.T) {
 
 			outcomes := map[a2a.TaskState]int{}
 			for id, saw := range seen.Range {
-				k := &task{rig: r, info: a2a.TaskInfo{TaskID: id.(a2a.TaskID)}}
+				k := &task{fixture: f, info: a2a.TaskInfo{TaskID: id.(a2a.TaskID)}}
 				var final a2a.TaskState
-				r.eventually("every task has ended", func() bool { final = k.stored().status.State; return final.Terminal() })
+				f.eventually("every task has ended", func() bool { final = k.stored().status.State; return final.Terminal() })
 				if outcomes[final]++; saw.(a2a.TaskState).Terminal() && saw != final {
 					t.Errorf("task %s was seen to end as %s, and is stored as %s", id, saw, final)
 				}
 			}
 			t.Log(outcomes)
-			r.stop()
+			f.stop()
 
 			endings := map[string]int{}
-			for _, e := range r.log("") {
+			for _, e := range f.log("") {
 				if e.Event == "task.finish" || e.Event == "task.failed" || e.Event == "task.cancel" {
 					endings[e.TaskID]++
 				}
@@ -58,7 +58,7 @@ func TestRandomWorkEndsEveryTaskOnceAndLeavesNothingRunning(t *testing.T) {
 					t.Errorf("task %s ended %d times", id, n)
 				}
 			}
-			if spawned, exited := len(r.log("adapter.spawn")), len(r.log("adapter.exit")); spawned != exited || outcomes[done] == 0 {
+			if spawned, exited := len(f.log("adapter.spawn")), len(f.log("adapter.exit")); spawned != exited || outcomes[done] == 0 {
 				t.Errorf("%d adapters spawned and %d exited; outcomes %v", spawned, exited, outcomes)
 			}
 		})
@@ -66,7 +66,7 @@ func TestRandomWorkEndsEveryTaskOnceAndLeavesNothingRunning(t *testing.T) {
 }
 
 // randomTask sends one task and meddles with it. It returns the last state that it saw.
-func randomTask(r *rig, random *rand.Rand) (id a2a.TaskID, state a2a.TaskState) {
+func randomTask(f *fixture, random *rand.Rand) (id a2a.TaskID, state a2a.TaskState) {
 	pause := func() time.Duration { return time.Duration(random.IntN(40)) * time.Millisecond }
 	text := []string{
 		"hello", "",
@@ -79,19 +79,19 @@ func randomTask(r *rig, random *rand.Rand) (id a2a.TaskID, state a2a.TaskState) 
 	info := a2a.TaskInfo{ContextID: fmt.Sprint("context", random.IntN(4))}
 	cancel := func() {
 		time.Sleep(pause())
-		task, err := r.client.CancelTask(r.ctx, &a2a.CancelTaskRequest{ID: info.TaskID})
+		task, err := f.client.CancelTask(f.ctx, &a2a.CancelTaskRequest{ID: info.TaskID})
 		if err == nil {
 			state = task.Status.State
 		} else if !errors.Is(err, a2a.ErrTaskNotCancelable) {
-			r.t.Errorf("cancel: %v", err)
+			f.t.Errorf("cancel: %v", err)
 		}
 	}
 
 	for meddling := random.IntN(8); ; meddling, text = -1, "a" {
 		message := a2a.NewMessageForTask(a2a.MessageRoleUser, info, parts.Text(text))
-		for event, err := range r.client.SendStreamingMessage(r.ctx, &a2a.SendMessageRequest{Message: message}) {
+		for event, err := range f.client.SendStreamingMessage(f.ctx, &a2a.SendMessageRequest{Message: message}) {
 			if err != nil {
-				r.t.Errorf("send: %v", err)
+				f.t.Errorf("send: %v", err)
 				return info.TaskID, state
 			}
 			info = event.TaskInfo()
@@ -109,9 +109,9 @@ func randomTask(r *rig, random *rand.Rand) (id a2a.TaskID, state a2a.TaskState) 
 		case state != parked:
 			return info.TaskID, state
 		case meddling == 3: // the adapter that asked dies before the reply
-			for _, e := range r.log("prompt.start") {
+			for _, e := range f.log("prompt.start") {
 				if e.TaskID == string(info.TaskID) {
-					killAsker(r, e.SessionID)
+					killAsker(f, e.SessionID)
 				}
 			}
 		}
@@ -120,13 +120,13 @@ func randomTask(r *rig, random *rand.Rand) (id a2a.TaskID, state a2a.TaskState) 
 }
 
 // killAsker kills the process that last served a session, if it is still there.
-func killAsker(r *rig, session string) {
-	record, _ := r.agent.Record()
+func killAsker(f *fixture, session string) {
+	record, _ := f.agent.Record()
 	asked := record.Sent("elicitation/create").Where(func(e fake.Entry) bool {
 		var params struct{ SessionID string }
 		return e.Decode(&params) == nil && params.SessionID == session
 	})
-	if len(asked) > 0 && !slices.ContainsFunc(r.log("adapter.exit"), func(e entry) bool { return e.PID == asked[len(asked)-1].PID }) {
+	if len(asked) > 0 && !slices.ContainsFunc(f.log("adapter.exit"), func(e entry) bool { return e.PID == asked[len(asked)-1].PID }) {
 		_ = syscall.Kill(asked[len(asked)-1].PID, syscall.SIGKILL)
 	}
 }

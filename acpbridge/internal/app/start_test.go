@@ -15,12 +15,12 @@ import (
 )
 
 func TestAHundredFirstMessagesShareOneProcessAndSession(t *testing.T) {
-	r := start(t, fake.Script{}, "ACP_MAX_QUEUED=100")
+	f := start(t, fake.Script{}, "ACP_MAX_QUEUED=100")
 	var callers sync.WaitGroup
 	for range 100 {
 		callers.Go(func() {
 			message := a2a.NewMessageForTask(a2a.MessageRoleUser, a2a.TaskInfo{ContextID: "c"}, parts.Text("hello"))
-			result, err := r.client.SendMessage(r.ctx, &a2a.SendMessageRequest{Message: message})
+			result, err := f.client.SendMessage(f.ctx, &a2a.SendMessageRequest{Message: message})
 			if task, ok := result.(*a2a.Task); !ok || task.Status.State != done {
 				t.Errorf("got %+v, %v", result, err)
 			}
@@ -28,7 +28,7 @@ func TestAHundredFirstMessagesShareOneProcessAndSession(t *testing.T) {
 	}
 	callers.Wait()
 	const probe = 1
-	record := r.record()
+	record := f.record()
 	if starts, sessions := len(record.Starts())-probe, len(record.Received("session/new"))-probe; starts != 1 || sessions != 1 {
 		t.Errorf("%d processes and %d sessions", starts, sessions)
 	}
@@ -60,22 +60,22 @@ func TestAFailedStartSaysWhyLeavesNothingAndCanBeTriedAgain(t *testing.T) {
 			if strings.HasPrefix(name, "silence") {
 				limit = "4s"
 			}
-			r := start(t, fake.Script{}, timeout+"="+limit)
-			r.must(r.agent.Rewrite(c.script))
-			r.sendText("c", "hello").want(failed, c.want...)
-			record := r.record()
-			r.wantGone(record.Where(func(e fake.Entry) bool { return e.Start == 2 }).PIDs()...)
+			f := start(t, fake.Script{}, timeout+"="+limit)
+			f.must(f.agent.Rewrite(c.script))
+			f.sendText("c", "hello").want(failed, c.want...)
+			record := f.record()
+			f.wantGone(record.Where(func(e fake.Entry) bool { return e.Start == 2 }).PIDs()...)
 			if len(record.Prompts()) > 0 {
 				t.Error("the agent was prompted")
 			}
-			if status, _ := r.get("readyz"); status != http.StatusServiceUnavailable {
+			if status, _ := f.get("readyz"); status != http.StatusServiceUnavailable {
 				t.Errorf("/readyz gave %d after a failed start", status)
 			}
 
-			r.must(r.agent.Rewrite(fake.Script{}))
-			r.eventually("the bridge is ready again, with no traffic", func() bool { status, _ := r.get("readyz"); return status == http.StatusOK })
-			r.say("c", "fine").wantSession("new")
-			r.eventually("only that conversation has a workspace", func() bool { return len(r.workspaces()) == 1 })
+			f.must(f.agent.Rewrite(fake.Script{}))
+			f.eventually("the bridge is ready again, with no traffic", func() bool { status, _ := f.get("readyz"); return status == http.StatusOK })
+			f.say("c", "fine").wantSession("new")
+			f.eventually("only that conversation has a workspace", func() bool { return len(f.workspaces()) == 1 })
 		})
 	}
 }
@@ -86,9 +86,9 @@ func TestAnAdapterThatCannotBeSpawnedFailsTheTask(t *testing.T) {
 	if err := os.Symlink(agent.Argv()[0], link); err != nil {
 		t.Fatal(err)
 	}
-	r := start(t, fake.Script{}, "ACP_COMMAND="+strings.Replace(agent.Command(), agent.Argv()[0], link, 1))
-	r.must(os.Remove(link))
-	r.sendText("c", "hello").want(failed, "could not be started", link)
+	f := start(t, fake.Script{}, "ACP_COMMAND="+strings.Replace(agent.Command(), agent.Argv()[0], link, 1))
+	f.must(os.Remove(link))
+	f.sendText("c", "hello").want(failed, "could not be started", link)
 }
 
 func TestTheModeAndModelAreSetBeforeAnyPrompt(t *testing.T) {
@@ -116,13 +116,13 @@ func TestAnIdleAdapterIsReapedWithAllItsDescendantsAndItsSessionRestored(t *test
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			r := start(t, c.script, "ACP_IDLE_TIMEOUT_MS=50", "ACP_FORCE_KILL_AFTER_MS=100")
-			first := r.sendText("c", "remember me"+fake.Prompt(
+			f := start(t, c.script, "ACP_IDLE_TIMEOUT_MS=50", "ACP_FORCE_KILL_AFTER_MS=100")
+			first := f.sendText("c", "remember me"+fake.Prompt(
 				fake.IgnoreShutdown(), fake.Spawn(fake.Child{OwnSession: true, IgnoreTERM: true}), fake.Spawn(fake.Child{Orphan: true, OwnSession: true}),
 				fake.Say("{{cwd}}"))).want(done)
-			r.awaitGone(r.record().PIDs()...)
+			f.awaitGone(f.record().PIDs()...)
 
-			second := r.send("c", fake.Say("{{cwd}} {{mode}} [{{history}}]")).want(done).wantSession(c.session)
+			second := f.send("c", fake.Say("{{cwd}} {{mode}} [{{history}}]")).want(done).wantSession(c.session)
 			if c.session == "resumed" {
 				second.wantAnswer(first.answer() + " default [remember me]")
 			} else {
@@ -137,14 +137,14 @@ func TestAnIdleAdapterIsReapedWithAllItsDescendantsAndItsSessionRestored(t *test
 func TestLostMemoryIsToldEvenIfTheEmptySessionIsThenRestored(t *testing.T) {
 	third := func(steps ...fake.Step) fake.Step { return fake.AfterStarts(2, fake.FirstStarts(3, steps...)) }
 	keepSession := fake.PutFile("{{dir}}/sessions/{{session}}.jsonl", "") // the agent keeps none that was never prompted
-	r := start(t, fake.Script{
+	f := start(t, fake.Script{
 		NoLoad:    true,
 		OnResume:  []fake.Step{third(fake.Fail(-32603, "no", nil))},
 		OnSetMode: []fake.Step{third(keepSession, fake.Proceed(), fake.Exit(1))},
 	})
-	r.send("c", fake.Exit(1)).want(failed)
+	f.send("c", fake.Exit(1)).want(failed)
 	// Saving the attachment gives the bridge time to see the exit.
-	k := (&task{rig: r, info: a2a.TaskInfo{ContextID: "c"}}).reply(parts.Text("go on"), parts.File("large.bin", "application/octet-stream", make([]byte, 7<<20)))
+	k := (&task{fixture: f, info: a2a.TaskInfo{ContextID: "c"}}).reply(parts.Text("go on"), parts.File("large.bin", "application/octet-stream", make([]byte, 7<<20)))
 	for k.read() {
 	}
 	if k.wantSession("restarted"); !strings.Contains(k.text(), "lost its memory") {
@@ -153,25 +153,25 @@ func TestLostMemoryIsToldEvenIfTheEmptySessionIsThenRestored(t *testing.T) {
 }
 
 func TestAnAdapterInATurnIsNotReaped(t *testing.T) {
-	r := start(t, fake.Script{}, "ACP_IDLE_TIMEOUT_MS=1")
-	running := r.send("running", fake.Mark("running"), fake.Wait("go"), fake.Say("finished"))
-	asking := r.send("asking", fake.Mark("asking"), fake.Ask("Which?", "a", "b")).want(parked)
+	f := start(t, fake.Script{}, "ACP_IDLE_TIMEOUT_MS=1")
+	running := f.send("running", fake.Mark("running"), fake.Wait("go"), fake.Say("finished"))
+	asking := f.send("asking", fake.Mark("asking"), fake.Ask("Which?", "a", "b")).want(parked)
 	// Another conversation's adapter comes and is reaped, so the idle time has passed.
-	r.send("idle", fake.Mark("idle")).want(done)
-	r.awaitGone(r.mark("idle"))
+	f.send("idle", fake.Mark("idle")).want(done)
+	f.awaitGone(f.mark("idle"))
 
-	if !alive(r.mark("running")) || !alive(r.mark("asking")) {
+	if !alive(f.mark("running")) || !alive(f.mark("asking")) {
 		t.Fatal("an adapter with a turn in flight was stopped")
 	}
-	r.open("go")
+	f.open("go")
 	running.want(done).wantAnswer("finished")
 	asking.reply(parts.Text("b")).want(done).wantAnswer("b")
 }
 
 func TestAnEmptyMessageParksWithoutAnAdapter(t *testing.T) {
-	r := start(t, fake.Script{})
-	k := r.sendText("c", " \n").want(parked).reply(parts.Text("")).want(parked)
-	if starts := len(r.record().Starts()); starts != 1 || len(r.workspaces()) > 1 {
+	f := start(t, fake.Script{})
+	k := f.sendText("c", " \n").want(parked).reply(parts.Text("")).want(parked)
+	if starts := len(f.record().Starts()); starts != 1 || len(f.workspaces()) > 1 {
 		t.Errorf("%d starts, the probe included", starts)
 	}
 	k.reply(parts.Text("now")).want(done).wantAnswer("now")

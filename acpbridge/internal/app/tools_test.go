@@ -11,32 +11,32 @@ import (
 )
 
 // wantResults plays each step, and requires a phrase in what the bridge answered to it.
-func (r *rig) wantResults(pairs ...any) *task {
-	r.t.Helper()
+func (f *fixture) wantResults(pairs ...any) *task {
+	f.t.Helper()
 	var steps []fake.Step
 	for i := 0; i < len(pairs); i += 2 {
 		steps = append(steps, pairs[i].(fake.Step), fake.SayResult())
 	}
-	k := r.send("c", steps...).want(done)
+	k := f.send("c", steps...).want(done)
 	lines := strings.Split(strings.TrimSpace(k.answer()), "\n")
 	if len(lines) != len(pairs)/2 {
-		r.t.Fatalf("the answer is %q", k.answer())
+		f.t.Fatalf("the answer is %q", k.answer())
 	}
 	for i, line := range lines {
 		if want := pairs[2*i+1].(string); !strings.Contains(line, want) {
-			r.t.Errorf("step %d gave %s, want %s", i+1, line, want)
+			f.t.Errorf("step %d gave %s, want %s", i+1, line, want)
 		}
 	}
 	return k
 }
 
 func TestFilesAreServedInsideTheWorkspaceOnly(t *testing.T) {
-	r := start(t, fake.Script{}, "ACP_MAX_FILE_BYTES=20")
-	outside := filepath.Join(r.dir, "secret")
-	r.must(os.WriteFile(outside, []byte("kept"), 0o600))
-	r.send("c", fake.Shell("mkfifo fifo && ln -s "+r.dir+" out && ln -s .git sneaky && seq 100 >large")).want(done)
+	f := start(t, fake.Script{}, "ACP_MAX_FILE_BYTES=20")
+	outside := filepath.Join(f.dir, "secret")
+	f.must(os.WriteFile(outside, []byte("kept"), 0o600))
+	f.send("c", fake.Shell("mkfifo fifo && ln -s "+f.dir+" out && ln -s .git sneaky && seq 100 >large")).want(done)
 
-	k := r.wantResults(
+	k := f.wantResults(
 		fake.WriteFile("src/a.txt", "1\n2\n3\n"), "{}",
 		fake.ReadLines("src/a.txt", 2, 1), `{"content":"2\n"}`,
 		fake.ReadFile("missing"), "-32002",
@@ -46,14 +46,14 @@ func TestFilesAreServedInsideTheWorkspaceOnly(t *testing.T) {
 		fake.WriteFile("out/secret", "changed"), "outside the workspace",
 		fake.WriteFile("sneaky/hooks/pre-commit", "x"), "refused",
 	)
-	if content, _ := os.ReadFile(outside); string(content) != "kept" || len(k.summary().Refusals) != 3 || len(r.log("fs.denied")) != 5 {
-		t.Errorf("the outside file holds %q; refusals %+v; logged %+v", content, k.summary().Refusals, r.log("fs.denied"))
+	if content, _ := os.ReadFile(outside); string(content) != "kept" || len(k.summary().Refusals) != 3 || len(f.log("fs.denied")) != 5 {
+		t.Errorf("the outside file holds %q; refusals %+v; logged %+v", content, k.summary().Refusals, f.log("fs.denied"))
 	}
 }
 
 func TestATerminalFromCreateToRelease(t *testing.T) {
-	r := start(t, fake.Script{})
-	r.wantResults(
+	f := start(t, fake.Script{})
+	f.wantResults(
 		fake.Steps(fake.PutFile("sub/x", ""), fake.CreateTerminal(fake.Terminal{
 			Command: "sh", Args: []string{"-c", `echo "$WORD ${PWD##*/}" >&2; exit 3`}, Env: map[string]string{"WORD": "in"}, Cwd: "{{cwd}}/sub",
 		})), "term-1",
@@ -67,7 +67,7 @@ func TestATerminalFromCreateToRelease(t *testing.T) {
 
 		fake.Steps(fake.CreateTerminal(fake.Terminal{Command: "printf 日本語", OutputByteLimit: 7}), fake.WaitForTerminal(), fake.TerminalOutput()),
 		`"output":"本語","truncated":true`,
-		fake.CreateTerminal(fake.Terminal{Command: "pwd", Cwd: r.dir}), "outside the workspace",
+		fake.CreateTerminal(fake.Terminal{Command: "pwd", Cwd: f.dir}), "outside the workspace",
 		fake.CreateTerminal(fake.Terminal{Command: "no-such-program", Args: []string{"x"}}), "not found",
 	)
 }
@@ -84,8 +84,8 @@ func TestTerminalsAndTheirOutputAreBounded(t *testing.T) {
 }
 
 func TestATerminalHasTheRightsOfAShellCommand(t *testing.T) {
-	r := start(t, fake.Script{}, "ACP_ALLOW_EXECUTE=false", "ACP_ALLOW_COMMANDS=echo")
-	r.wantResults(
+	f := start(t, fake.Script{}, "ACP_ALLOW_EXECUTE=false", "ACP_ALLOW_COMMANDS=echo")
+	f.wantResults(
 		fake.CreateTerminal(fake.Terminal{Command: "echo", Args: []string{"a; b"}}), "term-1",
 		fake.CreateTerminal(fake.Terminal{Command: "echo a; touch b"}), "refused",
 	).want(done, "Permission was refused", "touch b")
@@ -98,23 +98,23 @@ func TestReleaseCancelAndReapingEachEndATerminalThatIgnoresSIGTERM(t *testing.T)
 	}{
 		"release": {fake.Steps(fake.ReleaseTerminal(), fake.Say("released"), fake.Stall()), func(k *task) { k.until("released") }},
 		"cancel":  {fake.Stall(), func(k *task) { k.cancel().want(canceled) }},
-		"reaping": {fake.Say(""), func(k *task) { k.want(done).rig.awaitLog("terminal.create", 1) }},
+		"reaping": {fake.Say(""), func(k *task) { k.want(done).fixture.awaitLog("terminal.create", 1) }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			idle := map[bool]string{true: "50", false: "1h"}[name == "reaping"]
-			r := start(t, fake.Script{}, "ACP_FORCE_KILL_AFTER_MS=200", "ACP_IDLE_TIMEOUT_MS="+idle)
-			k := r.send("c", fake.ShellTerminal(`trap '' TERM; sleep 600 & echo $$ $! >pids; echo READY; wait`), fake.AwaitOutput("READY"),
+			f := start(t, fake.Script{}, "ACP_FORCE_KILL_AFTER_MS=200", "ACP_IDLE_TIMEOUT_MS="+idle)
+			k := f.send("c", fake.ShellTerminal(`trap '' TERM; sleep 600 & echo $$ $! >pids; echo READY; wait`), fake.AwaitOutput("READY"),
 				fake.GetFile("pids"), fake.Say("{{result}} noted"), c.then).until("noted")
 			var pids []int
 			for _, field := range strings.Fields(k.answer())[:2] {
 				pid, err := strconv.Atoi(field)
-				r.must(err)
+				f.must(err)
 				pids = append(pids, pid)
 			}
 			if c.end(k); name == "reaping" {
-				r.awaitGone(pids...)
+				f.awaitGone(pids...)
 			}
-			r.wantGone(pids...)
+			f.wantGone(pids...)
 		})
 	}
 }

@@ -49,18 +49,18 @@ func TestTheConversationOutlivesAnAgentThatMisbehaves(t *testing.T) {
 		"an oversized line": {[]fake.Step{fake.Say("half"), fake.Oversize(11 << 20)}, failed, "more than 10 MiB", "half", "resumed"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := start(t, fake.Script{})
-			r.send("c", c.steps...).want(c.state, c.status).wantAnswer(c.answer).stored().wantAnswer(c.answer)
-			r.say("c", "still here").wantAnswer("still here").wantSession(c.session)
+			f := start(t, fake.Script{})
+			f.send("c", c.steps...).want(c.state, c.status).wantAnswer(c.answer).stored().wantAnswer(c.answer)
+			f.say("c", "still here").wantAnswer("still here").wantSession(c.session)
 		})
 	}
 }
 
 // The SDK alone takes this for a disconnect about twice in a hundred times.
 func TestAReplyFollowedAtOnceByExitIsASuccess(t *testing.T) {
-	r := start(t, fake.Script{})
+	f := start(t, fake.Script{})
 	for i := range 60 {
-		r.send(fmt.Sprint("context", i), fake.Say("bye"), fake.Stop("end_turn"), fake.Exit(0)).want(done).wantAnswer("bye")
+		f.send(fmt.Sprint("context", i), fake.Say("bye"), fake.Stop("end_turn"), fake.Exit(0)).want(done).wantAnswer("bye")
 	}
 }
 
@@ -68,13 +68,13 @@ func TestAReplyFollowedAtOnceByExitIsASuccess(t *testing.T) {
 func TestAnAgentThatDiedUnseenBetweenTurnsCostsTheNextTaskNothing(t *testing.T) {
 	agent := fake.New(t, fake.Script{})
 	launcher := `sh -c '"$@"; exec <&-; : >deaf; until [ -e leave ]; do sleep 0.05; done' sh `
-	r := start(t, fake.Script{}, "ACP_COMMAND="+launcher+agent.Command())
-	workspace := r.send("c", fake.Say("{{cwd}}"), fake.Stop("end_turn"), fake.Exit(0)).want(done).answer()
-	r.eventually("the agent's input is closed", func() bool { _, err := os.Stat(filepath.Join(workspace, "deaf")); return err == nil })
+	f := start(t, fake.Script{}, "ACP_COMMAND="+launcher+agent.Command())
+	workspace := f.send("c", fake.Say("{{cwd}}"), fake.Stop("end_turn"), fake.Exit(0)).want(done).answer()
+	f.eventually("the agent's input is closed", func() bool { _, err := os.Stat(filepath.Join(workspace, "deaf")); return err == nil })
 
-	k := r.send("c", fake.Say("again"))
-	r.awaitLog("prompt.start", 2)
-	r.must(os.WriteFile(filepath.Join(workspace, "leave"), nil, 0o600))
+	k := f.send("c", fake.Say("again"))
+	f.awaitLog("prompt.start", 2)
+	f.must(os.WriteFile(filepath.Join(workspace, "leave"), nil, 0o600))
 	k.want(done).wantAnswer("again").wantSession("resumed")
 }
 
@@ -82,20 +82,20 @@ func TestAnAgentThatStopsReadingHoldsUpNeitherPromptNorCancel(t *testing.T) {
 	large := strings.Repeat("x", 4<<20)
 	t.Run("prompt", func(t *testing.T) {
 		t.Parallel()
-		r := start(t, fake.Script{}, "ACP_STARTUP_TIMEOUT_MS=4s", "ACP_FORCE_KILL_AFTER_MS=100")
-		r.send("c", fake.StopReading()).want(done)
-		r.sendText("c", large).want(failed, "stopped reading")
-		r.say("c", "back")
+		f := start(t, fake.Script{}, "ACP_STARTUP_TIMEOUT_MS=4s", "ACP_FORCE_KILL_AFTER_MS=100")
+		f.send("c", fake.StopReading()).want(done)
+		f.sendText("c", large).want(failed, "stopped reading")
+		f.say("c", "back")
 	})
 	t.Run("cancel", func(t *testing.T) {
 		t.Parallel()
-		r := start(t, fake.Script{}, "ACP_STARTUP_TIMEOUT_MS=1h", "ACP_CANCEL_GRACE_MS=100")
-		r.send("c", fake.Mark("deaf"), fake.StopReading()).want(done)
-		k := r.sendText("c", large)
-		r.awaitLog("prompt.start", 2)
+		f := start(t, fake.Script{}, "ACP_STARTUP_TIMEOUT_MS=1h", "ACP_CANCEL_GRACE_MS=100")
+		f.send("c", fake.Mark("deaf"), fake.StopReading()).want(done)
+		k := f.sendText("c", large)
+		f.awaitLog("prompt.start", 2)
 		k.cancel().want(canceled)
-		r.wantGone(r.mark("deaf"))
-		r.say("c", "back")
+		f.wantGone(f.mark("deaf"))
+		f.say("c", "back")
 	})
 }
 
@@ -105,42 +105,42 @@ func TestAnAnswerThatTheAgentNeverReadsHoldsUpNothing(t *testing.T) {
 		fake.Repeat(3, fake.Junk(`{"jsonrpc":"2.0","id":"r","method":"fs/read_text_file","params":{"sessionId":"s","path":"{{cwd}}/large"}}`)))
 	t.Run("the next turn's clocks", func(t *testing.T) {
 		t.Parallel()
-		r := start(t, fake.Script{}, "ACP_STARTUP_TIMEOUT_MS=1h", "ACP_SILENCE_TIMEOUT_MS=3s", "ACP_CANCEL_GRACE_MS=100")
-		r.send("c", jam).want(done)
-		r.awaitLog("fs.read", 3)
-		for k := r.sendText("c", "next"); k.read(); { // it fails or, if it was not yet being sent, goes to a new adapter
+		f := start(t, fake.Script{}, "ACP_STARTUP_TIMEOUT_MS=1h", "ACP_SILENCE_TIMEOUT_MS=3s", "ACP_CANCEL_GRACE_MS=100")
+		f.send("c", jam).want(done)
+		f.awaitLog("fs.read", 3)
+		for k := f.sendText("c", "next"); k.read(); { // it fails or, if it was not yet being sent, goes to a new adapter
 		}
-		r.wantGone(r.mark("deaf"))
-		r.say("c", "back")
+		f.wantGone(f.mark("deaf"))
+		f.say("c", "back")
 	})
 	t.Run("the asking mode", func(t *testing.T) {
 		t.Parallel()
-		r := start(t, fake.Script{}, "ACP_STARTUP_TIMEOUT_MS=1h", "ACP_CANCEL_GRACE_MS=100")
-		k := r.send("c", jam, fake.Wait("jammed"), fake.SwitchMode("auto"), fake.Stall())
-		r.awaitLog("fs.read", 3)
-		r.open("jammed")
+		f := start(t, fake.Script{}, "ACP_STARTUP_TIMEOUT_MS=1h", "ACP_CANCEL_GRACE_MS=100")
+		k := f.send("c", jam, fake.Wait("jammed"), fake.SwitchMode("auto"), fake.Stall())
+		f.awaitLog("fs.read", 3)
+		f.open("jammed")
 		k.want(failed, "left the asking mode")
-		r.wantGone(r.mark("deaf"))
+		f.wantGone(f.mark("deaf"))
 	})
 }
 
 func TestSilenceAndLengthEachFailATurnByName(t *testing.T) {
-	r := start(t, fake.Script{}, "ACP_SILENCE_TIMEOUT_MS=200")
-	r.send("c", fake.Stall()).want(failed, "ACP_SILENCE_TIMEOUT_MS")
+	f := start(t, fake.Script{}, "ACP_SILENCE_TIMEOUT_MS=200")
+	f.send("c", fake.Stall()).want(failed, "ACP_SILENCE_TIMEOUT_MS")
 
-	r = start(t, fake.Script{}, "ACP_TURN_TIMEOUT_MS=3s") // long enough for the prompt to have gone out
-	r.send("c", fake.Repeat(100_000, fake.Think("."), fake.Sleep(10*time.Millisecond))).want(failed, "ACP_TURN_TIMEOUT_MS")
-	if len(r.record().Received("session/cancel")) != 1 {
+	f = start(t, fake.Script{}, "ACP_TURN_TIMEOUT_MS=3s") // long enough for the prompt to have gone out
+	f.send("c", fake.Repeat(100_000, fake.Think("."), fake.Sleep(10*time.Millisecond))).want(failed, "ACP_TURN_TIMEOUT_MS")
+	if len(f.record().Received("session/cancel")) != 1 {
 		t.Error("the agent was not told to stop")
 	}
 }
 
 func TestWorkAndWaitingAreNotSilence(t *testing.T) {
 	const long = 4 * time.Second
-	r := start(t, fake.Script{}, "ACP_SILENCE_TIMEOUT_MS=3s")
-	tool := r.send("tool", fake.ToolCall(fake.Tool{ID: "t", Title: "make all", Status: "in_progress"}), fake.Sleep(long))
-	command := r.send("command", fake.ShellTerminal("sleep 4"), fake.WaitForTerminal())
-	asking := r.send("asking", fake.Ask("Which?", "a")).want(parked)
+	f := start(t, fake.Script{}, "ACP_SILENCE_TIMEOUT_MS=3s")
+	tool := f.send("tool", fake.ToolCall(fake.Tool{ID: "t", Title: "make all", Status: "in_progress"}), fake.Sleep(long))
+	command := f.send("command", fake.ShellTerminal("sleep 4"), fake.WaitForTerminal())
+	asking := f.send("asking", fake.Ask("Which?", "a")).want(parked)
 
 	if beats := tool.want(done).updates(translate.KindWaiting); len(beats) < 2 || !strings.Contains(beats[0], "make all") {
 		t.Errorf("heartbeats during the tool call: %q", beats)
@@ -150,54 +150,54 @@ func TestWorkAndWaitingAreNotSilence(t *testing.T) {
 }
 
 func TestWhatComesAfterTheResponseBelongsToNoTask(t *testing.T) {
-	r := start(t, fake.Script{})
-	first := r.send("c", fake.Wait("queued"), fake.Say("first"), fake.Together(fake.Stop("end_turn"), fake.Flood(2000)))
-	second := r.send("c", fake.Say("second")).until("Queued")
-	r.open("queued")
+	f := start(t, fake.Script{})
+	first := f.send("c", fake.Wait("queued"), fake.Say("first"), fake.Together(fake.Stop("end_turn"), fake.Flood(2000)))
+	second := f.send("c", fake.Say("second")).until("Queued")
+	f.open("queued")
 	first.want(done).wantAnswer("first")
 	second.want(done).wantAnswer("second")
 
-	r.send("c", fake.Stop("end_turn"), fake.Permission(fake.ShellTool("late", "ls")).Else(fake.Mark("refused"))).want(done)
-	r.mark("refused")
-	if logged := r.log("permission")[0]; logged.Verdict != "deny" || logged.Reason != "no turn is in flight" || logged.TaskID != "" {
+	f.send("c", fake.Stop("end_turn"), fake.Permission(fake.ShellTool("late", "ls")).Else(fake.Mark("refused"))).want(done)
+	f.mark("refused")
+	if logged := f.log("permission")[0]; logged.Verdict != "deny" || logged.Reason != "no turn is in flight" || logged.TaskID != "" {
 		t.Errorf("logged %+v", logged)
 	}
 }
 
 func TestChunksThatTrailTheResponseAreKeptForOpencode(t *testing.T) {
-	r := start(t, fake.Script{NoModes: true}, "ACP_AGENT=opencode", "ACP_MODE=")
-	r.send("c", fake.Say("a"), fake.Together(fake.Stop("end_turn"), fake.Say("b"))).want(done).wantAnswer("ab")
+	f := start(t, fake.Script{NoModes: true}, "ACP_AGENT=opencode", "ACP_MODE=")
+	f.send("c", fake.Say("a"), fake.Together(fake.Stop("end_turn"), fake.Say("b"))).want(done).wantAnswer("ab")
 }
 
 func TestOnlyALoginFailureGetsLoginAdvice(t *testing.T) {
-	r := start(t, fake.Script{}, "ACP_PASS_ENV=GORACE,VENDOR_API_KEY", "VENDOR_API_KEY=hunter2hunter2")
-	r.send("c", fake.Mark("logged out"), fake.AuthRequired()).want(failed, "not logged in")
-	r.wantGone(r.mark("logged out")) // so that the next task sees a new login
+	f := start(t, fake.Script{}, "ACP_PASS_ENV=GORACE,VENDOR_API_KEY", "VENDOR_API_KEY=hunter2hunter2")
+	f.send("c", fake.Mark("logged out"), fake.AuthRequired()).want(failed, "not logged in")
+	f.wantGone(f.mark("logged out")) // so that the next task sees a new login
 
-	k := r.send("c", fake.Fail(-32000, "Quota gone for hunter2hunter2", `{"retryAfter":30}`)).want(failed, "-32000", "Quota gone", `"retryAfter":30`)
+	k := f.send("c", fake.Fail(-32000, "Quota gone for hunter2hunter2", `{"retryAfter":30}`)).want(failed, "-32000", "Quota gone", `"retryAfter":30`)
 	if text := k.text(); strings.Contains(text, "logged in") || strings.Contains(text, "hunter2") {
 		t.Errorf("the status is %q", text)
 	}
 }
 
 func TestACodexOutageIsAFailure(t *testing.T) {
-	r := start(t, fake.Script{Modes: []string{"agent", "read-only"}}, "ACP_AGENT=codex", "ACP_MODE=")
-	r.send("c", fake.Update(`{"sessionUpdate":"session_info_update","_meta":{"codex":{"threadStatus":{"type":"systemError"}}}}`),
+	f := start(t, fake.Script{Modes: []string{"agent", "read-only"}}, "ACP_AGENT=codex", "ACP_MODE=")
+	f.send("c", fake.Update(`{"sessionUpdate":"session_info_update","_meta":{"codex":{"threadStatus":{"type":"systemError"}}}}`),
 		fake.Say("High demand.\n\n")).want(failed, "High demand.")
-	r.say("c", "recovered")
+	f.say("c", "recovered")
 }
 
 func TestOutputPastTheLimitEndsTheTurnAndIsKeptUpToIt(t *testing.T) {
-	r := start(t, fake.Script{}, "ACP_MAX_OUTPUT_BYTES=1000")
-	r.send("c", fake.Flood(5000), fake.Stall()).want(failed, "ACP_MAX_OUTPUT_BYTES").wantAnswer(counted(5000)[:1000])
-	r.send("c", fake.Repeat(100, fake.Plan()), fake.Stall()).want(failed, "ACP_MAX_OUTPUT_BYTES")
-	r.say("c", strings.Repeat("x", 1000))
+	f := start(t, fake.Script{}, "ACP_MAX_OUTPUT_BYTES=1000")
+	f.send("c", fake.Flood(5000), fake.Stall()).want(failed, "ACP_MAX_OUTPUT_BYTES").wantAnswer(counted(5000)[:1000])
+	f.send("c", fake.Repeat(100, fake.Plan()), fake.Stall()).want(failed, "ACP_MAX_OUTPUT_BYTES")
+	f.say("c", strings.Repeat("x", 1000))
 }
 
 // The stock client refuses an event of more than 10 MiB.
 func TestALargeAnswerReachesAStockClientAlsoAsASnapshot(t *testing.T) {
-	r := start(t, fake.Script{})
-	k := r.send("c", fake.Oversize(6<<20), fake.Oversize(6<<20), fake.Ask("More?", "no")).want(parked)
+	f := start(t, fake.Script{})
+	k := f.send("c", fake.Oversize(6<<20), fake.Oversize(6<<20), fake.Ask("More?", "no")).want(parked)
 	late := k.subscribe()
 	k.reply(parts.Text("no")).want(done)
 	for _, reader := range []*task{k, late.want(done)} {
@@ -208,23 +208,23 @@ func TestALargeAnswerReachesAStockClientAlsoAsASnapshot(t *testing.T) {
 }
 
 func TestFilesThatCannotBeCollectedAreMentionedInAnyEnding(t *testing.T) {
-	r := start(t, fake.Script{})
+	f := start(t, fake.Script{})
 	const lost = "could not be read from its workspace"
 	wreck := fake.Shell(`rm -rf "{{cwd}}"`)
-	r.send("done", wreck).want(failed, lost)
-	r.send("failed", wreck, fake.Fail(-32603, "the first cause", nil)).want(failed, "the first cause", lost)
-	r.send("cancelled", wreck, fake.Say("wrecked"), fake.Stall()).until("wrecked").cancel().want(canceled, lost)
+	f.send("done", wreck).want(failed, lost)
+	f.send("failed", wreck, fake.Fail(-32603, "the first cause", nil)).want(failed, "the first cause", lost)
+	f.send("cancelled", wreck, fake.Say("wrecked"), fake.Stall()).until("wrecked").cancel().want(canceled, lost)
 }
 
 func TestUsageAndLogRecordsBelongToTheirOwnTask(t *testing.T) {
-	r := start(t, fake.Script{})
+	f := start(t, fake.Script{})
 	var tasks []*task
 	for i := range int64(3) {
 		tool := fake.Tool{ID: "same", Title: fmt.Sprint("tool ", i), Kind: "think"}
-		tasks = append(tasks, r.send("c", fake.Wait("all queued"), fake.UseTool(tool),
+		tasks = append(tasks, f.send("c", fake.Wait("all queued"), fake.UseTool(tool),
 			fake.UsageUpdate(1, 1, []float64{1, 3, 7}[i]), fake.Usage(fake.Tokens{Input: 10 << i})))
 	}
-	r.open("all queued")
+	f.open("all queued")
 	for i, k := range tasks {
 		s := k.want(done).summary()
 		if s.Usage.InputTokens != 10<<i || s.Usage.CostUSD != float64(int(1)<<i) || s.ToolCalls != 1 ||
@@ -232,7 +232,7 @@ func TestUsageAndLogRecordsBelongToTheirOwnTask(t *testing.T) {
 			t.Errorf("task %d: %+v", i, s)
 		}
 		var events []string
-		for _, e := range r.log("") {
+		for _, e := range f.log("") {
 			if e.TaskID != string(k.info.TaskID) {
 				continue
 			}
@@ -249,7 +249,7 @@ func TestUsageAndLogRecordsBelongToTheirOwnTask(t *testing.T) {
 		}
 	}
 
-	_, metrics := r.get("metrics")
+	_, metrics := f.get("metrics")
 	for _, want := range []string{
 		`acpbridge_tasks_total{outcome="completed"} 3`, `acpbridge_tokens_total{kind="input"} 70`,
 		`acpbridge_permission_verdicts_total{verdict="allow"} 3`, `acpbridge_adapters{state="idle"} 1`, "acpbridge_queue_depth 0",
@@ -261,23 +261,23 @@ func TestUsageAndLogRecordsBelongToTheirOwnTask(t *testing.T) {
 }
 
 func TestAnAgentThatLeavesTheAskingModeIsPutBackOrStopped(t *testing.T) {
-	r := start(t, fake.Script{})
-	r.send("c", fake.SwitchMode("auto")).want(done)
-	r.say("c", "{{mode}}").wantAnswer("default")
+	f := start(t, fake.Script{})
+	f.send("c", fake.SwitchMode("auto")).want(done)
+	f.say("c", "{{mode}}").wantAnswer("default")
 
-	r.must(r.agent.Rewrite(fake.Script{OnSetMode: []fake.Step{fake.GetFile("strayed").Then(fake.Fail(-32603, "never", nil))}}))
-	r.send("stubborn", fake.Mark("stubborn"), fake.PutFile("strayed", ""), fake.SwitchMode("auto"), fake.Stall()).want(failed, "left the asking mode")
-	r.wantGone(r.mark("stubborn"))
+	f.must(f.agent.Rewrite(fake.Script{OnSetMode: []fake.Step{fake.GetFile("strayed").Then(fake.Fail(-32603, "never", nil))}}))
+	f.send("stubborn", fake.Mark("stubborn"), fake.PutFile("strayed", ""), fake.SwitchMode("auto"), fake.Stall()).want(failed, "left the asking mode")
+	f.wantGone(f.mark("stubborn"))
 }
 
 func TestARestoredSessionsCostIsNotCountedTwice(t *testing.T) {
-	r := start(t, fake.Script{})
+	f := start(t, fake.Script{})
 	for _, turn := range []struct{ total, usage, budget float64 }{
 		{0.2, 0.2, 0.2},
 		{0.3, 0.1, 0.3},    // the total carried over
 		{0.05, 0.05, 0.35}, // it began again
 	} {
-		s := r.send("c", fake.UsageUpdate(1, 1, turn.total), fake.Exit(1)).want(failed).summary()
+		s := f.send("c", fake.UsageUpdate(1, 1, turn.total), fake.Exit(1)).want(failed).summary()
 		if s.Usage.CostUSD != turn.usage || s.Budget.CostUSD != turn.budget {
 			t.Errorf("got %v of %v, want %+v", s.Usage.CostUSD, s.Budget.CostUSD, turn)
 		}

@@ -30,3 +30,30 @@ func commands(rt *service.Runtime) []*cobra.Command {
 		approvalsCommand(rt), approveCommand(rt), denyCommand(rt),
 	}
 }
+
+// withSettings loads the settings for a command.
+func withSettings(rt *service.Runtime, run func(*cobra.Command, *settings.Config, []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		var cfg settings.Config
+		if err := rt.Load(&cfg); err != nil {
+			return err
+		}
+		return run(cmd, &cfg, args)
+	}
+}
+
+func doctorCommand(rt *service.Runtime) *cobra.Command {
+	return &cobra.Command{
+		Use:   "doctor",
+		Short: "Check everything that the bridge needs, and say how to mend what is wrong",
+		Long: "Checks the settings, folders, ports, adapter, Node.js, confinement, login, handshake and asking mode.\n" +
+			"It starts the adapter once and sends it no prompt, so it costs nothing.",
+		Args: cobra.NoArgs,
+		RunE: withSettings(rt, func(cmd *cobra.Command, cfg *settings.Config, _ []string) error {
+			if !app.Doctor(cmd.Context(), cfg, rt.Stdout) {
+				return service.ErrReported
+			}
+			return nil
+		}),
+	}
+}

@@ -25,6 +25,7 @@ type listedConversation struct {
 	State         domain.State      `json:"state"`
 	Workspace     string            `json:"workspace"`
 	WorkspaceKind domain.SourceKind `json:"workspaceKind"`
+	Spec          domain.Spec       `json:"spec"`
 	SessionID     string            `json:"sessionId"`
 	Budget        domain.Budget     `json:"budget"`
 	Created       time.Time         `json:"created"`
@@ -38,11 +39,7 @@ func conversationsCommand(rt *service.Runtime) *cobra.Command {
 		Short: "List the conversations, with their workspaces and what they have used",
 		Long:  "Lists the conversations of ACP_AGENT, the last used first. It only reads, whether or not the bridge runs.",
 		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			var cfg settings.Config
-			if err := rt.Load(&cfg); err != nil {
-				return err
-			}
+		RunE: withSettings(rt, func(cmd *cobra.Command, cfg *settings.Config, _ []string) error {
 			stored, err := sqlite.ReadConversations(cmd.Context(), cfg.Dir())
 			if err != nil {
 				return err
@@ -52,6 +49,7 @@ func conversationsCommand(rt *service.Runtime) *cobra.Command {
 				list[i] = listedConversation{
 					ContextID: c.Key.ContextID, Owner: c.Key.Owner, State: c.State,
 					Workspace: workspace.Path(cfg.Dir(), c.Workspace, c.Spec.Source), WorkspaceKind: c.Spec.Source.Kind,
+					Spec:      c.Spec,
 					SessionID: c.SessionID, Budget: c.Budget, Created: c.Created, LastUsed: c.LastUsed,
 				}
 			}
@@ -65,7 +63,7 @@ func conversationsCommand(rt *service.Runtime) *cobra.Command {
 				return nil
 			}
 			return printConversations(rt.Stdout, list)
-		},
+		}),
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print a JSON array")
 	return cmd

@@ -13,11 +13,7 @@ func installAdapterCommand(rt *service.Runtime) *cobra.Command {
 		Use:   "install-adapter",
 		Short: "Install the pinned adapter of ACP_AGENT under STATE_DIR, with npm",
 		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			var cfg settings.Config
-			if err := rt.Load(&cfg); err != nil {
-				return err
-			}
+		RunE: withSettings(rt, func(cmd *cobra.Command, cfg *settings.Config, _ []string) error {
 			if len(cfg.Command) > 0 {
 				rt.Narrate("ACP_COMMAND names the adapter, so there is none to install")
 				return nil
@@ -32,6 +28,6 @@ func installAdapterCommand(rt *service.Runtime) *cobra.Command {
 			}
 			rt.Narrate("%s %s is in %s", p.Package, p.Version, dir)
 			return nil
-		},
+		}),
 	}
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/ambassy/ambassy/acpbridge/internal/agent/launch"
 	"github.com/ambassy/ambassy/acpbridge/internal/settings"
 	"github.com/ambassy/ambassy/shared/service"
 )
@@ -23,7 +24,11 @@ func loginCommand(rt *service.Runtime) *cobra.Command {
 			if err := rt.Load(&cfg); err != nil {
 				return err
 			}
-			launcher, _, err := cfg.Launcher(cmd.Context())
+			command, err := launch.FindAdapter(cmd.Context(), cfg.Launch())
+			if err != nil {
+				return err
+			}
+			launcher, err := launch.New(cmd.Context(), cfg.Launch(), command)
 			if err != nil {
 				return err
 			}
@@ -35,7 +40,7 @@ func loginCommand(rt *service.Runtime) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			// Looked up again: a key in the env file may still come first.
+			// A key in the env file may still come first.
 			credential, err := launcher.Credential(cfg.Model)
 			if err != nil {
 				return err

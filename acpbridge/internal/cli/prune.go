@@ -15,11 +15,11 @@ import (
 	"github.com/ambassy/ambassy/acpbridge/internal/core/retention"
 	"github.com/ambassy/ambassy/acpbridge/internal/settings"
 	"github.com/ambassy/ambassy/acpbridge/internal/store/sqlite"
+	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
+	"github.com/ambassy/ambassy/acpbridge/internal/workspace"
 	"github.com/ambassy/ambassy/shared/safetext"
 	"github.com/ambassy/ambassy/shared/service"
 )
-
-const pruneTimeout = time.Hour
 
 func pruneCommand(rt *service.Runtime) *cobra.Command {
 	var olderThan string
@@ -31,23 +31,16 @@ func pruneCommand(rt *service.Runtime) *cobra.Command {
 			"A conversation with an open task stays, and so does ACP_CWD.",
 		Example: "  acpbridge prune --older-than 7d --dry-run",
 		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			var cfg settings.Config
-			err := rt.Load(&cfg)
-			if err != nil {
-				return err
-			}
+		RunE: withSettings(rt, func(cmd *cobra.Command, cfg *settings.Config, _ []string) (err error) {
 			request.OlderThan = cfg.Retention.Duration()
 			if cmd.Flags().Changed("older-than") {
 				if request.OlderThan, err = parseAge(olderThan); err != nil {
 					return err
 				}
 			}
-			ctx, cancel := context.WithTimeout(cmd.Context(), pruneTimeout)
-			defer cancel()
-			report, err := retention.Ask(ctx, cfg.Dir(), request)
+			report, err := admin.NewClient(cfg.Dir()).Prune(cmd.Context(), request)
 			if errors.Is(err, admin.ErrNotRunning) {
-				report, err = pruneAlone(ctx, &cfg, request)
+				report, err = pruneAlone(cmd.Context(), cfg, request)
 			}
 			if err != nil {
 				return err
@@ -60,7 +53,7 @@ func pruneCommand(rt *service.Runtime) *cobra.Command {
 				return service.ErrReported
 			}
 			return nil
-		},
+		}),
 	}
 	cmd.Flags().StringVar(&olderThan, "older-than", "", "age from which things go, such as 12h or 7d (default ACP_RETENTION_MS)")
 	cmd.Flags().BoolVar(&request.DryRun, "dry-run", false, "say what would go, and remove nothing")
@@ -82,19 +75,20 @@ func parseAge(text string) (time.Duration, error) {
 }
 
 // pruneAlone does the work of a bridge that is not running, and holds its lock meanwhile.
-func pruneAlone(ctx context.Context, cfg *settings.Config, request retention.Request) (_ retention.Report, err error) {
+func pruneAlone(ctx context.Context, cfg *settings.Config, request retention.Request) (retention.Report, error) {
 	if !sqlite.Exists(cfg.Dir()) {
 		return retention.Report{}, nil
 	}
-	var pruner retention.Pruner
-	if pruner.Workspaces, _, err = cfg.Workspaces(ctx); err != nil {
-		return retention.Report{}, service.Usagef("%w", err)
-	}
-	if pruner.Store, err = sqlite.Open(ctx, cfg.Dir(), cfg.Agent); err != nil {
+	workspaces, err := workspace.New(workspace.Config{Dir: cfg.Dir()})
+	if err != nil {
 		return retention.Report{}, err
 	}
-	report := pruner.Prune(ctx, request)
-	return report, pruner.Store.Close()
+	store, err := sqlite.Open(ctx, cfg.Dir(), cfg.Agent)
+	if err != nil {
+		return retention.Report{}, err
+	}
+	pruner := retention.Pruner{Store: store, Workspaces: workspaces, Events: telemetry.NewStream(telemetry.Secrets{})}
+	return pruner.Prune(ctx, "", request), store.Close()
 }
 
 func printPruned(out io.Writer, report retention.Report, dryRun bool) {

@@ -5,13 +5,11 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/ambassy/ambassy/acpbridge/internal/agent/acpclient"
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/launch"
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/profile"
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/acpbridge/internal/workspace"
 	"github.com/ambassy/ambassy/shared/listen"
-	"github.com/ambassy/ambassy/shared/service"
 )
 
 // Dir is the folder of this agent's database, workspaces and operator socket.
@@ -51,44 +49,11 @@ func (c *Config) Launch() launch.Config {
 	}
 }
 
-// Spec is what a new conversation runs.
-func (c *Config) Spec() domain.Spec {
-	spec := domain.Spec{Agent: c.Agent, Model: c.Model, Source: domain.Source{Kind: domain.Scratch}}
-	spec.Rights = domain.Rights{Execute: c.AllowExecute, Commands: c.AllowCommands, Ask: c.Approval == "ask"}
-	if c.Cwd != "" {
-		spec.Source.Kind = domain.Shared
-	} else if c.Repo != "" {
-		spec.Source.Kind = domain.Clone
-	}
-	return spec
-}
-
-// Launcher finds the adapter and its credential.
-func (c *Config) Launcher(ctx context.Context) (l *launch.Launcher, credential launch.Credential, err error) {
-	argv, err := launch.FindAdapter(ctx, c.Launch())
-	if err == nil {
-		l, err = launch.New(ctx, c.Launch(), argv)
-	}
-	if err == nil {
-		credential, err = l.Credential(c.Model)
-	}
-	return l, credential, err
-}
-
-// Adapter is the part of the settings that says how an adapter is spoken to.
-func (c *Config) Adapter() acpclient.Config {
-	return acpclient.Config{
-		Profile: c.Profile(), Model: c.Model, Version: service.Version(),
-		StartupTimeout: c.StartupTimeout.Duration(), CancelGrace: c.CancelGrace.Duration(), ForceKillAfter: c.ForceKillAfter.Duration(),
-	}
-}
-
-// Workspaces opens the folder in which conversations work, and returns the source of a new one.
-func (c *Config) Workspaces(ctx context.Context) (*workspace.Manager, domain.Source, error) {
+// Spec is what a new conversation runs. It checks that ACP_CWD or ACP_REPO can be worked in.
+func (c *Config) Spec(ctx context.Context) (domain.Spec, error) {
 	source, err := workspace.Resolve(ctx, string(c.Cwd), string(c.Repo))
-	if err != nil {
-		return nil, source, err
-	}
-	m, err := workspace.New(workspace.Config{Dir: c.Dir(), Source: source, MaxFileBytes: int64(c.MaxFileBytes)})
-	return m, source, err
+	return domain.Spec{
+		Agent: c.Agent, Model: c.Model, Source: source,
+		Rights: domain.Rights{Execute: c.AllowExecute, Commands: c.AllowCommands, Ask: c.Approval == "ask"},
+	}, err
 }

@@ -15,11 +15,11 @@ func load(env ...string) (*Config, error) {
 	return &cfg, err
 }
 
-// Package proc pins the ladder to whatever grace it is given. This pins the grace.
+// Package keeper is tested with whatever grace it is given. This holds the grace itself.
 func TestTheKillGraceIsFiveSecondsUnlessSet(t *testing.T) {
 	for setting, want := range map[string]time.Duration{"": 5 * time.Second, "1000": time.Second} {
-		if cfg, err := load("ACP_FORCE_KILL_AFTER_MS=" + setting); err != nil || cfg.Adapter().ForceKillAfter != want {
-			t.Errorf("%q gave %v, %v", setting, cfg.Adapter().ForceKillAfter, err)
+		if cfg, err := load("ACP_FORCE_KILL_AFTER_MS=" + setting); err != nil || cfg.ForceKillAfter.Duration() != want {
+			t.Errorf("%q gave %v, %v", setting, cfg.ForceKillAfter.Duration(), err)
 		}
 	}
 }

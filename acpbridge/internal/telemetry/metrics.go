@@ -3,9 +3,7 @@ package telemetry
 import (
 	"net/http"
 	"strings"
-	"time"
 
-	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
@@ -56,21 +54,25 @@ func (m *Metrics) Gauge(name, help string, labels map[string]string, read func()
 		func() float64 { return float64(read()) })
 }
 
-// TaskEnded counts a task that reached a terminal state.
-func (m *Metrics) TaskEnded(state a2a.TaskState) {
-	m.tasks.WithLabelValues(strings.ToLower(strings.TrimPrefix(string(state), "TASK_STATE_"))).Inc()
+// Count is the [Subscriber] that keeps the counters.
+func (m *Metrics) Count(_ IDs, event Event) {
+	switch e := event.(type) {
+	case TaskEnded:
+		m.tasks.WithLabelValues(strings.ToLower(strings.TrimPrefix(e.State, "TASK_STATE_"))).Inc()
+	case FirstText:
+		m.firstText.Observe(e.After.Seconds())
+	case Permission:
+		m.verdicts.WithLabelValues(e.verdict()).Inc()
+	case StartFailed:
+		m.errors.WithLabelValues("start").Inc()
+	case TurnEnded:
+		m.tokens.WithLabelValues("input").Add(float64(e.Usage.InputTokens))
+		m.tokens.WithLabelValues("output").Add(float64(e.Usage.OutputTokens))
+		m.tokens.WithLabelValues("cached_read").Add(float64(e.Usage.CachedReadTokens))
+		m.tokens.WithLabelValues("cached_write").Add(float64(e.Usage.CachedWriteTokens))
+		m.tokens.WithLabelValues("thought").Add(float64(e.Usage.ThoughtTokens))
+		if e.Failed {
+			m.errors.WithLabelValues("turn").Inc()
+		}
+	}
 }
-
-// FirstText records how long a caller waited for an answer to begin.
-func (m *Metrics) FirstText(wait time.Duration) { m.firstText.Observe(wait.Seconds()) }
-
-// Tokens counts tokens of one kind.
-func (m *Metrics) Tokens(kind string, count int64) {
-	m.tokens.WithLabelValues(kind).Add(float64(count))
-}
-
-// Verdict counts "allow" or "deny".
-func (m *Metrics) Verdict(verdict string) { m.verdicts.WithLabelValues(verdict).Inc() }
-
-// UpstreamError counts a failure at "start" or in a "turn".
-func (m *Metrics) UpstreamError(stage string) { m.errors.WithLabelValues(stage).Inc() }

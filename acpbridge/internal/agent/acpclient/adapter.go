@@ -4,6 +4,7 @@ package acpclient
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -23,8 +24,6 @@ import (
 
 // Config is what all adapters of one bridge have in common.
 type Config struct {
-	Profile profile.Profile
-	Model   string
 	// Version is the bridge's own, for the handshake.
 	Version string
 
@@ -37,14 +36,18 @@ type Config struct {
 // Options is what differs from one adapter to the next.
 type Options struct {
 	Command keeper.Command
+	Profile profile.Profile
+	Model   string
 	// SessionMeta goes with the request that makes or restores the session.
 	SessionMeta acp.Meta
 	// Restore names an earlier session to carry on. If that cannot be done, a
 	// new one is made and [Adapter.Restored] is false.
 	Restore acp.SessionId
-	// Idle serves the agent while no turn is in flight. If it is nil, nothing does.
-	Idle    Client
-	Journal *telemetry.Journal
+	// SpentUSD is what that session has cost so far.
+	SpentUSD float64
+	// Idle serves the agent while no turn is in flight.
+	Idle   Client
+	Events *telemetry.Stream
 }
 
 // Adapter is a running agent whose session is in the asking mode.
@@ -53,12 +56,14 @@ type Adapter struct {
 	Capabilities acp.AgentCapabilities
 	Session      acp.SessionId
 	Restored     bool
+	Profile      profile.Profile
 
-	cfg     *Config
-	journal *telemetry.Journal
+	cfg     Config
+	events  *telemetry.Stream
 	process *keeper.Process
 	wire    *wire
 	mode    modeGuard
+	cost    costMeter
 
 	stderr     *keeper.Tail
 	stderrRead chan struct{}
@@ -70,8 +75,8 @@ type Adapter struct {
 	turnEnded time.Time
 
 	// life ends, with the cause, when the adapter is of no more use.
-	life context.Context //nolint:containedctx // the adapter's own lifetime, not a request's
-	die  context.CancelCauseFunc
+	life context.Context
+	end  context.CancelCauseFunc
 }
 
 const (
@@ -82,27 +87,27 @@ const (
 
 // Start spawns the agent and makes its session ready for a prompt. On failure no
 // process remains.
-func Start(ctx context.Context, cfg *Config, opts Options) (*Adapter, error) {
+func Start(ctx context.Context, cfg Config, opts Options) (*Adapter, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, cfg.StartupTimeout,
 		fmt.Errorf("no answer within ACP_STARTUP_TIMEOUT_MS (%v)", cfg.StartupTimeout))
 	defer cancel()
-	opts.Command.Interactive = true
 	process, err := keeper.Start(ctx, opts.Command)
 	if err != nil {
 		err = fmt.Errorf("the agent could not be started: %w", err)
-		opts.Journal.Trouble().Str("step", "spawn").Err(err).Msg("handshake.failed")
+		opts.Events.Emit(telemetry.HandshakeFailed{Step: "spawn", Err: err})
 		return nil, err
 	}
-	opts.Journal.Call().Int("pid", process.PID()).Str("command", opts.Command.Argv[0]).Str("cwd", opts.Command.Dir).
-		Bool("confined", len(opts.Command.Wrapper) > 0).Msg("adapter.spawn")
+	opts.Events.Emit(telemetry.AdapterSpawned{
+		PID: process.PID(), Command: opts.Command.Argv[0], Dir: opts.Command.Dir, Confined: len(opts.Command.Wrapper) > 0,
+	})
 
 	a := &Adapter{
-		cfg: cfg, journal: opts.Journal, process: process, idle: opts.Idle,
+		Profile: opts.Profile, cfg: cfg, events: opts.Events, process: process, idle: opts.Idle,
 		stderr: keeper.NewTail(8 * stderrTailBytes), stderrRead: make(chan struct{}),
 	}
-	a.life, a.die = context.WithCancelCause(context.Background())
+	a.life, a.end = context.WithCancelCause(context.WithoutCancel(ctx))
 	a.serveWith(a.idle)
-	a.hear()
+	a.noteMessage()
 	a.background.Go(a.readStderr)
 	a.wire = newWire(process.Stdin, process.Stdout, cfg.StartupTimeout, peer{
 		notified: a.notified, accept: a.accept, junk: a.junk, broken: a.broken,
@@ -118,7 +123,7 @@ func Start(ctx context.Context, cfg *Config, opts Options) (*Adapter, error) {
 		err = fmt.Errorf("%w%s", err, a.stderrTail())
 	}
 	err = &StartError{Step: step, cause: err}
-	a.journal.Trouble().Str("step", step).Err(err).Msg("handshake.failed")
+	a.events.Emit(telemetry.HandshakeFailed{Step: step, Err: err})
 	return nil, err
 }
 
@@ -139,35 +144,29 @@ func (a *Adapter) Alive() bool {
 func (a *Adapter) LastHeard() time.Time { return *a.heard.Load() }
 
 // Stop ends the agent and all its descendants, and waits for them. It closes the
-// agent's input, then sends SIGTERM, then SIGKILL, at once if hurry is done.
-func (a *Adapter) Stop(hurry context.Context) {
+// agent's input, then sends SIGTERM, then SIGKILL, at once if ctx is done.
+func (a *Adapter) Stop(ctx context.Context) {
 	sound := a.life.Err() == nil
-	a.die(errStopped)
+	a.end(errStopped)
 	_ = a.process.Stdin.Close()
 	if sound {
-		a.awaitExit(hurry)
+		a.awaitExit(ctx)
 	}
-	a.process.Stop(hurry, a.cfg.ForceKillAfter)
+	a.process.Stop(ctx, a.cfg.ForceKillAfter)
 	a.wire.wait()
 	<-a.stderrRead
 	a.process.Close()
 	a.background.Wait()
 
 	exit := a.process.Exit()
-	record := a.journal.Call().Int("pid", a.process.PID())
-	if exit.Signal != "" {
-		record = record.Str("signal", exit.Signal)
-	} else {
-		record = record.Int("code", exit.Code)
-	}
-	record.Str("cause", context.Cause(a.life).Error()).Msg("adapter.exit")
+	a.events.Emit(telemetry.AdapterExited{PID: a.process.PID(), Code: exit.Code, Signal: exit.Signal, Cause: context.Cause(a.life)})
 }
 
 var errStopped = errors.New("the bridge stopped the agent")
 
 // abort kills an agent that cannot be left to run another moment.
 func (a *Adapter) abort(cause error) {
-	a.die(cause)
+	a.end(cause)
 	a.process.Kill()
 }
 
@@ -193,12 +192,12 @@ func (a *Adapter) broken(err error) {
 		}
 		err = &exitError{"the agent " + how + a.stderrTail()}
 	}
-	a.die(err)
+	a.end(err)
 }
 
 func (a *Adapter) stderrTail() string {
 	// Masked before the cut, which could leave half a secret that no longer looks like one.
-	tail := strings.TrimSpace(safetext.Tail(a.journal.Mask(a.stderr.String()), stderrTailBytes))
+	tail := strings.TrimSpace(safetext.Tail(a.events.Mask(a.stderr.String()), stderrTailBytes))
 	if tail == "" {
 		return ""
 	}
@@ -219,14 +218,12 @@ func (a *Adapter) logLines(r io.Reader) {
 			return
 		}
 		if len(line) > 0 && !continued {
-			a.journal.Work().Str("line", a.journal.Quote(string(line))).Msg("adapter.stderr")
+			a.events.Emit(telemetry.Stderr(line))
 		}
 		continued = more
 	}
 }
 
-func (a *Adapter) junk(line []byte) {
-	a.journal.Work().Str("line", a.journal.Quote(strings.TrimSpace(string(line)))).Msg("adapter.junk")
-}
+func (a *Adapter) junk(line []byte) { a.events.Emit(telemetry.Junk(bytes.TrimSpace(line))) }
 
-func (a *Adapter) hear() { a.heard.Store(new(time.Now())) }
+func (a *Adapter) noteMessage() { a.heard.Store(new(time.Now())) }

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 
 	acp "github.com/coder/acp-go-sdk"
+
+	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
 )
 
 // Client is what an agent can tell and ask of the bridge. Update is called in the
@@ -29,11 +31,8 @@ func (a *Adapter) serveWith(client Client) { a.client.Store(&client) }
 
 // accept binds a request to the client of this moment. It returns nil for an unknown method.
 func (a *Adapter) accept(method string) handler {
-	a.hear()
+	a.noteMessage()
 	client := *a.client.Load()
-	if client == nil {
-		return nil
-	}
 	switch method {
 	case acp.ClientMethodSessionRequestPermission:
 		return typed(client.RequestPermission)
@@ -70,19 +69,18 @@ func typed[Request, Response any](serve func(context.Context, Request) (Response
 // notified passes a session update on. Other notifications, and updates of a kind
 // that this version of ACP does not have, are signs of life and no more.
 func (a *Adapter) notified(method string, params json.RawMessage) {
-	a.hear()
+	a.noteMessage()
 	if method != acp.ClientMethodSessionUpdate {
 		return
 	}
 	update, err := decodeUpdate(params)
 	if err != nil {
-		a.journal.Work().Str("params", a.journal.Quote(string(params))).Msg("adapter.unknown_update")
+		a.events.Emit(telemetry.UnknownUpdate(params))
 		return
 	}
 	a.watchMode(update)
-	if client := *a.client.Load(); client != nil {
-		client.Update(update)
-	}
+	a.cost.observe(update)
+	(*a.client.Load()).Update(update)
 }
 
 // decodeUpdate reads the params of a session/update. Nearly all are chunks of

@@ -60,19 +60,19 @@ func ask[T any](ctx context.Context, a *Adapter, c *call) (T, error) {
 		if ctx.Err() != nil {
 			return result, context.Cause(ctx)
 		}
-		a.die(fmt.Errorf("%s could not be sent", c.method)) // any real cause is there already
+		a.end(fmt.Errorf("%s could not be sent", c.method)) // any real cause is there already
 		return result, context.Cause(a.life)
 	}
 	failure, ok := errors.AsType[*acp.RequestError](err)
 	if !ok {
 		return result, err
 	}
-	detail := fmt.Sprintf("error %d: %s", failure.Code, a.journal.Quote(failure.Message))
+	detail := fmt.Sprintf("error %d: %s", failure.Code, a.events.Quote(failure.Message))
 	if data := string(failure.Data); data != "" && data != "null" {
-		detail += " " + a.journal.Quote(data)
+		detail += " " + a.events.Quote(data)
 	}
 	if failure.Code == loginCode && loginMessage.MatchString(failure.Message) {
-		return result, fmt.Errorf("%w (%s). %s", ErrLogin, detail, a.cfg.Profile.LoginAdvice)
+		return result, fmt.Errorf("%w (%s). %s", ErrLogin, detail, a.Profile.LoginAdvice)
 	}
 	return result, &agentError{code: failure.Code, text: "the agent answered with " + detail}
 }

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	acp "github.com/coder/acp-go-sdk"
+
+	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
 )
 
 // maxLapses is how often in one turn an agent is put back into the asking mode before it is stopped.
@@ -29,7 +31,7 @@ type modeGuard struct {
 
 // enterMode sets the asking mode, and starts to watch it.
 func (a *Adapter) enterMode(ctx context.Context, session acp.NewSessionResponse) error {
-	asking := a.cfg.Profile.Mode
+	asking := a.Profile.Mode
 	if asking == "" {
 		return nil
 	}
@@ -50,7 +52,7 @@ func (a *Adapter) enterMode(ctx context.Context, session acp.NewSessionResponse)
 
 // setMode sets the asking mode until the agent announces no other.
 func (a *Adapter) setMode(ctx context.Context) error {
-	asking, g := a.cfg.Profile.Mode, &a.mode
+	asking, g := a.Profile.Mode, &a.mode
 	var strayed string
 	for range maxLapses {
 		c := &call{method: acp.AgentMethodSessionSetMode, params: acp.SetSessionModeRequest{SessionId: a.Session, ModeId: acp.SessionModeId(asking)}}
@@ -92,7 +94,7 @@ func (a *Adapter) watchMode(update acp.SessionUpdate) {
 	g := &a.mode
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if mode == a.cfg.Profile.Mode {
+	if mode == a.Profile.Mode {
 		g.strayed = ""
 		return
 	}
@@ -103,7 +105,7 @@ func (a *Adapter) watchMode(update acp.SessionUpdate) {
 	g.lapses++
 	earlier, done, tooOften := g.restoring, make(chan struct{}), g.lapses > maxLapses
 	g.restoring = done
-	a.journal.Work().Str("mode", a.journal.Quote(mode)).Msg("mode.left")
+	a.events.Emit(telemetry.ModeLeft{Mode: mode})
 	a.background.Go(func() {
 		defer close(done)
 		if earlier != nil {

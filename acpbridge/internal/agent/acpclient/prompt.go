@@ -36,14 +36,14 @@ func (a *Adapter) Prompt(ctx context.Context, turn Turn) (acp.PromptResponse, er
 		return acp.PromptResponse{}, ErrNotSent
 	}
 
-	trail := a.cfg.Profile.Trail
+	trail := a.Profile.Trail
 	watched := make(chan struct{})
 	unwatch := func() bool { return true }
 	turn.Sending()
 	a.serveWith(turn.Client)
 	prompt := &call{
 		method: acp.AgentMethodSessionPrompt,
-		params: acp.PromptRequest{SessionId: a.Session, Prompt: a.cfg.Profile.Inert(turn.Prompt)},
+		params: acp.PromptRequest{SessionId: a.Session, Prompt: a.Profile.Inert(turn.Prompt)},
 		sending: func() { // not earlier, or the cancel could overtake its prompt
 			unwatch = context.AfterFunc(ctx, func() {
 				defer close(watched)

@@ -9,6 +9,7 @@ import (
 
 	acp "github.com/coder/acp-go-sdk"
 
+	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
 	"github.com/ambassy/ambassy/shared/safetext"
 )
 
@@ -25,13 +26,15 @@ func (a *Adapter) open(ctx context.Context, opts Options) (step string, err erro
 	if opts.Restore != "" {
 		step, session, err = a.restore(ctx, opts)
 		if _, declined := errors.AsType[*agentError](err); declined {
-			a.journal.Trouble().Err(err).Msg("session.lost")
+			a.events.Emit(telemetry.Trouble{Kind: telemetry.SessionLost, Err: err})
 		} else if err != nil {
 			return step, err
 		}
 		a.Restored = err == nil && step != ""
 	}
-	if !a.Restored {
+	if a.Restored {
+		a.cost.restore(opts.SpentUSD)
+	} else {
 		step = acp.AgentMethodSessionNew
 		session, err = ask[acp.NewSessionResponse](ctx, a, &call{method: step, params: acp.NewSessionRequest{
 			Cwd: opts.Command.Dir, McpServers: []acp.McpServer{}, Meta: opts.SessionMeta,
@@ -44,26 +47,22 @@ func (a *Adapter) open(ctx context.Context, opts Options) (step string, err erro
 		}
 	}
 	a.Session = session.SessionId
-	ids := a.journal.IDs()
+	ids := a.events.IDs()
 	ids.SessionID = string(a.Session)
-	a.journal.Set(ids)
+	a.events.Set(ids)
 
-	if err := a.chooseModel(ctx, session.ConfigOptions); err != nil {
+	if err := a.chooseModel(ctx, opts.Model, session.ConfigOptions); err != nil {
 		return "model selection", err
 	}
 	if err := a.enterMode(ctx, session); err != nil {
 		return StepMode, err
 	}
-	event := "session.new"
-	if a.Restored {
-		event = "session.restore"
-	}
-	a.journal.Call().Str("method", step).Str("mode", a.cfg.Profile.Mode).Msg(event)
+	a.events.Emit(telemetry.SessionOpened{Method: step, Mode: a.Profile.Mode, Restored: a.Restored})
 	return "", nil
 }
 
 func (a *Adapter) initialize(ctx context.Context) error {
-	files := a.cfg.Profile.Files
+	files := a.Profile.Files
 	response, err := ask[acp.InitializeResponse](ctx, a, &call{method: acp.AgentMethodInitialize, params: acp.InitializeRequest{
 		ProtocolVersion: acp.ProtocolVersionNumber,
 		ClientInfo:      &acp.Implementation{Name: "acpbridge", Version: a.cfg.Version},
@@ -83,7 +82,7 @@ func (a *Adapter) initialize(ctx context.Context) error {
 	if info := response.AgentInfo; info != nil {
 		a.Name = safetext.Line(safetext.Shorten(info.Name+" "+info.Version, 200))
 	}
-	a.journal.Call().Str("agent", a.Name).Int("protocolVersion", int(response.ProtocolVersion)).Msg("handshake")
+	a.events.Emit(telemetry.Handshake{Agent: a.Name, ProtocolVersion: int(response.ProtocolVersion)})
 	return nil
 }
 
@@ -114,16 +113,16 @@ func (a *Adapter) restore(ctx context.Context, opts Options) (method string, ses
 	return method, session, err
 }
 
-func (a *Adapter) chooseModel(ctx context.Context, options []acp.SessionConfigOption) error {
-	if a.cfg.Model == "" || !a.cfg.Profile.ModelByOption {
+func (a *Adapter) chooseModel(ctx context.Context, model string, options []acp.SessionConfigOption) error {
+	if model == "" || !a.Profile.ModelByOption {
 		return nil
 	}
 	option := findOption(options, acp.SessionConfigOptionCategoryModel)
 	if option == nil {
 		return errors.New("the agent offers no choice of model; unset ACP_MODEL")
 	}
-	if _, err := ask[acp.SetSessionConfigOptionResponse](ctx, a, a.setOption(option.Id, a.cfg.Model)); err != nil {
-		return fmt.Errorf("ACP_MODEL %q could not be chosen (the agent offers %s): %w", a.cfg.Model, a.list(values(option)), err)
+	if _, err := ask[acp.SetSessionConfigOptionResponse](ctx, a, a.setOption(option.Id, model)); err != nil {
+		return fmt.Errorf("ACP_MODEL %q could not be chosen (the agent offers %s): %w", model, a.list(values(option)), err)
 	}
 	return nil
 }
@@ -165,5 +164,5 @@ func (a *Adapter) list(names []string) string {
 	if len(names) == 0 {
 		return "none"
 	}
-	return a.journal.Quote(strings.Join(names, ", "))
+	return a.events.Quote(strings.Join(names, ", "))
 }

@@ -51,7 +51,7 @@ type wire struct {
 	taken  <-chan struct{} // closed, or sent on, when the last message has been taken
 
 	accepted chan struct{}
-	slots    chan struct{} // filled by next, and emptied by Write
+	requests chan struct{} // filled by next, and emptied by Write
 	serving  sync.WaitGroup
 
 	mu    sync.Mutex
@@ -99,7 +99,7 @@ type envelope struct {
 func newWire(stdin *os.File, stdout io.Reader, writeTimeout time.Duration, p peer) *wire {
 	w := &wire{
 		peer: p, stdin: stdin, writeTimeout: writeTimeout, stdout: bufio.NewReaderSize(stdout, 64<<10),
-		open: make(chan struct{}), accepted: make(chan struct{}, 1), slots: make(chan struct{}, maxRequests), calls: map[string]*call{},
+		open: make(chan struct{}), accepted: make(chan struct{}, 1), requests: make(chan struct{}, maxRequests), calls: map[string]*call{},
 	}
 	w.conn = acp.NewConnection(w.serve, w, w)
 	w.conn.SetLogger(slog.New(slog.DiscardHandler))
@@ -144,7 +144,7 @@ func (w *wire) Write(message []byte) (int, error) {
 	}
 	_ = json.Unmarshal(message, &sent)
 	if sent.Method == "" { // an answer, of which the SDK writes exactly one for each request
-		<-w.slots
+		<-w.requests
 		defer w.serving.Done()
 	}
 	w.mu.Lock()
@@ -215,7 +215,7 @@ func (w *wire) next() error {
 		w.unread, w.taken = line, w.awaiting(string(*message.ID))
 	default:
 		select {
-		case w.slots <- struct{}{}:
+		case w.requests <- struct{}{}:
 			w.serving.Add(1)
 			w.unread, w.taken = line, w.accepted
 		case <-time.After(w.writeTimeout):

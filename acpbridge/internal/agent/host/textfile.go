@@ -12,31 +12,31 @@ import (
 	"unicode/utf8"
 )
 
-// Folder is a workspace, and the size of the largest file that is read or written in it.
+// folder is a workspace, and the size of the largest file that is read or written in it.
 //
 // The bridge reads and writes outside the sandbox, while the agent can change the
 // workspace at any moment. So a path is given in the resolved form in which it
 // was judged, and is opened through [os.Root] with no symlink followed: one that
 // was swapped in since leads neither out of the workspace nor to another file in it.
-type Folder struct {
-	Dir      string
-	MaxBytes int64
+type folder struct {
+	dir      string
+	maxBytes int64
 }
 
 var errSwapped = errors.New("the path changed after it was checked")
 
-// Read returns a file's text. line, counted from 1, and limit select lines unless they are nil.
-func (f Folder) Read(resolved string, line, limit *int64) (string, error) {
+// read returns a file's text. line, counted from 1, and limit select lines unless they are nil.
+func (f folder) read(resolved string, line, limit *int64) (string, error) {
 	file, err := f.open(resolved, os.O_RDONLY)
 	if err != nil {
 		return "", err
 	}
 	defer file.Close()
-	content, err := io.ReadAll(io.LimitReader(file, f.MaxBytes+1))
+	content, err := io.ReadAll(io.LimitReader(file, f.maxBytes+1))
 	switch {
 	case err != nil:
 		return "", err
-	case int64(len(content)) > f.MaxBytes:
+	case int64(len(content)) > f.maxBytes:
 		return "", f.tooLarge(resolved)
 	case !utf8.Valid(content):
 		// JSON would replace the bad bytes, and an edit would then write the damage back.
@@ -62,9 +62,9 @@ func afterLines(text string, count int64) (offset int) {
 	return offset
 }
 
-// Write replaces a file's text, and makes the file and its folders if need be.
-func (f Folder) Write(resolved, text string) error {
-	if int64(len(text)) > f.MaxBytes {
+// write replaces a file's text, and makes the file and its folders if need be.
+func (f folder) write(resolved, text string) error {
+	if int64(len(text)) > f.maxBytes {
 		return f.tooLarge(resolved)
 	}
 	file, err := f.open(resolved, os.O_WRONLY)
@@ -77,13 +77,13 @@ func (f Folder) Write(resolved, text string) error {
 	return errors.Join(err, file.Close())
 }
 
-func (f Folder) tooLarge(name string) error {
-	return fmt.Errorf("%s is larger than ACP_MAX_FILE_BYTES (%d)", name, f.MaxBytes)
+func (f folder) tooLarge(name string) error {
+	return fmt.Errorf("%s is larger than ACP_MAX_FILE_BYTES (%d)", name, f.maxBytes)
 }
 
-func (f Folder) open(resolved string, flag int) (*os.File, error) {
+func (f folder) open(resolved string, flag int) (*os.File, error) {
 	writing := flag == os.O_WRONLY
-	dir, err := os.OpenRoot(f.Dir)
+	dir, err := os.OpenRoot(f.dir)
 	if err != nil {
 		return nil, err
 	}

@@ -12,6 +12,15 @@ import (
 	"net/http"
 	"strings"
 	"syscall"
+	"time"
+
+	"github.com/ambassy/ambassy/acpbridge/internal/core/approval"
+	"github.com/ambassy/ambassy/acpbridge/internal/core/retention"
+)
+
+const (
+	callTimeout  = 30 * time.Second
+	pruneTimeout = time.Hour
 )
 
 // ErrNotRunning is wrapped by the error of a call that found no bridge.
@@ -41,16 +50,34 @@ func NewClient(dir string) *Client {
 	return &Client{dir: dir, http: &http.Client{Transport: &http.Transport{DialContext: dial, DisableKeepAlives: true}}}
 }
 
-// Call sends in to a route and decodes the answer into out. Either may be nil.
-// It waits for as long as ctx lets it.
-func (c *Client) Call(ctx context.Context, method, path string, in, out any) error {
-	var body bytes.Buffer
-	if in != nil {
-		if err := json.NewEncoder(&body).Encode(in); err != nil {
-			return err
-		}
+// Approvals returns what waits. Given the version of an earlier snapshot rather than
+// zero, it first waits a while for a change.
+func (c *Client) Approvals(ctx context.Context, after uint64) (snapshot approval.Snapshot, err error) {
+	err = c.call(ctx, holdFor+callTimeout, http.MethodGet, fmt.Sprint("/approvals?after=", after), nil, &snapshot)
+	return snapshot, err
+}
+
+// Answer approves or denies a request, and returns it.
+func (c *Client) Answer(ctx context.Context, answer approval.Answer) (pending approval.Pending, err error) {
+	err = c.call(ctx, callTimeout, http.MethodPost, "/approvals", answer, &pending)
+	return pending, err
+}
+
+// Prune has the bridge make a sweep, since it alone knows what is in use.
+func (c *Client) Prune(ctx context.Context, request retention.Request) (report retention.Report, err error) {
+	err = c.call(ctx, pruneTimeout, http.MethodPost, "/prune", request, &report)
+	return report, err
+}
+
+// call sends in to a route, and decodes the answer into out.
+func (c *Client) call(ctx context.Context, timeout time.Duration, method, path string, in, out any) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	body, err := json.Marshal(in)
+	if err != nil {
+		return err
 	}
-	request, err := http.NewRequestWithContext(ctx, method, "http://acpbridge"+path, &body)
+	request, err := http.NewRequestWithContext(ctx, method, "http://acpbridge"+path, bytes.NewReader(body))
 	if err != nil {
 		return err
 	}
@@ -65,12 +92,9 @@ func (c *Client) Call(ctx context.Context, method, path string, in, out any) err
 	if response.StatusCode/100 != 2 {
 		text, _ := io.ReadAll(io.LimitReader(response.Body, 4096))
 		if response.StatusCode == http.StatusNotFound {
-			return errors.New("the running acpbridge does not know this command: it is still starting, or is another version and needs a restart")
+			return errors.New("the running acpbridge does not know this command: it is another version, and needs a restart")
 		}
 		return errors.New(strings.TrimSpace(string(text)))
-	}
-	if out == nil {
-		return nil
 	}
 	if err := json.NewDecoder(response.Body).Decode(out); err != nil {
 		return fmt.Errorf("cannot read the answer of the acpbridge on %s: %w", c.dir, err)

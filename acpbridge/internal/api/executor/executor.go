@@ -1,5 +1,5 @@
 // Package executor is the A2A side of the bridge. It turns each message into a
-// job, or into the reply to one, and passes the job's events on.
+// task of package conversation, or into the reply to one, and passes its events on.
 package executor
 
 import (
@@ -22,15 +22,14 @@ import (
 // Executor implements [a2asrv.AgentExecutor].
 type Executor struct {
 	Conversations *conversation.Manager
-	Journal       *telemetry.Journal
-	Metrics       *telemetry.Metrics
+	Events        *telemetry.Stream
 }
 
 // Execute handles one message, until its task ends or is parked.
 func (e *Executor) Execute(ctx context.Context, call *a2asrv.ExecutorContext) iter.Seq2[a2a.Event, error] {
 	return func(yield func(a2a.Event, error) bool) {
-		job, instead := e.dispatch(call)
-		if job == nil {
+		task, instead := e.dispatch(ctx, call)
+		if task == nil {
 			yield(instead, nil)
 			return
 		}
@@ -39,19 +38,19 @@ func (e *Executor) Execute(ctx context.Context, call *a2asrv.ExecutorContext) it
 			if errors.Is(cause, a2aserver.ErrCanceled) {
 				cause = conversation.ErrCanceled
 			}
-			job.Stop(cause)
+			task.Stop(cause)
 		})
 		defer detach()
 		for {
-			event := job.Next()
+			event := task.Next()
 			state := stateOf(event)
-			// ctx ends when the task parks, and the job must outlive that. If it is
-			// too late to detach, the job is stopping and its ending comes next.
+			// ctx ends when the task parks, which must not stop it. If it is
+			// too late to detach, the task is stopping and its ending comes next.
 			if state == a2a.TaskStateInputRequired && !detach() {
 				continue
 			}
 			if !yield(event, nil) && state != a2a.TaskStateInputRequired {
-				job.Stop(errors.New("its events could not be stored"))
+				task.Stop(errors.New("its events could not be stored"))
 				return
 			}
 			if state.Terminal() || state == a2a.TaskStateInputRequired {
@@ -61,22 +60,23 @@ func (e *Executor) Execute(ctx context.Context, call *a2asrv.ExecutorContext) it
 	}
 }
 
-// dispatch returns the job that takes a message or, if none does, the event that answers it.
-func (e *Executor) dispatch(call *a2asrv.ExecutorContext) (*conversation.Job, a2a.Event) {
+// dispatch returns the task that takes a message or, if none does, the event that answers it.
+func (e *Executor) dispatch(ctx context.Context, call *a2asrv.ExecutorContext) (*conversation.Task, a2a.Event) {
 	request := conversation.Request{
 		Key: domain.Key{Owner: call.User.Name, ContextID: call.ContextID}, Task: call.TaskID, Parts: call.Message.Parts,
 	}
-	e.journal(request.Key, call.TaskID).Call().Bool("reply", call.StoredTask != nil).Int("parts", len(request.Parts)).Msg("task.start")
-	if job := e.Conversations.Parked(call.TaskID); job != nil {
-		job.Reply(request.Parts)
-		return job, nil
+	e.Events.For(telemetry.IDs{Caller: call.User.Name, ContextID: call.ContextID, TaskID: string(call.TaskID)}).
+		Emit(telemetry.MessageArrived{Reply: call.StoredTask != nil, Parts: len(request.Parts)})
+	if task := e.Conversations.Parked(call.TaskID); task != nil {
+		task.Reply(request.Parts)
+		return task, nil
 	}
 
-	// A task with no job was parked for lack of input, or on a question before a restart.
+	// A stored task that is not in memory was parked for lack of input, or on a question before a restart.
 	var asked *translate.Form
-	if task := call.StoredTask; task != nil && task.Status.Message != nil {
-		asked = translate.FormOf(task.Status.Message.Parts)
-		request.Continued = slices.ContainsFunc(task.Artifacts, func(a *a2a.Artifact) bool { return a.ID == translate.Answer })
+	if stored := call.StoredTask; stored != nil && stored.Status.Message != nil {
+		asked = translate.FormOf(stored.Status.Message.Parts)
+		request.Continued = slices.ContainsFunc(stored.Artifacts, func(a *a2a.Artifact) bool { return a.ID == translate.Answer })
 	}
 	if parts.Blank(request.Parts) {
 		return nil, e.askForInput(call, request.Key, asked)
@@ -84,11 +84,11 @@ func (e *Executor) dispatch(call *a2asrv.ExecutorContext) (*conversation.Job, a2
 	if asked != nil {
 		request.Parts = append([]*a2a.Part{parts.Text(asked.Quote())}, request.Parts...)
 	}
-	job, err := e.Conversations.Submit(request)
+	task, err := e.Conversations.Submit(ctx, request)
 	if err != nil {
-		return nil, turnAway(call, err)
+		return nil, refusal(call, err)
 	}
-	return job, nil
+	return task, nil
 }
 
 // askForInput parks a task whose message was empty. It needs no adapter.
@@ -97,26 +97,26 @@ func (e *Executor) askForInput(call *a2asrv.ExecutorContext, key domain.Key, ask
 		return translate.Status(call, a2a.TaskStateInputRequired, translate.KindQuestion, asked.Parts(errors.New("it is empty"))...)
 	}
 	if err := e.Conversations.Admit(key); err != nil && call.StoredTask == nil {
-		return turnAway(call, err)
+		return refusal(call, err)
 	}
 	return translate.Status(call, a2a.TaskStateInputRequired, "", parts.Text("The message was empty. Reply to this task with the work to be done."))
 }
 
-func turnAway(call *a2asrv.ExecutorContext, err error) a2a.Event {
+func refusal(call *a2asrv.ExecutorContext, err error) a2a.Event {
 	state, text := translate.Ending(translate.Outcome{Err: err})
 	return translate.Status(call, state, "", parts.Text(text))
 }
 
-// Cancel ends the job of a parked task, and hands over what it had produced. The
+// Cancel ends a parked task, and hands over what it had produced. The
 // server writes the final state.
 func (e *Executor) Cancel(_ context.Context, call *a2asrv.ExecutorContext) iter.Seq2[a2a.Event, error] {
 	return func(yield func(a2a.Event, error) bool) {
-		job := e.Conversations.Parked(call.TaskID)
-		if job == nil {
+		task := e.Conversations.Parked(call.TaskID)
+		if task == nil {
 			return
 		}
-		job.Stop(conversation.ErrCanceled)
-		for event := job.Next(); !stateOf(event).Terminal(); event = job.Next() {
+		task.Stop(conversation.ErrCanceled)
+		for event := task.Next(); !stateOf(event).Terminal(); event = task.Next() {
 			if _, ok := event.(*a2a.TaskArtifactUpdateEvent); ok && !yield(event, nil) {
 				return
 			}
@@ -124,28 +124,15 @@ func (e *Executor) Cancel(_ context.Context, call *a2asrv.ExecutorContext) iter.
 	}
 }
 
-// Record logs and counts a task's ending or parking, whoever caused it.
-func (e *Executor) Record(outcome a2aserver.Outcome) {
-	key := domain.Key{Owner: outcome.Owner, ContextID: outcome.ContextID}
-	session, budget := e.Conversations.Standing(context.Background(), key)
-	log := e.Journal.For(telemetry.IDs{Caller: key.Owner, ContextID: key.ContextID, TaskID: string(outcome.TaskID), SessionID: session})
-	if !outcome.State.Terminal() {
-		log.Call().Msg("task.input_required")
-		return
+// Record emits a task's ending or parking, whoever caused it.
+func (e *Executor) Record(ctx context.Context, outcome a2aserver.Outcome) {
+	record, _, _ := e.Conversations.Record(ctx, domain.Key{Owner: outcome.Owner, ContextID: outcome.ContextID}) // zero will do for an event
+	events := e.Events.For(telemetry.IDs{Caller: outcome.Owner, ContextID: outcome.ContextID, TaskID: string(outcome.TaskID), SessionID: record.SessionID})
+	if outcome.State.Terminal() {
+		events.Emit(telemetry.TaskEnded{State: string(outcome.State), Text: outcome.Text, Budget: record.Budget})
+	} else {
+		events.Emit(telemetry.TaskParked{})
 	}
-	e.Metrics.TaskEnded(outcome.State)
-	begin, event := log.Trouble, "task.failed"
-	switch outcome.State {
-	case a2a.TaskStateCompleted:
-		begin, event = log.Call, "task.finish"
-	case a2a.TaskStateCanceled:
-		begin, event = log.Call, "task.cancel"
-	}
-	begin().Stringer("state", outcome.State).Str("statusText", log.Quote(outcome.Text)).Interface("budget", budget).Msg(event)
-}
-
-func (e *Executor) journal(key domain.Key, task a2a.TaskID) *telemetry.Journal {
-	return e.Journal.For(telemetry.IDs{Caller: key.Owner, ContextID: key.ContextID, TaskID: string(task)})
 }
 
 func stateOf(event a2a.Event) a2a.TaskState {

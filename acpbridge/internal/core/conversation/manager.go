@@ -1,14 +1,12 @@
-// Package conversation owns the bridge's work. Each thing has one owner, which
-// starts it and waits for its end:
+// Package conversation runs the tasks of each conversation, one at a time. Each
+// thing has one owner, which starts it and waits for its end:
 //
-//	Manager       the conversations in use, and the warm spares
-//	conversation  a queue of jobs, of which the first has the floor, and at most one agent
-//	Job           one A2A task, from its arrival to its final state, across questions
-//	turn          one ACP prompt of a job, with its clocks and the agent's requests
-//	agent         one adapter, its seat, its sandbox and its terminals
+//	Manager       the conversations in use
+//	conversation  a queue of tasks, and at most one adapter from package pool
+//	Task          one A2A task, from its arrival to its final state, across its turns
 //
-// Only the job that has the floor touches its conversation's agent, workspace and
-// stored record.
+// Only the task that is first in the queue touches its conversation's adapter,
+// workspace and stored record, so these need no lock.
 package conversation
 
 import (
@@ -19,93 +17,75 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
-	"github.com/ambassy/ambassy/acpbridge/internal/agent/acpclient"
-	"github.com/ambassy/ambassy/acpbridge/internal/agent/launch"
-	"github.com/ambassy/ambassy/acpbridge/internal/core/approval"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/pool"
+	"github.com/ambassy/ambassy/acpbridge/internal/core/turn"
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
-	"github.com/ambassy/ambassy/acpbridge/internal/policy"
-	"github.com/ambassy/ambassy/acpbridge/internal/store/sqlite"
 	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
 	"github.com/ambassy/ambassy/acpbridge/internal/workspace"
 )
 
+// Store keeps what must outlive the bridge for a conversation to carry on.
+type Store interface {
+	// Conversation reports false for one that was never saved.
+	Conversation(context.Context, domain.Key) (domain.Conversation, bool, error)
+	// SaveConversation returns when the record is durable.
+	SaveConversation(context.Context, domain.Conversation) error
+	// SaveConversationSoon does not wait. The record is durable no later than the next event of any task.
+	SaveConversationSoon(context.Context, domain.Conversation)
+	// EndedWithout reports whether a task has ended with no such artifact stored.
+	EndedWithout(context.Context, a2a.TaskID, a2a.ArtifactID) (bool, error)
+}
+
 // Config is a Manager's limits and neighbours.
 type Config struct {
-	Adapter acpclient.Config
-	// Rules is the policy, but for the members that describe a workspace.
-	Rules policy.Rules
-	Spec  domain.Spec
-	// Desk, unless nil, lets the operator approve what policy would refuse.
-	Desk *approval.Desk
+	// Spec is what a new conversation runs.
+	Spec        domain.Spec
+	MaxQueued   int
+	IdleTimeout time.Duration
+	Turns       turn.Config
 
-	Launcher   *launch.Launcher
+	Pool       *pool.Pool
 	Workspaces *workspace.Manager
-	Store      *sqlite.Store
-	Journal    *telemetry.Journal
-	Metrics    *telemetry.Metrics
-
-	Warm, MaxAdapters, MaxQueued             int
-	MaxOutputBytes, MaxFileBytes             int64
-	SilenceTimeout, TurnTimeout, IdleTimeout time.Duration
-	// Heartbeat is how often a task that has nothing to show says that it is alive.
-	Heartbeat time.Duration
-
-	// Started is told of the first adapter that starts, and from then on of each
-	// change between starting and failing. One of its arguments is nil.
-	Started func(*acpclient.Adapter, error)
+	Store      Store
+	Events     *telemetry.Stream
+	// GraceOver ends when a shutdown has no more time.
+	GraceOver context.Context
 }
 
 // Manager runs the tasks of all conversations.
 type Manager struct {
-	cfg   Config
-	seats *pool.Pool
-	tasks sync.WaitGroup
-
-	// running ends when the bridge stops, and hurry when there is no more time to be gentle.
-	running, hurry context.Context //nolint:containedctx // the manager's own lifetime
-	stop           context.CancelCauseFunc
-	hasten         context.CancelFunc
+	cfg        Config
+	goroutines sync.WaitGroup
 
 	mu            sync.Mutex
-	conversations map[domain.Key]*conversation // those with a job or an agent
-	jobs          map[a2a.TaskID]*Job
-	spares        []*spare
-	health        error // of the last start
-	probing       bool
+	conversations map[domain.Key]*conversation // those with a task or an adapter
+	tasks         map[a2a.TaskID]*Task
+	closed        bool
 }
 
-var errShutdown = errors.New("the bridge was shut down")
-
-// NewManager returns a manager with nothing running.
+// NewManager returns a manager with nothing running. It takes over the pool.
 func NewManager(cfg Config) *Manager {
-	m := &Manager{
-		cfg: cfg, seats: pool.New(cfg.MaxAdapters), health: errNotStarted,
-		conversations: map[domain.Key]*conversation{}, jobs: map[a2a.TaskID]*Job{},
-	}
-	m.running, m.stop = context.WithCancelCause(context.Background())
-	m.hurry, m.hasten = context.WithCancel(context.Background())
-	m.measure()
-	return m
+	return &Manager{cfg: cfg, conversations: map[domain.Key]*conversation{}, tasks: map[a2a.TaskID]*Task{}}
 }
 
-// Close ends every turn and every agent, and waits for them. When hurry is done,
-// whatever still runs is killed. A parked task stays parked.
-func (m *Manager) Close(hurry context.Context) {
-	defer m.hasten()
-	defer context.AfterFunc(hurry, m.hasten)()
+// Close ends every turn and every adapter, and waits for them. A parked task stays parked.
+func (m *Manager) Close() {
 	m.mu.Lock()
-	m.stop(errShutdown)
+	m.closed = true
+	for _, task := range m.tasks {
+		task.Stop(pool.ErrShutdown)
+	}
 	m.mu.Unlock()
-	m.tasks.Wait()
+	m.cfg.Pool.Close()
+	m.goroutines.Wait()
 }
 
-// Parked returns the job of a task that waits for a reply. It returns nil if the
-// task has no job: it was parked for lack of input, or by an earlier run of the bridge.
-func (m *Manager) Parked(id a2a.TaskID) *Job {
+// Parked returns a task that waits for a reply. It returns nil for one that was
+// parked for lack of input, or by an earlier run of the bridge.
+func (m *Manager) Parked(id a2a.TaskID) *Task {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.jobs[id]
+	return m.tasks[id]
 }
 
 // Admit says why a new task would be rejected in this conversation, if it would.
@@ -118,53 +98,44 @@ func (m *Manager) Admit(key domain.Key) error {
 	return nil
 }
 
-// Standing returns a conversation's session id, and what it has used so far.
-func (m *Manager) Standing(ctx context.Context, key domain.Key) (session string, budget domain.Budget) {
+// Record returns a conversation's record, and reports whether it has one.
+func (m *Manager) Record(ctx context.Context, key domain.Key) (domain.Conversation, bool, error) {
 	m.mu.Lock()
 	c := m.conversations[key]
 	m.mu.Unlock()
 	if c != nil {
 		if record := c.record.Load(); record != nil {
-			return record.SessionID, record.Budget
+			return *record, true, nil
 		}
 	}
-	record, _, _ := m.cfg.Store.Conversation(ctx, key) // for a log record, where zero will do
-	return record.SessionID, record.Budget
+	return m.cfg.Store.Conversation(ctx, key)
 }
 
-// ErrBusy is Retire's refusal.
-var ErrBusy = errors.New("the conversation is in use")
-
-// Retire stops an idle conversation's agent and runs remove, while messages to
-// that conversation wait.
+// Retire stops an idle conversation's adapter and runs remove, while messages to
+// that conversation wait. It refuses a conversation that is in use.
 func (m *Manager) Retire(ctx context.Context, key domain.Key, remove func() error) error {
-	place := m.enterIfIdle(key)
-	if place == nil {
-		return ErrBusy
+	e := m.enqueueIfIdle(key)
+	if e == nil {
+		return errors.New("the conversation is in use")
 	}
-	defer m.leave(place)
-	if a := m.agentOf(place.conversation); a != nil {
-		a.seat.Leave("pruned")
-		if err := a.await(ctx); err != nil {
+	defer m.dequeue(e)
+	if instance := m.instanceOf(e.conversation); instance != nil {
+		instance.Evict("pruned")
+		if err := instance.Wait(ctx); err != nil {
 			return err
 		}
 	}
-	defer place.conversation.record.Store(nil)
+	defer e.conversation.record.Store(nil)
 	return remove()
 }
 
-func (m *Manager) measure() {
-	for use := pool.Spare; use <= pool.Busy; use++ {
-		m.cfg.Metrics.Gauge("adapters", "Adapters that are starting, running or stopping.", map[string]string{"state": use.String()},
-			func() int { return m.seats.Count()[use] })
+// Waiting returns how many tasks wait for an earlier task or for an adapter.
+func (m *Manager) Waiting() int {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	waiting := m.cfg.Pool.Waiting()
+	for _, c := range m.conversations {
+		waiting += max(0, len(c.queue)-1)
 	}
-	m.cfg.Metrics.Gauge("queue_depth", "Tasks that wait for an earlier task or for an adapter.", nil, func() int {
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		waiting := m.seats.Waiting()
-		for _, c := range m.conversations {
-			waiting += max(0, len(c.queue)-1)
-		}
-		return waiting
-	})
+	return waiting
 }

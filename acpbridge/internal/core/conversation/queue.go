@@ -1,7 +1,6 @@
 package conversation
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"sync/atomic"
@@ -9,6 +8,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/core/pool"
+	"github.com/ambassy/ambassy/acpbridge/internal/core/report"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/translate"
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 )
@@ -16,22 +16,24 @@ import (
 // conversation is one caller's context.
 type conversation struct {
 	key domain.Key
-	// record is the stored record once it has been read. It is replaced, never changed.
+	// record is the stored record once an adapter has been found for it. It is replaced, never changed.
 	record atomic.Pointer[domain.Conversation]
+	// memory is how the next turn will find the session.
+	memory report.Memory
 
 	// Guarded by the manager's lock, and changed only through Manager.change.
-	queue  []*place   // the first has the floor
-	asking a2a.TaskID // the task whose turn waits on the caller
-	agent  *agent
+	queue    []*entry
+	asking   a2a.TaskID // the task whose turn waits on the caller
+	instance *pool.Instance
 }
 
-// place is a place in a conversation's queue.
-type place struct {
+// entry is a task in a conversation's queue.
+type entry struct {
 	conversation *conversation
 	task         a2a.TaskID
-	// turn gets nil when the floor is this place's, or the reason for a rejection.
-	turn   chan error
-	called bool
+	// first gets nil when the entry has become the first, or the reason for a rejection.
+	first chan error
+	told  bool
 }
 
 func (c *conversation) blocked() error {
@@ -41,9 +43,9 @@ func (c *conversation) blocked() error {
 	return translate.Rejection(fmt.Sprintf("Task %s in this context waits for the answer to a question. Reply to that task or cancel it, then send this message again.", c.asking))
 }
 
-// change is the only way in which a conversation's queue, question and agent
-// change. Afterwards it gives the floor to whoever is first, and forgets a
-// conversation that has nothing left in memory.
+// change is the only way in which a conversation's queue, question and adapter
+// change. Afterwards it lets the first entry go ahead, and forgets a conversation
+// that has nothing left in memory.
 func (m *Manager) change(key domain.Key, apply func(*conversation)) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -57,83 +59,96 @@ func (m *Manager) change(key domain.Key, apply func(*conversation)) {
 	if err := c.blocked(); err != nil {
 		// Those already queued go too: their caller may be the one who has to
 		// answer, and would wait for them for ever.
-		for _, p := range c.queue[1:] {
-			p.turn <- err
+		for _, e := range c.queue[1:] {
+			e.first <- err
 		}
 		c.queue = c.queue[:1]
 	}
-	if len(c.queue) > 0 && !c.queue[0].called {
-		c.queue[0].called = true
-		c.queue[0].turn <- nil
+	if len(c.queue) > 0 && !c.queue[0].told {
+		c.queue[0].told = true
+		c.queue[0].first <- nil
 	}
-	if len(c.queue) == 0 && c.agent == nil {
+	if len(c.queue) == 0 && c.instance == nil {
 		delete(m.conversations, key)
 	}
 }
 
-func (c *conversation) join(task a2a.TaskID) *place {
-	p := &place{conversation: c, task: task, turn: make(chan error, 1)}
-	c.queue = append(c.queue, p)
-	return p
+func (c *conversation) add(task a2a.TaskID) *entry {
+	e := &entry{conversation: c, task: task, first: make(chan error, 1)}
+	c.queue = append(c.queue, e)
+	return e
 }
 
-// enter queues a task, or rejects it.
-func (m *Manager) enter(key domain.Key, task a2a.TaskID) (p *place, err error) {
+// enqueue queues a task, or rejects it.
+func (m *Manager) enqueue(key domain.Key, task a2a.TaskID) (e *entry, err error) {
 	m.change(key, func(c *conversation) {
 		switch err = c.blocked(); {
 		case err != nil:
-		case m.running.Err() != nil:
-			err = context.Cause(m.running)
+		case m.closed:
+			err = pool.ErrShutdown
 		case len(c.queue) > m.cfg.MaxQueued:
 			err = translate.Rejection(fmt.Sprintf("This context already has %d tasks queued, which is ACP_MAX_QUEUED. Send this message again when one has ended.", m.cfg.MaxQueued))
 		default:
-			p = c.join(task)
+			e = c.add(task)
 		}
 	})
-	return p, err
+	return e, err
 }
 
-// enterIfIdle takes the floor if nobody has it, and otherwise returns nil.
-func (m *Manager) enterIfIdle(key domain.Key) (p *place) {
+// enqueueIfIdle returns the first entry of a queue that was empty, and otherwise nil.
+func (m *Manager) enqueueIfIdle(key domain.Key) (e *entry) {
 	m.change(key, func(c *conversation) {
 		if len(c.queue) == 0 {
-			p = c.join("")
+			e = c.add("")
 		}
 	})
-	return p
+	return e
 }
 
-// leave gives up a place, with the floor or without. The last to leave starts the agent's idle clock.
-func (m *Manager) leave(p *place) {
-	m.change(p.conversation.key, func(c *conversation) {
-		i := slices.Index(c.queue, p)
+// dequeue removes an entry, wherever it stands. The last to go starts the adapter's idle clock.
+func (m *Manager) dequeue(e *entry) {
+	m.change(e.conversation.key, func(c *conversation) {
+		i := slices.Index(c.queue, e)
 		if i < 0 {
 			return
 		}
-		if c.queue = slices.Delete(c.queue, i, i+1); len(c.queue) == 0 && c.agent != nil {
-			c.agent.seat.Offer(pool.Idle, m.cfg.IdleTimeout)
+		if c.queue = slices.Delete(c.queue, i, i+1); len(c.queue) == 0 && c.instance != nil {
+			c.instance.Offer(pool.Idle, m.cfg.IdleTimeout)
 		}
 	})
 }
 
-// setAsking records that the holder of the floor waits on its caller, or no longer does.
-func (m *Manager) setAsking(p *place, asking bool) {
-	m.change(p.conversation.key, func(c *conversation) {
+// setAsking records that the first entry waits on its caller, or no longer does.
+func (m *Manager) setAsking(e *entry, asking bool) {
+	m.change(e.conversation.key, func(c *conversation) {
 		if c.asking = ""; asking {
-			c.asking = p.task
+			c.asking = e.task
 		}
 	})
 }
 
-// ahead counts the places before p.
-func (m *Manager) ahead(p *place) int {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return max(0, slices.Index(p.conversation.queue, p))
+// attach makes an instance the conversation's, until it stops.
+func (m *Manager) attach(key domain.Key, instance *pool.Instance) {
+	m.change(key, func(c *conversation) { c.instance = instance })
+	m.goroutines.Go(func() {
+		<-instance.Stopped()
+		m.change(key, func(c *conversation) {
+			if c.instance == instance {
+				c.instance = nil
+			}
+		})
+	})
 }
 
-func (m *Manager) agentOf(c *conversation) *agent {
+func (m *Manager) instanceOf(c *conversation) *pool.Instance {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return c.agent
+	return c.instance
+}
+
+// ahead counts the entries before e.
+func (m *Manager) ahead(e *entry) int {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return max(0, slices.Index(e.conversation.queue, e))
 }

@@ -5,27 +5,34 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"time"
 
-	"github.com/ambassy/ambassy/acpbridge/internal/api/admin"
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
-	"github.com/ambassy/ambassy/acpbridge/internal/store/sqlite"
+	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
 	"github.com/ambassy/ambassy/acpbridge/internal/workspace"
 )
 
+// Sweeps come as often as things can expire, within these bounds.
 const (
-	route = "/prune"
-
-	// Sweeps come as often as things can expire, within these bounds.
 	minInterval = time.Second
 	maxInterval = time.Hour
 )
 
+// Store finds and deletes what was last used before a cutoff. Nothing with an open task counts as old.
+type Store interface {
+	Conversations(context.Context) ([]domain.Conversation, error)
+	ExpiredConversations(ctx context.Context, cutoff time.Time) ([]domain.Conversation, error)
+	// DeleteExpiredConversation reports false if the conversation has been used meanwhile.
+	DeleteExpiredConversation(ctx context.Context, key domain.Key, cutoff time.Time) (bool, error)
+	CountOldTasks(ctx context.Context, cutoff time.Time) (int, error)
+	DeleteOldTasks(ctx context.Context, cutoff time.Time) (int, error)
+}
+
 // Pruner removes what has grown old in one state folder.
 type Pruner struct {
-	Store      *sqlite.Store
+	Store      Store
 	Workspaces *workspace.Manager
+	Events     *telemetry.Stream
 
 	// Retire stops a conversation's idle adapter, and calls remove while no message can enter it. For a busy
 	// conversation it returns an error without calling remove. It is nil when no bridge is serving.
@@ -54,45 +61,29 @@ type Conversation struct {
 	LastUsed  time.Time `json:"lastUsed"`
 }
 
-// Run prunes at once and then from time to time, until ctx ends. It calls tell for each sweep that did
-// something or met a fault.
-func (p *Pruner) Run(ctx context.Context, retention time.Duration, tell func(Report)) {
-	ticker := time.NewTicker(min(max(retention, minInterval), maxInterval))
-	defer ticker.Stop()
-	for {
-		report := p.Prune(ctx, Request{OlderThan: retention})
-		if ctx.Err() == nil && len(report.Conversations)+report.Tasks+report.Strays+len(report.Faults) > 0 {
-			tell(report)
-		}
+// Run prunes at once and then from time to time, until ctx ends.
+func (p *Pruner) Run(ctx context.Context, retention time.Duration) {
+	for tick := time.Tick(min(max(retention, minInterval), maxInterval)); ; {
+		p.Prune(ctx, "", Request{OlderThan: retention})
 		select {
-		case <-ticker.C:
+		case <-tick:
 		case <-ctx.Done():
 			return
 		}
 	}
 }
 
-// Register lets `acpbridge prune` reach the running bridge, which alone knows what is in use.
-func (p *Pruner) Register(socket *admin.Server) {
-	socket.Handle(http.MethodPost+" "+route, admin.JSON(func(r *http.Request, request Request) (Report, error) {
-		return p.Prune(r.Context(), request), nil
-	}))
-}
-
-// Ask has the bridge that runs on dir prune. The error is admin.ErrNotRunning if there is none.
-func Ask(ctx context.Context, dir string, request Request) (Report, error) {
-	var report Report
-	err := admin.NewClient(dir).Call(ctx, http.MethodPost, route, request, &report)
-	return report, err
-}
-
-// Prune makes one sweep. A fault is put in the report, and does not keep the rest from being removed.
-func (p *Pruner) Prune(ctx context.Context, request Request) Report {
+// Prune makes one sweep in the name of actor. A fault is put in the report, and does not keep the rest from being removed.
+func (p *Pruner) Prune(ctx context.Context, actor string, request Request) Report {
 	s := sweep{Pruner: p, cutoff: time.Now().Add(-request.OlderThan), dryRun: request.DryRun}
 	s.conversations(ctx)
 	s.strays(ctx)
 	s.tasks(ctx)
-	return s.report
+	r := s.report
+	if !request.DryRun && ctx.Err() == nil && len(r.Conversations)+r.Tasks+r.Strays+len(r.Faults) > 0 {
+		p.Events.Emit(telemetry.Pruned{Conversations: len(r.Conversations), Tasks: r.Tasks, Strays: r.Strays, Faults: r.Faults, Actor: actor})
+	}
+	return r
 }
 
 type sweep struct {
@@ -122,7 +113,7 @@ func (s *sweep) conversations(ctx context.Context) {
 			continue
 		}
 		line := Conversation{Owner: c.Key.Owner, ContextID: c.Key.ContextID, LastUsed: c.LastUsed}
-		if c.Spec.Source.Kind != domain.Shared {
+		if c.Spec.Source.Made() {
 			line.Workspace = s.Workspaces.Path(c.Workspace, c.Spec.Source)
 		}
 		s.report.Conversations = append(s.report.Conversations, line)

@@ -17,6 +17,7 @@ import (
 	"github.com/ambassy/ambassy/acpbridge/internal/core/retention"
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/acpbridge/internal/store/sqlite"
+	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
 	"github.com/ambassy/ambassy/acpbridge/internal/workspace"
 	"github.com/ambassy/ambassy/shared/taskstore"
 )
@@ -27,18 +28,20 @@ const day = 24 * time.Hour
 
 // folder is a state folder on a fake clock.
 type folder struct {
-	source domain.Source
 	*retention.Pruner
-	t   *testing.T
-	dir string
+	Store  *sqlite.Store
+	source domain.Source
+	t      *testing.T
+	dir    string
 }
 
 func inFolder(t *testing.T, cwd string, test func(folder)) {
 	synctest.Test(t, func(t *testing.T) {
-		f := folder{Pruner: &retention.Pruner{}, t: t, dir: t.TempDir()}
+		f := folder{Pruner: &retention.Pruner{Events: telemetry.NewStream(telemetry.Secrets{})}, t: t, dir: t.TempDir()}
 		var err error
-		f.Store, err = sqlite.Open(t.Context(), f.dir, "claude")
+		f.Store, err = sqlite.Open(t.Context(), f.dir, "custom")
 		f.must(err)
+		f.Pruner.Store = f.Store
 		defer func() { f.must(f.Store.Close()) }()
 		f.source, err = workspace.Resolve(t.Context(), cwd, "")
 		f.must(err)
@@ -98,7 +101,7 @@ func (f folder) left() []any {
 }
 
 func (f folder) prune(dryRun bool) retention.Report {
-	return f.Prune(f.t.Context(), retention.Request{OlderThan: day, DryRun: dryRun})
+	return f.Prune(f.t.Context(), "", retention.Request{OlderThan: day, DryRun: dryRun})
 }
 
 func TestOnlyWhatIsOldAndFinishedGoesAndADryRunSaysTheSame(t *testing.T) {
@@ -169,7 +172,8 @@ func TestTheBridgeSweepsByItself(t *testing.T) {
 		f.converse("c", a2a.TaskStateCompleted)
 		ctx, stop := context.WithCancel(f.t.Context())
 		defer stop()
-		f.Run(ctx, day, func(retention.Report) { stop() })
+		f.Events = telemetry.NewStream(telemetry.Secrets{}, func(telemetry.IDs, telemetry.Event) { stop() })
+		f.Run(ctx, day)
 		f.equal("when the first sweep found something", time.Since(began), day+time.Hour)
 		f.equal("what is left", f.left(), []any{[]string{}, []string{}, 0})
 	})

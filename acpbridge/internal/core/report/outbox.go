@@ -1,4 +1,4 @@
-package conversation
+package report
 
 import (
 	"sync"
@@ -12,9 +12,9 @@ import (
 // coalesce is how long chunks are gathered into one event.
 const coalesce = 50 * time.Millisecond
 
-// outbox holds a job's events until they are taken. Putting never waits, so the
+// outbox holds a task's events until they are taken. Writing never waits, so the
 // agent is not held up by the store or by a parked task that nobody reads; the
-// output limit bounds what can pile up.
+// output limit bounds what can pile up. It is safe for concurrent use.
 type outbox struct {
 	ready chan struct{}
 
@@ -24,12 +24,8 @@ type outbox struct {
 	flush      *time.Timer
 }
 
-func newOutbox(translator *translate.Task) *outbox {
-	return &outbox{translator: translator, ready: make(chan struct{}, 1)}
-}
-
-// write runs produce, which alone may use the translator, and queues its events.
-func (o *outbox) write(produce func(*translate.Task) []a2a.Event) {
+// Write runs produce, which alone may use the translator, and queues its events.
+func (o *outbox) Write(produce func(*translate.Task) []a2a.Event) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if events := produce(o.translator); len(events) > 0 {
@@ -41,7 +37,7 @@ func (o *outbox) write(produce func(*translate.Task) []a2a.Event) {
 	}
 	if o.flush == nil && o.translator.Holding() {
 		o.flush = time.AfterFunc(coalesce, func() {
-			o.write(func(t *translate.Task) []a2a.Event {
+			o.Write(func(t *translate.Task) []a2a.Event {
 				o.flush = nil
 				return t.Flush()
 			})
@@ -49,24 +45,24 @@ func (o *outbox) write(produce func(*translate.Task) []a2a.Event) {
 	}
 }
 
-// read runs look, which alone may use the translator.
-func (o *outbox) read(look func(*translate.Task)) {
+// Read runs look, which alone may use the translator.
+func (o *outbox) Read(look func(*translate.Task)) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	look(o.translator)
 }
 
-// put queues events of the bridge's own, behind any text that was held back.
-func (o *outbox) put(events ...a2a.Event) {
-	o.write(func(t *translate.Task) []a2a.Event { return append(t.Flush(), events...) })
+// put queues an event of the bridge's own, behind any text that was held back.
+func (o *outbox) put(event a2a.Event) {
+	o.Write(func(t *translate.Task) []a2a.Event { return append(t.Flush(), event) })
 }
 
-func (o *outbox) progress(kind translate.Kind, line string, data any) {
-	o.write(func(t *translate.Task) []a2a.Event { return t.Progress(kind, line, data) })
+func (o *outbox) progress(kind translate.Kind, line string) {
+	o.Write(func(t *translate.Task) []a2a.Event { return t.Progress(kind, line, nil) })
 }
 
-// take waits for the next event. There is one taker at a time.
-func (o *outbox) take() a2a.Event {
+// Next waits for the next event. There is one reader at a time.
+func (o *outbox) Next() a2a.Event {
 	for {
 		o.mu.Lock()
 		if len(o.events) > 0 {

@@ -1,4 +1,4 @@
-package approval
+package cli
 
 import (
 	"bufio"
@@ -12,58 +12,61 @@ import (
 	"time"
 	"unicode"
 	"unicode/utf16"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"github.com/ambassy/ambassy/acpbridge/internal/api/admin"
+	"github.com/ambassy/ambassy/acpbridge/internal/core/approval"
 )
 
-const (
-	retryInterval = time.Second
-	// secondThought is how long after a prompt was taken away a yes may still have
-	// been meant for it.
-	secondThought = 3 * time.Second
-)
+// recentlyGone is how long after a prompt was taken away a yes may still have been meant for it.
+const recentlyGone = 3 * time.Second
 
-// news is one answer from the desk, or the lack of one.
-type news struct {
-	waiting []Pending
+// poll is one answer from the bridge, or the lack of one.
+type poll struct {
+	waiting []approval.Pending
 	err     error
 }
 
-// follow sends each new state of the desk until stop, which waits for it. It
-// fails if there is no bridge to begin with, and outlasts restarts after that.
-func (c *Client) follow(ctx context.Context) (updates <-chan news, stop func(), err error) {
-	queue, err := c.Queue(ctx, 0)
+// follow sends each new state of the approval queue until stop, which waits for it.
+// It fails if there is no bridge to begin with, and outlasts restarts after that.
+func follow(ctx context.Context, bridge *admin.Client) (updates <-chan poll, stop func(), err error) {
+	snapshot, err := bridge.Approvals(ctx, 0)
 	if err != nil {
 		return nil, nil, err
 	}
 	ctx, cancel := context.WithCancel(ctx)
-	out := make(chan news)
+	out := make(chan poll)
+	send := func(p poll) {
+		select {
+		case out <- p:
+		case <-ctx.Done():
+		}
+	}
 	var running sync.WaitGroup
 	running.Go(func() {
-		var err error
 		for ctx.Err() == nil {
-			select {
-			case out <- news{queue.Waiting, err}:
-			case <-ctx.Done():
-			}
-			if err != nil {
-				select {
-				case <-time.After(retryInterval):
-				case <-ctx.Done():
+			send(poll{waiting: snapshot.Waiting})
+			snapshot, _ = backoff.Retry(ctx, func() (next approval.Snapshot, err error) {
+				if next, err = bridge.Approvals(ctx, snapshot.Version); err != nil && ctx.Err() == nil {
+					snapshot.Version = 0 // a new bridge counts from the start
+					send(poll{err: err})
 				}
-			}
-			queue, err = c.Queue(ctx, queue.Version)
+				return next, err
+			}, backoff.WithBackOff(backoff.NewConstantBackOff(time.Second)), backoff.WithMaxElapsedTime(0))
 		}
 	})
 	return out, func() { cancel(); running.Wait() }, nil
 }
 
-// Stream writes each request as a line of JSON when it arrives, until ctx ends.
-func (c *Client) Stream(ctx context.Context, out io.Writer) error {
-	updates, stop, err := c.follow(ctx)
+// streamApprovals writes each request as a line of JSON when it arrives, until ctx ends.
+func streamApprovals(ctx context.Context, bridge *admin.Client, out io.Writer) error {
+	updates, stop, err := follow(ctx, bridge)
 	if err != nil {
 		return err
 	}
 	defer stop()
-	var written []Pending
+	var written []approval.Pending
 	for {
 		select {
 		case <-ctx.Done():
@@ -73,10 +76,10 @@ func (c *Client) Stream(ctx context.Context, out io.Writer) error {
 				continue
 			}
 			for _, p := range n.waiting {
-				if holds(written, p.ID) {
+				if lists(written, p.ID) {
 					continue
 				}
-				if err := WriteJSON(out, p); err != nil {
+				if err := writeJSON(out, p); err != nil {
 					return err
 				}
 			}
@@ -85,9 +88,9 @@ func (c *Client) Stream(ctx context.Context, out io.Writer) error {
 	}
 }
 
-// WriteJSON writes value as one line that is safe on a terminal. encoding/json
+// writeJSON writes value as one line that is safe on a terminal. encoding/json
 // escapes ESC, but not the one-character controls from U+007F up.
-func WriteJSON(out io.Writer, value any) error {
+func writeJSON(out io.Writer, value any) error {
 	encoded, err := json.Marshal(value)
 	if err != nil {
 		return err
@@ -106,12 +109,12 @@ func WriteJSON(out io.Writer, value any) error {
 	return err
 }
 
-func holds(list []Pending, id string) bool {
-	return slices.ContainsFunc(list, func(p Pending) bool { return p.ID == id })
+func lists(list []approval.Pending, id string) bool {
+	return slices.ContainsFunc(list, func(p approval.Pending) bool { return p.ID == id })
 }
 
-// Console is where Watch meets the operator.
-type Console struct {
+// terminal is where watchApprovals meets the operator.
+type terminal struct {
 	In  io.Reader
 	Out io.Writer
 	// Typed says that In is a person's keyboard. What is typed while no request is
@@ -119,19 +122,19 @@ type Console struct {
 	Typed bool
 }
 
-// Watch prompts for each request in turn, until ctx ends, the input does, or the
-// operator quits. A read of console.In cannot be interrupted, so one may outlast it.
-func (c *Client) Watch(ctx context.Context, console Console) error {
-	updates, stop, err := c.follow(ctx)
+// watchApprovals prompts for each request in turn, until ctx ends, the input does, or the
+// operator quits. A read of t.In cannot be interrupted, so one may outlast it.
+func watchApprovals(ctx context.Context, bridge *admin.Client, t terminal) error {
+	updates, stop, err := follow(ctx, bridge)
 	if err != nil {
 		return err
 	}
 	defer stop()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	lines := readLines(ctx, console.In)
+	lines := readLines(ctx, t.In)
 
-	w := &watcher{client: c, Console: console}
+	w := &watcher{bridge: bridge, terminal: t}
 	w.say("Watching for requests. Ctrl-C ends this and leaves them waiting.\n")
 	for {
 		input := lines
@@ -172,12 +175,12 @@ func readLines(ctx context.Context, in io.Reader) <-chan string {
 	return lines
 }
 
-// watcher is the state of Watch's dialogue.
+// watcher is the state of the dialogue with the operator.
 type watcher struct {
-	Console
-	client *Client
+	terminal
+	bridge *admin.Client
 
-	waiting   []Pending
+	waiting   []approval.Pending
 	passed    []string  // answered or skipped, and perhaps still listed
 	shown     string    // the id at the prompt
 	takenAway time.Time // when a prompt last ended unanswered
@@ -190,10 +193,10 @@ func (w *watcher) prompt() {
 	w.say("Approve %s? [y]es, [n]o [reason], [s]kip, [q]uit: ", w.shown)
 }
 
-func (w *watcher) update(n news) {
+func (w *watcher) update(n poll) {
 	w.waiting = n.waiting
-	w.passed = slices.DeleteFunc(w.passed, func(id string) bool { return !holds(w.waiting, id) })
-	if w.shown != "" && !holds(w.waiting, w.shown) {
+	w.passed = slices.DeleteFunc(w.passed, func(id string) bool { return !lists(w.waiting, id) })
+	if w.shown != "" && !lists(w.waiting, w.shown) {
 		w.say("\n%s no longer waits: it was withdrawn, timed out, or was answered elsewhere.\n", w.shown)
 		w.shown, w.takenAway = "", time.Now()
 	}
@@ -207,7 +210,7 @@ func (w *watcher) update(n news) {
 }
 
 func (w *watcher) showNext() {
-	next := slices.IndexFunc(w.waiting, func(p Pending) bool { return !slices.Contains(w.passed, p.ID) })
+	next := slices.IndexFunc(w.waiting, func(p approval.Pending) bool { return !slices.Contains(w.passed, p.ID) })
 	if w.shown != "" || next < 0 {
 		return
 	}
@@ -232,15 +235,15 @@ func (w *watcher) answer(ctx context.Context, line string) (quit bool) {
 		err  error
 	)
 	switch yes := (word == "y" || word == "yes") && reason == ""; {
-	case yes && w.Typed && time.Since(w.takenAway) < secondThought:
+	case yes && w.Typed && time.Since(w.takenAway) < recentlyGone:
 		w.takenAway = time.Time{}
 		w.say("The request changed just before you answered. Look at it again.\n")
 	case yes:
 		done = "Approved"
-		_, err = w.client.Approve(ctx, w.shown)
+		_, err = w.bridge.Answer(ctx, approval.Answer{ID: w.shown, Approve: true})
 	case word == "n" || word == "no":
 		done = "Denied"
-		_, err = w.client.Deny(ctx, w.shown, strings.TrimSpace(reason))
+		_, err = w.bridge.Answer(ctx, approval.Answer{ID: w.shown, Reason: strings.TrimSpace(reason)})
 	case word == "s" || word == "skip":
 		done = "Skipped"
 	}

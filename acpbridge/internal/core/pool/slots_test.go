@@ -7,16 +7,16 @@ import (
 	"time"
 )
 
-func take(t *testing.T, p *Pool) *Seat {
+func acquire(t *testing.T, p *slots) *Slot {
 	t.Helper()
-	seat, err := p.Take(t.Context(), func() {})
+	slot, err := p.acquire(t.Context(), func() {})
 	if err != nil {
 		t.Fatal(err)
 	}
-	return seat
+	return slot
 }
 
-func evicted(s *Seat) bool {
+func evicted(s *Slot) bool {
 	synctest.Wait()
 	select {
 	case <-s.Evicted():
@@ -28,41 +28,41 @@ func evicted(s *Seat) bool {
 
 func TestRoomIsMadeBySpareThenLongestIdleThenLongestAsking(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p := New(6)
-		busy, askingNew, askingOld, idleNew, idleOld := take(t, p), take(t, p), take(t, p), take(t, p), take(t, p)
+		p := &slots{size: 6}
+		busy, askingNew, askingOld, idleNew, idleOld := acquire(t, p), acquire(t, p), acquire(t, p), acquire(t, p), acquire(t, p)
 		askingOld.Offer(Asking, 0)
 		askingNew.Offer(Asking, 0)
 		idleOld.Offer(Idle, time.Hour)
 		idleNew.Offer(Idle, time.Hour)
-		spare, _ := p.TakeSpare(t.Context())
+		spare, _ := p.acquireSpare(t.Context())
 
-		order := []*Seat{spare, idleOld, idleNew, askingOld, askingNew, busy}
+		order := []*Slot{spare, idleOld, idleNew, askingOld, askingNew, busy}
 		for i, want := range order[:5] {
-			go p.Take(t.Context(), func() { t.Error("called full with a seat on offer") }) //nolint:errcheck // only the eviction matters
+			go p.acquire(t.Context(), func() { t.Error("called full with a slot on offer") }) //nolint:errcheck // only the eviction matters
 			if !evicted(want) || evicted(order[i+1]) {
-				t.Fatalf("newcomer %d evicted the wrong seat", i)
+				t.Fatalf("newcomer %d evicted the wrong slot", i)
 			}
-			want.Release()
+			want.release()
 		}
 	})
 }
 
 func TestAFullPoolMakesCallersWaitInOrderAndBeforeSpares(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p := New(1)
-		held := take(t, p)
+		p := &slots{size: 1}
+		held := acquire(t, p)
 		served := make(chan string, 3)
 		enter := func(ctx context.Context, name string) {
 			go func() {
 				told := false
-				if seat, err := p.Take(ctx, func() { told = true }); err == nil && told {
+				if slot, err := p.acquire(ctx, func() { told = true }); err == nil && told {
 					served <- name
-					seat.Release()
+					slot.release()
 				}
 			}()
 			synctest.Wait()
 		}
-		go func() { _, _ = p.TakeSpare(t.Context()); served <- "spare" }()
+		go func() { _, _ = p.acquireSpare(t.Context()); served <- "spare" }()
 		synctest.Wait()
 		impatient, giveUp := context.WithCancel(t.Context())
 		enter(impatient, "impatient")
@@ -70,17 +70,17 @@ func TestAFullPoolMakesCallersWaitInOrderAndBeforeSpares(t *testing.T) {
 		enter(t.Context(), "second")
 		giveUp()
 		synctest.Wait()
-		held.Release()
+		held.release()
 		if got := <-served + " " + <-served + " " + <-served; got != "first second spare" {
 			t.Errorf("served %s", got)
 		}
 	})
 }
 
-func TestAnIdleSeatExpiresOnTimeUnlessItIsKept(t *testing.T) {
+func TestAnIdleSlotExpiresOnTimeUnlessItIsKept(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p := New(2)
-		idle, kept := take(t, p), take(t, p)
+		p := &slots{size: 2}
+		idle, kept := acquire(t, p), acquire(t, p)
 		idle.Offer(Idle, time.Minute)
 		kept.Offer(Idle, time.Minute)
 		time.Sleep(time.Minute - time.Nanosecond)
@@ -89,7 +89,7 @@ func TestAnIdleSeatExpiresOnTimeUnlessItIsKept(t *testing.T) {
 		}
 		time.Sleep(time.Nanosecond)
 		if !evicted(idle) || idle.Keep() || idle.Reason() != "idle" || evicted(kept) {
-			t.Error("want the idle seat evicted as idle, and the kept one left alone")
+			t.Error("want the idle slot evicted as idle, and the kept one left alone")
 		}
 	})
 }

@@ -3,14 +3,12 @@ package approval
 import (
 	"context"
 	"strings"
-	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"go.uber.org/goleak"
 
-	"github.com/ambassy/ambassy/acpbridge/internal/api/admin"
 	"github.com/ambassy/ambassy/acpbridge/internal/policy"
 )
 
@@ -23,75 +21,23 @@ func running(command string) Request {
 	}
 }
 
-// office is a desk on a real socket.
-type office struct {
-	t      *testing.T
-	dir    string
-	desk   *Desk
-	server *admin.Server
-	client *Client
-}
-
-func newOffice(t *testing.T) *office {
-	o := &office{t: t, dir: t.TempDir()}
-	o.client = NewClient(o.dir)
-	o.open()
-	t.Cleanup(func() { _ = o.server.Close() })
-	return o
-}
-
-func (o *office) open() {
-	server, err := admin.Listen(o.dir)
-	if err != nil {
-		o.t.Fatal(err)
-	}
-	o.server, o.desk = server, NewDesk(time.Hour)
-	o.desk.Register(server)
-}
-
-// ask returns once the request is on the desk.
-func (o *office) ask(ctx context.Context, request Request) (id string, decision <-chan Decision) {
-	ids, decided := make(chan string, 1), make(chan Decision, 1)
-	var once sync.Once
-	request.Waiting = func(id, _ string) { once.Do(func() { ids <- id }) }
-	desk := o.desk
-	go func() { decided <- desk.Ask(ctx, request) }()
-	return <-ids, decided
-}
-
-func TestOperatorSettlesOneRequestAndLeavesTheOther(t *testing.T) {
-	o := newOffice(t)
-	first, approved := o.ask(t.Context(), running("make"))
-	second, denied := o.ask(t.Context(), running("make clean"))
-
-	queue, err := o.client.Queue(t.Context(), 0)
-	if err != nil || len(queue.Waiting) != 2 || queue.Waiting[0].ID != first || queue.Waiting[1].Command != "make clean" {
-		t.Fatalf("queue = %+v, %v", queue, err)
-	}
-	if p, err := o.client.Deny(t.Context(), second, "not on a Friday"); err != nil || p.Command != "make clean" {
-		t.Fatalf("deny = %+v, %v", p, err)
-	}
-	if d := <-denied; d.Allow() || d.Outcome != Denied || !strings.Contains(d.Reason, "not on a Friday") {
-		t.Errorf("denied: %+v", d)
-	}
-	if _, err := o.client.Approve(t.Context(), second); err == nil || !strings.Contains(err.Error(), "acpbridge approvals") {
-		t.Errorf("approving what was denied: %v", err)
-	}
-	if _, err := o.client.Approve(t.Context(), first); err != nil {
-		t.Fatal(err)
-	}
-	if d := <-approved; !d.Allow() || d.ID != first {
-		t.Errorf("approved: %+v", d)
-	}
+// ask returns once the request is in the queue.
+func ask(ctx context.Context, q *Queue, request Request) (id string, decision <-chan Decision) {
+	_, changed := q.Snapshot()
+	decided := make(chan Decision, 1)
+	go func() { decided <- q.Ask(ctx, request) }()
+	<-changed
+	snapshot, _ := q.Snapshot()
+	return snapshot.Waiting[len(snapshot.Waiting)-1].ID, decided
 }
 
 func TestTimeoutDeniesAfterReminders(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		desk, request, start := NewDesk(40*time.Second), running("make\x1b[2J"), time.Now()
+		q, request, start := NewQueue(40*time.Second), running("make\x1b[2J"), time.Now()
 		var said []string
-		request.Waiting = func(_, status string) { said = append(said, status) }
+		request.Waiting = func(status string) { said = append(said, status) }
 
-		d := desk.Ask(t.Context(), request)
+		d := q.Ask(t.Context(), request)
 		if d.Allow() || d.Outcome != TimedOut || time.Since(start) != 40*time.Second {
 			t.Errorf("after %s: %+v", time.Since(start), d)
 		}
@@ -101,8 +47,8 @@ func TestTimeoutDeniesAfterReminders(t *testing.T) {
 		if len(said) != 3 || said[2] != `Waiting for the operator's approval (10s left): execute: make\x1b[2J` {
 			t.Errorf("said %q", said)
 		}
-		if queue, _ := desk.snapshot(); len(queue.Waiting) != 0 {
-			t.Errorf("still listed: %+v", queue)
+		if snapshot, _ := q.Snapshot(); len(snapshot.Waiting) != 0 {
+			t.Errorf("still listed: %+v", snapshot)
 		}
 	})
 }
@@ -110,12 +56,12 @@ func TestTimeoutDeniesAfterReminders(t *testing.T) {
 // An approval that loses the race with a cancel must fail, or the operator would
 // believe in something that did not happen.
 func TestCancelWithdraws(t *testing.T) {
-	o := newOffice(t)
+	q := NewQueue(time.Hour)
 	for range 50 {
 		ctx, cancel := context.WithCancel(t.Context())
-		id, decided := o.ask(ctx, running("make"))
+		id, decided := ask(ctx, q, running("make"))
 		cancel()
-		if _, ok := o.desk.settle(id, Approved, ""); ok {
+		if _, err := q.Answer("tester", Answer{ID: id, Approve: true}); err == nil {
 			t.Fatal("approved after the cancel")
 		}
 		if d := <-decided; d.Outcome != Withdrawn {
@@ -125,11 +71,11 @@ func TestCancelWithdraws(t *testing.T) {
 }
 
 func TestFloodIsTurnedAway(t *testing.T) {
-	o := newOffice(t)
+	q := NewQueue(time.Hour)
 	for range maxWaiting {
-		o.ask(t.Context(), running("make"))
+		ask(t.Context(), q, running("make"))
 	}
-	if d := o.desk.Ask(t.Context(), running("one more")); d.Outcome != Denied || d.ID != "" {
+	if d := q.Ask(t.Context(), running("one more")); d.Outcome != Denied || d.ID != "" {
 		t.Errorf("decision = %+v", d)
 	}
 }
@@ -179,11 +125,7 @@ func TestAgentTextCannotSteerTheTerminal(t *testing.T) {
 		{Kind: "edit", Diffs: []policy.Diff{{Path: text, Old: text, New: text + text}}},
 	} {
 		p := describe(Request{Action: action, Reason: text, Caller: text, ContextID: text, TaskID: text, Workspace: "/" + text}, time.Now(), time.Minute)
-		var asJSON strings.Builder
-		if err := WriteJSON(&asJSON, p); err != nil {
-			t.Fatal(err)
-		}
-		for _, shown := range []string{p.Describe(time.Now()), p.Summary(), asJSON.String()} {
+		for _, shown := range []string{p.Describe(time.Now()), p.Summary()} {
 			if strings.ContainsAny(shown, "\x1b\r\u009b\x7f\u202e\x07") || strings.Contains(shown, "\nApprove") {
 				t.Errorf("unsafe: %q", shown)
 			}

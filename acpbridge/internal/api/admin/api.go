@@ -1,0 +1,69 @@
+// Package admin is the API through which the operator acts on a running bridge:
+// JSON over HTTP, with both of its ends. Each call is made in the name of an actor,
+// which goes on the record of what the call did.
+package admin
+
+import (
+	"encoding/json"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/ambassy/ambassy/acpbridge/internal/core/approval"
+	"github.com/ambassy/ambassy/acpbridge/internal/core/retention"
+)
+
+// holdFor is how long a request for a change in the approvals is held when there is none.
+const holdFor = 30 * time.Second
+
+// API is what an operator can act on.
+type API struct {
+	Approvals *approval.Queue
+	Pruner    *retention.Pruner
+}
+
+func (api API) handler(actor string) http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("GET /approvals", route(api.approvals))
+	mux.Handle("POST /approvals", route(func(_ *http.Request, answer approval.Answer) (approval.Pending, error) {
+		return api.Approvals.Answer(actor, answer)
+	}))
+	mux.Handle("POST /prune", route(func(r *http.Request, request retention.Request) (retention.Report, error) {
+		return api.Pruner.Prune(r.Context(), actor, request), nil
+	}))
+	return mux
+}
+
+func (api API) approvals(r *http.Request, _ struct{}) (approval.Snapshot, error) {
+	snapshot, changed := api.Approvals.Snapshot()
+	if r.URL.Query().Get("after") == strconv.FormatUint(snapshot.Version, 10) {
+		select {
+		case <-changed:
+		case <-time.After(holdFor):
+		case <-r.Context().Done():
+		}
+		snapshot, _ = api.Approvals.Snapshot()
+	}
+	return snapshot, nil
+}
+
+// route makes a handler of a function. The request's body, if it has one, is decoded
+// into In. An error reaches the client as text.
+func route[In, Out any](handle func(r *http.Request, in In) (Out, error)) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var in In
+		if r.ContentLength != 0 {
+			if err := json.NewDecoder(r.Body).Decode(&in); err != nil {
+				http.Error(w, "the request is not the JSON expected: "+err.Error(), http.StatusBadRequest)
+				return
+			}
+		}
+		out, err := handle(r, in)
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusUnprocessableEntity)
+			return
+		}
+		w.Header().Set("Content-Type", "application/json")
+		_ = json.NewEncoder(w).Encode(out) // the client sees a cut answer for what it is
+	})
+}

@@ -1,0 +1,45 @@
+package conversation
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+	"go.uber.org/goleak"
+
+	"github.com/ambassy/ambassy/acpbridge/internal/core/pool"
+	"github.com/ambassy/ambassy/acpbridge/internal/domain"
+	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
+)
+
+// What needs an adapter is tested in package app, on the whole bridge.
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+type traceKey struct{}
+
+// tellingStore fails with what it finds in its context.
+type tellingStore struct{ Store }
+
+func (tellingStore) Conversation(ctx context.Context, _ domain.Key) (domain.Conversation, bool, error) {
+	return domain.Conversation{}, false, fmt.Errorf("trace %v, ended %t", ctx.Value(traceKey{}), ctx.Err() != nil)
+}
+
+func TestATaskHasItsRequestsValuesAndOutlivesIt(t *testing.T) {
+	m := NewManager(Config{Store: tellingStore{}, Pool: pool.New(t.Context(), pool.Config{}), Events: telemetry.NewStream(telemetry.Secrets{})})
+	defer m.Close()
+	request, hangUp := context.WithCancel(context.WithValue(t.Context(), traceKey{}, "abc"))
+	hangUp()
+	task, err := m.Submit(request, Request{Task: "t"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var status a2a.TaskStatus
+	for !status.State.Terminal() {
+		status = task.Next().(*a2a.TaskStatusUpdateEvent).Status
+	}
+	if got := status.Message.Parts[0].Text(); !strings.Contains(got, "trace abc, ended false") {
+		t.Errorf("the task ended with %q", got)
+	}
+}

@@ -1,0 +1,193 @@
+package pool
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/ambassy/ambassy/acpbridge/internal/agent/acpclient"
+	"github.com/ambassy/ambassy/acpbridge/internal/agent/host"
+	"github.com/ambassy/ambassy/acpbridge/internal/agent/launch"
+	"github.com/ambassy/ambassy/acpbridge/internal/agent/profile"
+	"github.com/ambassy/ambassy/acpbridge/internal/policy"
+	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
+	"github.com/ambassy/ambassy/acpbridge/internal/workspace"
+)
+
+// Instance is one adapter and all that ends with it: its sandbox, its terminals and
+// its slot. It is stopped by evicting the slot.
+type Instance struct {
+	*Slot
+	Adapter   *acpclient.Adapter
+	Host      *host.Host
+	Workspace *workspace.Workspace
+	// Events carries the ids of whatever the adapter is working on.
+	Events *telemetry.Stream
+
+	cfg     *Config
+	sandbox *launch.Sandbox
+	// disposable says that no conversation records the workspace, so it goes with the instance.
+	disposable atomic.Bool
+	inTurn     sync.Mutex
+	stopped    chan struct{}
+}
+
+// start runs an adapter. It takes over the slot, and releases it on failure.
+func (p *Pool) start(ctx context.Context, slot *Slot, r Request) (*Instance, error) {
+	p.mu.Lock()
+	if p.open.Err() != nil { // Close may be waiting already
+		p.mu.Unlock()
+		slot.release()
+		return nil, ErrShutdown
+	}
+	p.goroutines.Add(1)
+	p.mu.Unlock()
+	defer p.goroutines.Done()
+
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	p.goroutines.Go(func() {
+		select {
+		case <-slot.Evicted():
+			cancel()
+		case <-ctx.Done():
+		}
+	})
+
+	i := &Instance{Slot: slot, Workspace: r.Workspace, Events: p.cfg.Events.For(r.IDs), cfg: &p.cfg, stopped: make(chan struct{})}
+	err := i.start(ctx, r)
+	if failure, ok := errors.AsType[*acpclient.StartError](err); ok && failure.Restoring() && !errors.Is(err, acpclient.ErrLogin) && ctx.Err() == nil {
+		// A session that crashes or hangs its adapter must not bar the conversation for ever.
+		i.closeSandbox()
+		r.Session = ""
+		err = i.start(ctx, r)
+	}
+	if ctx.Err() == nil {
+		p.noteStart(i.Adapter, err, r.Workspace != nil)
+	}
+	if err != nil {
+		i.cleanUp()
+		return nil, err
+	}
+	p.goroutines.Go(func() { i.stopWhenEvicted(p.open) })
+	return i, nil
+}
+
+// start turns a spec into a workspace, a sandbox, rules and a running adapter.
+func (i *Instance) start(ctx context.Context, r Request) (err error) {
+	cfg, agent := i.cfg, i.cfg.Launcher.Profile()
+	if i.Workspace == nil {
+		if i.Workspace, err = cfg.Workspaces.Create(ctx, r.Spec.Source); err != nil {
+			return fmt.Errorf("no workspace could be made: %w", err)
+		}
+		i.disposable.Store(true)
+	}
+	if i.sandbox, err = cfg.Launcher.Prepare(ctx, r.Spec, i.Workspace.Dir, i.Workspace.Private); err != nil {
+		return err
+	}
+	i.Host = host.New(host.Config{
+		Rules: policy.Rules{
+			Rights: r.Spec.Rights, Workspace: i.Workspace.Dir, Made: r.Spec.Source.Made(), Protected: profile.ConfigPaths(),
+			Confined: cfg.Launcher.Confined(), Exposed: cfg.Exposed, AskingMode: agent.Mode,
+		},
+		Sandbox: i.sandbox, MaxFileBytes: i.Workspace.MaxFileBytes, ForceKillAfter: cfg.Adapter.ForceKillAfter, GraceOver: cfg.GraceOver,
+	})
+	i.Adapter, err = acpclient.Start(ctx, cfg.Adapter, acpclient.Options{
+		Command: i.sandbox.AdapterCommand(), Profile: agent, Model: r.Spec.Model, SessionMeta: i.sandbox.Meta,
+		Restore: r.Session, SpentUSD: r.SpentUSD, Idle: i.Host.Idle(i.Events), Events: i.Events,
+	})
+	return err
+}
+
+// stopWhenEvicted waits until the adapter is no longer wanted, or breaks, and then ends it.
+func (i *Instance) stopWhenEvicted(open context.Context) {
+	defer context.AfterFunc(i.cfg.GraceOver, func() { i.Evict("shutdown") })()
+	defer context.AfterFunc(open, func() {
+		defer i.BeginTurn()()
+		i.Evict("shutdown")
+	})()
+	select {
+	case <-i.Evicted():
+		i.Events.Emit(telemetry.AdapterEvicted{Reason: i.Reason()})
+	case <-i.Adapter.Done():
+		i.Evict(broken)
+	}
+
+	var stopping sync.WaitGroup
+	stopping.Go(i.Host.Close)
+	i.Adapter.Stop(i.cfg.GraceOver)
+	stopping.Wait()
+	i.cleanUp()
+}
+
+// broken is the reason for evicting an adapter that ended by itself.
+const broken = "broken"
+
+// cleanUp gives back what the instance held, once its processes are gone.
+func (i *Instance) cleanUp() {
+	i.closeSandbox()
+	if i.disposable.Swap(false) {
+		i.noteCleanup(i.Workspace.Remove())
+	}
+	i.release()
+	close(i.stopped)
+}
+
+func (i *Instance) closeSandbox() {
+	if i.sandbox != nil {
+		i.noteCleanup(i.sandbox.Close())
+	}
+}
+
+func (i *Instance) noteCleanup(err error) {
+	if err != nil {
+		i.Events.Emit(telemetry.Trouble{Kind: telemetry.CleanupFailed, Err: err})
+	}
+}
+
+// BeginTurn keeps a shutdown from stopping the adapter until end is called, so that
+// the turn is cancelled in good order first.
+func (i *Instance) BeginTurn() (end func()) {
+	i.inTurn.Lock()
+	return i.inTurn.Unlock
+}
+
+// KeepWorkspace runs record, which stores the name of a new workspace. If that works,
+// the workspace outlives the instance. Otherwise the instance is stopped.
+func (i *Instance) KeepWorkspace(record func() error) error {
+	if !i.disposable.Swap(false) {
+		return errors.New("the agent exited as soon as it had started")
+	}
+	err := record()
+	if err != nil {
+		i.disposable.Store(true)
+		i.Evict("unrecorded")
+	}
+	return err
+}
+
+// Reuse readies the instance for another turn. It reports false if the instance is
+// stopping instead, as it does once its sandbox is no longer what a new one would be.
+func (i *Instance) Reuse() bool {
+	if i.sandbox.Stale() {
+		i.Evict("stale")
+	}
+	return i.Keep() && i.Adapter.Alive()
+}
+
+// Stopped is closed when the instance's last process is gone.
+func (i *Instance) Stopped() <-chan struct{} { return i.stopped }
+
+// Wait returns nil when the instance has stopped. It gives up with ctx, or with a shutdown's grace.
+func (i *Instance) Wait(ctx context.Context) error {
+	select {
+	case <-i.stopped:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-i.cfg.GraceOver.Done():
+		return ErrShutdown
+	}
+}

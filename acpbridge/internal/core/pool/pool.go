@@ -1,0 +1,118 @@
+// Package pool starts and stops adapters. It bounds how many run at once, decides
+// which one makes room for another, and keeps spares ready for new conversations.
+//
+// Stopping for idleness, for room, for a prune and for a shutdown are all one act:
+// the slot is evicted, and the instance that holds it stops itself.
+package pool
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	acp "github.com/coder/acp-go-sdk"
+
+	"github.com/ambassy/ambassy/acpbridge/internal/agent/acpclient"
+	"github.com/ambassy/ambassy/acpbridge/internal/agent/launch"
+	"github.com/ambassy/ambassy/acpbridge/internal/domain"
+	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
+	"github.com/ambassy/ambassy/acpbridge/internal/workspace"
+)
+
+// Config is a pool's limits and neighbours.
+type Config struct {
+	Launcher   *launch.Launcher
+	Workspaces *workspace.Manager
+	Adapter    acpclient.Config
+	Events     *telemetry.Stream
+	// Exposed says that the bridge is served beyond loopback, which policy heeds.
+	Exposed bool
+
+	// Spec is what the spares run.
+	Spec              domain.Spec
+	Warm, MaxAdapters int
+
+	// GraceOver ends when a shutdown has no more time. What still runs is then killed.
+	GraceOver context.Context
+	// HealthChanged is told of the first adapter that starts, and from then on of each
+	// change between starting and failing. One of its arguments is nil.
+	HealthChanged func(*acpclient.Adapter, error)
+}
+
+// Pool is all the adapters of one bridge.
+type Pool struct {
+	cfg   Config
+	slots slots
+
+	open       context.Context // ends at Close
+	close      context.CancelCauseFunc
+	goroutines sync.WaitGroup
+
+	mu      sync.Mutex
+	spares  []*spare
+	health  error // of the last start
+	probing bool
+}
+
+// ErrShutdown is the cause of whatever a shutdown ends.
+var ErrShutdown = errors.New("the bridge was shut down")
+
+// New returns a pool with nothing running. It takes the values of ctx, and lives until Close.
+func New(ctx context.Context, cfg Config) *Pool {
+	p := &Pool{cfg: cfg, slots: slots{size: cfg.MaxAdapters}, health: errNotStarted}
+	p.open, p.close = context.WithCancelCause(context.WithoutCancel(ctx))
+	return p
+}
+
+// Close stops every adapter, each when its turn has ended, and waits for them.
+func (p *Pool) Close() {
+	p.mu.Lock()
+	p.close(ErrShutdown)
+	p.mu.Unlock()
+	p.goroutines.Wait()
+}
+
+// Request says what an adapter is wanted for.
+type Request struct {
+	Spec domain.Spec
+	// Workspace is where it works. If that is nil, it gets a new one.
+	Workspace *workspace.Workspace
+	// Session is to be carried on, and has cost SpentUSD so far.
+	Session  acp.SessionId
+	SpentUSD float64
+	IDs      telemetry.IDs
+	// Full is called if every slot is busy. What it returns is called when the wait is over.
+	Full func(slots int) (over func())
+}
+
+// Acquire returns a running adapter: a spare if one fits, else a new one.
+func (p *Pool) Acquire(ctx context.Context, r Request) (*Instance, error) {
+	if r.Workspace == nil && r.Spec.Equal(p.cfg.Spec) {
+		if instance, err := p.acquireSpare(ctx); instance != nil || err != nil {
+			return instance, err
+		}
+	}
+	over := func() {}
+	slot, err := p.slots.acquire(ctx, func() { over = r.Full(p.cfg.MaxAdapters) })
+	over()
+	if err != nil {
+		return nil, err
+	}
+	return p.start(ctx, slot, r)
+}
+
+// Count returns how many adapters are starting, running or stopping for a use.
+func (p *Pool) Count(use Use) int { return p.slots.count(use) }
+
+// Waiting returns how many calls of Acquire wait for a slot.
+func (p *Pool) Waiting() int { return p.slots.waiters() }
+
+// sleep reports whether the pool is still open afterwards.
+func (p *Pool) sleep(d time.Duration) bool {
+	select {
+	case <-time.After(d):
+	case <-p.open.Done():
+	}
+	return p.open.Err() == nil
+}

@@ -1,0 +1,89 @@
+package turn
+
+import (
+	"context"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+	acp "github.com/coder/acp-go-sdk"
+
+	"github.com/ambassy/ambassy/acpbridge/internal/agent/host"
+	"github.com/ambassy/ambassy/acpbridge/internal/core/approval"
+	"github.com/ambassy/ambassy/acpbridge/internal/core/translate"
+	"github.com/ambassy/ambassy/acpbridge/internal/policy"
+	"github.com/ambassy/ambassy/shared/safetext"
+)
+
+// maxRefusals bounds the refusals that one turn lists. All are logged.
+const maxRefusals = 100
+
+// RequestPermission is answered by policy or by the operator, never by the caller.
+func (t *turn) RequestPermission(ctx context.Context, params acp.RequestPermissionRequest) (acp.RequestPermissionResponse, error) {
+	request := t.calls.Permission(params)
+	verdict := t.Permit(ctx, request)
+	if t.ctx.Err() != nil {
+		<-t.requests.Done() // ACP wants session/cancel first
+		return acp.RequestPermissionResponse{Outcome: acp.NewRequestPermissionOutcomeCancelled()}, nil
+	}
+	return policy.Answer(t.Instance.Host.Rules, request, verdict.Allow), nil
+}
+
+// Permit judges a request, emits the verdict, and tells the caller of a refusal.
+func (t *turn) Permit(ctx context.Context, request policy.Request) policy.Verdict {
+	rules := t.Instance.Host.Rules
+	verdict, by := policy.Decide(rules, request), "policy"
+	var decision approval.Decision
+	switch {
+	case t.ctx.Err() != nil:
+		verdict, by = policy.Verdict{Reason: "the turn is being stopped"}, "bridge"
+	case !verdict.Allow && verdict.Askable && rules.Rights.Ask:
+		decision = t.askOperator(ctx, request, verdict.Reason)
+		verdict, by = policy.Verdict{Allow: decision.Allow(), Reason: decision.Reason}, "operator"
+	}
+
+	event := host.Judged(request, verdict, by)
+	event.ApprovalID, event.Outcome, event.Actor = decision.ID, string(decision.Outcome), decision.Actor
+	t.Events.Emit(event)
+	if !verdict.Allow {
+		t.Refuse(event.Title, request.Kind, verdict.Reason)
+	}
+	return verdict
+}
+
+// Refuse tells the caller of something that the agent was not allowed to do.
+func (t *turn) Refuse(title string, kind acp.ToolKind, reason string) {
+	if t.ctx.Err() != nil {
+		return
+	}
+	refusal := translate.Refusal{
+		Title: safetext.Shorten(t.Events.Quote(title), 200), Kind: acp.ToolKind(safetext.Shorten(string(kind), 40)), Reason: t.Events.Quote(reason),
+	}
+	t.write(func(task *translate.Task) []a2a.Event {
+		if len(t.refusals) < maxRefusals {
+			t.refusals = append(t.refusals, refusal)
+		}
+		return task.Progress(translate.KindPermission, "Refused: "+refusal.String(), refusal)
+	})
+}
+
+func (t *turn) askOperator(ctx context.Context, request policy.Request, why string) approval.Decision {
+	if t.calls.Redeem(request) {
+		return approval.Decision{Outcome: approval.Approved, Reason: "the operator approved the tool call that this carries out"}
+	}
+	ctx, cancel := t.bound(ctx)
+	defer cancel()
+	defer t.Waiting()()
+	ids := t.Events.IDs()
+	decision := t.cfg.Approvals.Ask(ctx, approval.Request{
+		Action: request, Reason: why,
+		Caller: ids.Caller, ContextID: ids.ContextID, TaskID: ids.TaskID, Workspace: t.Instance.Workspace.Dir,
+		Waiting: func(status string) {
+			t.write(func(task *translate.Task) []a2a.Event {
+				return task.Progress(translate.KindPermission, t.Events.Mask(status), nil)
+			})
+		},
+	})
+	if decision.Allow() {
+		t.calls.Grant(request)
+	}
+	return decision
+}
