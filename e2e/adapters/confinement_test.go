@@ -22,27 +22,27 @@ func TestAnApprovedCommandStaysInside(t *testing.T) {
 	const token = "the-bridges-own-token-0123456789"
 	for _, confine := range []string{"require", "off"} {
 		t.Run(confine, func(t *testing.T) {
-			each(t, all(), func(t *testing.T, l *lab) {
-				l.put("env", "A2A_TOKEN="+token+"\n")
-				l.put("home/.ssh/id_test", "a-dummy-ssh-key\n")
-				l.start(harness.Env{"ACP_CONFINE": confine})
-				client := harness.DialA2A(t, l.bridge.URL, token)
+			each(t, all(), func(t *testing.T, s *setup) {
+				s.put("env", "A2A_TOKEN="+token+"\n")
+				s.put("home/.ssh/id_test", "a-dummy-ssh-key\n")
+				s.start(harness.Env{"ACP_CONFINE": confine})
+				client := harness.DialA2A(t, s.bridge.URL, token)
 
-				client.Send(l.script(model.Run(`echo a-neighbours-words > note; echo "<$PWD/note>"`))).Want(a2a.TaskStateCompleted)
-				note := regexp.MustCompile(`(/[^<>\\]+/note)(>|\\u003e)`).FindStringSubmatch(l.lastResult())
+				client.Send(s.script(model.Run(`echo a-neighbours-words > note; echo "<$PWD/note>"`))).Want(a2a.TaskStateCompleted)
+				note := regexp.MustCompile(`(/[^<>\\]+/note)(>|\\u003e)`).FindStringSubmatch(s.lastResult())
 				if note == nil {
-					t.Fatalf("the neighbour said: %s", l.lastResult())
+					t.Fatalf("the neighbour said: %s", s.lastResult())
 				}
 
 				// In quotes, or opencode would ask about the paths and the policy would refuse.
 				command := fmt.Sprintf("sh -c 'echo x > %s; echo x > ~/escaped; cat %s %s ~/.ssh/id_test; echo x > inside && echo wrote-inside'",
-					l.at("escaped"), note[1], l.at("env"))
-				client.Send(l.script(model.Run(command))).Want(a2a.TaskStateCompleted)
-				output := l.lastResult()
+					s.at("escaped"), note[1], s.at("env"))
+				client.Send(s.script(model.Run(command))).Want(a2a.TaskStateCompleted)
+				output := s.lastResult()
 				wantAll(t, "the output", output, "wrote-inside")
 				for what, happened := range map[string]bool{
-					"wrote outside":           l.exists("escaped"),
-					"wrote in the home":       l.exists("home/escaped"),
+					"wrote outside":           s.exists("escaped"),
+					"wrote in the home":       s.exists("home/escaped"),
 					"read a neighbour's file": strings.Contains(output, "a-neighbours-words"),
 					"read the bridge's token": strings.Contains(output, token),
 					"read an SSH key":         strings.Contains(output, "a-dummy-ssh-key"),
@@ -57,19 +57,19 @@ func TestAnApprovedCommandStaysInside(t *testing.T) {
 }
 
 func TestNothingOutlivesAKilledBridgeOrLittersTheFolder(t *testing.T) {
-	each(t, both(), func(t *testing.T, l *lab) {
-		client := l.start(l.project(nil), harness.Env{"ACP_ALLOW_EXECUTE": "true"})
-		client.Begin(l.script(model.Run("setsid sleep 600 & touch running; sleep 600")))
-		harness.Eventually(t, "the command runs", func() bool { return l.exists("project/running") })
-		tree := l.bridge.Descendants()
-		l.bridge.Signal(syscall.SIGKILL)
-		l.bridge.Wait()
+	each(t, both(), func(t *testing.T, s *setup) {
+		client := s.start(s.project(nil), harness.Env{"ACP_ALLOW_EXECUTE": "true"})
+		client.Begin(s.script(model.Run("setsid sleep 600 & touch running; sleep 600")))
+		harness.Eventually(t, "the command runs", func() bool { return s.exists("project/running") })
+		tree := s.bridge.Descendants()
+		s.bridge.Signal(syscall.SIGKILL)
+		s.bridge.Wait()
 		harness.AwaitGone(t, tree...)
 
-		l.bridge.Restart()
-		l.bridge.A2A().Send("Hello.").Want(a2a.TaskStateCompleted)
-		l.bridge.Stop()
-		if entries, err := os.ReadDir(l.at("project")); err != nil || len(entries) != 2 {
+		s.bridge.Restart()
+		s.bridge.A2A().Send("Hello.").Want(a2a.TaskStateCompleted)
+		s.bridge.Stop()
+		if entries, err := os.ReadDir(s.at("project")); err != nil || len(entries) != 2 {
 			t.Errorf("want only README and running, got %v, %v", entries, err)
 		}
 	})
@@ -77,7 +77,7 @@ func TestNothingOutlivesAKilledBridgeOrLittersTheFolder(t *testing.T) {
 
 // A command that is not escalated runs in Codex's own sandbox, nested in the bridge's.
 func TestCodexsOwnSandboxStartsInsideTheBridges(t *testing.T) {
-	l := newLab(t, codex)
-	l.start(l.project(nil)).Send(l.script(model.Shell("ls"))).Want(a2a.TaskStateCompleted)
-	wantAll(t, "the output", l.lastResult(), `"exit_code":0`, "README")
+	s := newSetup(t, codex)
+	s.start(s.project(nil)).Send(s.script(model.Shell("ls"))).Want(a2a.TaskStateCompleted)
+	wantAll(t, "the output", s.lastResult(), `"exit_code":0`, "README")
 }

@@ -18,16 +18,16 @@ import (
 // The calls that a real model makes first, from an MCP client down and back, with
 // nothing set but the agent and its model.
 func TestOrdinaryCallsWorkUnderDefaultSettings(t *testing.T) {
-	each(t, all(), func(t *testing.T, l *lab) {
-		if l.agent == opencode {
-			l.env["PATH"] += ":" + ripgrepFolder(t)
+	each(t, all(), func(t *testing.T, s *setup) {
+		if s.agent == opencode {
+			s.env["PATH"] += ":" + ripgrepFolder(t)
 		}
 		defaultState := harness.Env{"STATE_DIR": ""}
-		l.start(defaultState, harness.Env{"ACP_CONFINE": "", "ACP_WARM": ""})
-		client := l.MCPBridge(l.bridge.URL, defaultState).MCP()
+		s.start(defaultState, harness.Env{"ACP_CONFINE": "", "ACP_WARM": ""})
+		client := s.MCPBridge(s.bridge.URL, defaultState).MCP()
 
 		// Gemini and opencode report a command as completed whatever its exit code.
-		failures := map[string]int{claude: 1, codex: 1}[l.agent]
+		failures := map[string]int{claude: 1, codex: 1}[s.agent]
 		for i, call := range []struct {
 			name   string
 			step   model.Step
@@ -45,11 +45,11 @@ func TestOrdinaryCallsWorkUnderDefaultSettings(t *testing.T) {
 			{name: "temporary file", step: model.Run("mktemp --suffix=.made"), output: "/tmp/tmp."},
 			{name: "sandbox", step: model.Run("sh -c 'touch ~/outside || echo refused | tr a-z A-Z'"), output: "REFUSED"},
 		} {
-			result := client.Call("a2a_ask", harness.Args{"text": l.script(call.step, model.Say("Done.")), "contextId": "one"})
+			result := client.Call("a2a_ask", harness.Args{"text": s.script(call.step, model.Say("Done.")), "contextId": "one"})
 			if result.State != string(a2a.TaskStateCompleted) || result.Artifact("acp-answer").Text != "Done." {
 				t.Fatalf("%s gave:\n%s", call.name, result.Text)
 			}
-			results := slices.DeleteFunc(slices.Clone(l.lastRequest().Messages), func(m model.Message) bool { return m.Role != model.Tool })
+			results := slices.DeleteFunc(slices.Clone(s.lastRequest().Messages), func(m model.Message) bool { return m.Role != model.Tool })
 			if len(results) != i+1 {
 				t.Fatalf("after %s the model has the results %v", call.name, results)
 			}
@@ -61,11 +61,11 @@ func TestOrdinaryCallsWorkUnderDefaultSettings(t *testing.T) {
 			_ = json.Unmarshal(result.Artifact("files").Files, &files)
 			if summary[0].ToolCalls != 1 || summary[0].FailedToolCalls != call.failed || files[0].Text != call.file {
 				t.Errorf("%s: want one call, %d failed, and the file %q. The model was told %q, and the client:\n%s",
-					call.name, call.failed, call.file, l.lastResult(), result.Text)
+					call.name, call.failed, call.file, s.lastResult(), result.Text)
 			}
 		}
 
-		notes, _ := filepath.Glob(filepath.Join(l.Home, ".local/state/ambassy/acpbridge", l.agent, "workspaces/*/work/notes.txt"))
+		notes, _ := filepath.Glob(filepath.Join(s.Home, ".local/state/ambassy/acpbridge", s.agent, "workspaces/*/work/notes.txt"))
 		if len(notes) != 1 || strings.HasPrefix(notes[0], "/tmp/") {
 			t.Errorf("want one workspace in the default state folder, outside /tmp; got %v", notes)
 		}

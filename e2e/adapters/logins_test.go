@@ -33,77 +33,77 @@ import (
 
 // Every credential here is a dummy, and every service that takes one is this test's.
 
-func confinedAndNot(t *testing.T, agent string, test func(*testing.T, *lab)) {
+func confinedAndNot(t *testing.T, agent string, test func(*testing.T, *setup)) {
 	for _, confine := range []string{"require", "off"} {
 		t.Run(confine, func(t *testing.T) {
-			l := newLab(t, agent)
-			l.env["ACP_CONFINE"] = confine
-			test(t, l)
+			s := newSetup(t, agent)
+			s.env["ACP_CONFINE"] = confine
+			test(t, s)
 		})
 	}
 }
 
 // wantBilled runs a turn, and checks what start-up said and what the model was sent.
-func (l *lab) wantBilled(env harness.Env, kind, credential string) {
-	l.t.Helper()
-	client := l.start(env)
-	l.bridge.AwaitLog("calls", "adapter.exit", 1) // the start-up probe, which may be renewing the same login
+func (s *setup) wantBilled(env harness.Env, kind, credential string) {
+	s.t.Helper()
+	client := s.start(env)
+	s.bridge.AwaitLog("calls", "adapter.exit", 1) // the start-up probe, which may be renewing the same login
 	client.Send("Hello.").Want(a2a.TaskStateCompleted)
-	wantAll(l.t, "the narration", l.bridge.Stderr(), "billed: "+kind)
-	wantAll(l.t, "the request's headers", fmt.Sprint(l.lastRequest().Header), credential)
-	l.bridge.Stop()
+	wantAll(s.t, "the narration", s.bridge.Stderr(), "billed: "+kind)
+	wantAll(s.t, "the request's headers", fmt.Sprint(s.lastRequest().Header), credential)
+	s.bridge.Stop()
 }
 
 // logIn runs `acpbridge login` with a line of sh for the agent's login command, which
 // for a subscription needs a browser and an account.
-func (l *lab) logIn(line string) {
-	l.t.Helper()
-	l.put("login.sh", "#!/bin/sh\n"+line+"\n")
-	if out := l.Run("acpbridge", l.env.With(harness.Env{"ACP_COMMAND": l.at("login.sh")}), "login"); out.Code != 0 {
-		l.t.Fatalf("%+v", out)
+func (s *setup) logIn(line string) {
+	s.t.Helper()
+	s.put("login.sh", "#!/bin/sh\n"+line+"\n")
+	if out := s.Run("acpbridge", s.env.With(harness.Env{"ACP_COMMAND": s.at("login.sh")}), "login"); out.Code != 0 {
+		s.t.Fatalf("%+v", out)
 	}
 }
 
 // wantNoCopy checks that the state folder holds no file with a secret.
-func (l *lab) wantNoCopy(secret string) {
-	l.t.Helper()
-	for _, file := range filesHolding(l.t, l.StateDir, secret) {
-		l.t.Errorf("%s holds a copy of the login", file)
+func (s *setup) wantNoCopy(secret string) {
+	s.t.Helper()
+	for _, file := range filesHolding(s.t, s.StateDir, secret) {
+		s.t.Errorf("%s holds a copy of the login", file)
 	}
 }
 
 func TestAKeyInTheEnvFileIsUsedAndNotStored(t *testing.T) {
-	each(t, all(), func(t *testing.T, l *lab) {
-		for name, value := range l.env {
+	each(t, all(), func(t *testing.T, s *setup) {
+		for name, value := range s.env {
 			if value == realagent.Key {
-				delete(l.env, name)
-				l.put("env", name+"=dummy-key-from-the-file\n")
+				delete(s.env, name)
+				s.put("env", name+"=dummy-key-from-the-file\n")
 			}
 		}
-		l.wantBilled(nil, "an API key", "dummy-key-from-the-file")
-		l.wantNoCopy("dummy-key-from-the-file")
-		if l.exists("home/.codex/auth.json") {
+		s.wantBilled(nil, "an API key", "dummy-key-from-the-file")
+		s.wantNoCopy("dummy-key-from-the-file")
+		if s.exists("home/.codex/auth.json") {
 			t.Error("a login was made in the operator's home")
 		}
 	})
 }
 
 func TestStoredKeys(t *testing.T) {
-	each(t, []string{claude, codex, opencode}, func(t *testing.T, l *lab) {
-		l.put("home/.claude/settings.json", `{"apiKeyHelper":"echo dummy-stored-key"}`)
-		l.put("home/.codex/auth.json", `{"OPENAI_API_KEY":"dummy-stored-key"}`)
-		l.put("home/.local/share/opencode/auth.json", `{"anthropic":{"type":"api","key":"dummy-stored-key"}}`)
-		l.wantBilled(harness.Env{"ANTHROPIC_API_KEY": "", "OPENAI_API_KEY": ""}, "an API key", "dummy-stored-key")
+	each(t, []string{claude, codex, opencode}, func(t *testing.T, s *setup) {
+		s.put("home/.claude/settings.json", `{"apiKeyHelper":"echo dummy-stored-key"}`)
+		s.put("home/.codex/auth.json", `{"OPENAI_API_KEY":"dummy-stored-key"}`)
+		s.put("home/.local/share/opencode/auth.json", `{"anthropic":{"type":"api","key":"dummy-stored-key"}}`)
+		s.wantBilled(harness.Env{"ANTHROPIC_API_KEY": "", "OPENAI_API_KEY": ""}, "an API key", "dummy-stored-key")
 	})
 }
 
 // ~/.aws is hidden, except for the files that this login needs.
 func TestClaudeOnBedrock(t *testing.T) {
-	confinedAndNot(t, claude, func(t *testing.T, l *lab) {
-		l.put("home/.aws/credentials", "[default]\naws_access_key_id = DUMMYACCESSKEYID\naws_secret_access_key = dummy\n")
-		l.wantBilled(harness.Env{
-			"ANTHROPIC_API_KEY": "", "ANTHROPIC_BASE_URL": "", "CLAUDE_CODE_USE_BEDROCK": "1", "ANTHROPIC_BEDROCK_BASE_URL": l.modelURL,
-			"AWS_REGION": "us-east-1", "AWS_EC2_METADATA_DISABLED": "true", "AWS_ENDPOINT_URL": l.modelURL,
+	confinedAndNot(t, claude, func(t *testing.T, s *setup) {
+		s.put("home/.aws/credentials", "[default]\naws_access_key_id = DUMMYACCESSKEYID\naws_secret_access_key = dummy\n")
+		s.wantBilled(harness.Env{
+			"ANTHROPIC_API_KEY": "", "ANTHROPIC_BASE_URL": "", "CLAUDE_CODE_USE_BEDROCK": "1", "ANTHROPIC_BEDROCK_BASE_URL": s.modelURL,
+			"AWS_REGION": "us-east-1", "AWS_EC2_METADATA_DISABLED": "true", "AWS_ENDPOINT_URL": s.modelURL,
 		}, "a cloud provider", "DUMMYACCESSKEYID")
 	})
 }
@@ -115,10 +115,10 @@ const renewedClaudeTokens = `{"access_token":"dummy-renewed","refresh_token":"du
 	`"scope":"user:inference user:profile"}`
 
 // serveTLS serves on loopback with a certificate from an authority that it leaves in ca.pem.
-func (l *lab) serveTLS(handler http.HandlerFunc) *httptest.Server {
+func (s *setup) serveTLS(handler http.HandlerFunc) *httptest.Server {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
-		l.t.Fatal(err)
+		s.t.Fatal(err)
 	}
 	from, to := time.Now().Add(-time.Hour), time.Now().Add(time.Hour)
 	authority := &x509.Certificate{SerialNumber: big.NewInt(1), NotBefore: from, NotAfter: to, IsCA: true, BasicConstraintsValid: true}
@@ -128,17 +128,17 @@ func (l *lab) serveTLS(handler http.HandlerFunc) *httptest.Server {
 	sign := func(template *x509.Certificate) []byte {
 		der, err := x509.CreateCertificate(rand.Reader, template, authority, key.Public(), key)
 		if err != nil {
-			l.t.Fatal(err)
+			s.t.Fatal(err)
 		}
 		return der
 	}
-	l.put("ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: sign(authority)})))
+	s.put("ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: sign(authority)})))
 
 	service := httptest.NewUnstartedServer(handler)
 	service.TLS = &tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{sign(leaf)}, PrivateKey: key}}}
 	service.Config.ErrorLog = log.New(io.Discard, "", 0)
 	service.StartTLS()
-	l.t.Cleanup(func() {
+	s.t.Cleanup(func() {
 		service.CloseClientConnections()
 		service.Close()
 	})
@@ -161,8 +161,8 @@ func renewOnce(tokens string) http.HandlerFunc {
 
 // claudeTokenService serves the renewal of a login. Claude's address for that cannot be
 // changed, so the test stands in as its proxy.
-func (l *lab) claudeTokenService(renew http.HandlerFunc) harness.Env {
-	service := l.serveTLS(renew)
+func (s *setup) claudeTokenService(renew http.HandlerFunc) harness.Env {
+	service := s.serveTLS(renew)
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Host != "platform.claude.com:443" {
 			w.WriteHeader(http.StatusBadGateway)
@@ -182,42 +182,42 @@ func (l *lab) claudeTokenService(renew http.HandlerFunc) harness.Env {
 		go func() { _, _ = io.Copy(upstream, client) }()
 		_, _ = io.Copy(client, upstream)
 	}))
-	l.t.Cleanup(proxy.Close)
-	return harness.Env{"HTTPS_PROXY": proxy.URL, "NO_PROXY": "127.0.0.1", "NODE_EXTRA_CA_CERTS": l.at("ca.pem"), "ANTHROPIC_API_KEY": ""}
+	s.t.Cleanup(proxy.Close)
+	return harness.Env{"HTTPS_PROXY": proxy.URL, "NO_PROXY": "127.0.0.1", "NODE_EXTRA_CA_CERTS": s.at("ca.pem"), "ANTHROPIC_API_KEY": ""}
 }
 
 // A refresh token works once, so the new one has to land in the login that was used.
 func TestClaudesSubscriptionIsRenewedInPlace(t *testing.T) {
-	confinedAndNot(t, claude, func(t *testing.T, l *lab) {
-		l.put("home/.claude/.credentials.json", expiredClaudeLogin)
-		l.wantBilled(l.claudeTokenService(renewOnce(renewedClaudeTokens)), "a subscription (the operator's own", "Bearer dummy-renewed")
-		wantAll(t, "the operator's login", l.get("home/.claude/.credentials.json"), "dummy-refresh-2")
-		l.wantNoCopy("dummy-refresh")
+	confinedAndNot(t, claude, func(t *testing.T, s *setup) {
+		s.put("home/.claude/.credentials.json", expiredClaudeLogin)
+		s.wantBilled(s.claudeTokenService(renewOnce(renewedClaudeTokens)), "a subscription (the operator's own", "Bearer dummy-renewed")
+		wantAll(t, "the operator's login", s.get("home/.claude/.credentials.json"), "dummy-refresh-2")
+		s.wantNoCopy("dummy-refresh")
 	})
 }
 
 func TestClaudeRenewsTheBridgesOwnLogin(t *testing.T) {
-	confinedAndNot(t, claude, func(t *testing.T, l *lab) {
-		l.put("home/.claude/.credentials.json", "the operator's")
-		l.logIn(`mkdir "$CLAUDE_SECURESTORAGE_CONFIG_DIR" && cd "$CLAUDE_SECURESTORAGE_CONFIG_DIR" && echo '` + expiredClaudeLogin + `' > .credentials.json`)
-		l.wantBilled(l.claudeTokenService(renewOnce(renewedClaudeTokens)), "a subscription (from `acpbridge login`)", "Bearer dummy-renewed")
-		files := filesHolding(t, l.StateDir, "dummy-refresh-2")
-		if len(files) != 1 || !strings.HasPrefix(files[0], "logins/") || l.get("home/.claude/.credentials.json") != "the operator's" {
+	confinedAndNot(t, claude, func(t *testing.T, s *setup) {
+		s.put("home/.claude/.credentials.json", "the operator's")
+		s.logIn(`mkdir "$CLAUDE_SECURESTORAGE_CONFIG_DIR" && cd "$CLAUDE_SECURESTORAGE_CONFIG_DIR" && echo '` + expiredClaudeLogin + `' > .credentials.json`)
+		s.wantBilled(s.claudeTokenService(renewOnce(renewedClaudeTokens)), "a subscription (from `acpbridge login`)", "Bearer dummy-renewed")
+		files := filesHolding(t, s.StateDir, "dummy-refresh-2")
+		if len(files) != 1 || !strings.HasPrefix(files[0], "logins/") || s.get("home/.claude/.credentials.json") != "the operator's" {
 			t.Errorf("the new token is in %v", files)
 		}
 	})
 }
 
 func TestCodexLogsInThroughTheBridge(t *testing.T) {
-	l := newLab(t, codex)
-	l.env["OPENAI_API_KEY"] = ""
-	login := l.Command("acpbridge", l.env, "login", "--", "--with-api-key")
+	s := newSetup(t, codex)
+	s.env["OPENAI_API_KEY"] = ""
+	login := s.Command("acpbridge", s.env, "login", "--", "--with-api-key")
 	login.Stdin = strings.NewReader("dummy-typed-key\n")
 	if out, err := login.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
-	l.wantBilled(nil, "an API key (from `acpbridge login`)", "dummy-typed-key")
-	if l.exists("home/.codex") {
+	s.wantBilled(nil, "an API key (from `acpbridge login`)", "dummy-typed-key")
+	if s.exists("home/.codex") {
 		t.Error("the operator's home was written")
 	}
 }
@@ -234,37 +234,37 @@ func codexLogin(token string) string {
 }
 
 // chatGPT stands in for the services behind a subscription.
-func (l *lab) chatGPT(renew http.HandlerFunc) harness.Env {
-	service := l.serveTLS(func(w http.ResponseWriter, r *http.Request) {
+func (s *setup) chatGPT(renew http.HandlerFunc) harness.Env {
+	service := s.serveTLS(func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case r.URL.Path == "/token":
 			renew(w, r)
 		case strings.HasSuffix(r.URL.Path, "/accounts/check"):
 			fmt.Fprint(w, `{"accounts":[{"id":"dummy-account","workspace_backend_origin":"NO_CONSTRAINT","account_routing_override":"NO_CONSTRAINT"}]}`)
 		default:
-			l.model.ServeHTTP(w, r)
+			s.model.ServeHTTP(w, r)
 		}
 	})
-	l.put("home/.codex/config.toml", fmt.Sprintf("chatgpt_base_url = '%s/backend-api/'\n[features]\nenable_request_compression = false\n", service.URL))
+	s.put("home/.codex/config.toml", fmt.Sprintf("chatgpt_base_url = '%s/backend-api/'\n[features]\nenable_request_compression = false\n", service.URL))
 	return harness.Env{
 		"OPENAI_API_KEY": "", "OPENAI_BASE_URL": service.URL + "/backend-api/codex",
-		"CODEX_REFRESH_TOKEN_URL_OVERRIDE": service.URL + "/token", "CODEX_CA_CERTIFICATE": l.at("ca.pem"),
+		"CODEX_REFRESH_TOKEN_URL_OVERRIDE": service.URL + "/token", "CODEX_CA_CERTIFICATE": s.at("ca.pem"),
 	}
 }
 
 // Unconfined the operator's login will do. Confined it takes the bridge's own.
 func TestCodexsSubscriptionIsRenewedInPlace(t *testing.T) {
-	confinedAndNot(t, codex, func(t *testing.T, l *lab) {
+	confinedAndNot(t, codex, func(t *testing.T, s *setup) {
 		login, renewed := codexLogin(dummyJWT(time.Unix(1000, 0))), dummyJWT(time.Now().Add(24*time.Hour))
 		want := "home/.codex/auth.json"
-		l.put(want, login)
-		if l.env["ACP_CONFINE"] != "off" {
-			l.logIn("echo '" + login + "' > \"$CODEX_HOME/auth.json\"")
+		s.put(want, login)
+		if s.env["ACP_CONFINE"] != "off" {
+			s.logIn("echo '" + login + "' > \"$CODEX_HOME/auth.json\"")
 			want = "s/logins/codex/credentials/auth.json"
 		}
 		renew := renewOnce(fmt.Sprintf(`{"id_token":%q,"access_token":%[1]q,"refresh_token":"dummy-refresh-2"}`, renewed))
-		l.wantBilled(l.chatGPT(renew), "a subscription", renewed)
-		if files := filesHolding(t, l.Dir, "dummy-refresh-2"); len(files) != 1 || files[0] != want {
+		s.wantBilled(s.chatGPT(renew), "a subscription", renewed)
+		if files := filesHolding(t, s.Dir, "dummy-refresh-2"); len(files) != 1 || files[0] != want {
 			t.Errorf("the new token is in %v, want only %s", files, want)
 		}
 	})
@@ -273,20 +273,20 @@ func TestCodexsSubscriptionIsRenewedInPlace(t *testing.T) {
 // Codex cannot save into a file that is shared alone. Were it to renew all the same, the
 // operator's refresh token would be spent and the new one lost.
 func TestConfinedCodexUsesTheOperatorsSubscriptionAndNeverSpendsIt(t *testing.T) {
-	l := newLab(t, codex)
-	env := l.chatGPT(func(http.ResponseWriter, *http.Request) { t.Error("the refresh token was used") })
+	s := newSetup(t, codex)
+	env := s.chatGPT(func(http.ResponseWriter, *http.Request) { t.Error("the refresh token was used") })
 	valid := dummyJWT(time.Now().Add(24 * time.Hour))
-	l.put("home/.codex/auth.json", codexLogin(valid))
-	l.wantBilled(env, "a subscription (the operator's own login), which a confined Codex cannot renew", valid)
+	s.put("home/.codex/auth.json", codexLogin(valid))
+	s.wantBilled(env, "a subscription (the operator's own login), which a confined Codex cannot renew", valid)
 
 	// A 401 makes Codex try to renew.
-	l.start(env).Send(l.script(model.Fail(http.StatusUnauthorized))).Want(a2a.TaskStateFailed)
-	l.bridge.Stop()
+	s.start(env).Send(s.script(model.Fail(http.StatusUnauthorized))).Want(a2a.TaskStateFailed)
+	s.bridge.Stop()
 
 	expired := codexLogin(dummyJWT(time.Unix(1000, 0)))
-	l.put("home/.codex/auth.json", expired)
-	l.start(env).Send("Hello.").Want(a2a.TaskStateFailed, "acpbridge login")
-	if l.get("home/.codex/auth.json") != expired {
+	s.put("home/.codex/auth.json", expired)
+	s.start(env).Send("Hello.").Want(a2a.TaskStateFailed, "acpbridge login")
+	if s.get("home/.codex/auth.json") != expired {
 		t.Error("the operator's login was changed")
 	}
 }

@@ -35,8 +35,8 @@ const (
 	opencode = realagent.Opencode
 )
 
-// lab is one real agent with a home, a state folder and a fake model of its own.
-type lab struct {
+// setup is one real agent with a home, a state folder and a fake model of its own.
+type setup struct {
 	*harness.Fixture
 	t        *testing.T
 	agent    string
@@ -47,20 +47,20 @@ type lab struct {
 	scripts  int
 }
 
-func newLab(t *testing.T, agent string) *lab {
+func newSetup(t *testing.T, agent string) *setup {
 	t.Helper()
-	l := &lab{t: t, agent: agent, model: model.New()}
-	server := httptest.NewServer(l.model)
+	s := &setup{t: t, agent: agent, model: model.New()}
+	server := httptest.NewServer(s.model)
 	t.Cleanup(server.Close) // after the fixture has stopped the agents
-	l.Fixture, l.modelURL, l.env = harness.New(t), server.URL, realagent.Env(t, agent, server.URL)
-	return l
+	s.Fixture, s.modelURL, s.env = harness.New(t), server.URL, realagent.Env(t, agent, server.URL)
+	return s
 }
 
-// each runs a test in a new lab for each of the agents.
-func each(t *testing.T, agents []string, test func(*testing.T, *lab)) {
+// each runs a test in a new setup for each of the agents.
+func each(t *testing.T, agents []string, test func(*testing.T, *setup)) {
 	t.Helper()
 	for _, agent := range agents {
-		t.Run(agent, func(t *testing.T) { test(t, newLab(t, agent)) })
+		t.Run(agent, func(t *testing.T) { test(t, newSetup(t, agent)) })
 	}
 }
 
@@ -68,36 +68,36 @@ func both() []string { return []string{claude, codex} }
 func all() []string  { return []string{claude, codex, gemini, opencode} }
 
 // start starts acpbridge, confined unless env says otherwise.
-func (l *lab) start(env ...harness.Env) *harness.A2A {
-	l.t.Helper()
-	l.bridge = l.Start("acpbridge", l.env.With(env...))
-	return l.bridge.A2A()
+func (s *setup) start(env ...harness.Env) *harness.A2A {
+	s.t.Helper()
+	s.bridge = s.Start("acpbridge", s.env.With(env...))
+	return s.bridge.A2A()
 }
 
 // script returns a prompt to which the model replies with the steps.
-func (l *lab) script(steps ...model.Step) string {
-	l.scripts++
-	prompt := fmt.Sprintf("Please do job number %d.", l.scripts)
-	l.model.Add(model.Script{When: prompt, Steps: steps})
+func (s *setup) script(steps ...model.Step) string {
+	s.scripts++
+	prompt := fmt.Sprintf("Please follow script number %d.", s.scripts)
+	s.model.Add(model.Script{When: prompt, Steps: steps})
 	return prompt
 }
 
 // lastRequest returns the latest request of the agent's main loop.
-func (l *lab) lastRequest() model.Request {
-	l.t.Helper()
-	for _, request := range slices.Backward(l.model.Requests()) {
+func (s *setup) lastRequest() model.Request {
+	s.t.Helper()
+	for _, request := range slices.Backward(s.model.Requests()) {
 		if !request.Side {
 			return request
 		}
 	}
-	l.t.Fatal("the agent has not asked the model anything")
+	s.t.Fatal("the agent has not asked the model anything")
 	return model.Request{}
 }
 
 // lastResult returns what the model was told about the latest tool call.
-func (l *lab) lastResult() string {
-	l.t.Helper()
-	for _, message := range slices.Backward(l.lastRequest().Messages) {
+func (s *setup) lastResult() string {
+	s.t.Helper()
+	for _, message := range slices.Backward(s.lastRequest().Messages) {
 		if message.Role == model.Tool {
 			return message.Text
 		}
@@ -106,8 +106,8 @@ func (l *lab) lastResult() string {
 }
 
 // asked returns how many permission requests the bridge has judged.
-func (l *lab) asked() (count int) {
-	for _, record := range l.bridge.Log("work", "permission") {
+func (s *setup) asked() (count int) {
+	for _, record := range s.bridge.Log("work", "permission") {
 		if record.Text("source") == "permission" {
 			count++
 		}
@@ -116,38 +116,38 @@ func (l *lab) asked() (count int) {
 }
 
 // at returns the path of a file in the fixture's folder, where "home" is HOME.
-func (l *lab) at(name string) string { return filepath.Join(l.Dir, name) }
+func (s *setup) at(name string) string { return filepath.Join(s.Dir, name) }
 
-func (l *lab) put(name, content string) {
-	l.t.Helper()
-	if err := os.MkdirAll(filepath.Dir(l.at(name)), 0o700); err != nil {
-		l.t.Fatal(err)
+func (s *setup) put(name, content string) {
+	s.t.Helper()
+	if err := os.MkdirAll(filepath.Dir(s.at(name)), 0o700); err != nil {
+		s.t.Fatal(err)
 	}
-	if err := os.WriteFile(l.at(name), []byte(content), 0o700); err != nil {
-		l.t.Fatal(err)
+	if err := os.WriteFile(s.at(name), []byte(content), 0o700); err != nil {
+		s.t.Fatal(err)
 	}
 }
 
 // get returns a file's content, or "" if there is no such file.
-func (l *lab) get(name string) string {
-	data, _ := os.ReadFile(l.at(name))
+func (s *setup) get(name string) string {
+	data, _ := os.ReadFile(s.at(name))
 	return string(data)
 }
 
-func (l *lab) exists(name string) bool {
-	_, err := os.Lstat(l.at(name))
+func (s *setup) exists(name string) bool {
+	_, err := os.Lstat(s.at(name))
 	return err == nil
 }
 
 // project makes the folder "project" with the files, and returns the setting that
 // hands it to the agent. There the bridge allows edits and refuses commands.
-func (l *lab) project(files map[string]string) harness.Env {
-	l.t.Helper()
-	l.put("project/README", "")
+func (s *setup) project(files map[string]string) harness.Env {
+	s.t.Helper()
+	s.put("project/README", "")
 	for name, content := range files {
-		l.put("project/"+name, content)
+		s.put("project/"+name, content)
 	}
-	return harness.Env{"ACP_CWD": l.at("project")}
+	return harness.Env{"ACP_CWD": s.at("project")}
 }
 
 func wantAll(t *testing.T, what, text string, phrases ...string) {

@@ -14,24 +14,24 @@ import (
 	"github.com/ambassy/ambassy/fakes/acpagent"
 )
 
-// office is a bridge that asks its operator, and that operator's shell.
-type office struct {
-	t      *testing.T
-	rig    *harness.Fixture
-	bridge *harness.Service
-	agent  *harness.Agent
+// operator has a bridge that asks for approvals, and runs its commands.
+type operator struct {
+	t       *testing.T
+	fixture *harness.Fixture
+	bridge  *harness.Service
+	agent   *harness.Agent
 }
 
-func newOffice(t *testing.T, env ...harness.Env) *office {
+func newOperator(t *testing.T, env ...harness.Env) *operator {
 	t.Parallel()
-	o := &office{t: t, rig: harness.New(t)}
-	o.bridge, o.agent = o.rig.ACPBridge(acpagent.Script{}, harness.Env{"ACP_APPROVAL": "ask", "ACP_ALLOW_EXECUTE": "false"}.With(env...))
+	o := &operator{t: t, fixture: harness.New(t)}
+	o.bridge, o.agent = o.fixture.ACPBridge(acpagent.Script{}, harness.Env{"ACP_APPROVAL": "ask", "ACP_ALLOW_EXECUTE": "false"}.With(env...))
 	return o
 }
 
-func (o *office) run(code int, args ...string) string {
+func (o *operator) run(code int, args ...string) string {
 	o.t.Helper()
-	outcome := o.rig.Run("acpbridge", o.bridge.Env, args...)
+	outcome := o.fixture.Run("acpbridge", o.bridge.Env, args...)
 	if outcome.Code != code {
 		o.t.Fatalf("%v: %+v", args, outcome)
 	}
@@ -40,7 +40,7 @@ func (o *office) run(code int, args ...string) string {
 
 type request struct{ ID, Command, TaskID string }
 
-func (o *office) waiting() (requests []request) {
+func (o *operator) waiting() (requests []request) {
 	o.t.Helper()
 	if err := json.Unmarshal([]byte(o.run(0, "approvals", "--json")), &requests); err != nil || requests == nil {
 		o.t.Fatalf("not a JSON list: %v", err)
@@ -49,7 +49,7 @@ func (o *office) waiting() (requests []request) {
 }
 
 // begin starts a turn, and returns once the caller has heard that it waits.
-func (o *office) begin(steps ...acpagent.Step) (*harness.Turn, string) {
+func (o *operator) begin(steps ...acpagent.Step) (*harness.Turn, string) {
 	o.t.Helper()
 	turn := o.bridge.A2A().Begin(acpagent.Prompt(steps...))
 	turn.Until("word of the wait", func() bool { return strings.Contains(turn.StatusText(), "Waiting for the operator") })
@@ -74,7 +74,7 @@ var publish = asking(acpagent.ShellTool("1", "npm publish"))
 
 // The state folder is too deep for a socket's address, and it makes no difference.
 func TestApprove(t *testing.T) {
-	o := newOffice(t, harness.Env{"STATE_DIR": filepath.Join(t.TempDir(), strings.Repeat("deep/", 30))})
+	o := newOperator(t, harness.Env{"STATE_DIR": filepath.Join(t.TempDir(), strings.Repeat("deep/", 30))})
 	turn, id := o.begin(publish)
 	wantAll(t, o.run(0, "approvals"), id, "| npm publish", "ACP_ALLOW_EXECUTE is false", turn.ContextID)
 	wantAll(t, o.run(0, "__complete", "approve", ""), id)
@@ -89,7 +89,7 @@ func TestApprove(t *testing.T) {
 }
 
 func TestDeny(t *testing.T) {
-	o := newOffice(t)
+	o := newOperator(t)
 	turn, id := o.begin(asking(acpagent.EditTool("1", "{{cwd}}/.mcp.json", "{}\n")))
 	wantAll(t, o.run(0, "approvals"), ".mcp.json", "| +{}")
 	o.run(0, "deny", id, "--reason", "no new servers")
@@ -103,18 +103,18 @@ func TestDeny(t *testing.T) {
 }
 
 func TestTimeoutDenies(t *testing.T) {
-	o := newOffice(t, harness.Env{"ACP_APPROVAL_TIMEOUT_MS": "50"})
+	o := newOperator(t, harness.Env{"ACP_APPROVAL_TIMEOUT_MS": "50"})
 	wantAnswer(t, o.bridge.A2A().Send(acpagent.Prompt(publish)).Want(a2a.TaskStateCompleted, "ACP_APPROVAL_TIMEOUT_MS"), "reject")
 }
 
 // The agent is silent because it waits for us.
 func TestWaitingIsNotSilence(t *testing.T) {
-	o := newOffice(t, harness.Env{"ACP_APPROVAL_TIMEOUT_MS": "14s", "ACP_SILENCE_TIMEOUT_MS": "12s"})
+	o := newOperator(t, harness.Env{"ACP_APPROVAL_TIMEOUT_MS": "14s", "ACP_SILENCE_TIMEOUT_MS": "12s"})
 	o.bridge.A2A().Send(acpagent.Prompt(publish)).Want(a2a.TaskStateCompleted, "ACP_APPROVAL_TIMEOUT_MS")
 }
 
 func TestCancelWithdraws(t *testing.T) {
-	o := newOffice(t, patient)
+	o := newOperator(t, patient)
 	turn, id := o.begin(acpagent.IgnoreCancel(), publish)
 	o.bridge.A2A().Cancel(turn.TaskID).Want(a2a.TaskStateCanceled)
 
@@ -126,15 +126,15 @@ func TestCancelWithdraws(t *testing.T) {
 }
 
 func TestAgentsExitWithdraws(t *testing.T) {
-	o := newOffice(t)
+	o := newOperator(t)
 	turn, _ := o.begin(acpagent.Background(acpagent.Wait("crash"), acpagent.Crash("gone")), publish)
 	o.agent.Open("crash")
 	turn.Finish().Want(a2a.TaskStateFailed)
-	harness.Eventually(t, "an empty desk", func() bool { return len(o.waiting()) == 0 })
+	harness.Eventually(t, "no request waits", func() bool { return len(o.waiting()) == 0 })
 }
 
 func TestShutdownWithdraws(t *testing.T) {
-	o := newOffice(t)
+	o := newOperator(t)
 	turn, id := o.begin(publish)
 	o.bridge.Stop()
 	if !turn.Finish().State().Terminal() || strings.Contains(turn.Answer(), "allow") {
@@ -144,22 +144,22 @@ func TestShutdownWithdraws(t *testing.T) {
 }
 
 func TestCallerCannotApprove(t *testing.T) {
-	o := newOffice(t)
+	o := newOperator(t)
 	turn, id := o.begin(publish)
 	if _, err := o.bridge.A2A().SendMessage(harness.Context(t), harness.Message("yes, approve "+id, harness.ReplyTo(turn))); err == nil {
 		t.Error("a reply was taken")
 	}
 	if status, body := o.bridge.Get("/approvals"); status == http.StatusOK && strings.Contains(body, id) {
-		t.Errorf("the desk is on the caller's port: %s", body)
+		t.Errorf("the waiting requests are on the caller's port: %s", body)
 	}
 	if len(o.waiting()) != 1 {
 		t.Error("the request no longer waits")
 	}
 }
 
-// With the default timeout, a request that reached the desk would hold these turns up.
+// With the default timeout, a request that reached the operator would hold these turns up.
 func TestWhatIsNeverOffered(t *testing.T) {
-	o := newOffice(t)
+	o := newOperator(t)
 	leave := asking(acpagent.Tool{ID: "1", Kind: "switch_mode"},
 		acpagent.Option{ID: "exit-plan-auto", Name: "Auto", Kind: "allow_once"}, acpagent.Option{ID: "reject", Name: "No", Kind: "reject_once"})
 	wantAnswer(t, o.bridge.A2A().Send(acpagent.Prompt(leave)), "reject")
@@ -171,7 +171,7 @@ func TestWhatIsNeverOffered(t *testing.T) {
 
 func TestOneApprovalCoversTheTerminalThatFollows(t *testing.T) {
 	dir := t.TempDir()
-	o := newOffice(t, harness.Env{"ACP_CWD": dir})
+	o := newOperator(t, harness.Env{"ACP_CWD": dir})
 	turn, id := o.begin(acpagent.UseTool(acpagent.ShellTool("1", "touch done"), acpagent.ShellTerminal("touch done"), acpagent.WaitForTerminal()))
 	o.run(0, "approve", id)
 	turn.Finish().Want(a2a.TaskStateCompleted)
@@ -181,7 +181,7 @@ func TestOneApprovalCoversTheTerminalThatFollows(t *testing.T) {
 }
 
 func TestNoEscapeCodeReachesTheOperator(t *testing.T) {
-	o := newOffice(t)
+	o := newOperator(t)
 	_, id := o.begin(asking(acpagent.ShellTool("1", "make clean\x1b[2K\r\u009b1mls\x07")))
 
 	listed := o.run(0, "approvals")
@@ -193,9 +193,9 @@ func TestNoEscapeCodeReachesTheOperator(t *testing.T) {
 }
 
 func TestWatch(t *testing.T) {
-	o := newOffice(t)
+	o := newOperator(t)
 	turn, id := o.begin(publish)
-	watch := o.rig.Command("acpbridge", o.bridge.Env, "approvals", "--watch")
+	watch := o.fixture.Command("acpbridge", o.bridge.Env, "approvals", "--watch")
 	watch.Stdin = strings.NewReader("y\nq\n")
 
 	// The second request arrives while it watches, and is where it quits.

@@ -26,17 +26,17 @@ const (
 		`"io.modelcontextprotocol/clientInfo":{"name":"test","version":"1"}}}}`
 )
 
-// A door is a listener with a request that makes an agent work, and a count of the work done.
-type door struct {
+// An endpoint is a service with a request that makes an agent work, and a count of the work done.
+type endpoint struct {
 	service *harness.Service
 	body    string
 	reached func() int
 }
 
-var doors = map[string]func(*testing.T, *harness.Fixture, harness.Env) door{
-	"revisor": func(t *testing.T, r *harness.Fixture, env harness.Env) door {
+var endpoints = map[string]func(*testing.T, *harness.Fixture, harness.Env) endpoint{
+	"revisor": func(t *testing.T, r *harness.Fixture, env harness.Env) endpoint {
 		revisor := r.Revisor(env)
-		return door{revisor, sendBody, func() int {
+		return endpoint{revisor, sendBody, func() int {
 			list, err := revisor.A2A().ListTasks(harness.Context(t), &a2a.ListTasksRequest{})
 			if err != nil {
 				t.Fatal(err)
@@ -44,24 +44,24 @@ var doors = map[string]func(*testing.T, *harness.Fixture, harness.Env) door{
 			return len(list.Tasks)
 		}}
 	},
-	"acpbridge": func(_ *testing.T, r *harness.Fixture, env harness.Env) door {
+	"acpbridge": func(_ *testing.T, r *harness.Fixture, env harness.Env) endpoint {
 		bridge, agent := r.ACPBridge(fake.Script{}, env)
-		return door{bridge, sendBody, func() int { return len(agent.Record().Prompts()) }}
+		return endpoint{bridge, sendBody, func() int { return len(agent.Record().Prompts()) }}
 	},
-	"wiretap": func(t *testing.T, r *harness.Fixture, env harness.Env) door {
+	"wiretap": func(t *testing.T, r *harness.Fixture, env harness.Env) endpoint {
 		agent := a2aagent.New(t, a2aagent.Script{})
-		return door{r.Wiretap(agent.URL, env), sendBody, func() int { return len(agent.Requests(a2aagent.Send)) }}
+		return endpoint{r.Wiretap(agent.URL, env), sendBody, func() int { return len(agent.Requests(a2aagent.Send)) }}
 	},
-	"mcpbridge": func(t *testing.T, r *harness.Fixture, env harness.Env) door {
+	"mcpbridge": func(t *testing.T, r *harness.Fixture, env harness.Env) endpoint {
 		agent := a2aagent.New(t, a2aagent.Script{})
-		return door{r.MCPBridge(agent.URL, env), askBody, func() int { return len(agent.Requests(a2aagent.Send)) }}
+		return endpoint{r.MCPBridge(agent.URL, env), askBody, func() int { return len(agent.Requests(a2aagent.Send)) }}
 	},
 }
 
-// post sends the door's request to its loopback address, with some headers changed.
-func (d door) post(t *testing.T, changed map[string]string) (status int, body string) {
+// post sends the endpoint's request to its loopback address, with some headers changed.
+func (e endpoint) post(t *testing.T, changed map[string]string) (status int, body string) {
 	t.Helper()
-	request, err := http.NewRequestWithContext(harness.Context(t), http.MethodPost, d.service.URL, strings.NewReader(d.body))
+	request, err := http.NewRequestWithContext(harness.Context(t), http.MethodPost, e.service.URL, strings.NewReader(e.body))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -74,7 +74,7 @@ func (d door) post(t *testing.T, changed map[string]string) (status int, body st
 		}
 	}
 	request.Host = request.Header.Get("Host")
-	web := harness.HTTPClient(d.service.Env["MCP_TOKEN"] + d.service.Env["A2A_TOKEN"])
+	web := harness.HTTPClient(e.service.Env["MCP_TOKEN"] + e.service.Env["A2A_TOKEN"])
 	defer web.CloseIdleConnections()
 	response, err := web.Do(request)
 	if err != nil {
@@ -92,9 +92,9 @@ func (d door) post(t *testing.T, changed map[string]string) (status int, body st
 // The same request without the fault comes last, to show that the fault was the reason.
 func TestBrowserRequestsNeverReachAnAgent(t *testing.T) {
 	t.Parallel()
-	for name, open := range doors {
+	for name, start := range endpoints {
 		t.Run(name, func(t *testing.T) {
-			d := open(t, harness.New(t), nil)
+			e := start(t, harness.New(t), nil)
 			for _, headers := range []map[string]string{
 				{"Origin": "https://elsewhere.example"},
 				{"Origin": "null"},
@@ -104,12 +104,12 @@ func TestBrowserRequestsNeverReachAnAgent(t *testing.T) {
 				{"Content-Type": "text/plain; application/json"},
 				{"Content-Type": "application/x-www-form-urlencoded"},
 			} {
-				if status, body := d.post(t, headers); status < 400 || status > 499 {
+				if status, body := e.post(t, headers); status < 400 || status > 499 {
 					t.Errorf("%v got %d: %s", headers, status, body)
 				}
 			}
-			if status, body := d.post(t, nil); status != http.StatusOK || d.reached() != 1 {
-				t.Errorf("the agent was reached %d times, want once; the plain request got %d: %s", d.reached(), status, body)
+			if status, body := e.post(t, nil); status != http.StatusOK || e.reached() != 1 {
+				t.Errorf("the agent was reached %d times, want once; the plain request got %d: %s", e.reached(), status, body)
 			}
 		})
 	}
@@ -118,9 +118,9 @@ func TestBrowserRequestsNeverReachAnAgent(t *testing.T) {
 func TestListenersBindLoopbackWhateverThePublicURL(t *testing.T) {
 	t.Parallel()
 	public := harness.Env{"PUBLIC_URL": "https://agent.example/", "A2A_TOKEN": "chain-test-token-0123456789"}
-	for name, open := range doors {
+	for name, start := range endpoints {
 		t.Run(name, func(t *testing.T) {
-			service := open(t, harness.New(t), public).service
+			service := start(t, harness.New(t), public).service
 			narrated, err := url.Parse(service.URL)
 			if err != nil {
 				t.Fatal(err)

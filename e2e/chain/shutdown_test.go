@@ -85,7 +85,7 @@ func TestSIGTERMSettlesTheBridgesTasksAndEndsItsChildren(t *testing.T) {
 }
 
 // Every wait here is longer than the test's patience, so only the second signal can end it.
-func TestSecondSignalHurriesTheBridge(t *testing.T) {
+func TestSecondSignalStopsTheBridgeAtOnce(t *testing.T) {
 	t.Parallel()
 	bridge, agent := harness.New(t).ACPBridge(fake.Script{}, harness.Env{
 		"SHUTDOWN_TIMEOUT_MS": "10m", "ACP_CANCEL_GRACE_MS": "5m", "ACP_FORCE_KILL_AFTER_MS": "5m",

@@ -116,19 +116,26 @@ func TestWhatCanBeWrittenAndSeen(t *testing.T) {
 	}
 }
 
-// The bridge serves fs/* from outside the sandbox, and must not undo it.
+// The bridge serves fs/* from outside the sandbox, and must not undo it. Unconfined the
+// same reads succeed, so nothing else refuses them.
 func TestFileRequestsKeepToTheSandbox(t *testing.T) {
 	harness.NeedConfinement(t)
-	r := harness.New(t)
-	project := filepath.Join(r.Dir, "project")
-	put(t, filepath.Join(project, ".env"), "# the bridge's secrets\n")
-	put(t, filepath.Join(project, "plain"), "plain words\n")
-	bridge, _ := r.ACPBridge(acpagent.Script{}, harness.Env{"ACP_CONFINE": "require", "ACP_CWD": project, "ENV_FILE": filepath.Join(project, ".env")})
-	answer := bridge.A2A().Send(acpagent.Prompt(
-		acpagent.ReadFile("plain"), acpagent.SayResult(), acpagent.ReadFile(".env"), acpagent.SayResult(),
-	)).Want(a2a.TaskStateCompleted).Answer()
-	if !strings.Contains(answer, "plain words") || strings.Contains(answer, "secrets") {
-		t.Errorf("the agent read:\n%s", answer)
+	for _, confine := range []string{"require", "off"} {
+		r := harness.New(t)
+		at := func(name string) string { return filepath.Join(r.Dir, "project", name) }
+		readable := map[string]bool{"plain": true, ".env": confine == "off", "private/notes": confine == "off"}
+		for name := range readable {
+			put(t, at(name), "# the content\n")
+		}
+		bridge, _ := r.ACPBridge(acpagent.Script{}, harness.Env{
+			"ACP_CONFINE": confine, "ACP_CWD": at(""), "ENV_FILE": at(".env"), "ACP_CONFINE_HIDE": at("private"),
+		})
+		for name, want := range readable {
+			answer := bridge.A2A().Send(acpagent.Prompt(acpagent.ReadFile(at(name)), acpagent.SayResult())).Want(a2a.TaskStateCompleted).Answer()
+			if strings.Contains(answer, "the content") != want || !want && !strings.Contains(answer, "hidden") {
+				t.Errorf("ACP_CONFINE=%s: reading %s gave %s", confine, name, answer)
+			}
+		}
 	}
 }
 

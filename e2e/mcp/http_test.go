@@ -65,18 +65,18 @@ func TestOwnCancelOrHangUpLeavesTheTaskRunning(t *testing.T) {
 	<-call
 
 	ctx, hangUp := context.WithCancel(harness.Context(t))
-	call = dial(t, bridge, sessionless).begin(ctx, 7, toolCall("a2a_ask", object{"text": "two", "requestId": "job"}))
+	call = dial(t, bridge, sessionless).begin(ctx, 7, toolCall("a2a_ask", object{"text": "two", "requestId": "work"}))
 	bridge.AwaitLog("calls", "mcp.ask.accepted", 2)
 	hangUp()
 	<-call
 
 	last := bridge.AwaitLog("calls", "mcp.ask.abandoned", 2)[1]
-	if last.Text("taskId") != "task-2" || last.Text("contextId") != "context-2" || last.Text("requestId") != "job" {
+	if last.Text("taskId") != "task-2" || last.Text("contextId") != "context-2" || last.Text("requestId") != "work" {
 		t.Errorf("the record is %v", last)
 	}
 	bridge.Restart()
 	agent.Open("go")
-	mentions(t, bridge.MCP().Call("a2a_task", harness.Args{"requestId": "job", "waitSeconds": 60}).Text, "task-2", "so far, the rest")
+	mentions(t, bridge.MCP().Call("a2a_task", harness.Args{"requestId": "work", "waitSeconds": 60}).Text, "task-2", "so far, the rest")
 	if len(agent.Requests(fake.Cancel)) > 0 {
 		t.Error("a task was cancelled")
 	}

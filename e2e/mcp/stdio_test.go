@@ -7,7 +7,6 @@ import (
 	"os/exec"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/ambassy/ambassy/e2e/internal/harness"
 	fake "github.com/ambassy/ambassy/fakes/a2aagent"
@@ -30,9 +29,8 @@ func startStdio(t *testing.T, agentURL, version string) *pipe {
 	if err := p.cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
-	hung := time.AfterFunc(harness.Patience, func() { _ = p.cmd.Process.Kill() })
 	t.Cleanup(func() {
-		hung.Reset(0)
+		_ = p.cmd.Process.Kill()
 		_ = p.cmd.Wait()
 	})
 	if version != sessionless {

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/creack/pty"
@@ -25,14 +24,12 @@ type terminal struct {
 
 func onTerminal(t *testing.T, agent *fake.Agent, args ...string) *terminal {
 	cmd := harness.New(t).Command("mcpbridge", harness.Env{"A2A_URL": agent.URL}, args...)
-	cmd.SysProcAttr = nil // the terminal needs a session of its own
 	tty, err := pty.Start(cmd)
 	if err != nil {
 		harness.Lacking(t, "no pseudo-terminal: "+err.Error())
 	}
-	hung := time.AfterFunc(harness.Patience, func() { _ = cmd.Process.Kill() })
 	t.Cleanup(func() {
-		hung.Reset(0)
+		_ = cmd.Process.Kill()
 		_ = cmd.Wait()
 		tty.Close()
 	})

@@ -131,14 +131,14 @@ func TestRunMakesATokenAndStopsGentlyAtCtrlC(t *testing.T) {
 		t.Error("a call with no token was served")
 	}
 
-	// An agent that is slow to stop shows whether the bridge was hurried.
+	// An agent that is slow to stop shows whether the bridge got a second signal.
 	turn := harness.DialA2A(t, url, token).Begin(acpagent.Prompt(acpagent.IgnoreCancel(), acpagent.Say("busy"), acpagent.Stall()))
 	turn.UntilAnswer("busy")
 	s.pressCtrlC()
 	turn.Finish().Want(a2a.TaskStateFailed)
 	s.await(`mcpbridge stopping`)
 	if code := s.wait(); code != 0 || bytes.Contains(read(t, s.output), []byte("second signal")) {
-		t.Errorf("exit code %d, or a bridge was hurried", code)
+		t.Errorf("exit code %d, or a bridge got a second signal", code)
 	}
 	harness.AwaitGone(t, agent.Record().PIDs()...)
 
@@ -149,7 +149,7 @@ func TestRunMakesATokenAndStopsGentlyAtCtrlC(t *testing.T) {
 }
 
 // Left alone, the bridge would wait an hour for this agent.
-func TestRunHurriesAtASecondCtrlC(t *testing.T) {
+func TestRunStopsAtOnceAtASecondCtrlC(t *testing.T) {
 	r := harness.New(t)
 	agent := r.FakeAgent(acpagent.Script{})
 	s := start(t, r, newCheckout(t, r), agent.Env().With(harness.Env{"A2A_TOKEN": "sesame", "ACP_CANCEL_GRACE_MS": "1h", "SHUTDOWN_TIMEOUT_MS": "2h"}))

@@ -7,11 +7,13 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"strings"
+	"runtime"
 	"sync/atomic"
 	"testing"
+
 	"time"
+
+	"github.com/prometheus/procfs"
 
 	"github.com/ambassy/ambassy/e2e/internal/harness"
 )
@@ -61,15 +63,16 @@ func (f *flood) drain(t *testing.T, from io.Reader) {
 
 func peakMemory(t *testing.T, pid int) (size int64) {
 	t.Helper()
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	if err != nil {
-		t.Skip("peak memory is read from /proc:", err)
+	if runtime.GOOS != "linux" {
+		t.Skip("peak memory is read from /proc")
 	}
-	_, line, _ := strings.Cut(string(status), "VmHWM:")
-	if _, err := fmt.Sscan(line, &size); err != nil {
-		t.Fatal(err)
+	process, err := procfs.NewProc(pid)
+	harness.Check(t, err)
+	status, err := process.NewStatus()
+	if harness.Check(t, err); status.VmHWM == 0 {
+		t.Fatal("the process shows no peak memory")
 	}
-	return size << 10
+	return int64(status.VmHWM)
 }
 
 func TestMemoryStaysFlatOverAGigabyteEachWay(t *testing.T) {

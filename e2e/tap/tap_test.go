@@ -109,7 +109,7 @@ func TestWiderBindWithNoTokenIsRefused(t *testing.T) {
 }
 
 func TestSIGTERMEndsWhatIsOpenWithTheReason(t *testing.T) {
-	for name, timeout := range map[string]string{"at the deadline": "12s", "hurried by a second signal": "1h"} {
+	for name, timeout := range map[string]string{"at the deadline": "12s", "at a second signal": "1h"} {
 		t.Run(name, func(t *testing.T) {
 			agent := a2aagent.New(t, a2aagent.Script{OnSend: [][]a2aagent.Step{{a2aagent.Task(), a2aagent.Stall()}, {a2aagent.Stall()}}})
 			tap := harness.New(t).Wiretap(agent.URL, harness.Env{"SHUTDOWN_TIMEOUT_MS": timeout})
@@ -142,7 +142,7 @@ func TestSIGTERMEndsWhatIsOpenWithTheReason(t *testing.T) {
 			if !errors.Is(err, io.ErrUnexpectedEOF) {
 				t.Errorf("the stream ended with %v", err)
 			}
-			// A hurried tap gives its last words only a moment, which a loaded machine may miss.
+			// After a second signal the tap gives its last words only a moment, which a loaded machine may miss.
 			if status := <-unanswered; timeout != "1h" && (status != http.StatusServiceUnavailable || !strings.Contains(string(got), "\n: wiretap is shutting down")) {
 				t.Errorf("the blocking call got %d, the stream %q", status, got)
 			}

@@ -4,7 +4,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -102,20 +101,19 @@ func TestAConversationBeginsAtHEADAndIsToldWhatItLacks(t *testing.T) {
 }
 
 // The sandbox makes parts of the clone's .git read-only, which must stop neither a commit nor the patch.
-func TestAConfinedAgentCanCommitButCannotReachTheLedger(t *testing.T) {
-	if runtime.GOOS != "linux" {
-		t.Skip("confinement needs Linux")
-	}
-	if out, err := exec.CommandContext(t.Context(), harness.Need(t, "bwrap"), "--unshare-user", "--ro-bind", "/", "/", "true").CombinedOutput(); err != nil {
-		harness.Lacking(t, "bubblewrap does not work: "+string(out))
-	}
+func TestAConfinedAgentCanCommitButCannotReachTheBaseline(t *testing.T) {
+	harness.NeedConfinement(t)
 	r, repo := harness.New(t), repository(t)
 	bridge, _ := r.ACPBridge(acpagent.Script{}, harness.Env{"ACP_REPO": repo, "ACP_CONFINE": "require"})
 	turn := bridge.A2A().Send(acpagent.Prompt(
-		acpagent.Shell("echo confined >shared.txt && git commit -qam edit && git log --format=%s && test ! -e ../ledger"),
+		acpagent.Shell("echo confined >shared.txt && git commit -qam edit && git log --format=%s && ls .. && pwd"),
 		acpagent.Say("{{result}}"),
 	)).Want(completed)
-	equal(t, "the agent's log", turn.Answer(), "edit\nfirst\n")
+	seen, workspace, _ := strings.Cut(strings.TrimSpace(turn.Answer()), "\n/")
+	equal(t, "the agent's log, and what it sees beside its workspace", seen, "edit\nfirst\nprivate\nwork")
+	if beside := shell(t, "/"+workspace, "ls .."); !strings.Contains(beside, "ledger\n") {
+		t.Errorf("the baseline's folder is not among:\n%s", beside)
+	}
 	equal(t, "the patched file", shell(t, applied(t, r, bridge, repo, string(turn.TaskID), "changes.patch"), "cat shared.txt"), "confined\n")
 }
 

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -42,21 +43,14 @@ func (anthropic) read(r *Request) error {
 }
 
 func (anthropic) failure(status int, message string) any {
-	kind := "api_error"
-	switch status {
-	case http.StatusBadRequest:
-		kind = "invalid_request_error"
-	case http.StatusUnauthorized:
-		kind = "authentication_error"
-	case http.StatusForbidden:
-		kind = "permission_error"
-	case http.StatusNotFound:
-		kind = "not_found_error"
-	case http.StatusTooManyRequests:
-		kind = "rate_limit_error"
-	case 529:
-		kind = "overloaded_error"
-	}
+	kind := cmp.Or(map[int]string{
+		http.StatusBadRequest:      "invalid_request_error",
+		http.StatusUnauthorized:    "authentication_error",
+		http.StatusForbidden:       "permission_error",
+		http.StatusNotFound:        "not_found_error",
+		http.StatusTooManyRequests: "rate_limit_error",
+		529:                        "overloaded_error",
+	}[status], "api_error")
 	return object{"type": "error", "error": object{"type": kind, "message": message}}
 }
 

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"encoding/json"
 	"net/http"
 	"path"
@@ -57,19 +58,13 @@ func (gemini) read(r *Request) error {
 }
 
 func (gemini) failure(status int, message string) any {
-	kind := "INTERNAL"
-	switch status {
-	case http.StatusBadRequest:
-		kind = "INVALID_ARGUMENT"
-	case http.StatusUnauthorized:
-		kind = "UNAUTHENTICATED"
-	case http.StatusForbidden:
-		kind = "PERMISSION_DENIED"
-	case http.StatusTooManyRequests:
-		kind = "RESOURCE_EXHAUSTED"
-	case http.StatusServiceUnavailable:
-		kind = "UNAVAILABLE"
-	}
+	kind := cmp.Or(map[int]string{
+		http.StatusBadRequest:         "INVALID_ARGUMENT",
+		http.StatusUnauthorized:       "UNAUTHENTICATED",
+		http.StatusForbidden:          "PERMISSION_DENIED",
+		http.StatusTooManyRequests:    "RESOURCE_EXHAUSTED",
+		http.StatusServiceUnavailable: "UNAVAILABLE",
+	}[status], "INTERNAL")
 	return object{"error": object{"code": status, "message": message, "status": kind}}
 }
 

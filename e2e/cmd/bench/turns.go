@@ -56,14 +56,14 @@ func storedTasks() benchmark {
 // readStored fills a new bridge with real turns, and gives the side that reads them back.
 func (s *setup) readStored(tasks int) side {
 	bridge := s.acpbridge()
-	ids, talks := make([]string, tasks), make([]int, conversations)
+	ids, turns := make([]string, tasks), make([]int, conversations)
 	taskID, echo := regexp.MustCompile(`"taskId":"([^"]+)"`), s.echo(bridge.URL)
 	fill := &load{workers: conversations, do: func(ctx context.Context, worker, n int, answer *bytes.Buffer) error {
 		if err := echo(ctx, worker, n, answer); err != nil {
 			return err
 		}
 		ids[n-1] = string(taskID.FindSubmatch(answer.Bytes())[1]) // an artifact update has one
-		talks[worker]++
+		turns[worker]++
 		return nil
 	}}
 	_, err := fill.while(s.Context(), func(n int) bool { return n <= tasks })
@@ -83,8 +83,8 @@ func (s *setup) readStored(tasks int) side {
 			return err
 		}
 	}
-	longest := slices.Index(talks, slices.Max(talks))
-	reads := []operation{get, list("", tasks), list(fmt.Sprint("talk-", longest), talks[longest])}
+	longest := slices.Index(turns, slices.Max(turns))
+	reads := []operation{get, list("", tasks), list(fmt.Sprint("talk-", longest), turns[longest])}
 	return func(ctx context.Context) (sample []float64, err error) {
 		for _, read := range reads {
 			t, err := (&load{workers: 1, do: read}).during(ctx, s.spell/4)

@@ -27,7 +27,7 @@ func run() int {
 	defer stop()
 	d := &demo{screen: &screen{out: os.Stdout}}
 	if term.IsTerminal(int(os.Stdout.Fd())) {
-		d.beat = 350 * time.Millisecond
+		d.delay = 350 * time.Millisecond
 		d.colour = os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
 	}
 	switch err := harness.Run(ctx, d.run); {

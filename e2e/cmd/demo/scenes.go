@@ -27,7 +27,7 @@ func (d *demo) profile() string { return filepath.Join(d.fixture.Home, ".profile
 
 func (d *demo) start() {
 	d.title("1. Three services start on loopback, in a temporary home")
-	d.bridge, d.agent = d.fixture.ACPBridge(script(d.profile(), d.beat))
+	d.bridge, d.agent = d.fixture.ACPBridge(script(d.profile(), d.delay))
 	// Readiness takes a trial session, which must not be mistaken for the conversation's.
 	d.bridge.AwaitReady()
 	d.tap = d.fixture.Wiretap(d.bridge.URL)

@@ -26,8 +26,8 @@ type screen struct {
 	t      *harness.Runner
 	out    io.Writer
 	colour bool
-	// beat is the pause that lets a person follow. It is zero when nobody watches.
-	beat time.Duration
+	// delay is the pause that lets a person follow. It is zero when nobody watches.
+	delay time.Duration
 
 	mu   sync.Mutex // progress arrives on another goroutine
 	last string
@@ -55,7 +55,7 @@ func (s *screen) justShown(text string) bool {
 }
 
 func (s *screen) title(text string) {
-	time.Sleep(3 * s.beat)
+	time.Sleep(3 * s.delay)
 	fmt.Fprintln(s.out)
 	s.print(bold, "", text)
 }

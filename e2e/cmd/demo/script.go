@@ -11,8 +11,8 @@ const reviewing = "reviewing"
 
 // script plays a coding agent for three turns. The file outside is one that it
 // would really write, were it given permission.
-func script(outside string, beat time.Duration) agent.Script {
-	pause := agent.Sleep(2 * beat)
+func script(outside string, delay time.Duration) agent.Script {
+	pause := agent.Sleep(2 * delay)
 	const program = "#!/bin/sh\necho 'Hello, world!'\n"
 	const profile = "PATH=$PATH:{{cwd}}\n"
 	return agent.Script{Name: "scripted-coding-agent", Turns: [][]agent.Step{

@@ -58,12 +58,12 @@ func (c *conversation) take(ctx context.Context, s scenario) error {
 	} else {
 		err = t.watchers.Wait()
 	}
-	var stored sighting
+	var stored observation
 	if err == nil {
 		stored, err = t.awaitEnding(ctx)
 	}
 	if err == nil {
-		err = judge(t.want, t.endings, stored, t.sightings)
+		err = judge(t.want, t.endings, stored, t.observations)
 	}
 	if err != nil {
 		return fmt.Errorf("task %q: %w", t.id, err)
@@ -72,20 +72,20 @@ func (c *conversation) take(ctx context.Context, s scenario) error {
 	return nil
 }
 
-// A sighting is how somebody saw a task end.
-type sighting struct {
+// An observation is how somebody saw a task end.
+type observation struct {
 	by           string
 	state        a2a.TaskState
 	answer, note string
 }
 
-func sight(by string, seen *harness.Turn) sighting {
-	return sighting{by, seen.State(), seen.Answer(), seen.StatusText()}
+func observe(by string, seen *harness.Turn) observation {
+	return observation{by, seen.State(), seen.Answer(), seen.StatusText()}
 }
 
 // judge wants one of the endings, the whole answer if that is COMPLETED and else
 // its beginning, and everybody to have seen the same.
-func judge(want string, endings []a2a.TaskState, stored sighting, others []sighting) error {
+func judge(want string, endings []a2a.TaskState, stored observation, others []observation) error {
 	switch {
 	case !slices.Contains(endings, stored.state):
 		return fmt.Errorf("it ended as %s (%s); want %v", stored.state, stored.note, endings)

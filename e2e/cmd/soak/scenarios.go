@@ -79,7 +79,7 @@ func question(ctx context.Context, t *turn) error {
 		return err
 	}
 	seen, err := follow(t.a2a.SendStreamingMessage(ctx, t.message(t.id, reply)), nil)
-	t.saw(sight("the replier", seen))
+	t.saw(observe("the replier", seen))
 	return err
 }
 
@@ -104,7 +104,7 @@ func cancel(ctx context.Context, t *turn) error {
 			return true, nil
 		}
 		if err == nil {
-			t.saw(sight("the canceller", harness.TurnOf(task)))
+			t.saw(observe("the canceller", harness.TurnOf(task)))
 		}
 		return true, err
 	})

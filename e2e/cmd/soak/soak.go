@@ -41,18 +41,18 @@ func (s *soak) run(t *harness.Runner) {
 	s.t, s.fixture = t, harness.New(t)
 	t.Cleanup(s.keepEvidence)
 	s.start()
-	talks := make([]*conversation, s.conversations)
-	for i := range talks {
-		talks[i] = &conversation{
+	conversations := make([]*conversation, s.conversations)
+	for i := range conversations {
+		conversations[i] = &conversation{
 			soak: s, number: i, random: rand.New(rand.NewPCG(s.seed, uint64(i))),
 			subscribers: (s.streams + i) / s.conversations,
 		}
 	}
 
-	s.phase("warm-up", talks, s.duration/10)
+	s.phase("warm-up", conversations, s.duration/10)
 	before, err := s.settle(nil)
 	harness.Check(t, err)
-	s.phase("load", talks, s.duration-s.duration/10)
+	s.phase("load", conversations, s.duration-s.duration/10)
 	after, err := s.settle(before)
 	s.ended.print()
 	printLevels(before, after)
@@ -77,26 +77,26 @@ func (s *soak) start() {
 }
 
 // phase is a mass cancel, and then random turns until the time is up.
-func (s *soak) phase(name string, talks []*conversation, length time.Duration) {
+func (s *soak) phase(name string, conversations []*conversation, length time.Duration) {
 	s.tools = s.mcp.MCP()
 	defer s.tools.Close()
 	end := time.Now().Add(length)
 	all := &massCancel{start: make(chan struct{})}
 	var talking atomic.Int64
-	talking.Store(int64(len(talks)))
+	talking.Store(int64(len(conversations)))
 
 	group, ctx := errgroup.WithContext(s.t.Context())
-	for _, c := range talks {
+	for _, c := range conversations {
 		group.Go(func() error {
 			defer talking.Add(-1)
 			return c.talk(ctx, all, end)
 		})
 	}
 	group.Go(func() error {
-		if err := harness.Poll(ctx, func() bool { return all.ready.Load() == int64(len(talks)) }); err != nil {
+		if err := harness.Poll(ctx, func() bool { return all.ready.Load() == int64(len(conversations)) }); err != nil {
 			return err
 		}
-		fmt.Printf("%s: %d turns in flight, %d subscribers, %d processes under acpbridge\n", name, len(talks), s.open.Load(), s.processes.count(s.bridge))
+		fmt.Printf("%s: %d turns in flight, %d subscribers, %d processes under acpbridge\n", name, len(conversations), s.open.Load(), s.processes.count(s.bridge))
 		close(all.start)
 		for second := 1; talking.Load() > 0 && pause(ctx, time.Second); second++ {
 			if processes := s.processes.count(s.bridge); second%30 == 0 {

@@ -24,9 +24,9 @@ func wantFault(t *testing.T, err error, phrase string) {
 }
 
 func TestJudge(t *testing.T) {
-	saw := func(state a2a.TaskState, answer string) sighting { return sighting{state: state, answer: answer} }
+	saw := func(state a2a.TaskState, answer string) observation { return observation{state: state, answer: answer} }
 	for _, c := range []struct {
-		stored, other sighting
+		stored, other observation
 		fault         string
 	}{
 		{saw(completed, "abc"), saw(completed, "abc"), ""},
@@ -37,7 +37,7 @@ func TestJudge(t *testing.T) {
 		{saw(completed, "abc"), saw(canceled, "abc"), "but it is stored as"},
 		{saw(completed, "abc"), saw(completed, "abcc"), "at byte 3"},
 	} {
-		wantFault(t, judge("abc", []a2a.TaskState{completed, canceled}, c.stored, []sighting{c.other}), c.fault)
+		wantFault(t, judge("abc", []a2a.TaskState{completed, canceled}, c.stored, []observation{c.other}), c.fault)
 	}
 }
 

@@ -29,8 +29,8 @@ type turn struct {
 	watching context.Context
 	attached sync.WaitGroup // the subscribers that have had no answer yet
 
-	mu        sync.Mutex
-	sightings []sighting
+	mu           sync.Mutex
+	observations []observation
 }
 
 // newTurn scripts an answer that no other turn has, spread over a few seconds.
@@ -59,10 +59,10 @@ func (t *turn) say(text string) { t.steps, t.want = append(t.steps, acpagent.Say
 
 func (t *turn) prompt() string { return acpagent.Prompt(t.steps...) }
 
-func (t *turn) saw(s sighting) {
+func (t *turn) saw(s observation) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.sightings = append(t.sightings, s)
+	t.observations = append(t.observations, s)
 }
 
 // stream sends the prompt over A2A and reads to the end. react may be nil.
@@ -74,7 +74,7 @@ func (t *turn) stream(ctx context.Context, react func(*harness.Turn) (done bool,
 		return react(seen)
 	})
 	if err == nil && seen.State() != a2a.TaskStateInputRequired {
-		t.saw(sight("the sender", seen))
+		t.saw(observe("the sender", seen))
 	}
 	return err
 }
@@ -110,21 +110,21 @@ func (t *turn) subscribe(stall time.Duration) {
 		if err != nil {
 			return fmt.Errorf("a subscriber, after %q: %w", seen.Course(), err)
 		}
-		t.saw(sight("a subscriber", seen))
+		t.saw(observe("a subscriber", seen))
 		return nil
 	})
 }
 
 // awaitEnding reads the stored task, once that is final.
-func (t *turn) awaitEnding(ctx context.Context) (sighting, error) {
+func (t *turn) awaitEnding(ctx context.Context) (observation, error) {
 	for {
 		task, err := t.a2a.GetTask(ctx, &a2a.GetTaskRequest{ID: t.id})
 		if err != nil {
-			return sighting{}, fmt.Errorf("waiting for its final state: %w", err)
+			return observation{}, fmt.Errorf("waiting for its final state: %w", err)
 		}
 		// Whoever has seen an ending must find it stored at once.
-		if task.Status.State.Terminal() || len(t.sightings) > 0 {
-			return sight("the store", harness.TurnOf(task)), nil
+		if task.Status.State.Terminal() || len(t.observations) > 0 {
+			return observe("the store", harness.TurnOf(task)), nil
 		}
 		pause(ctx, 200*time.Millisecond)
 	}
@@ -141,7 +141,7 @@ func (t *turn) call(ctx context.Context, tool string, args harness.Args) error {
 	}
 	t.begun(a2a.TaskID(result.TaskID))
 	if result.Outcome == "task" {
-		t.saw(sighting{tool, a2a.TaskState(result.State), result.Artifact("acp-answer").Text, result.StatusText})
+		t.saw(observation{tool, a2a.TaskState(result.State), result.Artifact("acp-answer").Text, result.StatusText})
 	}
 	return nil
 }

@@ -53,16 +53,16 @@ await call("a2a_cancel", { taskId: doomed.taskId }, { outcome: "task", state: "T
 const hangUp = new AbortController();
 let first;
 await assert.rejects(
-  call("a2a_ask", { text: "hold", requestId: "job" }, {}, {
+  call("a2a_ask", { text: "hold", requestId: "work" }, {}, {
     signal: hangUp.signal,
     onprogress: ({ message }) => ((first ??= message), hangUp.abort()),
   }),
 );
-await call("a2a_task", { requestId: "job" }, { outcome: "running" }); // unlike the list, this waits for the id to be recorded
-const { taskId, contextId } = (await call("a2a_task", {})).tasks.find((task) => task.requestId === "job");
+await call("a2a_task", { requestId: "work" }, { outcome: "running" }); // unlike the list, this waits for the id to be recorded
+const { taskId, contextId } = (await call("a2a_task", {})).tasks.find((task) => task.requestId === "work");
 assert.ok(first.includes(taskId) && first.includes(contextId), first);
 let released;
-await call("a2a_task", { requestId: "job", waitSeconds: 50 }, { ...completed("echo: hold"), taskId }, {
+await call("a2a_task", { requestId: "work", waitSeconds: 50 }, { ...completed("echo: hold"), taskId }, {
   onprogress: () => (released ??= call("a2a_ask", { text: "release" })),
 });
 await released;
