@@ -235,9 +235,9 @@ func TestAgentCannotForgeALineOfNarration(t *testing.T) {
 }
 
 func TestListenerServesTLS(t *testing.T) {
-	lender := httptest.NewTLSServer(nil) // of a certificate, and a client that trusts it
-	defer lender.Close()
-	pair, home := lender.TLS.Certificates[0], t.TempDir()
+	sample := httptest.NewTLSServer(nil) // for its certificate, and a client that trusts it
+	defer sample.Close()
+	pair, home := sample.TLS.Certificates[0], t.TempDir()
 	key, err := x509.MarshalPKCS8PrivateKey(pair.PrivateKey)
 	both := append(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: pair.Certificate[0]}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...)
 	file := filepath.Join(home, "both.pem")
@@ -269,7 +269,7 @@ func TestListenerServesTLS(t *testing.T) {
 	request, _ := http.NewRequestWithContext(ctx, http.MethodPost, address, strings.NewReader(
 		`{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"t","version":"1"}}}`))
 	request.Header = http.Header{"Content-Type": {"application/json"}, "Authorization": {"Bearer opensesame"}}
-	response, err := lender.Client().Do(request)
+	response, err := sample.Client().Do(request)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -48,7 +48,7 @@ func (p *printer) watch(update relay.Update) {
 	if update.Artifact != nil {
 		p.stream(update.Artifact, update.Append)
 	}
-	// A last word is shown with the ending.
+	// The last status is shown with the ending.
 	if update.Status != "" && (update.State == a2a.TaskStateWorking || update.State == a2a.TaskStateSubmitted) {
 		p.narrate("· " + safetext.Shorten(strings.Join(strings.Fields(update.Status), " "), 200))
 		p.status = update.Status
@@ -170,7 +170,7 @@ func (p *printer) mentionAttachments(whole *result.Result) {
 			}
 		}
 		for _, file := range artifact.Files {
-			where := cmp.Or(file.URL, fmt.Sprintf("%d bytes; --artifact %s prints it", file.Size, word(cmp.Or(file.Name, name))))
+			where := cmp.Or(file.URL, fmt.Sprintf("%d bytes; --artifact %s prints it", file.Size, quoteArgument(cmp.Or(file.Name, name))))
 			p.narrate(safetext.Line(fmt.Sprintf("file in %s: %s (%s)", name, cmp.Or(file.Name, "unnamed"), where)))
 		}
 	}
@@ -193,9 +193,9 @@ func (p *printer) summarize(report *result.Report) {
 	}
 	command := p.rt.Name + " %s"
 	if report.Agent != upstream.DefaultAlias {
-		command += " --agent " + word(report.Agent)
+		command += " --agent " + quoteArgument(report.Agent)
 	}
-	id := word(string(report.TaskID))
+	id := quoteArgument(string(report.TaskID))
 	switch open := report.Outcome == result.Running || report.Outcome == result.Truncated; {
 	case report.Outcome == result.Interrupted:
 		p.narrate(fmt.Sprintf("to reply: "+command+" --task %s TEXT", "ask", id))
@@ -214,11 +214,11 @@ func stateWords(state a2a.TaskState) string {
 	return strings.ReplaceAll(strings.ToLower(strings.TrimPrefix(string(state), "TASK_STATE_")), "_", " ")
 }
 
-var plainWord = regexp.MustCompile(`^[\w./:@+][\w./:@+-]*$`)
+var plainArgument = regexp.MustCompile(`^[\w./:@+][\w./:@+-]*$`)
 
-// word quotes an agent's text for a command that a person will paste.
-func word(text string) string {
-	if plainWord.MatchString(text) {
+// quoteArgument quotes an agent's text for a command that a person will paste.
+func quoteArgument(text string) string {
+	if plainArgument.MatchString(text) {
 		return text
 	}
 	return shellQuote(safetext.Line(text))

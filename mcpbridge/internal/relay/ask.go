@@ -105,7 +105,7 @@ func (r *Relay) send(ctx context.Context, agent *upstream.Agent, request *state.
 	}
 	message := a2a.NewMessage(a2a.MessageRoleUser, content...)
 	message.TaskID, message.ContextID = call.TaskID, view.summary().ContextID
-	s := r.startSender(ctx, agent, view, request, message, endpoint.Card.Streaming)
+	s := r.startSender(ctx, agent, view, request, message, endpoint.Card.Capabilities.Streaming)
 
 	why := r.awaitContact(ctx, s.answered, s.done)
 	if why == nil {
@@ -128,7 +128,7 @@ func (r *Relay) send(ctx context.Context, agent *upstream.Agent, request *state.
 	default:
 		why = s.err
 	}
-	report := view.lastReport(why)
+	report := view.report(why)
 	report.Untraceable = report.TaskID == "" && report.Outcome == result.Truncated && done
 	if call.TaskID != "" && !closed(s.answered) && !view.summary().accepted {
 		report.Note = noteReplyDoubt

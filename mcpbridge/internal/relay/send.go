@@ -50,9 +50,9 @@ func (r *Relay) startSender(ctx context.Context, agent *upstream.Agent, view *vi
 }
 
 func (s *sender) run(ctx context.Context, message *a2a.Message, streaming bool) {
-	broken := s.agent.Send(ctx, message, func(event a2a.Event) {
+	broken := s.agent.Send(ctx, message, func(event a2a.Event) bool {
 		if closed(s.done) {
-			return // draining
+			return true // draining
 		}
 		if task, isSnapshot := event.(*a2a.Task); isSnapshot && streaming && s.view.isFinal(task) {
 			// The rest of a large snapshot may follow as appends.
@@ -67,6 +67,7 @@ func (s *sender) run(ctx context.Context, message *a2a.Message, streaming bool) 
 			s.finish(nil)
 			s.silence.Reset(drainTime)
 		}
+		return true
 	})
 	if !closed(s.done) {
 		s.finish(s.resume(ctx, broken, streaming))
@@ -128,7 +129,7 @@ func (s *sender) stopOnceRecorded() {
 }
 
 func (s *sender) recordAcceptance(now summary) {
-	if !s.request.IsSettled() && now.accepted && (now.TaskID != "" || now.final) {
+	if !closed(s.request.Settled) && now.accepted && (now.TaskID != "" || now.final) {
 		s.record(now)
 		withIDs(s.relay.Log.Info(), now.IDs).Msg("mcp.ask.accepted")
 	}

@@ -268,19 +268,12 @@ func (v *view) notify(update Update) {
 	}
 }
 
-// lastReport is report for a view that a sender may go on feeding.
-func (v *view) lastReport(why error) *result.Report {
-	v.mu.Lock()
-	v.watch = nil
-	v.mu.Unlock()
-	return v.report(why)
-}
-
 // report gives the task as it stands. If its state is not final, why says what
-// stopped the wait.
+// stopped the wait. The Watch gets no further updates.
 func (v *view) report(why error) *result.Report {
 	v.mu.Lock()
 	defer v.mu.Unlock()
+	v.watch = nil
 	report := &result.Report{IDs: v.ids, State: v.status.State, Status: v.status.Message, Artifacts: v.output.Artifacts()}
 	switch {
 	case v.direct:

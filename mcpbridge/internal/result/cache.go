@@ -1,15 +1,10 @@
 package result
 
-import (
-	"time"
-
-	"github.com/jellydator/ttlcache/v3"
-)
+import "github.com/jellydator/ttlcache/v3"
 
 const (
-	cacheBytes    = 64 << 20
-	cacheEntries  = 256
-	cacheLifetime = 30 * time.Minute
+	cacheBytes   = 64 << 20
+	cacheEntries = 256
 )
 
 // Cache keeps the reports that callers may come back to, by their digest. The
@@ -34,10 +29,7 @@ func NewCache() Cache {
 }
 
 // Put drops the reports that were used longest ago, if it needs their room.
-func (c Cache) Put(pages *Pages) {
-	c.items.DeleteExpired()
-	c.items.Set(pages.Digest(), pages, cacheLifetime)
-}
+func (c Cache) Put(pages *Pages) { c.items.Set(pages.Digest(), pages, ttlcache.NoTTL) }
 
 // Get returns nil for a report that is gone.
 func (c Cache) Get(digest string) *Pages {

@@ -200,3 +200,11 @@ func TestCacheIsBounded(t *testing.T) {
 		}
 	}
 }
+
+func TestReportLargerThanTheCacheIsKept(t *testing.T) {
+	cache := NewCache()
+	pages := (&Report{Artifacts: []*a2a.Artifact{{Parts: a2a.ContentParts{parts.Text(strings.Repeat("x", cacheBytes/2))}}}}).Paginate()
+	if cache.Put(pages); cache.Get(pages.Digest()) != pages {
+		t.Error("its second page could not be read")
+	}
+}

@@ -43,27 +43,17 @@ type Request struct {
 	// the agent took the request.
 	Settled chan struct{}
 
-	id     string
-	record atomic.Pointer[Record]
+	record  atomic.Pointer[Record]
+	pending bool // Settled is open; guarded by the lock of Requests
 }
 
 // Record returns the record as it stands, or nil after Withdraw. It is read-only.
 func (r *Request) Record() *Record { return r.record.Load() }
 
-// IsSettled reports whether Settled is closed.
-func (r *Request) IsSettled() bool {
-	select {
-	case <-r.Settled:
-		return true
-	default:
-		return false
-	}
-}
-
-func newRequest(record *Record, settled bool) *Request {
-	request := &Request{id: record.RequestID, Settled: make(chan struct{})}
+func newRequest(record *Record, pending bool) *Request {
+	request := &Request{Settled: make(chan struct{}), pending: pending}
 	request.record.Store(record)
-	if settled {
+	if !pending {
 		close(request.Settled)
 	}
 	return request
@@ -96,13 +86,13 @@ func (s *Requests) Claim(record Record) (request *Request, first bool) {
 		}
 		// It is not kept in memory, because its process may yet add the task id.
 		if earlier := s.folder.claim(&record); earlier != nil {
-			return newRequest(earlier, true), false
+			return newRequest(earlier, false), false
 		}
 	}
-	request = newRequest(&record, false)
+	request = newRequest(&record, true)
 	s.own = append(s.own, request)
 	for len(s.own) > maxRecords {
-		oldest := slices.IndexFunc(s.own, (*Request).IsSettled)
+		oldest := slices.IndexFunc(s.own, func(other *Request) bool { return !other.pending })
 		if oldest < 0 {
 			break
 		}
@@ -120,7 +110,8 @@ func (s *Requests) Settle(request *Request, record Record) {
 	if before.State = record.State; record.Digest != "" && before != record {
 		s.folder.replace(&record)
 	}
-	if !request.IsSettled() {
+	if request.pending {
+		request.pending = false
 		close(request.Settled)
 	}
 }
@@ -130,8 +121,8 @@ func (s *Requests) Withdraw(request *Request) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.own = slices.DeleteFunc(s.own, func(other *Request) bool { return other == request })
-	if request.record.Swap(nil).Digest != "" {
-		s.folder.remove(request.id)
+	if record := request.record.Swap(nil); record.Digest != "" {
+		s.folder.remove(record.RequestID)
 	}
 	close(request.Settled)
 }
@@ -144,14 +135,14 @@ func (s *Requests) Find(id string) *Request {
 		return request
 	}
 	if record := s.folder.read(id); record != nil {
-		return newRequest(record, true)
+		return newRequest(record, false)
 	}
 	return nil
 }
 
 func (s *Requests) findOwn(id string) *Request {
 	for _, request := range s.own {
-		if request.id == id && (!request.IsSettled() || !request.Record().expired()) {
+		if record := request.Record(); record.RequestID == id && (request.pending || !record.expired()) {
 			return request
 		}
 	}

@@ -144,10 +144,9 @@ func TestTokenStaysOnItsOrigin(t *testing.T) {
 	t.Run("gRPC is on another port", func(t *testing.T) {
 		r, agent := start(t, fake.Script{Token: token, Transports: []a2a.TransportProtocol{a2a.TransportProtocolGRPC}})
 		r.call("a2a_ask", hello).is(t, "!", "the token was withheld", "serve gRPC on that origin")
-		for _, request := range agent.Requests() {
-			if request.Method != fake.Card && strings.Contains(fmt.Sprint(request.Header), token) {
-				t.Errorf("gRPC got the token: %+v", request)
-			}
+		requests := agent.Requests()
+		if last := requests[len(requests)-1]; last.Transport != a2a.TransportProtocolGRPC || strings.Contains(fmt.Sprint(requests[1:]), token) {
+			t.Errorf("after its card, the agent got %+v", requests[1:])
 		}
 	})
 	t.Run("an interface on the origin is preferred", func(t *testing.T) {

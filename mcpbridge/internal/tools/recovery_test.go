@@ -176,7 +176,7 @@ func TestCallerThatHungUpFindsItsWork(t *testing.T) {
 		t.Errorf("the first progress is %q", first)
 	}
 	hangUp()
-	must(t, agent.Idle(r.ctx)) // the stream is let go
+	must(t, agent.Idle(r.ctx)) // the stream is closed
 	if want := `"taskId":"task-1","contextId":"context-1","requestId":"work-1"`; !logged(r, "mcp.ask.abandoned", want) {
 		t.Errorf("the log is\n%s", r.log.String())
 	}

@@ -26,17 +26,14 @@ type Agent struct {
 	discovery singleflight.Group
 }
 
-// Send sends a message and passes on what the agent says to it. An agent that
-// does not stream gives one event, and is asked to do so without waiting. Send
-// has no timeout, since a late answer may hold the only task id.
-func (a *Agent) Send(ctx context.Context, message *a2a.Message, handle func(a2a.Event)) error {
+// Send sends a message and passes on its events, until handle returns false. An
+// agent that does not stream gives one, and is asked to do so without waiting.
+// Send has no timeout, since a late answer may hold the only task id.
+func (a *Agent) Send(ctx context.Context, message *a2a.Message, handle func(a2a.Event) bool) error {
 	return a.call(ctx, func(e *Endpoint) error {
 		request := &a2a.SendMessageRequest{Message: message}
-		if e.Card.Streaming {
-			return consume(e.client.SendStreamingMessage(ctx, request), func(event a2a.Event) bool {
-				handle(event)
-				return true
-			})
+		if e.Card.Capabilities.Streaming {
+			return consume(e.client.SendStreamingMessage(ctx, request), handle)
 		}
 		request.Config = &a2a.SendMessageConfig{ReturnImmediately: true}
 		event, err := e.client.SendMessage(ctx, request)
@@ -55,7 +52,7 @@ func (a *Agent) Subscribe(ctx context.Context, id a2a.TaskID, handle func(a2a.Ev
 	unanswered := time.AfterFunc(a.opts.RequestTimeout, func() { cancel(TimeoutError(a.opts.RequestTimeout)) })
 	defer unanswered.Stop()
 	return a.call(ctx, func(e *Endpoint) error {
-		if !e.Card.Streaming {
+		if !e.Card.Capabilities.Streaming {
 			return a2a.ErrUnsupportedOperation
 		}
 		if err := e.checkID(id); err != nil {

@@ -23,13 +23,13 @@ const maxCardBytes = 1 << 20
 // Card is an Agent Card of either protocol generation.
 type Card struct {
 	Name, Description, Version string
-	Streaming                  bool
+	Capabilities               struct{ Streaming bool }
+	SupportedInterfaces        []a2a.AgentInterface
 	// JSON is the whole card as the agent sent it, compacted.
-	JSON json.RawMessage
+	JSON json.RawMessage `json:"-"`
 
-	interfaces []a2a.AgentInterface
-	fetched    time.Time
-	maxAge     time.Duration
+	fetched time.Time
+	maxAge  time.Duration
 }
 
 // parseCard reads only what the bridge acts on. The SDK's parser finds no
@@ -37,10 +37,7 @@ type Card struct {
 // one odd security scheme would cost the whole card.
 func parseCard(body []byte) (*Card, error) {
 	var wire struct {
-		Name, Description, Version string
-		Capabilities               struct{ Streaming bool }
-		SupportedInterfaces        []a2a.AgentInterface
-
+		Card
 		// A2A 0.3
 		URL                  string
 		ProtocolVersion      a2a.ProtocolVersion
@@ -53,19 +50,16 @@ func parseCard(body []byte) (*Card, error) {
 	if err := json.Unmarshal(body, &wire); err != nil {
 		return nil, err
 	}
-	card := &Card{
-		Name: wire.Name, Description: wire.Description, Version: wire.Version,
-		Streaming: wire.Capabilities.Streaming, interfaces: wire.SupportedInterfaces,
-	}
-	if len(card.interfaces) == 0 && wire.URL != "" {
+	card := &wire.Card
+	if len(card.SupportedInterfaces) == 0 && wire.URL != "" {
 		version := cmp.Or(wire.ProtocolVersion, a2av0.Version)
 		binding := cmp.Or(wire.PreferredTransport, a2a.TransportProtocolJSONRPC)
-		card.interfaces = []a2a.AgentInterface{{URL: wire.URL, ProtocolBinding: binding, ProtocolVersion: version}}
+		card.SupportedInterfaces = []a2a.AgentInterface{{URL: wire.URL, ProtocolBinding: binding, ProtocolVersion: version}}
 		for _, more := range wire.AdditionalInterfaces {
-			card.interfaces = append(card.interfaces, a2a.AgentInterface{URL: more.URL, ProtocolBinding: more.Transport, ProtocolVersion: version})
+			card.SupportedInterfaces = append(card.SupportedInterfaces, a2a.AgentInterface{URL: more.URL, ProtocolBinding: more.Transport, ProtocolVersion: version})
 		}
 	}
-	if len(card.interfaces) == 0 {
+	if len(card.SupportedInterfaces) == 0 {
 		return nil, errors.New("it names no interface")
 	}
 	var compact bytes.Buffer

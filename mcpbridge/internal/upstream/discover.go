@@ -111,7 +111,7 @@ func (a *Agent) choose(card *Card) (*Endpoint, error) {
 		usable   []*Endpoint
 		unusable []string
 	)
-	for _, offer := range card.interfaces {
+	for _, offer := range card.SupportedInterfaces {
 		if normal, address := normalize(offer, a.target.URL); address != nil {
 			usable = append(usable, &Endpoint{Card: card, Interface: normal, address: address})
 		} else {
