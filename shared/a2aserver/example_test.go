@@ -43,11 +43,11 @@ func Example() {
 
 	card, err := agentcard.DefaultResolver.Resolve(ctx, server.URL())
 	check(err)
-	for _, way := range card.SupportedInterfaces {
-		fmt.Println(way.ProtocolBinding, way.ProtocolVersion)
+	for _, endpoint := range card.SupportedInterfaces {
+		fmt.Println(endpoint.ProtocolBinding, endpoint.ProtocolVersion)
 	}
-	for _, way := range card.SupportedInterfaces[:2] {
-		client, err := a2aclient.NewFromEndpoints(ctx, []*a2a.AgentInterface{way})
+	for _, endpoint := range card.SupportedInterfaces[:2] {
+		client, err := a2aclient.NewFromEndpoints(ctx, []*a2a.AgentInterface{endpoint})
 		check(err)
 		message := a2a.NewMessage(a2a.MessageRoleUser, parts.Text("hello"))
 		result, err := client.SendMessage(ctx, &a2a.SendMessageRequest{Message: message})

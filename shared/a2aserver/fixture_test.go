@@ -185,7 +185,7 @@ func (r *fixture) do(req *a2a.SendMessageRequest) *a2a.Task {
 	return task
 }
 
-// say sends a message and waits for the turn's end.
+// say sends a message and waits for the execution's end.
 func (r *fixture) say(id a2a.TaskID, text string) *a2a.Task {
 	r.t.Helper()
 	return r.do(request(id, text))

@@ -169,8 +169,8 @@ func TestCard(t *testing.T) {
 	}
 	mentions(t, first.body, `"protocolVersion": "0.3"`)
 	var urls []string
-	for _, way := range legacy.SupportedInterfaces {
-		urls = append(urls, way.URL)
+	for _, endpoint := range legacy.SupportedInterfaces {
+		urls = append(urls, endpoint.URL)
 	}
 	lines(t, urls, "https://agent.example/a2a/", "https://agent.example/a2a", s.GRPCAddress(), "https://agent.example/a2a/")
 	mentions(t, s.URL(), "http://127.0.0.1:")

@@ -109,13 +109,13 @@ func (b bearer) Before(ctx context.Context, req *a2aclient.Request) (context.Con
 }
 
 // client returns the SDK's client for one interface of the card.
-func (s *testServer) client(way *a2a.AgentInterface, token string) *a2aclient.Client {
+func (s *testServer) client(endpoint *a2a.AgentInterface, token string) *a2aclient.Client {
 	s.t.Helper()
 	security := insecure.NewCredentials()
 	if s.tls != nil {
 		security = credentials.NewTLS(s.tls)
 	}
-	client, err := a2aclient.NewFromEndpoints(s.t.Context(), []*a2a.AgentInterface{way},
+	client, err := a2aclient.NewFromEndpoints(s.t.Context(), []*a2a.AgentInterface{endpoint},
 		a2aclient.WithJSONRPCTransport(s.http), a2aclient.WithRESTTransport(s.http),
 		grpcv1.WithGRPCTransport(grpc.WithTransportCredentials(security)),
 		grpcv0.WithGRPCTransport(grpc.WithTransportCredentials(security)),
@@ -128,7 +128,7 @@ func (s *testServer) client(way *a2a.AgentInterface, token string) *a2aclient.Cl
 }
 
 // eachInterface runs a test for each interface that a new server's card lists.
-func eachInterface(t *testing.T, options Options, test func(t *testing.T, s *testServer, way *a2a.AgentInterface)) {
+func eachInterface(t *testing.T, options Options, test func(t *testing.T, s *testServer, endpoint *a2a.AgentInterface)) {
 	t.Helper()
 	for i, kind := range card.Interfaces("", "grpc") {
 		t.Run(string(kind.ProtocolBinding)+" "+string(kind.ProtocolVersion), func(t *testing.T) {
@@ -154,8 +154,8 @@ func TestEveryInterfaceInTheCardWorks(t *testing.T) {
 		}
 		simpleAgent(a)
 	}
-	eachInterface(t, Options{Executor: script{execute: execute}}, func(t *testing.T, s *testServer, way *a2a.AgentInterface) {
-		ctx, client := t.Context(), s.client(way, "")
+	eachInterface(t, Options{Executor: script{execute: execute}}, func(t *testing.T, s *testServer, endpoint *a2a.AgentInterface) {
+		ctx, client := t.Context(), s.client(endpoint, "")
 		parked := sendTask(t, client, request("", "ask"))
 		same(t, describe(parked), "task INPUT_REQUIRED which?")
 		lines(t, transcript(client.SendStreamingMessage(ctx, request(parked.ID, "this"))), "task WORKING", "[this]", "COMPLETED")
@@ -203,11 +203,12 @@ func TestLegacyRESTAndGRPCAreRefusedWithAdvice(t *testing.T) {
 }
 
 func TestListing(t *testing.T) {
-	eachInterface(t, Options{}, func(t *testing.T, s *testServer, way *a2a.AgentInterface) {
-		if way.ProtocolVersion != a2a.Version {
-			return // the SDK's 0.3 clients cannot page
+	eachInterface(t, Options{}, func(t *testing.T, s *testServer, endpoint *a2a.AgentInterface) {
+		client := s.client(endpoint, "")
+		if endpoint.ProtocolVersion != a2a.Version {
+			mentions(t, s.fetch("POST", "/", strings.NewReader(rpc("tasks/list", "{}")), "A2A-Version", "").body, "-32601") // 0.3 has none
+			return
 		}
-		client := s.client(way, "")
 		list := func(req a2a.ListTasksRequest) (found []string) {
 			for {
 				page, err := client.ListTasks(t.Context(), &req)
@@ -240,18 +241,18 @@ func TestListing(t *testing.T) {
 func TestCallersAreKeptApart(t *testing.T) {
 	execute := func(a act) { a.status(inputRequired, "hello "+a.User.Name) }
 	settings := Settings{Token: "shared", Tokens: Callers{"alice": "hers", "bob": "his"}, PushHosts: []string{"127.0.0.1"}}
-	eachInterface(t, Options{Executor: script{execute: execute}, Settings: settings}, func(t *testing.T, s *testServer, way *a2a.AgentInterface) {
+	eachInterface(t, Options{Executor: script{execute: execute}, Settings: settings}, func(t *testing.T, s *testServer, endpoint *a2a.AgentInterface) {
 		ctx := t.Context()
-		task := sendTask(t, s.client(way, "hers"), request("", "x"))
+		task := sendTask(t, s.client(endpoint, "hers"), request("", "x"))
 		same(t, describe(task), "task INPUT_REQUIRED hello alice")
 		for _, token := range []string{"", "wrong"} {
-			_, err := s.client(way, token).GetTask(ctx, &a2a.GetTaskRequest{ID: task.ID})
+			_, err := s.client(endpoint, token).GetTask(ctx, &a2a.GetTaskRequest{ID: task.ID})
 			if !errors.Is(err, a2a.ErrUnauthenticated) { // not all of the SDK's clients map the status
 				mentions(t, fmt.Sprint(err), "401")
 			}
 		}
 		for _, token := range []string{"his", "shared"} {
-			other := s.client(way, token)
+			other := s.client(endpoint, token)
 			_, err := other.GetTask(ctx, &a2a.GetTaskRequest{ID: task.ID})
 			mentions(t, fmt.Sprint(err), "there is no task")
 			_, err = other.CancelTask(ctx, &a2a.CancelTaskRequest{ID: task.ID})
@@ -263,7 +264,7 @@ func TestCallersAreKeptApart(t *testing.T) {
 			mentions(t, strings.Join(transcript(other.SubscribeToTask(ctx, &a2a.SubscribeToTaskRequest{ID: task.ID})), ""), "error")
 			mentions(t, s.fetch("GET", "/tasks", nil, "Authorization", "Bearer "+token).body, `"tasks":[]`)
 		}
-		untouched, err := s.client(way, "hers").GetTask(ctx, &a2a.GetTaskRequest{ID: task.ID})
+		untouched, err := s.client(endpoint, "hers").GetTask(ctx, &a2a.GetTaskRequest{ID: task.ID})
 		must(t, err)
 		same(t, untouched.Status, task.Status)
 		lines(t, history(untouched), "x")
@@ -271,8 +272,8 @@ func TestCallersAreKeptApart(t *testing.T) {
 }
 
 func TestEveryInterfaceHasTheBodyLimit(t *testing.T) {
-	eachInterface(t, Options{Settings: Settings{MaxBodyBytes: 2000}}, func(t *testing.T, s *testServer, way *a2a.AgentInterface) {
-		client := s.client(way, "")
+	eachInterface(t, Options{Settings: Settings{MaxBodyBytes: 2000}}, func(t *testing.T, s *testServer, endpoint *a2a.AgentInterface) {
+		client := s.client(endpoint, "")
 		if _, err := client.SendMessage(t.Context(), request("", strings.Repeat("x", 2001))); err == nil {
 			t.Error("an oversized message was taken")
 		}
@@ -281,10 +282,10 @@ func TestEveryInterfaceHasTheBodyLimit(t *testing.T) {
 }
 
 func TestShutdownTellsEveryStreamWhy(t *testing.T) {
-	eachInterface(t, Options{}, func(t *testing.T, s *testServer, way *a2a.AgentInterface) {
+	eachInterface(t, Options{}, func(t *testing.T, s *testServer, endpoint *a2a.AgentInterface) {
 		var last string
 		stopped := make(chan error, 1)
-		for event, err := range s.client(way, "").SendStreamingMessage(t.Context(), request("", "hold")) {
+		for event, err := range s.client(endpoint, "").SendStreamingMessage(t.Context(), request("", "hold")) {
 			must(t, err)
 			if last == "" {
 				go func() { stopped <- s.Shutdown(t.Context()) }()
@@ -300,10 +301,10 @@ func TestStockClientsReadALargeAnswer(t *testing.T) {
 	text := strings.Repeat("0123456789", 1_100_000) // over the limits of both SSE and gRPC
 	execute := func(a act) { a.chunk(text); a.status(completed, "") }
 	s := serve(t, Options{Executor: script{execute: execute}})
-	for _, way := range []*a2a.AgentInterface{s.agentCard().SupportedInterfaces[0], s.agentCard().SupportedInterfaces[2]} {
-		artifacts, _ := gather(t, s.client(way, "").SendStreamingMessage(t.Context(), request("", "go")))
+	for _, endpoint := range []*a2a.AgentInterface{s.agentCard().SupportedInterfaces[0], s.agentCard().SupportedInterfaces[2]} {
+		artifacts, _ := gather(t, s.client(endpoint, "").SendStreamingMessage(t.Context(), request("", "go")))
 		if len(artifacts) != 1 || artifacts[0].Parts[0].Text() != text {
-			t.Errorf("%s did not deliver the answer", way.ProtocolBinding)
+			t.Errorf("%s did not deliver the answer", endpoint.ProtocolBinding)
 		}
 	}
 }
@@ -325,8 +326,8 @@ func TestTLS(t *testing.T) {
 	s.tls.RootCAs.AppendCertsFromPEM(both)
 	s.http.Transport = &http.Transport{TLSClientConfig: s.tls.Clone(), ForceAttemptHTTP2: true}
 	mentions(t, s.agentCard().SupportedInterfaces[0].URL, "https://127.0.0.1:")
-	for _, way := range s.agentCard().SupportedInterfaces {
-		lines(t, transcript(s.client(way, "").SendStreamingMessage(t.Context(), request("", "x"))), "task SUBMITTED", "[x]", "COMPLETED")
+	for _, endpoint := range s.agentCard().SupportedInterfaces {
+		lines(t, transcript(s.client(endpoint, "").SendStreamingMessage(t.Context(), request("", "x"))), "task SUBMITTED", "[x]", "COMPLETED")
 	}
 }
 

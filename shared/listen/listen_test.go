@@ -124,9 +124,9 @@ func TestTLSFromFiles(t *testing.T) {
 		t.Fatal(err)
 	}
 
-	door := listen.Config{CertFile: file, KeyFile: file}
-	l := bind(t, door)
-	server := listen.NewServer(listen.NewGuard(door).Wrap(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { _, _ = io.WriteString(w, r.Proto) })))
+	config := listen.Config{CertFile: file, KeyFile: file}
+	l := bind(t, config)
+	server := listen.NewServer(listen.NewGuard(config).Wrap(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { _, _ = io.WriteString(w, r.Proto) })))
 	go func() { _ = server.Serve(l) }()
 	defer server.Close()
 

@@ -114,13 +114,13 @@ var shapes = []shape{
 	field("apikey"), field("api_key"), field("api-key"), field("access_key"), field("secret_key"),
 }
 
-// cuesWith tells, for each of a cue's first three places, which shapes have a
+// cuesWith tells, for each of a cue's first three positions, which shapes have a
 // given byte there, as one bit each. It lets one pass look for all of them.
 var cuesWith = func() (table [3][256]uint64) {
 	for bit, s := range shapes {
-		for place := range table {
-			table[place][s.cue[place]] |= 1 << bit
-			table[place][strings.ToUpper(s.cue)[place]] |= 1 << bit
+		for i := range table {
+			table[i][s.cue[i]] |= 1 << bit
+			table[i][strings.ToUpper(s.cue)[i]] |= 1 << bit
 		}
 	}
 	return table

@@ -27,9 +27,9 @@ func Contains(root, path string) bool {
 	return err == nil
 }
 
-// Rel returns the place that path leads to, relative to root and free of symlinks: "." for root itself.
+// Rel returns where path leads, relative to root and free of symlinks: "." for root itself.
 // A relative path starts at root. The path need not exist, and a dangling symlink counts as its target,
-// since that is where a write would land. If the place is not under root, the error wraps [ErrOutside].
+// since that is where a write would land. If that is not under root, the error wraps [ErrOutside].
 func Rel(root, path string) (string, error) {
 	if root == "" {
 		return "", errors.New("sandbox: no root folder given")
@@ -54,11 +54,11 @@ func Rel(root, path string) (string, error) {
 	}
 	var rel string
 	for _, reading := range readings {
-		place, err := resolve(reading)
+		resolved, err := resolve(reading)
 		if err != nil {
 			return "", err
 		}
-		if rel, err = filepath.Rel(realRoot, place); err != nil || !filepath.IsLocal(rel) {
+		if rel, err = filepath.Rel(realRoot, resolved); err != nil || !filepath.IsLocal(rel) {
 			return "", fmt.Errorf("%q is %w", path, ErrOutside)
 		}
 	}

@@ -56,7 +56,7 @@ func (p *Parent) Create() (name, dir string, err error) {
 }
 
 // Find returns the path of a workspace, after checking that it is still a real folder directly under the
-// parent. The error wraps [fs.ErrNotExist] if it is gone, and [ErrOutside] if something else took its place.
+// parent. The error wraps [fs.ErrNotExist] if it is gone, and [ErrOutside] if something else has replaced it.
 func (p *Parent) Find(name string) (string, error) {
 	if err := checkName(name); err != nil {
 		return "", err
@@ -66,11 +66,11 @@ func (p *Parent) Find(name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	place, err := resolve(dir)
+	resolved, err := resolve(dir)
 	if err != nil {
 		return "", err
 	}
-	if !info.IsDir() || place != dir {
+	if !info.IsDir() || resolved != dir {
 		return "", fmt.Errorf("%s was replaced by a file or a symlink, which is %w", dir, ErrOutside)
 	}
 	return dir, nil
@@ -97,9 +97,9 @@ func (p *Parent) Remove(name string) error {
 	if err := checkName(name); err != nil {
 		return err
 	}
-	if place, err := resolve(p.dir); err != nil {
+	if resolved, err := resolve(p.dir); err != nil {
 		return err
-	} else if place != p.dir {
+	} else if resolved != p.dir {
 		return fmt.Errorf("%s was replaced by a symlink, which is %w", p.dir, ErrOutside)
 	}
 	root, err := os.OpenRoot(p.dir)

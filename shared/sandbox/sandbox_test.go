@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/ambassy/ambassy/shared/sandbox"
@@ -153,10 +154,23 @@ func TestForeignNamesAreRefused(t *testing.T) {
 	}
 }
 
-func TestRemoveCopesWithReadOnlyFolders(t *testing.T) {
-	if os.Geteuid() == 0 {
-		t.Skip("root ignores folder modes")
+// leaveRoot makes the process a plain user until the test ends, since root
+// ignores folder modes. No test may run in parallel with it.
+func leaveRoot(t *testing.T) {
+	t.Helper()
+	if os.Geteuid() != 0 {
+		return
 	}
+	for _, name := range []string{"TMPDIR", "GOTMPDIR"} {
+		t.Setenv(name, "/tmp") // root's own may be closed to others
+	}
+	const nobody = 65534
+	must(t, syscall.Seteuid(nobody))
+	t.Cleanup(func() { must(t, syscall.Seteuid(0)) })
+}
+
+func TestRemoveCopesWithReadOnlyFolders(t *testing.T) {
+	leaveRoot(t)
 	parent, err := sandbox.NewParent(t.TempDir())
 	must(t, err)
 	name, dir, err := parent.Create()
@@ -164,6 +178,9 @@ func TestRemoveCopesWithReadOnlyFolders(t *testing.T) {
 	must(t, os.MkdirAll(filepath.Join(dir, "cache/module/inner"), 0o700))
 	must(t, os.Chmod(filepath.Join(dir, "cache/module"), 0o500))
 	must(t, os.Chmod(filepath.Join(dir, "cache"), 0))
+	if err := os.RemoveAll(dir); !errors.Is(err, fs.ErrPermission) {
+		t.Fatalf("a plain removal gave %v, so the modes are no obstacle", err)
+	}
 
 	must(t, parent.Remove(name))
 	if _, err := os.Lstat(dir); !errors.Is(err, fs.ErrNotExist) {

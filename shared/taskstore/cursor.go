@@ -10,7 +10,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 )
 
-// Cursor is a place in a list of tasks. Lists run from the latest status
+// Cursor is a position in a list of tasks. Lists run from the latest status
 // timestamp to the earliest, and within one millisecond from the greatest id to
 // the least, byte by byte. A cursor stays valid when its task changes or is removed.
 type Cursor struct {
@@ -19,7 +19,7 @@ type Cursor struct {
 	ID        a2a.TaskID
 }
 
-// IsZero reports whether c is the zero Cursor, which is no place.
+// IsZero reports whether c is the zero Cursor, which is no position.
 func (c Cursor) IsZero() bool { return c == Cursor{} }
 
 // String returns c as a page token. That of the zero Cursor is empty.

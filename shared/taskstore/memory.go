@@ -30,11 +30,11 @@ type Limits struct {
 type Memory struct {
 	limits Limits
 
-	mu       sync.Mutex
-	tasks    map[a2a.TaskID]*record
-	finished list.List // of *record, earliest first
-	bytes    int       // of all tasks
-	spare    int       // of the finished ones
+	mu            sync.Mutex
+	tasks         map[a2a.TaskID]*record
+	finished      list.List // of *record, earliest first
+	bytes         int       // of all tasks
+	finishedBytes int
 }
 
 var _ Store = (*Memory)(nil)
@@ -139,20 +139,20 @@ func (m *Memory) List(_ context.Context, owner string, query Query) (Page, error
 			continue
 		}
 		page.Total++
-		place := Cursor{UnixMilli: r.status.Timestamp.UnixMilli(), ID: r.id}
-		if !query.After.IsZero() && place.compare(query.After) <= 0 {
+		cursor := Cursor{UnixMilli: r.status.Timestamp.UnixMilli(), ID: r.id}
+		if !query.After.IsZero() && cursor.compare(query.After) <= 0 {
 			continue
 		}
-		if i, _ := slices.BinarySearchFunc(first, place, Cursor.compare); i <= query.Limit {
-			first = slices.Insert(first[:min(len(first), query.Limit)], i, place)
+		if i, _ := slices.BinarySearchFunc(first, cursor, Cursor.compare); i <= query.Limit {
+			first = slices.Insert(first[:min(len(first), query.Limit)], i, cursor)
 		}
 	}
 	if len(first) > query.Limit {
 		first = first[:query.Limit]
 		page.Next = first[len(first)-1]
 	}
-	for _, place := range first {
-		page.Tasks = append(page.Tasks, m.tasks[place.ID].snapshot(query.View))
+	for _, cursor := range first {
+		page.Tasks = append(page.Tasks, m.tasks[cursor.ID].snapshot(query.View))
 	}
 	return page, nil
 }
@@ -223,14 +223,14 @@ func (m *Memory) makeRoom(tasks, bytes int) error {
 	if len(m.tasks)-m.finished.Len()+tasks > m.limits.MaxTasks {
 		return fmt.Errorf("%w: it holds %d unfinished tasks", ErrFull, m.limits.MaxTasks)
 	}
-	if m.bytes-m.spare+bytes > m.limits.MaxBytes {
+	if m.bytes-m.finishedBytes+bytes > m.limits.MaxBytes {
 		return fmt.Errorf("%w: unfinished tasks may hold %d bytes", ErrFull, m.limits.MaxBytes)
 	}
 	for len(m.tasks)+tasks > m.limits.MaxTasks || m.bytes+bytes > m.limits.MaxBytes {
 		oldest, _ := m.finished.Remove(m.finished.Front()).(*record)
 		delete(m.tasks, oldest.id)
 		m.bytes -= oldest.size
-		m.spare -= oldest.size
+		m.finishedBytes -= oldest.size
 	}
 	return nil
 }
@@ -246,7 +246,7 @@ func (m *Memory) setStatus(r *record, status a2a.TaskStatus, size int) {
 	if status.State.Terminal() {
 		r.freeze()
 		m.finished.PushBack(r)
-		m.spare += r.size
+		m.finishedBytes += r.size
 	}
 }
 

@@ -13,7 +13,7 @@ for (const [binding, Transport] of [['HTTP+JSON', RestTransportFactory], ['GRPC'
   const factory = new ClientFactory({ transports: [new Transport()] });
   await assert.rejects(factory.createFromAgentCard(card), /No compatible transport/);
 
-  const { url } = card.supportedInterfaces.find((way) => way.protocolBinding === binding);
+  const { url } = card.supportedInterfaces.find((endpoint) => endpoint.protocolBinding === binding);
   const client = await factory.createFromAgentCard({ ...card, url, preferredTransport: binding });
   await assert.rejects(client.sendMessage({ message }), advice);
   await assert.rejects(Array.fromAsync(client.sendMessageStream({ message })), advice);

@@ -3,8 +3,8 @@
 //	SUBMITTED → WORKING → WORKING → artifact → COMPLETED
 //
 // A message with no text takes a detour through INPUT_REQUIRED, and the reply
-// to it starts from the top. Storing, streaming and the wire are package
-// a2aserver's job, so all that is left here is to yield events.
+// to it starts from the top. Package a2aserver does the storing, the
+// streaming and the wire, so all that is left here is to yield events.
 package agent
 
 import (
@@ -32,7 +32,7 @@ const (
 type Agent struct {
 	// StepDelay is the pause after each step.
 	StepDelay time.Duration
-	// Calls gets a record when a turn starts and when it ends.
+	// Calls gets a record when an execution starts and when it ends.
 	Calls zerolog.Logger
 }
 

@@ -15,8 +15,8 @@ import (
 	"github.com/ambassy/ambassy/shared/parts"
 )
 
-// turn runs Execute on a fake clock, and describes each event with its time.
-func turn(t *testing.T, stored *a2a.Task, limit time.Duration, content ...*a2a.Part) (events []string) {
+// execute runs Execute on a fake clock, and describes each event with its time.
+func execute(t *testing.T, stored *a2a.Task, limit time.Duration, content ...*a2a.Part) (events []string) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), limit)
@@ -44,22 +44,22 @@ func turn(t *testing.T, stored *a2a.Task, limit time.Duration, content ...*a2a.P
 	return events
 }
 
-func TestTurns(t *testing.T) {
+func TestExecute(t *testing.T) {
 	work := []string{"0s WORKING", "600ms WORKING", "1.2s text-stats: The text has 7 characters, 2 words and 1 sentence.", "1.2s COMPLETED"}
 	for _, c := range []struct {
 		name string
 		got  []string
 		want []string
 	}{
-		{"a text", turn(t, nil, time.Hour, parts.Text("one two")), append([]string{"0s task"}, work...)},
-		{"a reply opens no second task", turn(t, &a2a.Task{}, time.Hour, parts.Text("one two")), work},
+		{"a text", execute(t, nil, time.Hour, parts.Text("one two")), append([]string{"0s task"}, work...)},
+		{"a reply opens no second task", execute(t, &a2a.Task{}, time.Hour, parts.Text("one two")), work},
 		{"parts and files do not run together",
-			turn(t, &a2a.Task{}, time.Hour, parts.Text("one"), parts.File("b.txt", "text/plain", []byte("two"))), work},
-		{"no parts", turn(t, nil, time.Hour), []string{"0s task", "0s INPUT_REQUIRED"}},
-		{"white space", turn(t, nil, time.Hour, parts.Text(" \n\u3000")), []string{"0s task", "0s INPUT_REQUIRED"}},
-		{"a link", turn(t, nil, time.Hour, a2a.NewFileURLPart("https://example.com/a.txt", "text/plain")), []string{"0s task", "0s REJECTED"}},
-		{"too much", turn(t, nil, time.Hour, parts.Text(strings.Repeat("x", maxTextBytes+1))), []string{"0s task", "0s REJECTED"}},
-		{"stopped in a step", turn(t, nil, time.Second, parts.Text("one two")), []string{"0s task", "0s WORKING", "600ms WORKING"}},
+			execute(t, &a2a.Task{}, time.Hour, parts.Text("one"), parts.File("b.txt", "text/plain", []byte("two"))), work},
+		{"no parts", execute(t, nil, time.Hour), []string{"0s task", "0s INPUT_REQUIRED"}},
+		{"white space", execute(t, nil, time.Hour, parts.Text(" \n\u3000")), []string{"0s task", "0s INPUT_REQUIRED"}},
+		{"a link", execute(t, nil, time.Hour, a2a.NewFileURLPart("https://example.com/a.txt", "text/plain")), []string{"0s task", "0s REJECTED"}},
+		{"too much", execute(t, nil, time.Hour, parts.Text(strings.Repeat("x", maxTextBytes+1))), []string{"0s task", "0s REJECTED"}},
+		{"stopped in a step", execute(t, nil, time.Second, parts.Text("one two")), []string{"0s task", "0s WORKING", "600ms WORKING"}},
 	} {
 		if diff := cmp.Diff(c.want, c.got); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", c.name, diff)

@@ -8,12 +8,12 @@ import (
 	"github.com/ambassy/ambassy/shared/a2aserver"
 )
 
-// logStart records the start of a turn, without the caller's text.
+// logStart records the start of an execution, without the caller's text.
 func (a *Agent) logStart(req *a2asrv.ExecutorContext) {
 	a.Calls.Info().Func(about(req.TaskInfo(), req.User.Name)).Bool("reply", req.StoredTask != nil).Msg("task.start")
 }
 
-// LogOutcome records the end of a turn. The server calls it, since some endings
+// LogOutcome records the end of an execution. The server calls it, since some endings
 // are its own and never pass through Execute.
 func (a *Agent) LogOutcome(outcome a2aserver.Outcome) {
 	event := "task.failed"

@@ -51,7 +51,7 @@ type WordCount struct {
 func Of(text string) Stats {
 	var (
 		s          = Stats{Characters: uniseg.GraphemeClusterCount(text)}
-		tally      = tally{places: map[string]int{}, fold: cases.Fold()}
+		tally      = tally{indexes: map[string]int{}, fold: cases.Fold()}
 		length     int  // of all words
 		inSentence bool // there has been a word since the last ending
 		lineBreaks int  // since the last word
@@ -135,21 +135,21 @@ func endsSentence(r rune) bool { return unicode.Is(unicode.Sentence_Terminal, r)
 
 // A tally counts words, and remembers the order of their first use.
 type tally struct {
-	counts []WordCount
-	places map[string]int
-	fold   cases.Caser
+	counts  []WordCount
+	indexes map[string]int
+	fold    cases.Caser
 }
 
 func (t *tally) add(word string) {
 	// An accent may be part of its letter or follow it, and it is the same word.
 	word = norm.NFC.String(t.fold.String(word))
-	place, known := t.places[word]
+	i, known := t.indexes[word]
 	if !known {
-		place = len(t.counts)
-		t.places[word] = place
+		i = len(t.counts)
+		t.indexes[word] = i
 		t.counts = append(t.counts, WordCount{Word: word})
 	}
-	t.counts[place].Count++
+	t.counts[i].Count++
 }
 
 func (t *tally) top() []WordCount {

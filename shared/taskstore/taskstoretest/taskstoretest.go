@@ -35,15 +35,6 @@ var contract = []struct {
 	{"tasks are written side by side", concurrency},
 }
 
-// Promises returns the names of the subtests of [Run], in order.
-func Promises() []string {
-	names := make([]string, len(contract))
-	for i, c := range contract {
-		names[i] = c.name
-	}
-	return names
-}
-
 // Run checks what every store promises. It calls open for a new, empty store
 // in each subtest.
 func Run(t *testing.T, open func(*testing.T) taskstore.Store) {
