@@ -66,27 +66,48 @@ func ReadEvent(payload string) Event {
 		return Event{Kind: KindError, Text: failure.String()}
 	}
 	kind, object := unwrap(object)
-	event := Event{Kind: kind, TaskID: whole(object.Get("taskId")), ContextID: whole(object.Get("contextId"))}
-	switch kind {
-	case KindTask:
-		event.TaskID = whole(object.Get("id"))
-		event.State, event.Text = readStatus(object.Get("status"))
-		for _, artifact := range object.Get("artifacts").ForEach {
-			event.Artifacts = append(event.Artifacts, readArtifact(artifact))
+	event := Event{Kind: kind}
+	for key, value := range object.ForEach { // one pass, as a Get for each member would scan a large artifact again
+		switch key.Str {
+		case "id", "taskId":
+			if (key.Str == "id") == (kind == KindTask) {
+				event.TaskID = whole(value)
+			}
+		case "contextId":
+			event.ContextID = whole(value)
+		case "status":
+			if kind == KindTask || kind == KindStatus {
+				event.State, event.Text = readStatus(value)
+			}
+		case "artifact":
+			event.Artifacts = []Artifact{readArtifact(value)}
+		case "artifacts":
+			if kind != KindTask {
+				continue
+			}
+			for _, artifact := range value.ForEach {
+				event.Artifacts = append(event.Artifacts, readArtifact(artifact))
+			}
+		case "final":
+			event.Final = value.Type == gjson.True
+		case "append":
+			event.Append = value.Type == gjson.True
+		case "lastChunk":
+			event.LastChunk = value.Type == gjson.True
 		}
-	case KindStatus:
-		event.State, event.Text = readStatus(object.Get("status"))
-		event.Final = object.Get("final").Type == gjson.True
+	}
+	switch kind {
 	case KindArtifact:
-		event.Artifacts = []Artifact{readArtifact(object.Get("artifact"))}
-		event.Append, event.LastChunk = object.Get("append").Type == gjson.True, object.Get("lastChunk").Type == gjson.True
+		if len(event.Artifacts) == 0 { // it may lie beyond the end of the capture
+			event.Artifacts = []Artifact{{}}
+		}
 	case KindMessage:
 		event.Text = summarise(either(object, "parts", "content"))
 	case KindList:
 		event.Text = fmt.Sprintf("tasks: %d", object.Get("tasks.#").Int())
 	case KindCard:
 		event.Text = object.Get("name").Str
-	default:
+	case "":
 		return Event{}
 	}
 	if event.Text == "" && len(event.Artifacts) > 0 {
