@@ -10,7 +10,7 @@ import (
 
 type wireKey struct{}
 
-// A wire is one request's hold on its connection. Over HTTP it is also the
+// A wire is one request's connection. Over HTTP it is also the
 // response writer that the SDK uses, which lets a step write between two events
 // or take the response away from the SDK.
 type wire struct {

@@ -48,12 +48,12 @@ func Definition() service.Definition[settings.Config] {
 			set.BoolVar(&f.noRewrite, "no-rewrite", false, "pass the Agent Card on without pointing its URLs at the tap")
 		},
 		Serve:    f.serve,
-		ReadyURL: func(cfg *settings.Config) string { return cfg.Door().LocalURL(page.Prefix + "readyz").String() },
+		ReadyURL: func(cfg *settings.Config) string { return cfg.Listener().LocalURL(page.Prefix + "readyz").String() },
 	}
 }
 
 func (f *flags) serve(ctx context.Context, rt *service.Runtime, cfg *settings.Config) error {
-	listener, err := listen.Listen(ctx, cfg.Door())
+	listener, err := listen.Listen(ctx, cfg.Listener())
 	if err != nil {
 		return err
 	}
@@ -71,7 +71,7 @@ func (f *flags) serve(ctx context.Context, rt *service.Runtime, cfg *settings.Co
 	defer recorder.Close()
 	forward := proxy.New(ctx, cfg.TargetURL.Parsed(), recorder, !f.noRewrite)
 	defer forward.Wait()
-	server := listen.NewServer(route(cfg.Door(), rt.Health, forward, live))
+	server := listen.NewServer(route(cfg.Listener(), rt.Health, forward, live))
 	server.BaseContext = forward.BaseContext
 
 	return rt.Serve(ctx, service.Endpoint{
@@ -94,9 +94,9 @@ func (f *flags) serve(ctx context.Context, rt *service.Runtime, cfg *settings.Co
 }
 
 // route does without a ServeMux, which would clean paths and redirect.
-func route(door listen.Config, health *service.Health, forward *proxy.Proxy, live *page.Page) http.Handler {
-	door.OpenPaths = slices.Concat(wire.CardPaths, page.AssetPaths, []string{page.Prefix + "healthz", page.Prefix + "readyz"})
-	door.Refuse = func(w http.ResponseWriter, r *http.Request, status int, message string) {
+func route(guard listen.Config, health *service.Health, forward *proxy.Proxy, live *page.Page) http.Handler {
+	guard.OpenPaths = slices.Concat(wire.CardPaths, page.AssetPaths, []string{page.Prefix + "healthz", page.Prefix + "readyz"})
+	guard.Refuse = func(w http.ResponseWriter, r *http.Request, status int, message string) {
 		switch {
 		case !isOwn(r):
 			forward.Refuse(w, r, status, message)
@@ -107,7 +107,7 @@ func route(door listen.Config, health *service.Health, forward *proxy.Proxy, liv
 		}
 	}
 	own := health.Handler(page.Prefix, live)
-	return listen.NewGuard(door).Wrap(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return listen.NewGuard(guard).Wrap(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if isOwn(r) {
 			own.ServeHTTP(w, r)
 		} else {

@@ -35,7 +35,7 @@ type Config struct {
 
 // Check derives the target, and holds the rules that span settings.
 func (c *Config) Check() error {
-	faults := []error{c.Door().Check()}
+	faults := []error{c.Listener().Check()}
 	if c.CaptureBytes > maxCaptureBytes {
 		faults = append(faults, config.Faultf("TAP_CAPTURE_BYTES", "must be at most 16MiB"))
 	}
@@ -69,17 +69,17 @@ func (c *Config) isSelf(target *url.URL) bool {
 	return plain(target.Hostname()) == plain(string(c.Host)) || wildcard && listen.Loopback(target.Hostname())
 }
 
-// Door describes wiretap's listener. On loopback it asks for no token: the
+// Listener describes wiretap's listener. On loopback it asks for no token: the
 // agent does, and so each of the agent's callers can use its own.
-func (c *Config) Door() listen.Config {
-	door := listen.Config{
+func (c *Config) Listener() listen.Config {
+	listener := listen.Config{
 		Host: string(c.Host), Port: int(c.Port),
 		MaxBodyBytes: -1, // nothing is held, and the agent has its own limit
 		StallTimeout: stallTimeout,
 		Names:        listen.Names{Host: "TAP_HOST", Port: "TAP_PORT", Token: "A2A_TOKEN"},
 	}
-	if door.Wide() {
-		door.Token = string(c.Token)
+	if listener.Wide() {
+		listener.Token = string(c.Token)
 	}
-	return door
+	return listener
 }

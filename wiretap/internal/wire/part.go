@@ -59,7 +59,7 @@ func readPart(from gjson.Result) part {
 	return part{"file", strings.Join(strings.Fields(name+" "+mediaType+" "+address), " ")}
 }
 
-// summarise gives the text of some parts, with a word in place of the others.
+// summarise gives the text of some parts, with a word for each of the others.
 func summarise(parts gjson.Result) (summary string) {
 	for _, value := range parts.ForEach {
 		if len(summary) >= summaryBytes {
