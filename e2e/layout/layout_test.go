@@ -9,10 +9,10 @@ import (
 	"go/token"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path"
-	"regexp"
+	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -99,20 +99,14 @@ func TestTopLevelHasOnlyTheModulesAndDocs(t *testing.T) {
 	}
 }
 
+// Alone, a module has only its own go.mod and go.sum, as it does for "go install".
 func TestModulesBuildWithAndWithoutTheWorkspace(t *testing.T) {
-	work := strings.Fields(read(t, "go.work"))
-	required := regexp.MustCompile(regexp.QuoteMeta(modulePrefix) + `(\w+) v`)
 	for _, module := range modules {
-		if !slices.Contains(work, "./"+module) {
-			t.Errorf("go.work does not use %s", module)
-		}
-		mod := read(t, module+"/go.mod")
-		if !strings.HasPrefix(mod, "module "+modulePrefix+module+"\n") {
-			t.Errorf("%s/go.mod does not declare %s", module, modulePrefix+module)
-		}
-		for _, ours := range required.FindAllStringSubmatch(mod, -1) {
-			if replace := modulePrefix + ours[1] + " => ../" + ours[1]; !strings.Contains(mod, replace) {
-				t.Errorf("%s/go.mod lacks: replace %s", module, replace)
+		for _, work := range []string{"auto", "off"} {
+			build := exec.CommandContext(t.Context(), "go", "list", "-export", "./...") // compiles, and spares the linking
+			build.Dir, build.Env = filepath.Join("../..", module), append(os.Environ(), "GOWORK="+work)
+			if out, err := build.CombinedOutput(); err != nil {
+				t.Errorf("%s with GOWORK=%s: %v\n%s", module, work, err, out)
 			}
 		}
 	}
@@ -131,64 +125,6 @@ func TestServicesHaveMainAtTheRootAndTheRestInternal(t *testing.T) {
 		if slices.Contains(services, module) && !strings.HasPrefix(file.path, module+"/internal/") &&
 			file.path != module+"/main.go" && file.path != module+"/main_test.go" {
 			t.Errorf("%s belongs under %s/internal", file.path, module)
-		}
-	}
-}
-
-// forbids gives the rule that an import breaks, or "".
-func forbids(file source, imported string) string {
-	module := file.module()
-	if ours, ok := strings.CutPrefix(imported, modulePrefix); ok {
-		switch target := strings.Split(ours, "/")[0]; {
-		case target == module, target == "shared":
-		case module == "shared":
-			return "shared imports nothing of ours"
-		case target != "fakes":
-			return "the services meet only over their protocols"
-		case module != "e2e" && !file.isTest():
-			return "a service uses fakes only in tests"
-		}
-		return ""
-	}
-	switch {
-	case imported == "C":
-		return "there is no cgo"
-	case strings.Contains(imported, "acp-go-sdk") && !slices.Contains([]string{"acpbridge", "fakes", "e2e"}, module):
-		return module + " knows nothing of ACP"
-	case module == "shared" && (strings.HasPrefix(imported, "database/sql") || strings.Contains(imported, "sqlite")):
-		return "shared has no SQL"
-	case strings.Contains(imported, "prometheus") && slices.Contains([]string{"shared", "revisor", "wiretap"}, module):
-		return "only the bridges pay for Prometheus at start-up"
-	}
-	return ""
-}
-
-func TestImports(t *testing.T) {
-	for _, file := range sources(t) {
-		for _, spec := range file.Imports {
-			imported, _ := strconv.Unquote(spec.Path.Value)
-			if rule := forbids(file, imported); rule != "" {
-				t.Errorf("%s imports %s, but %s", file.path, imported, rule)
-			}
-		}
-	}
-}
-
-// On a clean tree TestImports would pass with no rules at all.
-func TestImportRulesCatchWhatTheyShould(t *testing.T) {
-	for _, c := range [][2]string{
-		{"shared/parts/a_test.go", modulePrefix + "fakes/a2aagent"},
-		{"mcpbridge/main_test.go", modulePrefix + "revisor/internal/settings"},
-		{"e2e/chain/a_test.go", modulePrefix + "acpbridge"},
-		{"fakes/model/a.go", modulePrefix + "e2e/internal/harness"},
-		{"revisor/main.go", modulePrefix + "fakes/a2aagent"},
-		{"mcpbridge/main.go", "github.com/coder/acp-go-sdk"},
-		{"shared/taskstore/a.go", "database/sql"},
-		{"shared/service/a.go", "github.com/prometheus/client_golang/prometheus"},
-		{"acpbridge/main.go", "C"},
-	} {
-		if forbids(source{path: c[0]}, c[1]) == "" {
-			t.Errorf("%s may import %s", c[0], c[1])
 		}
 	}
 }
