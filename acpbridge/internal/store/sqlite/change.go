@@ -2,7 +2,6 @@ package sqlite
 
 import (
 	"encoding/json"
-	"fmt"
 	"maps"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -59,24 +58,16 @@ func (c *change) write(tx *pool, task int64) error {
 	if err := c.writePieces(tx, task); err != nil || c.status == nil {
 		return err
 	}
-	status, err := encode(c.status)
-	if err != nil {
-		return err
-	}
-	_, err = tx.exec("UPDATE tasks SET state = ?, updated = ?, status = ? WHERE seq = ?",
-		string(c.status.State), updated(c.status), status, task)
+	_, err := tx.exec("UPDATE tasks SET state = ?, updated = ?, status = ? WHERE seq = ?",
+		string(c.status.State), updated(c.status), asJSON{c.status}, task)
 	return err
 }
 
 func (c *change) writePieces(tx *pool, task int64) error {
 	var err error
 	insert := func(kind int, value any) {
-		var body string
 		if err == nil {
-			body, err = encode(value)
-		}
-		if err == nil {
-			_, err = tx.exec("INSERT INTO pieces (task, kind, body) VALUES (?, ?, ?)", task, kind, body)
+			_, err = tx.exec("INSERT INTO pieces (task, kind, body) VALUES (?, ?, ?)", task, kind, asJSON{value})
 		}
 	}
 	for _, message := range c.history {
@@ -112,14 +103,6 @@ func (c *change) read(kind int, body []byte) error {
 	}
 	c.add(update)
 	return err
-}
-
-func encode(value any) (string, error) {
-	body, err := json.Marshal(value)
-	if err != nil {
-		return "", fmt.Errorf("encode for the database: %w", err)
-	}
-	return string(body), nil
 }
 
 func updated(status *a2a.TaskStatus) int64 {

@@ -3,8 +3,6 @@ package sqlite
 import (
 	"context"
 	"database/sql"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"path/filepath"
 	"time"
@@ -27,18 +25,10 @@ func (s *Store) SaveConversationSoon(_ context.Context, c domain.Conversation) {
 func saveOp(c domain.Conversation) *op {
 	now := time.Now().UnixMilli()
 	return &op{run: func(tx *pool) error {
-		budget, err := encode(c.Budget)
-		if err != nil {
-			return err
-		}
-		spec, err := encode(c.Spec)
-		if err != nil {
-			return err
-		}
-		_, err = tx.exec(`INSERT INTO conversations (owner, context_id, spec, workspace, session_id, budget, created, last_used)
+		_, err := tx.exec(`INSERT INTO conversations (owner, context_id, spec, workspace, session_id, budget, created, last_used)
 			VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?7)
 			ON CONFLICT DO UPDATE SET spec = ?3, workspace = ?4, session_id = ?5, budget = ?6, last_used = ?7`,
-			c.Key.Owner, c.Key.ContextID, spec, c.Workspace, c.SessionID, budget, now)
+			c.Key.Owner, c.Key.ContextID, asJSON{c.Spec}, c.Workspace, c.SessionID, asJSON{c.Budget}, now)
 		return err
 	}}
 }
@@ -85,12 +75,8 @@ func conversations(ctx context.Context, p *pool, where string, args ...any) ([]d
 			(SELECT coalesce(max(iif(t.state IN ('TASK_STATE_INPUT_REQUIRED', 'TASK_STATE_AUTH_REQUIRED'), 1, 2)), 0) `+fromOpenTasks+`)
 		FROM conversations c WHERE `+where+` ORDER BY last_used DESC, owner, context_id`, args, func(rows *sql.Rows) error {
 		var c domain.Conversation
-		var spec, budget []byte
 		var created, lastUsed, busy int64
-		if err := rows.Scan(&c.Key.Owner, &c.Key.ContextID, &spec, &c.Workspace, &c.SessionID, &budget, &created, &lastUsed, &busy); err != nil {
-			return err
-		}
-		if err := errors.Join(json.Unmarshal(spec, &c.Spec), json.Unmarshal(budget, &c.Budget)); err != nil {
+		if err := rows.Scan(&c.Key.Owner, &c.Key.ContextID, asJSON{&c.Spec}, &c.Workspace, &c.SessionID, asJSON{&c.Budget}, &created, &lastUsed, &busy); err != nil {
 			return fmt.Errorf("decode context %q: %w", c.Key.ContextID, err)
 		}
 		c.Created, c.LastUsed = time.UnixMilli(created).UTC(), time.UnixMilli(lastUsed).UTC()

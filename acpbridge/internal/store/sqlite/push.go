@@ -3,7 +3,6 @@ package sqlite
 import (
 	"context"
 	"database/sql"
-	"encoding/json"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
@@ -11,27 +10,23 @@ import (
 )
 
 // SetPushConfig implements [taskstore.Store].
-func (s *Store) SetPushConfig(_ context.Context, owner string, config taskstore.PushConfig) error {
-	body, err := encode(config)
-	if err != nil {
-		return err
-	}
-	return s.writer.do(&op{run: func(tx *pool) error {
-		task, err := taskSeq(tx, owner, config.TaskID)
-		if err == nil {
-			_, err = tx.exec("INSERT INTO push_configs (task, id, body) VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET body = excluded.body",
-				task, config.ID, body)
-		}
-		return err
-	}})
+func (s *Store) SetPushConfig(ctx context.Context, owner string, config taskstore.PushConfig) error {
+	return s.changePush(ctx, owner, config.TaskID, "INSERT INTO push_configs (task, id, body) VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET body = excluded.body",
+		config.ID, asJSON{config})
 }
 
 // DeletePushConfig implements [taskstore.Store].
-func (s *Store) DeletePushConfig(_ context.Context, owner string, id a2a.TaskID, configID string) error {
+func (s *Store) DeletePushConfig(ctx context.Context, owner string, id a2a.TaskID, configID string) error {
+	return s.changePush(ctx, owner, id, "DELETE FROM push_configs WHERE task = ? AND id = ?", configID)
+}
+
+// changePush runs a statement whose first parameter is the row of the owner's task.
+func (s *Store) changePush(ctx context.Context, owner string, id a2a.TaskID, query string, args ...any) error {
 	return s.writer.do(&op{run: func(tx *pool) error {
-		task, err := taskSeq(tx, owner, id)
+		var task int64
+		err := tx.one(context.WithoutCancel(ctx), "SELECT seq FROM tasks WHERE id = ? AND owner = ?", []any{string(id), owner}, &task)
 		if err == nil {
-			_, err = tx.exec("DELETE FROM push_configs WHERE task = ? AND id = ?", task, configID)
+			_, err = tx.exec(query, append([]any{task}, args...)...)
 		}
 		return err
 	}})
@@ -44,20 +39,15 @@ func (s *Store) PushConfigs(ctx context.Context, owner string, id a2a.TaskID) ([
 	err := s.reader.each(ctx, `SELECT c.body FROM tasks t LEFT JOIN push_configs c ON c.task = t.seq
 		WHERE t.id = ? AND t.owner = ? ORDER BY c.seq`, []any{string(id), owner}, func(rows *sql.Rows) error {
 		found = true
-		var body []byte
-		if err := rows.Scan(&body); err != nil || body == nil {
-			return err
+		var config *taskstore.PushConfig
+		err := rows.Scan(asJSON{&config})
+		if config != nil {
+			configs = append(configs, *config)
 		}
-		configs = append(configs, taskstore.PushConfig{})
-		return json.Unmarshal(body, &configs[len(configs)-1])
+		return err
 	})
 	if err == nil && !found {
 		return nil, taskstore.ErrNotFound
 	}
 	return configs, err
-}
-
-func taskSeq(tx *pool, owner string, id a2a.TaskID) (seq int64, err error) {
-	err = tx.one(context.Background(), "SELECT seq FROM tasks WHERE id = ? AND owner = ?", []any{string(id), owner}, &seq)
-	return seq, err
 }

@@ -167,12 +167,8 @@ func (s *Store) Unfinished(ctx context.Context) ([]taskstore.Summary, error) {
 		FROM task_counts c CROSS JOIN tasks t INDEXED BY tasks_by_state ON t.owner = c.owner AND t.state = c.state
 		WHERE c.context_id = '' AND c.state NOT IN `+finalStates, nil, func(rows *sql.Rows) error {
 		var summary taskstore.Summary
-		var status []byte
-		if err := rows.Scan(&summary.Owner, &summary.ID, &summary.ContextID, &status); err != nil {
-			return err
-		}
-		if err := json.Unmarshal(status, &summary.Status); err != nil {
-			return fmt.Errorf("decode the status of task %s: %w", summary.ID, err)
+		if err := rows.Scan(&summary.Owner, &summary.ID, &summary.ContextID, asJSON{&summary.Status}); err != nil {
+			return fmt.Errorf("decode task %s: %w", summary.ID, err)
 		}
 		summaries = append(summaries, summary)
 		return nil

@@ -3,6 +3,8 @@ package sqlite
 import (
 	"context"
 	"database/sql"
+	"database/sql/driver"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/url"
@@ -103,6 +105,21 @@ func (p *pool) exec(query string, args ...any) (sql.Result, error) {
 		return nil, err
 	}
 	return stmt.ExecContext(context.Background(), args...)
+}
+
+// asJSON is a column that holds JSON: a value to write, or a pointer to read into. NULL reads as nothing.
+type asJSON struct{ value any }
+
+func (j asJSON) Value() (driver.Value, error) {
+	text, err := json.Marshal(j.value)
+	return string(text), err
+}
+
+func (j asJSON) Scan(column any) error {
+	if text, ok := column.(string); ok {
+		return json.Unmarshal([]byte(text), j.value)
+	}
+	return nil
 }
 
 // code returns SQLite's extended result code for err, or 0.

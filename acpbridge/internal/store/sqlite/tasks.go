@@ -32,7 +32,7 @@ type batch struct {
 
 // Create implements [taskstore.Store].
 func (s *Store) Create(_ context.Context, owner string, task *a2a.Task) error {
-	status, err := encode(task.Status)
+	status, err := asJSON{task.Status}.Value() // before the transaction, in which others wait
 	if err != nil {
 		return err
 	}
