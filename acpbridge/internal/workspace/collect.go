@@ -79,20 +79,48 @@ func (w *Workspace) Collect(ctx context.Context, receipt Receipt, lost func(Rece
 		}
 		last.Sent = nil
 	}
-	collect := w.collectFiles
-	if w.Source.Kind == domain.Clone {
-		collect = w.collectPatches
-	}
-	changes, now, err := collect(ctx, root, last)
+	changes, err := w.compare(ctx, root, last, receipt)
 	if err != nil {
 		return nil, fmt.Errorf("collect the agent's work: %w", err)
 	}
-	if changes != nil {
-		now.Sent = &unconfirmed{Task: receipt.Task, Artifact: receipt.Artifact, Files: last.Files, Tree: last.Tree}
+	return changes, nil
+}
+
+// compare returns how the workspace differs from what the caller knows, and records that the caller is told.
+func (w *Workspace) compare(ctx context.Context, root *os.Root, last *reported, receipt Receipt) (changes *Changes, err error) {
+	s := scanner{Workspace: w, root: root, before: last.Files, found: make(snapshot, len(last.Files))}
+	clone := w.Source.Kind == domain.Clone
+	if clone {
+		if err := w.loadBase(ctx); err != nil {
+			return nil, err
+		}
+		if last.Tree == "" {
+			s.before = w.base
+		}
+		if s.ignorer, err = w.baseline().OpenIgnorer(); err != nil {
+			return nil, err
+		}
+		defer s.ignorer.Close()
 	}
-	if now != nil {
-		w.report(now)
+	if err := s.folder(ctx, root, "", 0); err != nil {
+		return nil, err
 	}
+
+	next := &reported{Files: s.found, Sent: &unconfirmed{Task: receipt.Task, Artifact: receipt.Artifact, Files: last.Files, Tree: last.Tree}}
+	switch changed, deleted := s.found.since(s.before); {
+	case len(changed)+len(deleted) > 0 && clone:
+		if changes, next.Tree, err = w.makePatches(ctx, root, s.found, last.Tree); err != nil {
+			return nil, err
+		}
+	case len(changed)+len(deleted) > 0:
+		changes = w.readFiles(root, s.found, changed, deleted)
+	case clone && last.Tree == "": // the first turn has ended, so the next has a patch of its own
+		next.Tree, next.Sent = w.Source.Commit, nil
+	default:
+		last.Files = s.found // its newer stamps save reading, and are not worth a write
+		return nil, nil
+	}
+	w.report(next)
 	return changes, nil
 }
 

@@ -1,9 +1,6 @@
 package workspace
 
-import (
-	"context"
-	"os"
-)
+import "os"
 
 // toolFolder says why a scratch workspace leaves out a folder of this name, which tools fill and nobody wants back.
 func toolFolder(name string) string {
@@ -18,19 +15,8 @@ func toolFolder(name string) string {
 	return ""
 }
 
-// collectFiles also returns the state to record, or nil if last still holds.
-func (w *Workspace) collectFiles(ctx context.Context, root *os.Root, last *reported) (*Changes, *reported, error) {
-	s := scanner{objects: formatOf(""), maxFileBytes: w.MaxFileBytes, before: last.Files}
-	now, err := s.scan(ctx, root)
-	if err != nil {
-		return nil, nil, err
-	}
-	changed, deleted := now.since(last.Files)
-	if len(changed)+len(deleted) == 0 {
-		last.Files = now
-		return nil, nil, nil
-	}
-
+// readFiles reads what has changed in a scratch workspace, within the limits.
+func (w *Workspace) readFiles(root *os.Root, now snapshot, changed, deleted []string) *Changes {
 	changes, room := &Changes{Deleted: deleted}, w.maxTotalBytes()
 	for _, name := range changed {
 		var content []byte
@@ -53,5 +39,5 @@ func (w *Workspace) collectFiles(ctx context.Context, root *os.Root, last *repor
 		room -= int64(len(content))
 		changes.Files = append(changes.Files, File{name, content})
 	}
-	return changes, &reported{Files: now}, nil
+	return changes
 }

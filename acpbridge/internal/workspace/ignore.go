@@ -5,8 +5,6 @@ import (
 	"os"
 	"path"
 	"strings"
-
-	"github.com/ambassy/ambassy/acpbridge/internal/workspace/git"
 )
 
 const (
@@ -15,49 +13,45 @@ const (
 	maxStagedPath  = maxFolderPath + 256 // no scan finds a longer one
 )
 
-// cloneFilter lets a scan take in what `git add --all` would.
-type cloneFilter struct {
-	workspace *Workspace
-	root      *os.Root
-	ignorer   *git.Ignorer
-	staged    pathSet // nil until needed
-}
-
-// enter is called for each folder, before ignores is called for what it holds.
-func (f *cloneFilter) enter(dir *os.Root, name string) error {
+// addRules is called for each folder, before ignores is called for what it holds.
+func (s *scanner) addRules(dir *os.Root, name string) error {
+	if s.ignorer == nil {
+		return nil
+	}
 	if rules, leftOut := read(dir, ".gitignore", modeFile, maxIgnoreBytes); leftOut == "" {
-		return f.ignorer.AddRules(name, rules)
+		return s.ignorer.AddRules(name, rules)
 	}
 	return nil
 }
 
-func (f *cloneFilter) ignores(ctx context.Context, name string, isDir bool) (bool, error) {
+// ignores lets the scan of a clone take in what `git add --all` would.
+func (s *scanner) ignores(ctx context.Context, name string, isDir bool) (bool, error) {
+	if s.ignorer == nil || s.tracked[name] {
+		return false, nil
+	}
 	// Passing over .git at every depth turns a nested repository into plain files, which a patch can carry.
 	if strings.EqualFold(path.Base(name), ".git") {
 		return true, nil
 	}
-	if f.workspace.tracked[name] {
-		return false, nil
-	}
-	if ignored, err := f.ignorer.Ignored(ctx, name, isDir); !ignored || err != nil {
+	if ignored, err := s.ignorer.Ignored(ctx, name, isDir); !ignored || err != nil {
 		return false, err
 	}
-	if f.staged == nil {
-		f.staged = f.readIndex(ctx)
+	if s.staged == nil {
+		s.staged = s.readIndex(ctx)
 	}
-	return !f.staged[name], nil
+	return !s.staged[name], nil
 }
 
 // readIndex finds the ignored files that the agent added on purpose.
-func (f *cloneFilter) readIndex(ctx context.Context) pathSet {
+func (s *scanner) readIndex(ctx context.Context) pathSet {
 	staged := pathSet{}
-	index, leftOut := read(f.root, ".git/index", modeFile, maxIndexBytes)
+	index, leftOut := read(s.root, ".git/index", modeFile, maxIndexBytes)
 	if leftOut != "" {
 		return staged
 	}
-	for _, name := range f.workspace.baseline().ListIndex(ctx, index, maxIndexBytes) {
+	for _, name := range s.baseline().ListIndex(ctx, index, maxIndexBytes) {
 		// The agent chose these names, and each costs an entry for every folder above it.
-		if len(name) <= maxStagedPath && len(staged) < maxEntries+2*len(f.workspace.base) {
+		if len(name) <= maxStagedPath && len(staged) < maxEntries+2*len(s.base) {
 			staged.add(name)
 		}
 	}

@@ -10,40 +10,21 @@ import (
 	"github.com/ambassy/ambassy/acpbridge/internal/workspace/git"
 )
 
-// collectPatches also returns the state to record, or nil if last still holds.
-func (w *Workspace) collectPatches(ctx context.Context, root *os.Root, last *reported) (*Changes, *reported, error) {
-	if err := w.loadBase(ctx); err != nil {
-		return nil, nil, err
-	}
-	firstTurn, before := last.Tree == "", last.Files
-	if firstTurn {
-		before = w.base
-	}
-	now, err := w.scanClone(ctx, root, before)
-	if err != nil {
-		return nil, nil, err
-	}
-	if changed, deleted := now.since(before); len(changed)+len(deleted) == 0 {
-		last.Files = now
-		if firstTurn {
-			return nil, &reported{Files: now, Tree: w.Source.Commit}, nil
-		}
-		return nil, nil, nil
-	}
-
+// makePatches stores a clone as a tree, and compares that with its starting commit and with lastTree, if any.
+func (w *Workspace) makePatches(ctx context.Context, root *os.Root, now snapshot, lastTree string) (*Changes, string, error) {
 	files, leftOut := w.readTree(root, now)
 	tree, refused, err := w.baseline().WriteTree(ctx, files)
 	if err != nil {
-		return nil, nil, err
+		return nil, "", err
 	}
 	for _, name := range refused {
 		leftOut = append(leftOut, Omission{name, "a name that git refuses"})
 	}
 	changes, limit := &Changes{LeftOut: leftOut}, 2*w.maxTotalBytes() // a patch holds what was removed as well
-	if changes.Patch, err = w.baseline().Diff(ctx, w.Source.Commit, tree, limit); err == nil && !firstTurn {
-		changes.TurnPatch, err = w.baseline().Diff(ctx, last.Tree, tree, limit)
+	if changes.Patch, err = w.baseline().Diff(ctx, w.Source.Commit, tree, limit); err == nil && lastTree != "" {
+		changes.TurnPatch, err = w.baseline().Diff(ctx, lastTree, tree, limit)
 	}
-	return changes, &reported{Files: now, Tree: tree}, err
+	return changes, tree, err
 }
 
 func (w *Workspace) loadBase(ctx context.Context) error {
@@ -60,19 +41,6 @@ func (w *Workspace) loadBase(ctx context.Context) error {
 		w.tracked.add(file.Path)
 	}
 	return nil
-}
-
-func (w *Workspace) scanClone(ctx context.Context, root *os.Root, before snapshot) (snapshot, error) {
-	ignorer, err := w.baseline().OpenIgnorer()
-	if err != nil {
-		return nil, err
-	}
-	defer ignorer.Close()
-	s := scanner{
-		clone:   &cloneFilter{workspace: w, root: root, ignorer: ignorer},
-		objects: formatOf(w.Source.Commit), maxFileBytes: w.MaxFileBytes, base: w.base, before: before,
-	}
-	return s.scan(ctx, root)
 }
 
 // readTree reads what differs from the starting commit. A path that is left out stays as it was there.

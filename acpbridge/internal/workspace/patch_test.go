@@ -218,7 +218,7 @@ func TestNamesInTheAgentsIndexCostLittle(t *testing.T) {
 	root, err := w.openRoot()
 	must(t, err)
 	defer root.Close()
-	filter := cloneFilter{workspace: w, root: root}
-	staged := filter.readIndex(t.Context())
+	s := scanner{Workspace: w, root: root}
+	staged := s.readIndex(t.Context())
 	equal(t, "whether a.txt is staged, and how many are", []any{staged["a.txt"], len(staged)}, []any{true, 1})
 }

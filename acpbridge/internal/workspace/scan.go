@@ -16,6 +16,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/ambassy/ambassy/acpbridge/internal/workspace/git"
 )
 
 const (
@@ -74,26 +76,19 @@ func (s snapshot) since(before snapshot) (changed, deleted []string) {
 // scanner takes a snapshot while the agent may still be changing things. It reaches files only through
 // os.Root, and never opens one in a way that could wait.
 type scanner struct {
-	clone        *cloneFilter // nil for a scratch workspace
-	objects      objectFormat
-	maxFileBytes int64
-	base         snapshot // a clone's starting commit, whose files are read however large
-	before       snapshot // saves reading what has not changed
+	*Workspace
+	root    *os.Root
+	before  snapshot     // saves reading what has not changed
+	ignorer *git.Ignorer // nil for a scratch workspace
 
+	staged  pathSet // nil until needed
 	found   snapshot
 	visited int
 }
 
-func (s *scanner) scan(ctx context.Context, root *os.Root) (snapshot, error) {
-	s.found = make(snapshot, len(s.before))
-	return s.found, s.folder(ctx, root, "", 0)
-}
-
 func (s *scanner) folder(ctx context.Context, dir *os.Root, prefix string, depth int) error {
-	if s.clone != nil {
-		if err := s.clone.enter(dir, prefix); err != nil {
-			return err
-		}
+	if err := s.addRules(dir, prefix); err != nil {
+		return err
 	}
 	listing, err := dir.Open(".")
 	if err != nil {
@@ -131,15 +126,13 @@ func (s *scanner) visit(ctx context.Context, dir *os.Root, base, name string, de
 		s.found[name] = entry{LeftOut: tooDeep}
 		return nil
 	}
-	if s.clone != nil {
-		if ignore, err := s.clone.ignores(ctx, name, info.IsDir()); ignore || err != nil {
-			return err
-		}
+	if ignore, err := s.ignores(ctx, name, info.IsDir()); ignore || err != nil {
+		return err
 	}
 
 	e := describe(info)
 	switch was := s.before[name]; {
-	case info.IsDir() && s.clone == nil && toolFolder(base) != "":
+	case info.IsDir() && s.ignorer == nil && toolFolder(base) != "":
 		e.LeftOut = toolFolder(base)
 	case info.IsDir() && s.base[name].Mode == modeSubmodule:
 		e = s.base[name]
@@ -155,7 +148,7 @@ func (s *scanner) visit(ctx context.Context, dir *os.Root, base, name string, de
 		return s.folder(ctx, sub, name, depth+1)
 	case e.Mode == "":
 		e.LeftOut = "not a regular file"
-	case e.Mode != modeSymlink && e.Size > s.maxFileBytes && e.Size != s.base[name].Size:
+	case e.Mode != modeSymlink && e.Size > s.MaxFileBytes && e.Size != s.base[name].Size: // a clone's own files are read however large
 		e.LeftOut = tooLarge
 	case was.Settled && was.Sum != "" && was.Changed == e.Changed && was.Size == e.Size:
 		e.Sum = was.Sum
@@ -185,7 +178,7 @@ func (s *scanner) sum(dir *os.Root, name string, e entry) (string, error) {
 		return "", err
 	}
 	defer content.Close()
-	h := s.objects.blobHash(e.Size)
+	h := formatOf(s.Source.Commit).blobHash(e.Size)
 	if _, err := io.Copy(h, io.LimitReader(content, e.Size)); err != nil {
 		return "", err
 	}
