@@ -93,7 +93,7 @@ const token = "alices-token-0123456789abcdef"
 
 // installation is a folder with the bridge's state, the agent's history, and the operator's repo and cwd.
 type installation struct {
-	*harness.Rig
+	*harness.Fixture
 	t     *testing.T
 	root  string
 	agent *harness.Agent
@@ -103,7 +103,7 @@ type installation struct {
 }
 
 func newInstallation(t *testing.T) *installation {
-	in := &installation{Rig: harness.New(t), t: t}
+	in := &installation{Fixture: harness.New(t), t: t}
 	in.root = in.Dir + "/" + strings.Repeat("_", len(rootMark)-len(in.Dir)-1)
 	must(t, os.Mkdir(in.root, 0o700))
 	in.agent = in.FakeAgent(acpagent.Script{SessionDir: filepath.Join(in.root, "agent")})
