@@ -136,7 +136,7 @@ func TestAReplacedFolderCanHoldOtherMounts(t *testing.T) {
 		}
 	}
 	if entries, _ := os.ReadDir(at("victim")[0]); len(entries) != 1 {
-		t.Errorf("a mount point was made through the planted link: %v", entries)
+		t.Errorf("a mount point was made through the link that was left: %v", entries)
 	}
 }
 

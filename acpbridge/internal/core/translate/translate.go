@@ -1,6 +1,11 @@
-// Package translate turns what an ACP agent says during a turn into A2A events.
-// It has no clock, no locks and no I/O: [Task.Update] is the table for updates,
-// and [Ending] is the table for endings.
+// Package translate holds both directions between A2A and ACP.
+//
+// In: [Prompt] turns a message into a prompt, and [Form.Answer] a reply into the
+// answer to a question.
+//
+// Out: [Task.Update] is the table for session updates, [Ending] the table for
+// endings, [NewForm] reads a question, and [Work] turns changed files into
+// artifacts. A [Task] has no clock, no locks and no I/O.
 package translate
 
 import (
