@@ -158,6 +158,7 @@ func TestCard(t *testing.T) {
 		t.Errorf("the card cannot be cached: %v", first.header)
 	}
 	same(t, s.fetch("GET", path, nil, "If-None-Match", first.header.Get("ETag")).status, http.StatusNotModified)
+	same(t, first.header.Get("Content-Location"), "https://agent.example/a2a"+path)
 
 	// Both generations read the one card, the security scheme included.
 	legacy, err := a2av0.NewAgentCardParser()([]byte(first.body))

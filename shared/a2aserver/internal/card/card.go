@@ -123,5 +123,7 @@ func (c *Card) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("Cache-Control", current.cacheControl)
 	w.Header().Set("ETag", current.etag)
+	// It tells wiretap, which may reach the agent directly, what path a proxy strips.
+	w.Header().Set("Content-Location", strings.TrimSuffix(c.Interfaces[0].URL, "/")+r.URL.EscapedPath())
 	http.ServeContent(w, r, "", current.modified, bytes.NewReader(current.body))
 }
