@@ -8,20 +8,27 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 var (
 	// everyday matches the variables that every adapter and terminal gets.
-	everyday = regexp.MustCompile(`^(PATH|HOME|USER|LOGNAME|SHELL|TMPDIR|TZ|LANG|LANGUAGE|LC_[A-Z]+` +
+	everyday = lazyRegexp(`^(PATH|HOME|USER|LOGNAME|SHELL|TMPDIR|TZ|LANG|LANGUAGE|LC_[A-Z]+` +
 		`|(?i:(HTTPS?|ALL|NO)_PROXY)|SSL_CERT_(FILE|DIR)|NODE_EXTRA_CA_CERTS)$`)
 
 	// withheld matches the bridges' tokens, and the marks that a parent agent leaves,
 	// with which Claude refuses to start or reports to that parent.
-	withheld = regexp.MustCompile(`^(A2A_TOKENS?|A2A_AGENTS|MCP_TOKEN|CLAUDECODE|CLAUDE_CODE_(ENTRYPOINT|SSE_PORT|SESSION_ID)` +
+	withheld = lazyRegexp(`^(A2A_TOKENS?|A2A_AGENTS|MCP_TOKEN|CLAUDECODE|CLAUDE_CODE_(ENTRYPOINT|SSE_PORT|SESSION_ID)` +
 		`|CODEX_(SANDBOX.*|THREAD_ID)|GEMINI_CLI|OPENCODE|OPENCODE_PID)$`)
 
-	secretName = regexp.MustCompile(`KEY|TOKEN|SECRET|PASSWORD|CUSTOM_HEADERS`)
+	secretName = lazyRegexp(`KEY|TOKEN|SECRET|PASSWORD|CUSTOM_HEADERS`)
 )
+
+// lazyRegexp compiles at first use: every keeper is this program started again, and
+// would pay for it at each start.
+func lazyRegexp(expr string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
+}
 
 // environment holds variables by name.
 type environment map[string]string
@@ -34,7 +41,7 @@ func parseEnviron(environ []string) environment {
 		env["HOME"] = account.HomeDir
 	}
 	for _, pair := range environ {
-		if name, value, _ := strings.Cut(pair, "="); value != "" && !withheld.MatchString(name) {
+		if name, value, _ := strings.Cut(pair, "="); value != "" && !withheld().MatchString(name) {
 			env[name] = value
 		}
 	}
@@ -47,7 +54,7 @@ func parseEnviron(environ []string) environment {
 func (e environment) allowed(names []string) environment {
 	env := environment{}
 	for name, value := range e {
-		if everyday.MatchString(name) || slices.Contains(names, name) {
+		if everyday().MatchString(name) || slices.Contains(names, name) {
 			env[name] = value
 		}
 	}
@@ -66,7 +73,7 @@ func (e environment) list() (environ []string) {
 // which would be masked wherever they happened to appear.
 func (e environment) secrets() (values []string) {
 	for name, value := range e {
-		if secretName.MatchString(name) && len(value) >= 8 && !strings.HasSuffix(name, "_FILE") {
+		if secretName().MatchString(name) && len(value) >= 8 && !strings.HasSuffix(name, "_FILE") {
 			values = append(values, value)
 		}
 	}

@@ -3,7 +3,6 @@ package launch
 import (
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -23,7 +22,7 @@ const (
 
 // gitSetting matches the settings that lead git to further files. It ignores sections
 // and conditions, since a path too many only gets protected.
-var gitSetting = regexp.MustCompile(`(?im)(?:^|\])[ \t]*(hooksPath|path|worktreeConfig)\b[ \t]*=?[ \t]*(?:"([^"\r\n]*)|([^#;\r\n]*))`)
+var gitSetting = lazyRegexp(`(?im)(?:^|\])[ \t]*(hooksPath|path|worktreeConfig)\b[ \t]*=?[ \t]*(?:"([^"\r\n]*)|([^#;\r\n]*))`)
 
 // gitPaths lists the paths in dir from which the operator's git would take hooks or
 // settings. Git itself is not asked: an agent can make it disown the repository.
@@ -84,7 +83,7 @@ func gitFolders(git string) (own, common string) {
 func readGitConfigs(top, home string, files []string) (_, hooks []string, perWorktree bool) {
 	for i := 0; i < len(files) && i < maxGitConfigs; i++ {
 		file := files[i]
-		for _, match := range gitSetting.FindAllStringSubmatch(readText(file), maxGitConfigs) {
+		for _, match := range gitSetting().FindAllStringSubmatch(readText(file), maxGitConfigs) {
 			value := match[2] + strings.TrimSpace(match[3])
 			if rest, ok := strings.CutPrefix(value, "~/"); ok {
 				value = filepath.Join(home, rest)

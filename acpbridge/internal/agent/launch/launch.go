@@ -117,7 +117,7 @@ func (l *Launcher) Describe(credential Credential) []string {
 	if credential.Kind == profile.NoCredential {
 		lines[1] = "credential: none found. " + l.cfg.Profile.LoginAdvice
 	}
-	if refused := slices.DeleteFunc(slices.Clone(l.cfg.PassEnv), func(name string) bool { return !withheld.MatchString(name) }); len(refused) > 0 {
+	if refused := slices.DeleteFunc(slices.Clone(l.cfg.PassEnv), func(name string) bool { return !withheld().MatchString(name) }); len(refused) > 0 {
 		lines = append(lines, "ACP_PASS_ENV names "+strings.Join(refused, ", ")+", which the agent never gets")
 	}
 	return lines
