@@ -115,7 +115,6 @@ func TestWebhooksAreBoundedAndGiveBackTheirRoom(t *testing.T) {
 	simulatePush(t, &receiver{answer: func(int, *http.Request) int { time.Sleep(time.Second); return 404 }}, func(t *testing.T, r *fixture) {
 		for range maxWebhooks {
 			r.do(pushed("echo"))
-			synctest.Wait()
 		}
 		_, err := r.SendMessage(t.Context(), pushed("echo"))
 		refused(t, err, a2a.ErrServerError, "4096 webhooks")

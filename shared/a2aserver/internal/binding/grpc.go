@@ -18,7 +18,7 @@ import (
 	"github.com/ambassy/ambassy/shared/listen"
 )
 
-// ServeGRPC makes an HTTP server speak gRPC. That is instead of gRPC's own server,
+// ServeGRPC makes an HTTP server speak gRPC. It is used instead of gRPC's own server
 // so that the very same guard stands before it: Host, token, body limit, and
 // the deadline that frees a stream whose client has stopped reading.
 func ServeGRPC(server *http.Server, guard listen.Config, h a2asrv.RequestHandler, report func(error)) {
