@@ -14,7 +14,7 @@ import (
 	"github.com/ambassy/ambassy/e2e/internal/harness"
 )
 
-// noStateDir lets STATE_DIR fall to its default, under the rig's home.
+// noStateDir lets STATE_DIR fall to its default, under the fixture's home.
 var noStateDir = env{"STATE_DIR": ""}
 
 // documented gives the default of each setting that the settings page lists

@@ -19,7 +19,7 @@ func TestChainRecoversFromEachKill(t *testing.T) {
 	s, taken := newSupervisor(t), map[string]bool{}
 	acp, tap, revisor, mcp := freePort(t, taken), freePort(t, taken), freePort(t, taken), freePort(t, taken)
 	at := func(port, path string) string { return "http://127.0.0.1:" + port + path }
-	agent := s.rig.FakeAgent(acpagent.Script{Turns: [][]acpagent.Step{{acpagent.Say("turn {{turn}}")}}})
+	agent := s.fixture.FakeAgent(acpagent.Script{Turns: [][]acpagent.Step{{acpagent.Say("turn {{turn}}")}}})
 
 	s.add("mcpbridge", harness.Env{"MCP_PORT": mcp, "A2A_AGENTS": fmt.Sprintf(
 		`{"coder":{"url":%q,"token":%q},"revisor":%q}`, at(tap, "/"), token, at(revisor, "/"))})
@@ -76,7 +76,7 @@ func TestChainRecoversFromEachKill(t *testing.T) {
 		// status finds the port through the env file, whoever runs the service.
 		// It gives the answer only seconds, so a loaded machine may need another try.
 		harness.Eventually(t, service.name+" service status finds it ready", func() bool {
-			status := s.rig.Run(service.name, nil, "service", "status", "--env-file", s.envFile(service.name))
+			status := s.fixture.Run(service.name, nil, "service", "status", "--env-file", s.envFile(service.name))
 			return strings.Contains(status.Stdout, "ready at "+service.ready)
 		})
 	}

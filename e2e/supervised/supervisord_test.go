@@ -24,7 +24,7 @@ func TestMain(m *testing.M) { harness.Main(m) }
 // services print. The test learns what it did from its log.
 type supervisor struct {
 	t       *testing.T
-	rig     *harness.Fixture
+	fixture *harness.Fixture
 	program string
 	home    string // the services' programs, settings and state
 	stanzas strings.Builder
@@ -32,8 +32,8 @@ type supervisor struct {
 }
 
 func newSupervisor(t *testing.T) *supervisor {
-	s := &supervisor{t: t, program: harness.Need(t, "supervisord"), rig: harness.New(t)}
-	s.home = filepath.Join(s.rig.Dir, "my 100% %(home)s")
+	s := &supervisor{t: t, program: harness.Need(t, "supervisord"), fixture: harness.New(t)}
+	s.home = filepath.Join(s.fixture.Dir, "my 100% %(home)s")
 	if err := os.Mkdir(s.home, 0o700); err != nil {
 		t.Fatal(err)
 	}
@@ -70,7 +70,7 @@ func (s *supervisor) add(service string, settings harness.Env) {
 	s.configure(service, settings)
 	cmd := exec.Command(s.write(filepath.Join(s.home, service), binary, 0o700),
 		"service", "print", "--format", "supervisord", "--env-file", s.envFile(service))
-	cmd.Env = s.rig.Env().With(harness.Env{"HOME": s.home, "STATE_DIR": ""}).List()
+	cmd.Env = s.fixture.Env().With(harness.Env{"HOME": s.home, "STATE_DIR": ""}).List()
 	var stderr strings.Builder
 	cmd.Stdout, cmd.Stderr = &s.stanzas, &stderr
 	if err := cmd.Run(); err != nil {
@@ -80,12 +80,12 @@ func (s *supervisor) add(service string, settings harness.Env) {
 
 func (s *supervisor) start() {
 	s.t.Helper()
-	dir := s.rig.Dir
+	dir := s.fixture.Dir
 	head := fmt.Sprintf("[supervisord]\nnodaemon=true\nlogfile=%[1]s/supervisord.log\npidfile=%[1]s/pid\nchildlogdir=%[1]s\n", dir)
 	config := s.write(filepath.Join(dir, "supervisord.conf"), []byte(head+s.stanzas.String()), 0o600)
 	// The crash that one test provokes must leave no core file on the machine.
 	s.cmd = exec.Command("sh", "-c", `ulimit -c 0 && exec "$@"`, "sh", s.program, "--configuration", config)
-	s.cmd.Env = s.rig.Env().With(harness.Env{"HOME": "", "STATE_DIR": ""}).List()
+	s.cmd.Env = s.fixture.Env().With(harness.Env{"HOME": "", "STATE_DIR": ""}).List()
 	s.cmd.Stderr = s.t.Output()
 	if err := s.cmd.Start(); err != nil {
 		s.t.Fatal(err)
@@ -110,7 +110,7 @@ func (s *supervisor) stop() {
 }
 
 func (s *supervisor) log() string {
-	text, _ := os.ReadFile(filepath.Join(s.rig.Dir, "supervisord.log"))
+	text, _ := os.ReadFile(filepath.Join(s.fixture.Dir, "supervisord.log"))
 	return string(text)
 }
 
