@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"unicode"
 )
 
@@ -73,19 +74,25 @@ type span struct{ from, to int }
 // A shape is tried only where its cue stands, because searching for a few
 // literals is far cheaper than running a pattern over all of the text.
 type shape struct {
-	cue       string         // in lower case, three bytes or more
-	wholeWord bool           // the cue must start a word
-	pattern   *regexp.Regexp // anchored at the cue; the group that matches is the secret
+	cue       string // in lower case, three bytes or more
+	wholeWord bool   // the cue must start a word
+	pattern   func() *regexp.Regexp
+}
+
+// anchored gives a pattern that starts at the cue; the group that matches is the secret.
+// It is compiled at first use, so that a program that masks nothing starts sooner.
+func anchored(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(?:` + pattern + `)`) })
 }
 
 func key(cue, pattern string) shape {
-	return shape{cue, true, regexp.MustCompile(`^(?:` + pattern + `)`)}
+	return shape{cue, true, anchored(pattern)}
 }
 
 // field is the value of a name that ends in cue: name=value, "name": "value",
 // or the latter inside a JSON string. A cut-off value counts too.
 func field(cue string) shape {
-	return shape{cue, false, regexp.MustCompile(`^(?i:` + cue + `)(?:` +
+	return shape{cue, false, anchored(`(?i:` + cue + `)(?:` +
 		`"\s*:\s*"((?:[^"\\]|\\.)+)` +
 		`|\\": ?\\"([^"\\]+)` +
 		`|=(?:\\?"|')([^\s"'\\,:}\]][^\s"'\\]*)` +
@@ -108,8 +115,8 @@ var shapes = []shape{
 	// The first branch wants a digit or a sign, so that "bearer authentication" stays prose.
 	key("bearer ", `(?i:bearer) +([A-Za-z]*[0-9_~+/=-][\w.~+/=-]{3,}|[\w.~+/=-]{20,})`),
 	key("authorization: ", `(?i:authorization: +(?:basic|bearer|token)) +([\w.~+/=-]+)`),
-	{"://", false, regexp.MustCompile(`^://[^\s/:@"\\]*:([^\s/@"\\]+)@`)},
-	{"private key-----", false, regexp.MustCompile(`^PRIVATE KEY-----(?:\s|\\[nr])+((?:[A-Za-z0-9+/=\s]|\\[nr/]){40,})`)},
+	{"://", false, anchored(`://[^\s/:@"\\]*:([^\s/@"\\]+)@`)},
+	{"private key-----", false, anchored(`PRIVATE KEY-----(?:\s|\\[nr])+((?:[A-Za-z0-9+/=\s]|\\[nr/]){40,})`)},
 	field("token"), field("secret"), field("password"), field("credentials"), field("authorization"),
 	field("apikey"), field("api_key"), field("api-key"), field("access_key"), field("secret_key"),
 }
@@ -149,7 +156,7 @@ func (s shape) match(text string, at int) (span, bool) {
 	if s.cue == "token" && (endsWith(text[:at], "page") || endsWith(text[:at], "progress")) {
 		return span{}, false
 	}
-	groups := s.pattern.FindStringSubmatchIndex(text[at:])
+	groups := s.pattern().FindStringSubmatchIndex(text[at:])
 	for i := 2; i < len(groups); i += 2 {
 		if groups[i] >= 0 {
 			return span{at + groups[i], at + groups[i+1]}, true
