@@ -13,15 +13,15 @@ import (
 // A call is one request's script. The script runs in a goroutine of its own, so
 // that it can outlive the request, and queues what the request is to send.
 type call struct {
-	agent   *Agent
-	req     Request
-	ids     a2a.TaskInfo
-	wire    *wire
-	before  *a2a.Task          // the task that a reply continues, as the reply found it
-	stop    context.CancelFunc // stops the script
-	gone    chan struct{}      // closed when the request is over
-	wake    chan struct{}      // the queue has grown
-	settled chan struct{}      // another call has settled the task
+	agent  *Agent
+	req    Request
+	ids    a2a.TaskInfo
+	wire   *wire
+	before *a2a.Task          // the task that a reply continues, as the reply found it
+	stop   context.CancelFunc // stops the script
+	gone   chan struct{}      // closed when the request is over
+	wake   chan struct{}      // the queue has grown
+	halted chan struct{}      // another call has halted the task
 
 	// Guarded by the agent's lock.
 	queue     []output
@@ -42,7 +42,7 @@ func (a *Agent) begin(ctx context.Context, edit func(*Request)) *call {
 	steps := a.script.stepsFor(req, nth)
 	c := &call{
 		agent: a, req: req, wire: w,
-		gone: make(chan struct{}), wake: make(chan struct{}, 1), settled: make(chan struct{}, 1),
+		gone: make(chan struct{}), wake: make(chan struct{}, 1), halted: make(chan struct{}, 1),
 	}
 	scriptCtx, stop := context.WithCancel(a.ctx)
 	c.stop = stop
@@ -177,11 +177,11 @@ func (c *call) follow(ctx context.Context) {
 		c.push(output{event: task})
 		c.agent.watchers[c] = true
 	})
-	if settled(state) {
+	if halted(state) {
 		return
 	}
 	select {
-	case <-c.settled:
+	case <-c.halted:
 	case <-c.gone:
 	case <-ctx.Done():
 	}
@@ -219,8 +219,8 @@ func (c *call) publish(ctx context.Context, event a2a.Event) {
 			continue
 		}
 		other.push(output{event: event})
-		if settled(stateOf(event)) {
-			signal(other.settled)
+		if halted(stateOf(event)) {
+			signal(other.halted)
 		}
 		// A cancel that ends the task also ends the work on it.
 		if c.req.Method == Cancel && stateOf(event).Terminal() {

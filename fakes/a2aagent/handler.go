@@ -50,7 +50,7 @@ func (h handler) SendMessage(ctx context.Context, req *a2a.SendMessageRequest) (
 		// A reply's first snapshot may still show the question that it answers.
 		_, snapshot := event.(*a2a.Task)
 		stale := snapshot && c.req.TaskID != "" && needsCaller(stateOf(event))
-		if !stale && (settled(stateOf(event)) || req.Config != nil && req.Config.ReturnImmediately) {
+		if !stale && (halted(stateOf(event)) || req.Config != nil && req.Config.ReturnImmediately) {
 			break
 		}
 	}

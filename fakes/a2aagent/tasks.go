@@ -133,5 +133,5 @@ func needsCaller(state a2a.TaskState) bool {
 	return state == a2a.TaskStateInputRequired || state == a2a.TaskStateAuthRequired
 }
 
-// settled says whether nothing more happens until the caller acts.
-func settled(state a2a.TaskState) bool { return state.Terminal() || needsCaller(state) }
+// halted says whether nothing more happens until the caller acts.
+func halted(state a2a.TaskState) bool { return state.Terminal() || needsCaller(state) }

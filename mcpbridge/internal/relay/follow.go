@@ -100,14 +100,14 @@ func (f *follower) retry(ctx context.Context, attempt func() (progress bool, err
 	return err
 }
 
-// follow subscribes and then reads, over and over, until the task has a final
-// state. broken is the failure of an earlier stream, if there was one.
+// follow subscribes and then reads, over and over, until the task has halted.
+// broken is the failure of an earlier stream, if there was one.
 func (f *follower) follow(ctx context.Context, broken error) error {
 	mustPoll := false
 	err := f.retry(ctx, func() (bool, error) {
 		before, started := f.view.summary(), time.Now()
 		streamErr := f.subscribe(ctx)
-		if mustPoll = broken == nil && upstream.Unsupported(streamErr); mustPoll || f.view.summary().final {
+		if mustPoll = broken == nil && upstream.Unsupported(streamErr); mustPoll || f.view.summary().halted {
 			return true, nil
 		}
 		steady := time.Since(started) >= steadyStream
@@ -115,7 +115,7 @@ func (f *follower) follow(ctx context.Context, broken error) error {
 		after := f.view.summary()
 		// Only the read says whether to go on, so the stream's error is not wrapped.
 		switch broken = cmp.Or(broken, streamErr, errEndedEarly); {
-		case after.final:
+		case after.halted:
 			return true, nil
 		case readErr != nil:
 			return after != before, fmt.Errorf("%s; picking the task up again failed: %w", broken.Error(), readErr)
@@ -136,12 +136,12 @@ func (f *follower) subscribe(ctx context.Context) error {
 	return f.agent.Subscribe(ctx, f.view.summary().TaskID, func(event a2a.Event) (more bool) {
 		_, isSnapshot := event.(*a2a.Task)
 		_, isOutput := event.(*a2a.TaskArtifactUpdateEvent)
-		final := f.view.isFinal(event)
+		halts := f.view.halts(event)
 		switch {
-		case final && (isSnapshot || !whole):
+		case halts && (isSnapshot || !whole):
 			// More of a snapshot may follow as appends, on a stream that stays open
 			// while the task waits for a reply. Only a read shows where it stops.
-		case final:
+		case halts:
 			f.confirm(ctx, event)
 		case isOutput && !whole:
 			f.silence.Reset(f.relay.Silence) // it would land after a gap
@@ -149,28 +149,28 @@ func (f *follower) subscribe(ctx context.Context) error {
 			whole = whole || isSnapshot
 			f.apply(event)
 		}
-		return !final
+		return !halts
 	})
 }
 
 // confirm ends with the agent's own record, since a chunk can slip between a
 // snapshot and the events after it. If the record lags or is missing, the
 // stream stands.
-func (f *follower) confirm(ctx context.Context, final a2a.Event) {
+func (f *follower) confirm(ctx context.Context, last a2a.Event) {
 	task, err := f.agent.Get(ctx, f.view.summary().TaskID)
 	// An interrupted record that the stream does not bear out is an earlier question.
-	if err == nil && f.view.isFinal(task) && (task.Status.State.Terminal() || task.Status.State == stateOf(final)) {
-		final = task
+	if err == nil && f.view.halts(task) && (task.Status.State.Terminal() || task.Status.State == stateOf(last)) {
+		last = task
 	}
-	f.apply(final)
+	f.apply(last)
 }
 
-// poll reads a task until it has a final state.
+// poll reads a task until it has halted.
 func (f *follower) poll(ctx context.Context) error {
 	pauses := backoff.ExponentialBackOff{InitialInterval: firstPoll, Multiplier: 1.5, MaxInterval: slowestPoll}
 	for {
 		err := f.retry(ctx, func() (bool, error) { return false, f.read(ctx) })
-		if f.view.summary().final {
+		if f.view.summary().halted {
 			return nil
 		} else if err != nil && ctx.Err() == nil {
 			return fmt.Errorf("the task can no longer be read: %w", err)

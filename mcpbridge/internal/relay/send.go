@@ -33,7 +33,7 @@ type sender struct {
 	done     chan struct{} // closed when there is no more to learn
 
 	// Set before done is closed.
-	err       error // why the task has no final state
+	err       error // why the task was not seen to halt
 	withdrawn bool  // the agent certainly started nothing
 }
 
@@ -54,7 +54,7 @@ func (s *sender) run(ctx context.Context, message *a2a.Message, streaming bool) 
 		if closed(s.done) {
 			return true // draining
 		}
-		if task, isSnapshot := event.(*a2a.Task); isSnapshot && streaming && s.view.isFinal(task) {
+		if task, isSnapshot := event.(*a2a.Task); isSnapshot && streaming && s.view.halts(task) {
 			// The rest of a large snapshot may follow as appends.
 			s.apply(&a2a.Task{ID: task.ID, ContextID: task.ContextID})
 			s.markAnswered()
@@ -63,7 +63,7 @@ func (s *sender) run(ctx context.Context, message *a2a.Message, streaming bool) 
 			s.apply(event)
 			s.markAnswered()
 		}
-		if s.view.summary().final {
+		if s.view.summary().halted {
 			s.finish(nil)
 			s.silence.Reset(drainTime)
 		}
@@ -74,7 +74,7 @@ func (s *sender) run(ctx context.Context, message *a2a.Message, streaming bool) 
 	}
 }
 
-// resume deals with an answer that stopped short of a final state. Whatever it
+// resume deals with an answer that ended before its task halted. Whatever it
 // does, it does not send the message again.
 func (s *sender) resume(ctx context.Context, broken error, streaming bool) error {
 	answered := closed(s.answered)
@@ -98,7 +98,7 @@ func (s *sender) resume(ctx context.Context, broken error, streaming bool) error
 		if err != nil {
 			return fmt.Errorf("%w; %w", broken, err)
 		}
-		if s.markAnswered(); s.view.summary().final {
+		if s.markAnswered(); s.view.summary().halted {
 			return nil
 		}
 	}
@@ -122,14 +122,14 @@ func (s *sender) markAnswered() {
 // until the task can be found again.
 func (s *sender) stopOnceRecorded() {
 	s.relay.work.Go(func() {
-		if <-s.request.Settled; !s.view.summary().final {
+		if <-s.request.Settled; !s.view.summary().halted {
 			s.stop(errHungUp)
 		}
 	})
 }
 
 func (s *sender) recordAcceptance(now summary) {
-	if !closed(s.request.Settled) && now.accepted && (now.TaskID != "" || now.final) {
+	if !closed(s.request.Settled) && now.accepted && (now.TaskID != "" || now.halted) {
 		s.record(now)
 		withIDs(s.relay.Log.Info(), now.IDs).Msg("mcp.ask.accepted")
 	}

@@ -69,7 +69,7 @@ func (r *Relay) join(ctx context.Context, request *state.Request, call Call) *re
 }
 
 // readAndFollow reads first, so that the result is whole from the start and a
-// task in a final state costs no stream.
+// task that has halted costs no stream.
 func (r *Relay) readAndFollow(ctx context.Context, call Call) *result.Report {
 	agent, err := r.Agents.Lookup(call.Agent)
 	if err != nil {
@@ -87,7 +87,7 @@ func (r *Relay) readAndFollow(ctx context.Context, call Call) *result.Report {
 
 // followFor follows a task that has been read, and reports.
 func (r *Relay) followFor(ctx context.Context, wait time.Duration, agent *upstream.Agent, view *view) *result.Report {
-	if wait == 0 || view.summary().final {
+	if wait == 0 || view.summary().halted {
 		return view.report(nil)
 	}
 	ctx, stop := withWait(ctx, min(wait, r.MaxWait))

@@ -60,17 +60,17 @@ type summary struct {
 	message *a2a.Message
 	size    int
 
-	accepted, direct, final bool
+	accepted, direct, halted bool
 }
 
 func (v *view) summary() summary {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	return summary{v.ids, v.status.State, v.status.Message, v.size, v.accepted, v.direct, v.direct || finalState(v.status.State)}
+	return summary{v.ids, v.status.State, v.status.Message, v.size, v.accepted, v.direct, v.direct || halted(v.status.State)}
 }
 
-// finalState reports whether a task does nothing more until its caller acts.
-func finalState(state a2a.TaskState) bool {
+// halted reports whether a task is in a final state or waits for its caller.
+func halted(state a2a.TaskState) bool {
 	return state.Terminal() || state == a2a.TaskStateInputRequired || state == a2a.TaskStateAuthRequired
 }
 
@@ -79,7 +79,7 @@ func (v *view) resume(task *a2a.Task) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.ids.ContextID = cmp.Or(v.ids.ContextID, task.ContextID)
-	if finalState(task.Status.State) {
+	if halted(task.Status.State) {
 		v.question = &task.Status
 	}
 	v.putAll(task.Artifacts)
@@ -103,12 +103,12 @@ func sameMessage(a, b *a2a.Message) bool {
 	return a == b || a != nil && b != nil && a.ID == b.ID && parts.MessageText(a) == parts.MessageText(b)
 }
 
-// isFinal reports whether applying an event would give the view a final state.
-func (v *view) isFinal(event a2a.Event) bool {
+// halts reports whether applying an event would show the task as halted.
+func (v *view) halts(event a2a.Event) bool {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	task, isSnapshot := event.(*a2a.Task)
-	return finalState(stateOf(event)) && (!isSnapshot || !v.isQuestion(task.Status))
+	return halted(stateOf(event)) && (!isSnapshot || !v.isQuestion(task.Status))
 }
 
 func stateOf(event a2a.Event) a2a.TaskState {
@@ -166,7 +166,7 @@ func (v *view) setStatus(status a2a.TaskStatus) {
 		}
 	case status.Message != nil:
 		update.Status = parts.MessageText(status.Message)
-	case !finalState(previous.State) && (!finalState(status.State) || status.State.Terminal() && status.State != a2a.TaskStateCompleted):
+	case !halted(previous.State) && (!halted(status.State) || status.State.Terminal() && status.State != a2a.TaskStateCompleted):
 		// Some agents give the reason first and then fail without a word. On
 		// success the last progress line would only pose as the answer.
 		status.Message = previous.Message
@@ -268,7 +268,7 @@ func (v *view) notify(update Update) {
 	}
 }
 
-// report gives the task as it stands. If its state is not final, why says what
+// report gives the task as it stands. If it has not halted, why says what
 // stopped the wait. The Watch gets no further updates.
 func (v *view) report(why error) *result.Report {
 	v.mu.Lock()
@@ -280,7 +280,7 @@ func (v *view) report(why error) *result.Report {
 		report.Outcome = result.Message
 	case report.State.Terminal():
 		report.Outcome = result.Task
-	case finalState(report.State):
+	case halted(report.State):
 		report.Outcome = result.Interrupted
 	default:
 		for i, artifact := range report.Artifacts {

@@ -46,7 +46,7 @@ func TestBrokenStreamIsPickedUp(t *testing.T) {
 		"from a subscription that has no snapshot":      append(finish[:2:2], junk(chunk("3"), status(a2a.TaskStateCompleted))...),
 		"from a subscription that drops a chunk": append(finish[:2:2],
 			junk(snapshotOf(a2a.TaskStateWorking, "1"), chunk("3"), status(a2a.TaskStateCompleted))...),
-		"from a final snapshot that comes in instalments": append(finish[:2:2], junk(snapshotOf(a2a.TaskStateCompleted, "1"), chunk("23"))...),
+		"from a last snapshot that comes in instalments": append(finish[:2:2], junk(snapshotOf(a2a.TaskStateCompleted, "1"), chunk("23"))...),
 	} {
 		for how, stop := range map[string]fake.Step{"cut": fake.Cut(), "ended": fake.End(), "garbled": fake.Junk("data: {\n\n")} {
 			t.Run(how+" and picked up "+name, func(t *testing.T) {
