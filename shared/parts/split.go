@@ -3,6 +3,7 @@ package parts
 import (
 	"encoding/base64"
 	"encoding/json"
+	"math"
 	"unicode/utf8"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -135,7 +136,7 @@ func cut(part *a2a.Part, limit int) []*a2a.Part {
 	switch content := part.Content.(type) {
 	case a2a.Text:
 		for len(content) > 0 {
-			n := textThatFits(string(content), room)
+			n, _ := FitText(string(content), room)
 			add(content[:n], nil)
 			content = content[n:]
 		}
@@ -174,21 +175,21 @@ func valueSize(v any) int {
 }
 
 func textSize(text string) int {
-	size := 0
-	for _, r := range text {
-		size += runeSize(r)
-	}
+	_, size := FitText(text, math.MaxInt)
 	return size
 }
 
-// textThatFits returns the length of the longest prefix that encodes to room bytes.
-func textThatFits(text string, room int) int {
+// FitText returns the length of the longest start of text that takes at most room
+// bytes in a JSON string, and the bytes that it takes. It stops between characters.
+func FitText(text string, room int) (length, size int) {
 	for i, r := range text {
-		if room -= runeSize(r); room < 0 {
-			return i
+		more := runeSize(r)
+		if size+more > room {
+			return i, size
 		}
+		size += more
 	}
-	return len(text)
+	return len(text), size
 }
 
 // runeSize is the most that encoding/json writes for r in a string.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/ambassy/ambassy/shared/parts"
 	"github.com/ambassy/ambassy/shared/safetext"
 )
 
@@ -96,7 +97,7 @@ const morePages = "The result goes on: make the next call for the rest."
 
 func (ps *Pages) page(at Cursor, limit, imageRoom int) *Result {
 	meaning, next := ps.advice()
-	errorBytes, _ := fit(ps.Error, max(limit/4, 512))
+	errorBytes, _ := parts.FitText(ps.Error, max(limit/4, 512))
 	result := &Result{
 		IDs: ps.IDs, Outcome: ps.Outcome, State: ps.State, failed: ps.Failed(),
 		Error: safetext.Head(ps.Error, errorBytes), Note: sentences(ps.Note, meaning), Next: next,
@@ -146,16 +147,16 @@ func (b *builder) take(p piece, offset int) (taken int, finished bool) {
 	var cost int
 	switch p.kind {
 	case kindText:
-		taken, cost = fit(rest, room)
+		taken, cost = parts.FitText(rest, room)
 	case kindData:
-		taken, cost = fit(rest, room)
+		taken, cost = parts.FitText(rest, room)
 		if taken < len(rest) && b.used {
 			// On a page of its own it may stay whole. If not, its pieces come
 			// before the whole values of their page, so the order is never in doubt.
 			return 0, false
 		}
 	case kindTextFile: // shown in the text and again as a resource
-		taken, cost = fit(rest, room/2)
+		taken, cost = parts.FitText(rest, room/2)
 		cost *= 2
 	case kindBinaryFile:
 		taken = min(len(rest), room/4*3)

@@ -93,30 +93,10 @@ func isImage(part *a2a.Part) bool {
 
 func label(text string) string { return safetext.Shorten(text, maxLabelBytes) }
 
-// fit returns how many bytes of text fit into room once JSON has escaped them,
-// and what they cost. It stops between characters.
-func fit(text string, room int) (n, cost int) {
-	for n < len(text) {
-		r, size := utf8.DecodeRuneInString(text[n:])
-		escaped := size
-		switch {
-		case r == '"' || r == '\\' || r == '\n' || r == '\r' || r == '\t':
-			escaped = 2
-		case r < ' ' || r == '<' || r == '>' || r == '&' || r == '\u2028' || r == '\u2029' || r == utf8.RuneError:
-			escaped = 6
-		}
-		if cost+escaped > room {
-			break
-		}
-		n, cost = n+size, cost+escaped
-	}
-	return n, cost
-}
-
 // jsonSize is what strings cost in JSON.
 func jsonSize(texts ...string) (total int) {
 	for _, text := range texts {
-		_, cost := fit(text, 6*len(text))
+		_, cost := parts.FitText(text, 6*len(text))
 		total += cost
 	}
 	return total
