@@ -125,3 +125,18 @@ func TestTheCommandsBeforeAnyBridgeHasRun(t *testing.T) {
 		}
 	}
 }
+
+// An operator may carry on in an old conversation's folder, by naming it as ACP_CWD.
+func TestPruneWithNoBridgeKeepsTheWorkspaceThatIsACPCWD(t *testing.T) {
+	r := harness.New(t)
+	bridge, _ := r.ACPBridge(acpagent.Script{})
+	bridge.A2A().Send(acpagent.Prompt(acpagent.PutFile("work.txt", "mine")), harness.InContext("old")).Want(completed)
+	bridge.Stop()
+	folder := conversations(t, r, bridge)["old"].Workspace
+
+	got := r.Run("acpbridge", bridge.Env.With(harness.Env{"ACP_CWD": folder}), "prune", "--older-than", "0s")
+	equal(t, "whether the operator's file is left", exists(filepath.Join(folder, "work.txt")), true)
+	if got.Code != 1 || !strings.Contains(got.Stderr, "is kept, since ACP_CWD") {
+		t.Errorf("prune did not say why it kept the folder: %+v", got)
+	}
+}

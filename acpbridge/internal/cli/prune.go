@@ -79,9 +79,13 @@ func pruneAlone(ctx context.Context, cfg *settings.Config, request retention.Req
 	if !sqlite.Exists(cfg.Dir()) {
 		return retention.Report{}, nil
 	}
-	workspaces, err := workspace.New(workspace.Config{Dir: cfg.Dir()})
+	spec, err := cfg.Spec(ctx) // its source may lie in an old workspace, which must then stay
 	if err != nil {
-		return retention.Report{}, err
+		return retention.Report{}, service.Usagef("%w", err)
+	}
+	workspaces, err := workspace.New(workspace.Config{Dir: cfg.Dir(), Source: spec.Source})
+	if err != nil {
+		return retention.Report{}, service.Usagef("%w", err)
 	}
 	store, err := sqlite.Open(ctx, cfg.Dir(), cfg.Agent)
 	if err != nil {
