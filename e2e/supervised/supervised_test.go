@@ -60,12 +60,12 @@ func TestChainRecoversFromEachKill(t *testing.T) {
 	}
 	useTheChain()
 
-	for _, victim := range services {
-		pid := s.pids(victim.name)[0]
+	for _, killed := range services {
+		pid := s.pids(killed.name)[0]
 		children := harness.Descendants(pid)
 		s.signal(pid, syscall.SIGKILL)
 		harness.AwaitGone(t, children...)
-		s.await(victim.name, 2, victim.ready)
+		s.await(killed.name, 2, killed.ready)
 		useTheChain()
 	}
 

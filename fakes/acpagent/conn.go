@@ -44,7 +44,7 @@ type conn struct {
 	in     io.Reader
 	record *recorder
 	done   <-chan struct{} // the agent has ended
-	deaf   atomic.Bool
+	unread atomic.Bool
 
 	writing sync.Mutex
 	out     io.WriteCloser
@@ -61,11 +61,11 @@ type pendingCall struct {
 	answer chan message
 }
 
-// Read drops what it got once the agent is deaf. A read is under way by then,
+// Read drops what it got after a StopReading step. A read is under way by then,
 // so one more buffer leaves the pipe.
 func (c *conn) Read(p []byte) (int, error) {
 	n, err := c.in.Read(p)
-	if c.deaf.Load() {
+	if c.unread.Load() {
 		pause(c.done, longestStall)
 		return 0, io.EOF
 	}

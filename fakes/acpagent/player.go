@@ -168,11 +168,11 @@ func (pl *player) do(ctx context.Context, s spec) bool {
 		head, tail := pl.chunkLine()
 		_ = p.conn.write(slices.Concat(head, bytes.Repeat([]byte("x"), max(s.Count, 0)), tail))
 	case "stopReading":
-		p.conn.deaf.Store(true)
+		p.conn.unread.Store(true)
 	case "closeStdout":
 		_ = p.conn.out.Close()
 	case "ignoreShutdown":
-		p.stubborn.Store(true)
+		p.ignoresShutdown.Store(true)
 		p.ignoreTERM()
 	case "exit":
 		p.exit(s.Code)

@@ -33,8 +33,8 @@ type process struct {
 	halt       func(code int)
 	ignoreTERM func()
 
-	stubborn      atomic.Bool
-	authenticated atomic.Bool
+	ignoresShutdown atomic.Bool
+	authenticated   atomic.Bool
 
 	mu       sync.Mutex // guards sessions and all that is in them
 	sessions map[string]*session
@@ -59,7 +59,7 @@ func (p *process) run() {
 	p.record.add(Entry{Kind: KindStart, Args: os.Args, Env: os.Environ(), Cwd: cwd})
 	p.newPlayer(nil, nil).play(p.ctx, p.script.OnSpawn)
 	p.conn.serve(p.handle)
-	if p.stubborn.Load() {
+	if p.ignoresShutdown.Load() {
 		p.record.add(Entry{Kind: KindMark, Text: "ignored the end of input"})
 		pause(p.ctx.Done(), longestLinger)
 	}

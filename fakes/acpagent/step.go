@@ -193,7 +193,7 @@ func Junk(line string) Step { return Step{spec{Do: "junk", Text: line}} }
 // Oversize sends one valid answer chunk whose text is size bytes long.
 func Oversize(size int) Step { return Step{spec{Do: "oversize", Count: size}} }
 
-// StopReading makes the agent deaf: its input fills up, and it never sees the end of it.
+// StopReading lets the input fill up, and the agent never sees the end of it.
 func StopReading() Step { return Step{spec{Do: "stopReading"}} }
 
 // CloseStdout closes the agent's output and leaves it running.
@@ -205,8 +205,8 @@ func IgnoreShutdown() Step { return Step{spec{Do: "ignoreShutdown"}} }
 // Exit ends the process at once.
 func Exit(code int) Step { return Step{spec{Do: "exit", Code: code}} }
 
-// Crash writes its last words to standard error, and exits with code 1.
-func Crash(lastWords string) Step { return Steps(Stderr(lastWords), Exit(1)) }
+// Crash writes a line to standard error, and exits with code 1.
+func Crash(line string) Step { return Steps(Stderr(line), Exit(1)) }
 
 // handlesCancel says whether a turn deals with session/cancel itself. That is
 // decided before the turn starts, so a quick cancel cannot overtake the step.

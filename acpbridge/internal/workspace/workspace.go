@@ -34,7 +34,7 @@ const (
 	workName     = "work"
 	privateName  = "private"
 	reportedName = "reported"
-	baselineName = "ledger"
+	baselineName = "ledger" // stored workspaces have this name
 )
 
 // ErrGone is wrapped when a recorded workspace can no longer be used. The conversation needs a new one.

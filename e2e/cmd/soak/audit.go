@@ -66,7 +66,7 @@ func (e *endedTasks) agrees(source string, found map[a2a.TaskID][]a2a.TaskState)
 
 // audit compares the ended tasks with acpbridge's store and its log.
 func (s *soak) audit() error {
-	ctx, cancel := context.WithTimeout(s.t.Context(), patience)
+	ctx, cancel := context.WithTimeout(s.t.Context(), waitTimeout)
 	defer cancel()
 	listed := map[a2a.TaskID][]a2a.TaskState{}
 	for request, more := (&a2a.ListTasksRequest{PageSize: 100, HistoryLength: new(0)}), true; more; {

@@ -46,7 +46,7 @@ func (c *conversation) talk(ctx context.Context, all *massCancel, end time.Time)
 
 // take plays a scenario, and holds all that was seen of its task against the stored one.
 func (c *conversation) take(ctx context.Context, s scenario) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, waitTimeout)
 	defer cancel()
 	c.turns++
 	t := newTurn(c)

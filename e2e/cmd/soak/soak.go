@@ -18,8 +18,8 @@ import (
 	"github.com/ambassy/ambassy/fakes/acpagent"
 )
 
-// patience bounds each turn and each wait. Only a hang should reach it.
-const patience = 3 * time.Minute
+// waitTimeout bounds each turn and each wait. Only a hang should reach it.
+const waitTimeout = 3 * time.Minute
 
 type soak struct {
 	options
@@ -71,7 +71,7 @@ func (s *soak) start() {
 		"LOG_MAX_FILES": "1000", // the audit reads them all
 	})
 	s.tap = s.fixture.Wiretap(s.bridge.URL)
-	s.mcp = s.fixture.MCPBridge(s.tap.URL, harness.Env{"MCP_REQUEST_TIMEOUT_MS": patience.String()})
+	s.mcp = s.fixture.MCPBridge(s.tap.URL, harness.Env{"MCP_REQUEST_TIMEOUT_MS": waitTimeout.String()})
 	s.a2a = s.tap.A2A()
 	s.bridge.AwaitReady()
 }

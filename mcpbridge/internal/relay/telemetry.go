@@ -60,7 +60,7 @@ func (r *Relay) logReport(event string, started time.Time, report *result.Report
 
 	agent := report.Agent
 	if !slices.Contains(r.Agents.Aliases(), agent) {
-		agent = "" // a caller must not be able to mint labels
+		agent = "" // a caller must not be able to add labels
 	}
 	calls.WithLabelValues(event, agent, outcome, string(report.State)).Inc()
 }

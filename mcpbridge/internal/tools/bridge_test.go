@@ -28,8 +28,8 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// patience is a deadline that only a hang reaches.
-const patience = time.Minute
+// waitTimeout is a deadline that only a hang reaches.
+const waitTimeout = time.Minute
 
 type args = map[string]any
 
@@ -72,23 +72,23 @@ func start(t *testing.T, script a2aagent.Script, edits ...func(*setup)) (*bridge
 
 func newBridge(t *testing.T, targets []upstream.Target, edits ...func(*setup)) *bridge {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), waitTimeout)
 	t.Cleanup(cancel)
 	r := &bridge{t: t, ctx: ctx, progress: make(chan string, 1000)}
 	s := setup{targets: targets, requestDir: t.TempDir(), maxWaiting: 100, relay: relay.Options{
 		Log:     zerolog.New(&r.log),
-		Silence: patience, MaxResultBytes: 40000,
+		Silence: waitTimeout, MaxResultBytes: 40000,
 		RetryPause: time.Millisecond,
 	}}
 	for _, edit := range edits {
 		edit(&s)
 	}
-	s.relay.Upstream = upstream.Options{Targets: s.targets, DiscoveryTimeout: patience, RequestTimeout: patience, Transport: s.transport}
+	s.relay.Upstream = upstream.Options{Targets: s.targets, DiscoveryTimeout: waitTimeout, RequestTimeout: waitTimeout, Transport: s.transport}
 	s.relay.Requests = state.OpenRequests(s.requestDir, func(err error) { t.Error(err) })
 	r.relay = relay.New(s.relay)
 	t.Cleanup(func() { r.relay.Close(t.Context()) })
 	r.server = NewServer(r.relay, Options{
-		Name: "test", Version: "1", Heartbeat: patience, MaxWaiting: s.maxWaiting,
+		Name: "test", Version: "1", Heartbeat: waitTimeout, MaxWaiting: s.maxWaiting,
 		Notify: func(_ context.Context, _ string, params map[string]any) error {
 			r.progress <- params["message"].(string)
 			return nil

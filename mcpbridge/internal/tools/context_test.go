@@ -20,7 +20,7 @@ func callEveryTool(ctx context.Context, t *testing.T, binding a2a.TransportProto
 		OnSend:      fake.Always(fake.Task(), fake.End(), fake.Wait("subscribed"), fake.Status(a2a.TaskStateInputRequired, "Well?")),
 		OnSubscribe: fake.Always(fake.Open("subscribed"), fake.Follow()),
 	}, edits...)
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, waitTimeout)
 	defer cancel()
 	r.callIn(ctx, "a2a_ask", hello, nil).is(t, "interrupted INPUT_REQUIRED")
 	r.callIn(ctx, "a2a_task", nil, nil).is(t, "", "task-1")

@@ -110,9 +110,9 @@ func (h *handlers) card(ctx context.Context, request mcp.CallToolRequest) struct
 // await runs an operation that may wait: within MaxWaiting, and with progress
 // if the client gave a token for it.
 func (h *handlers) await(ctx context.Context, request mcp.CallToolRequest, call relay.Call, operation func(context.Context, relay.Call) *result.Report) *result.Result {
-	crowded := h.waiting.Add(1) > int64(h.MaxWaiting) && call.Wait > 0
+	overLimit := h.waiting.Add(1) > int64(h.MaxWaiting) && call.Wait > 0
 	defer h.waiting.Add(-1)
-	if crowded {
+	if overLimit {
 		call.Wait = 0
 	}
 	if meta := request.Params.Meta; meta != nil && meta.ProgressToken != nil && call.Wait > 0 {
@@ -124,7 +124,7 @@ func (h *handlers) await(ctx context.Context, request mcp.CallToolRequest, call 
 		call.Watch = p.watch
 	}
 	report := operation(ctx, call)
-	if crowded && report.Outcome == result.Running && report.Note == "" {
+	if overLimit && report.Outcome == result.Running && report.Note == "" {
 		report.Note = "Too many calls are waiting, so this one did not."
 	}
 	return h.relay.FirstPage(report)

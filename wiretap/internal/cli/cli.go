@@ -85,9 +85,9 @@ func (f *flags) serve(ctx context.Context, rt *service.Runtime, cfg *settings.Co
 		Drain: func(grace context.Context) error {
 			// Half the time is for exchanges to end by themselves, as they will if the
 			// agent is stopping too. The rest is for telling the others why they end.
-			patience, cancel := context.WithTimeout(grace, cfg.ShutdownTimeout.Duration()/2)
+			half, cancel := context.WithTimeout(grace, cfg.ShutdownTimeout.Duration()/2)
 			defer cancel()
-			forward.Stop(patience)
+			forward.Stop(half)
 			return nil
 		},
 	})

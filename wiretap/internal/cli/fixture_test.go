@@ -27,11 +27,11 @@ func TestMain(m *testing.M) {
 }
 
 const (
-	patience  = time.Minute
-	cardPath  = "/.well-known/agent-card.json"
-	sendBody  = `{"jsonrpc":"2.0","id":1,"method":"SendStreamingMessage","params":{"message":{"parts":[{"text":"hello"}]}}}`
-	taskFrame = `data: {"result":{"task":{"id":"t1","contextId":"c1","status":{"state":"TASK_STATE_SUBMITTED"}}}}` + "\n\n"
-	doneFrame = `data: {"result":{"statusUpdate":{"taskId":"t1","status":{"state":"TASK_STATE_COMPLETED"}}}}` + "\n\n"
+	waitTimeout = time.Minute
+	cardPath    = "/.well-known/agent-card.json"
+	sendBody    = `{"jsonrpc":"2.0","id":1,"method":"SendStreamingMessage","params":{"message":{"parts":[{"text":"hello"}]}}}`
+	taskFrame   = `data: {"result":{"task":{"id":"t1","contextId":"c1","status":{"state":"TASK_STATE_SUBMITTED"}}}}` + "\n\n"
+	doneFrame   = `data: {"result":{"statusUpdate":{"taskId":"t1","status":{"state":"TASK_STATE_COMPLETED"}}}}` + "\n\n"
 )
 
 // A fixture is wiretap, run in this process as its command line would run it.
@@ -56,7 +56,7 @@ func start(t *testing.T, agent http.HandlerFunc, options ...string) *fixture {
 func startAt(t *testing.T, target string, options ...string) *fixture {
 	t.Helper()
 	r := &fixture{t: t, state: t.TempDir(), client: &http.Client{
-		Timeout: patience, Transport: &http.Transport{DisableCompression: true},
+		Timeout: waitTimeout, Transport: &http.Transport{DisableCompression: true},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
 	narration, stderr := io.Pipe()
@@ -150,7 +150,7 @@ func (r *fixture) dial(text string) net.Conn {
 		r.t.Fatal(err)
 	}
 	r.t.Cleanup(func() { _ = conn.Close() })
-	_ = conn.SetDeadline(time.Now().Add(patience))
+	_ = conn.SetDeadline(time.Now().Add(waitTimeout))
 	_, _ = io.WriteString(conn, text)
 	return conn
 }
@@ -204,7 +204,7 @@ func await(t *testing.T, event <-chan struct{}, what string) {
 	t.Helper()
 	select {
 	case <-event:
-	case <-time.After(patience):
+	case <-time.After(waitTimeout):
 		t.Fatal("still waiting for", what)
 	}
 }

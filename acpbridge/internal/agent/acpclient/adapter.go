@@ -81,8 +81,8 @@ type Adapter struct {
 
 const (
 	stderrTailBytes = 2000
-	// exitPatience is how long an agent gets to exit by itself after its input or output has closed.
-	exitPatience = time.Second
+	// exitTimeout is how long an agent gets to exit by itself after its input or output has closed.
+	exitTimeout = time.Second
 )
 
 // Start spawns the agent and makes its session ready for a prompt. On failure no
@@ -171,7 +171,7 @@ func (a *Adapter) abort(cause error) {
 }
 
 func (a *Adapter) awaitExit(ctx context.Context) (exited bool) {
-	timer := time.NewTimer(min(exitPatience, a.cfg.ForceKillAfter))
+	timer := time.NewTimer(min(exitTimeout, a.cfg.ForceKillAfter))
 	defer timer.Stop()
 	select {
 	case <-a.process.Exited():

@@ -93,15 +93,15 @@ func (a *Adapter) enforceCancel(ctx context.Context) (turnEnded func()) {
 // Updates do not say which prompt they belong to, so it makes round trips until one
 // is quiet: what the agent wrote before its answer, "no such method", is read by then.
 func (a *Adapter) drain(ctx context.Context) {
-	const closeBehind, patience = time.Second, time.Second
+	const closeBehind, tripTimeout = time.Second, time.Second
 	if time.Since(a.turnEnded) > closeBehind {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, 10*patience)
+	ctx, cancel := context.WithTimeout(ctx, 10*tripTimeout)
 	defer cancel()
 	for heard := (time.Time{}); !heard.Equal(a.LastHeard()) && ctx.Err() == nil; {
 		heard = a.LastHeard()
-		trip, cancel := context.WithTimeout(ctx, patience)
+		trip, cancel := context.WithTimeout(ctx, tripTimeout)
 		_, _ = request[json.RawMessage](trip, a.wire, &call{method: "_ambassy/sync", params: struct{}{}})
 		cancel()
 	}

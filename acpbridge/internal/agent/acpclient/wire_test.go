@@ -21,7 +21,7 @@ const burst = 2 * maxRequests
 
 // flood plays an agent that sends a burst of requests and then ends its output. It
 // returns the agent's input. broken gets the first reason for which the wire broke.
-func flood(t *testing.T, patience time.Duration, handle handler, broken func(error)) (answers *os.File) {
+func flood(t *testing.T, writeTimeout time.Duration, handle handler, broken func(error)) (answers *os.File) {
 	t.Helper()
 	answers, stdin, err := os.Pipe()
 	if err != nil {
@@ -32,7 +32,7 @@ func flood(t *testing.T, patience time.Duration, handle handler, broken func(err
 		fmt.Fprintf(&requests, `{"jsonrpc":"2.0","id":%d,"method":"m"}`+"\n", id)
 	}
 	var first sync.Once
-	w := newWire(stdin, strings.NewReader(requests.String()), patience, peer{
+	w := newWire(stdin, strings.NewReader(requests.String()), writeTimeout, peer{
 		accept: func(string) handler { return handle },
 		broken: func(err error) { first.Do(func() { broken(err) }) },
 	})
