@@ -1,5 +1,9 @@
 // Package supervise is the "service" command: it hands a service to systemd,
 // launchd or supervisord, and asks after it. The units are the files in units/.
+//
+// kardianos/service v1.3.0 does not fit. It cannot print a unit or install over one,
+// knows no supervisord, ignores XDG_CONFIG_HOME, and leaves % and $ in a path for
+// systemd to expand.
 package supervise
 
 import (
