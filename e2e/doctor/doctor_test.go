@@ -45,6 +45,7 @@ func TestEachFailureComesWithItsFix(t *testing.T) {
 	file, tools := filepath.Join(t.TempDir(), "file"), t.TempDir()
 	for path, content := range map[string]string{
 		file:                                     "",
+		filepath.Join(tools, "no-interpreter"):   "#!/no/such/interpreter\n",
 		filepath.Join(tools, "node"):             "#!/bin/sh\necho v18.0.0\n",
 		filepath.Join(tools, "claude-agent-acp"): "#!/usr/bin/env node\n",
 	} {
@@ -70,6 +71,7 @@ func TestEachFailureComesWithItsFix(t *testing.T) {
 		"logged out":  {script: fake.Script{OnNewSession: []fake.Step{fake.AuthRequired()}}, want: `FAIL +login .*not logged in`},
 		"confinement": {env: harness.Env{"ACP_CONFINE": "require", "PATH": t.TempDir()}, want: `FAIL +confinement .*(bubblewrap|Linux)`},
 		"handshake":   {script: fake.Script{OnSpawn: []fake.Step{fake.Crash("no \x1b[31mconfig")}}, want: `FAIL +handshake .*no \\x1b.31mconfig.*fix: run`},
+		"no spawn":    {env: harness.Env{"ACP_COMMAND": filepath.Join(tools, "no-interpreter")}, want: `FAIL +handshake .*could not be started.*fix: run`},
 		"asking mode": {env: harness.Env{"ACP_MODE": "careful"}, want: `FAIL +asking mode .*auto, default.*fix: set ACP_MODE`},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -81,5 +83,16 @@ func TestEachFailureComesWithItsFix(t *testing.T) {
 				t.Errorf("exit code %d, want 1 and %q in:\n%s%s", out.Code, c.want, out.Stdout, out.Stderr)
 			}
 		})
+	}
+}
+
+// A supervisor does not restart a service that exits with 2.
+func TestAStartThatOnlyTheOperatorCanMendExitsWith2(t *testing.T) {
+	f := harness.New(t)
+	file := filepath.Join(f.Dir, "file")
+	harness.Check(t, os.WriteFile(file, nil, 0o600))
+	out := f.Run("acpbridge", f.FakeAgent(fake.Script{}).Env().With(harness.Env{"PORT": "0", "STATE_DIR": filepath.Join(file, "state")}))
+	if out.Code != 2 || !strings.Contains(out.Stderr, "STATE_DIR") {
+		t.Errorf("exit code %d: %s", out.Code, out.Stderr)
 	}
 }

@@ -91,13 +91,13 @@ func (b *bridge) tryAdapter(ctx context.Context, say func(string, finding)) {
 	case err == nil:
 		say("handshake", good.because("%s speaks ACP version 1", cmp.Or(name, "the adapter")))
 		say("asking mode", good.because("%s", cmp.Or(agent.Mode, "none to set: this agent always asks")))
-	case failure == nil: // no adapter ran
-		say("handshake", bad.because("%v", err))
+	case failure == nil && !errors.Is(err, acpclient.ErrSpawn):
+		say("workspaces", bad.because("%v", err))
 	case errors.Is(err, acpclient.ErrLogin):
 		say("login", bad.because("%v", err))
 	case agent.Name != profile.Custom:
 		say("handshake", bad.because("%v\nfix: acpbridge install-adapter, which installs the tested version, %s", err, agent.Version))
-	case failure.Step == acpclient.StepMode:
+	case failure != nil && failure.Step == acpclient.StepMode:
 		say("asking mode", bad.because("%v\nfix: set ACP_MODE to the mode in which this agent asks", err))
 	default:
 		say("handshake", bad.because("%v\nfix: run %s by hand; it must speak ACP on standard input and output", err, b.command))

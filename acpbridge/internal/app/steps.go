@@ -52,7 +52,11 @@ func (g grade) because(format string, args ...any) finding {
 func operatorsFault(err error) (finding, error) { return finding{}, service.Usagef("%w", err) }
 
 func (b *bridge) checkState(context.Context) (finding, error) {
-	return tryWriting("STATE_DIR", b.cfg.Dir())
+	found, err := tryWriting("STATE_DIR", b.cfg.Dir())
+	if err != nil {
+		return operatorsFault(err)
+	}
+	return found, nil
 }
 
 // checkLogs stops no start: a bridge works without its log.

@@ -93,7 +93,7 @@ func Start(ctx context.Context, cfg Config, opts Options) (*Adapter, error) {
 	defer cancel()
 	process, err := keeper.Start(ctx, opts.Command)
 	if err != nil {
-		err = fmt.Errorf("the agent could not be started: %w", err)
+		err = fmt.Errorf("%w: %w", ErrSpawn, err)
 		opts.Events.Emit(telemetry.HandshakeFailed{Step: "spawn", Err: err})
 		return nil, err
 	}

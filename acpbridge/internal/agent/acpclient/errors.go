@@ -12,6 +12,9 @@ import (
 // ErrLogin is wrapped by the error of an agent that is not logged in.
 var ErrLogin = errors.New("the agent is not logged in")
 
+// ErrSpawn is wrapped by the error of an agent whose program could not be run.
+var ErrSpawn = errors.New("the agent could not be started")
+
 // StartError is the failure of an agent that was spawned but never became ready.
 type StartError struct {
 	// Step is the ACP method that failed, or the choice of model or mode.
