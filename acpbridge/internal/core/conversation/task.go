@@ -193,6 +193,9 @@ func (t *Task) takeTurn(ctx context.Context, message []*a2a.Part) (turn.Result, 
 		m.cfg.Store.SaveConversationSoon(context.WithoutCancel(ctx), record)
 		t.report.AddTurn(result.Outcome, result.Usage, record.Budget)
 	}
+	if result.AdapterStops {
+		_ = instance.Wait(context.WithoutCancel(ctx)) // the task ends when the processes are gone
+	}
 	return result, nil
 }
 

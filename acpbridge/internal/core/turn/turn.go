@@ -56,6 +56,8 @@ type Result struct {
 	// Usage is the turn's own. IdleUSD is what the agent had spent since its last turn.
 	Usage   domain.Budget
 	IdleUSD float64
+	// AdapterStops says that the turn failed along with its adapter.
+	AdapterStops bool
 	// Unanswered is a question that outlived the turn.
 	Unanswered *Question
 }
@@ -128,7 +130,7 @@ func Run(ctx context.Context, cfg Config, r Request) (result Result) {
 	t.Events.Emit(telemetry.TurnEnded{
 		StopReason: string(response.StopReason), Usage: result.Usage, Took: time.Since(start), Failed: stopped == nil && failure != nil,
 	})
-	t.stopUnfitAdapter(stopped, err)
+	result.AdapterStops = t.stopUnfitAdapter(stopped, err)
 
 	switch {
 	case unanswered != nil:
@@ -159,7 +161,7 @@ func (t *turn) causes(stopped, promptErr error) (_, failure error) {
 }
 
 // stopUnfitAdapter evicts an adapter that should not be used again.
-func (t *turn) stopUnfitAdapter(stopped, promptErr error) {
+func (t *turn) stopUnfitAdapter(stopped, promptErr error) (stops bool) {
 	i := t.Instance
 	switch {
 	case errors.Is(promptErr, acpclient.ErrLogin):
@@ -167,10 +169,7 @@ func (t *turn) stopUnfitAdapter(stopped, promptErr error) {
 	case stopped != nil && i.Adapter.Profile.CancelLeavesCommands && t.toolIsOpen():
 		i.Evict("cancelled")
 	}
-	// A task that ends along with its adapter does so when the processes are gone.
-	if (stopped != nil || promptErr != nil) && (!i.Adapter.Alive() || i.Reason() != "") {
-		_ = i.Wait(context.WithoutCancel(t.ctx))
-	}
+	return (stopped != nil || promptErr != nil) && (!i.Adapter.Alive() || i.Reason() != "")
 }
 
 // usageOf is what one turn used. The agent is not trusted to count upward.
