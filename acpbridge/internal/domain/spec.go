@@ -8,7 +8,7 @@ type Spec struct {
 	Agent  string `json:"agent"`
 	Model  string `json:"model"` // "" for the agent's own choice
 	Source Source `json:"source"`
-	Rights Rights `json:"rights"`
+	Rights Rights `json:"rights,omitzero"` // zero until the first turn of a conversation from schema 1
 }
 
 // Under returns the spec with which a stored conversation goes on, given the one
