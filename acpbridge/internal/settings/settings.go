@@ -10,6 +10,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/profile"
+	"github.com/ambassy/ambassy/acpbridge/internal/confine/egress"
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/acpbridge/internal/policy"
 	"github.com/ambassy/ambassy/shared/a2aserver"
@@ -32,6 +33,7 @@ type Config struct {
 	Confine      string       `envconfig:"ACP_CONFINE" default:"auto" oneof:"auto,require,off" desc:"Whether the agent runs in a sandbox. With auto it does where bubblewrap works. With require the bridge refuses to start elsewhere."`
 	ConfineWrite config.Paths `envconfig:"ACP_CONFINE_WRITE" desc:"Further paths that a confined agent may write."`
 	ConfineHide  config.Paths `envconfig:"ACP_CONFINE_HIDE" desc:"Further paths that a confined agent cannot see."`
+	Network      egress.Hosts `envconfig:"ACP_NETWORK" desc:"Hosts that a confined agent may reach besides its model: a list of name, name:port, *.name, and packages for the usual package registries. With open it has this machine's whole network."`
 
 	AllowExecute    domain.Execute  `envconfig:"ACP_ALLOW_EXECUTE" section:"what the agent may do" default:"auto" oneof:"auto,true,false" desc:"Whether the agent may run any command and fetch. With auto it may only in a workspace that the bridge made, and not if it is both unconfined and served beyond loopback."`
 	AllowCommands   policy.Commands `envconfig:"ACP_ALLOW_COMMANDS" desc:"Commands that the agent may run whatever ACP_ALLOW_EXECUTE says, such as go test,git status."`

@@ -98,7 +98,7 @@ func Start(ctx context.Context, cfg Config, opts Options) (*Adapter, error) {
 		return nil, err
 	}
 	opts.Events.Emit(telemetry.AdapterSpawned{
-		PID: process.PID(), Command: opts.Command.Argv[0], Dir: opts.Command.Dir, Confined: len(opts.Command.Wrapper) > 0,
+		PID: process.PID(), Command: opts.Command.Argv[0], Dir: opts.Command.Dir, Confined: opts.Command.Sandbox != nil,
 	})
 
 	a := &Adapter{

@@ -65,7 +65,7 @@ func TestAFolderThatAnotherProgramHasLockedIsNotWaitedForWithoutEnd(t *testing.T
 	w.must(syscall.Flock(int(held.Fd()), syscall.LOCK_EX))
 	launcher := w.launcher()
 	synctest.Test(t, func(t *testing.T) {
-		_, err = launcher.Prepare(t.Context(), w.spec(domain.Shared), w.at("repo"), w.at("state/private"))
+		_, err = launcher.Prepare(t.Context(), w.spec(domain.Shared), w.at("repo"), w.at("state/private"), nil)
 	})
 	w.wantError(err, "another program", w.at("repo"))
 }

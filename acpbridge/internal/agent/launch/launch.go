@@ -13,6 +13,7 @@ import (
 
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/profile"
 	"github.com/ambassy/ambassy/acpbridge/internal/confine/bwrap"
+	"github.com/ambassy/ambassy/acpbridge/internal/confine/egress"
 )
 
 // The values of ACP_CONFINE.
@@ -30,9 +31,10 @@ type Config struct {
 	PassEnv []string // ACP_PASS_ENV
 	Environ []string // the bridge's environment and env file, as NAME=value
 
-	Confine string   // ACP_CONFINE
-	Write   []string // ACP_CONFINE_WRITE
-	Hide    []string // ACP_CONFINE_HIDE
+	Confine string       // ACP_CONFINE
+	Write   []string     // ACP_CONFINE_WRITE
+	Hide    []string     // ACP_CONFINE_HIDE
+	Network egress.Hosts // ACP_NETWORK
 
 	StateDir string   // STATE_DIR itself, not this agent's folder in it
 	Own      []string // the bridge's other files: LOG_DIR, the env file, the TLS key
@@ -79,6 +81,9 @@ func (l *Launcher) Profile() profile.Profile { return l.cfg.Profile }
 
 // Confined reports whether adapters and their terminals run under bubblewrap.
 func (l *Launcher) Confined() bool { return l.unconfined == "" }
+
+// ownNetwork reports whether a sandbox gets a network namespace.
+func (l *Launcher) ownNetwork() bool { return l.sealed() }
 
 // WhyUnconfined says why the agent is not confined and how to change that. It is
 // empty if the agent is confined.

@@ -12,8 +12,14 @@ import (
 
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/launch"
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/profile"
+	"github.com/ambassy/ambassy/acpbridge/internal/confine/keeper"
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 )
+
+func TestMain(m *testing.M) {
+	keeper.KeeperMain()
+	m.Run()
+}
 
 // world is an operator's machine in a temporary folder.
 type world struct {
@@ -82,7 +88,7 @@ func (w *world) spec(kind domain.SourceKind) domain.Spec {
 }
 
 func (w *world) prepare(kind domain.SourceKind, dir, private string) (*launch.Sandbox, error) {
-	return w.launcher().Prepare(w.Context(), w.spec(kind), dir, w.at(private))
+	return w.launcher().Prepare(w.Context(), w.spec(kind), dir, w.at(private), nil)
 }
 
 func (w *world) sandbox(kind domain.SourceKind, dir, private string) *launch.Sandbox {
@@ -142,7 +148,7 @@ func TestTheSpecChoosesTheAgentAndTheModel(t *testing.T) {
 	w := newWorld(t, "claude")
 	launcher, spec := w.launcher(), w.spec(domain.Scratch)
 	for _, spec.Model = range []string{"one", "another"} {
-		box, err := launcher.Prepare(t.Context(), spec, w.at("state/work"), w.at("state/private"))
+		box, err := launcher.Prepare(t.Context(), spec, w.at("state/work"), w.at("state/private"), nil)
 		w.must(err)
 		if env := box.AdapterCommand().Env; !slices.Contains(env, "ANTHROPIC_MODEL="+spec.Model) {
 			t.Errorf("no model %s in %v", spec.Model, env)
@@ -150,7 +156,7 @@ func TestTheSpecChoosesTheAgentAndTheModel(t *testing.T) {
 		w.must(box.Close())
 	}
 	spec.Agent = "codex"
-	_, err := launcher.Prepare(t.Context(), spec, w.at("state/work"), w.at("state/private"))
+	_, err := launcher.Prepare(t.Context(), spec, w.at("state/work"), w.at("state/private"), nil)
 	w.wantError(err, "codex", "claude")
 }
 

@@ -15,6 +15,7 @@ import (
 
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/profile"
 	"github.com/ambassy/ambassy/acpbridge/internal/confine/bwrap"
+	"github.com/ambassy/ambassy/acpbridge/internal/confine/egress"
 	"github.com/ambassy/ambassy/acpbridge/internal/confine/keeper"
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 )
@@ -38,14 +39,16 @@ type Sandbox struct {
 	dir      string      // the same, free of symlinks
 	private  string
 
-	layout *bwrap.Layout // nil if the agent is not confined
-	guard  *guard        // nil if the workspace needs none
+	layout  *bwrap.Layout   // nil if the agent is not confined
+	guard   *guard          // nil if the workspace needs none
+	running *keeper.Sandbox // nil if the agent is not confined
+	network
 }
 
-// Prepare makes a sandbox of a workspace and of the conversation's private folder,
+// Prepare starts a sandbox of a workspace and of the conversation's private folder,
 // which lies outside it. No process of an earlier sandbox of theirs may still run.
-// Close the sandbox once all of its processes are gone.
-func (l *Launcher) Prepare(ctx context.Context, spec domain.Spec, dir, private string) (_ *Sandbox, err error) {
+// Stop its commands, then close the sandbox.
+func (l *Launcher) Prepare(ctx context.Context, spec domain.Spec, dir, private string, watcher egress.Watcher) (_ *Sandbox, err error) {
 	if spec.Agent != l.cfg.Profile.Name {
 		return nil, fmt.Errorf("the conversation is with %s, and this bridge serves %s", spec.Agent, l.cfg.Profile.Name)
 	}
@@ -57,6 +60,14 @@ func (l *Launcher) Prepare(ctx context.Context, spec domain.Spec, dir, private s
 		return nil, fmt.Errorf("cannot make the conversation's private folder: %w", err)
 	}
 	if err := l.refuseAutoLoaded(s.dir); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, s.Close())
+		}
+	}()
+	if err := s.chooseAddress(ctx); err != nil {
 		return nil, err
 	}
 	host := l.host(spec.Model)
@@ -73,10 +84,32 @@ func (l *Launcher) Prepare(ctx context.Context, spec domain.Spec, dir, private s
 	}
 	if l.Confined() {
 		if err := s.confine(ctx, spec.Source, host.Hidden); err != nil {
-			return nil, errors.Join(fmt.Errorf("cannot confine the agent: %w", err), s.Close())
+			return nil, fmt.Errorf("cannot confine the agent: %w", err)
+		}
+		if err := s.start(ctx); err != nil {
+			return nil, fmt.Errorf("cannot start the sandbox: %w", err)
 		}
 	}
+	if err := s.serveNetwork(ctx, watcher); err != nil {
+		return nil, err
+	}
 	return s, nil
+}
+
+// start runs the sandbox's first process in the layout.
+func (s *Sandbox) start(ctx context.Context) (err error) {
+	l := s.launcher
+	cfg := keeper.SandboxConfig{Wrapper: s.layout.Wrapper(l.bwrap, l.ownNetwork())}
+	if l.ownNetwork() {
+		cfg.Listen = s.address
+	}
+	if s.running, err = keeper.StartSandbox(ctx, cfg); err != nil {
+		return err
+	}
+	if l.ownNetwork() {
+		s.listener = s.running.Listener
+	}
+	return nil
 }
 
 // AdapterCommand starts the adapter.
@@ -89,11 +122,7 @@ func (s *Sandbox) AdapterCommand() keeper.Command {
 // TerminalCommand runs argv without the agent's own settings and keys. A variable
 // in extraEnv, as NAME=value, beats the sandbox's.
 func (s *Sandbox) TerminalCommand(argv []string, dir string, extraEnv []string) keeper.Command {
-	command := keeper.Command{Argv: argv, Dir: dir, Env: append(s.env.list(), extraEnv...)}
-	if s.layout != nil {
-		command.Wrapper = s.layout.Wrapper(s.launcher.bwrap)
-	}
-	return command
+	return keeper.Command{Sandbox: s.running, Argv: argv, Dir: dir, Env: append(s.env.list(), extraEnv...)}
 }
 
 // Stale reports whether a file that the sandbox protects or hides was replaced from
@@ -113,8 +142,12 @@ func (s *Sandbox) Permits(path string, write bool) error {
 	return nil
 }
 
-// Close removes what the sandbox put into the workspace, and its way to the login.
+// Close ends the sandbox, and removes what it put into the workspace and its way to the login.
 func (s *Sandbox) Close() error {
+	if s.running != nil {
+		s.running.Stop()
+	}
+	s.closeNetwork()
 	if root, err := os.OpenRoot(filepath.Join(s.private, agentFolder)); err == nil {
 		for name := range s.setup.Logins {
 			// A link or an empty mount point, or else a renewed token that replaced the link.

@@ -1,18 +1,19 @@
 package launch_test
 
 import (
+	"io"
 	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/launch"
+	"github.com/ambassy/ambassy/acpbridge/internal/confine/keeper"
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 )
 
@@ -37,12 +38,15 @@ func confinedWorld(t *testing.T, agent string) *world {
 func (w *world) try(box *launch.Sandbox, dir string, scripts map[string]bool) {
 	w.Helper()
 	for script, want := range scripts {
-		adapter := box.AdapterCommand()
-		argv := slices.Concat(adapter.Wrapper, []string{"/bin/sh", "-c", `cd "$0" && echo started && ` + script, dir})
-		cmd := exec.CommandContext(w.Context(), argv[0], argv[1:]...)
-		cmd.Env = adapter.Env
-		out, err := cmd.CombinedOutput()
-		if (err == nil) != want || !strings.HasPrefix(string(out), "started") {
+		command := box.AdapterCommand()
+		command.Argv, command.Dir, command.Interactive = []string{"/bin/sh", "-c", "echo started && " + script}, dir, false
+		process, err := keeper.Start(w.Context(), command)
+		w.must(err)
+		out, _ := io.ReadAll(process.Stdout)
+		exit := process.Exit()
+		process.Kill()
+		process.Close()
+		if (exit == keeper.Exit{}) != want || !strings.HasPrefix(string(out), "started") {
 			w.Errorf("%s: want success to be %v: %s", script, want, out)
 		}
 	}

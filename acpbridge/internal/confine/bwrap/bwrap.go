@@ -2,7 +2,7 @@
 // bubblewrap command line. It knows nothing of agents.
 //
 // A confined process sees the machine's files read-only, its own /dev, /proc and
-// process ids, and an empty /run. The network is left as it is.
+// process ids, and an empty /run. Its network, if it gets one, has only loopback.
 package bwrap
 
 import (
@@ -34,7 +34,7 @@ func Probe(ctx context.Context, program string) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
-	argv := append(baseArgs(program), "--", "/bin/sh", "-c", ":")
+	argv := append(baseArgs(program, true), "--", "/bin/sh", "-c", ":")
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	cmd.Env, cmd.Dir, cmd.WaitDelay = []string{}, "/", time.Second
 	if out, err := cmd.CombinedOutput(); err != nil {
@@ -44,12 +44,15 @@ func Probe(ctx context.Context, program string) error {
 	return nil
 }
 
-func baseArgs(program string) []string {
-	args := []string{program, "--unshare-user", "--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL",
+func baseArgs(program string, ownNetwork bool) []string {
+	args := []string{program, "--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup", "--cap-drop", "ALL",
 		// No way to type into the operator's terminal.
 		"--new-session",
 		// The command cannot be killed from inside, and nothing outlives it.
 		"--as-pid-1",
+	}
+	if ownNetwork {
+		args = append(args, "--unshare-net")
 	}
 	if os.Getuid() == 0 {
 		args = append(args, "--uid", strconv.Itoa(RootID), "--gid", strconv.Itoa(RootID))
@@ -59,8 +62,8 @@ func baseArgs(program string) []string {
 
 // Wrapper returns the words that, put before a command, run it in the layout. The
 // command becomes process 1 there, and must collect orphans.
-func (l *Layout) Wrapper(program string) []string {
-	args := baseArgs(program)
+func (l *Layout) Wrapper(program string, ownNetwork bool) []string {
+	args := baseArgs(program, ownNetwork)
 	var remounts []string
 	for _, path := range l.paths() {
 		m := l.mounts[path]

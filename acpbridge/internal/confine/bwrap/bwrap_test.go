@@ -51,7 +51,7 @@ func must(t *testing.T, err error) {
 
 func shell(t *testing.T, b string, l *bwrap.Layout, dir, script string) (string, bool) {
 	t.Helper()
-	argv := append(l.Wrapper(b), "/bin/sh", "-c", `echo started; cd "$0" && `+script, dir)
+	argv := append(l.Wrapper(b, true), "/bin/sh", "-c", `echo started; cd "$0" && `+script, dir)
 	out, err := exec.CommandContext(t.Context(), argv[0], argv[1:]...).CombinedOutput()
 	rest, started := strings.CutPrefix(string(out), "started\n")
 	if !started {

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -28,15 +29,34 @@ type startReport struct {
 	Error string `json:"error,omitempty"`
 }
 
-// KeeperMain becomes the keeper, and does not return, if this process was started
-// as one. A program that calls [Start] calls this first in main, or in TestMain.
+// KeeperMain becomes a keeper or the first process of a sandbox, and does not return, if
+// this process was started as one. A program that calls [Start] calls this first in main,
+// or in TestMain.
 func KeeperMain() {
-	if len(os.Args) != 2 || os.Args[1] != keeperArg {
+	var err error
+	switch args := os.Args[1:]; {
+	case len(args) == 1 && args[0] == keeperArg:
+		keep()
+	case len(args) == 2 && args[0] == firstArg:
+		err = runFirst(args[1])
+	default:
 		return
 	}
-	keep()
 	// Not os.Exit, whose hooks hold a race-detector build back for a second.
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		syscall.Exit(1)
+	}
 	syscall.Exit(0)
+}
+
+// catchSignals keeps the usual signals from ending this process, and reports SIGCHLD.
+func catchSignals() <-chan os.Signal {
+	// Caught and dropped: an ignored signal would stay ignored in the command.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
+	childChanged := make(chan os.Signal, 1)
+	signal.Notify(childChanged, syscall.SIGCHLD)
+	return childChanged
 }
 
 func keep() {
@@ -45,10 +65,7 @@ func keep() {
 	for fd := fdOrders; fd <= fdStderr; fd++ {
 		syscall.CloseOnExec(fd)
 	}
-	// Caught and dropped: an ignored signal would stay ignored in the command.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
-	childEnded := make(chan os.Signal, 1)
-	signal.Notify(childEnded, syscall.SIGCHLD)
+	childEnded := catchSignals()
 
 	orders := bufio.NewReader(os.NewFile(fdOrders, "orders"))
 	reports := json.NewEncoder(os.NewFile(fdReports, "reports"))
@@ -70,10 +87,10 @@ func keep() {
 		}
 	}()
 
-	var tree processTree
+	tree := processTree{root: os.Getpid()}
 	killing := false
 	for {
-		childless := reap(func(child int, exit Exit) {
+		childless := reap(0, func(child int, exit Exit) {
 			if child == pid {
 				_ = reports.Encode(exit)
 			}
@@ -104,8 +121,11 @@ func keep() {
 
 func startCommand(orders *bufio.Reader) (pid int, err error) {
 	var command Command
+	if err := becomeKeeper(); err != nil {
+		return 0, err
+	}
 	line, err := orders.ReadBytes('\n')
-	if err := cmp.Or(err, json.Unmarshal(line, &command), becomeKeeper()); err != nil {
+	if err := cmp.Or(err, json.Unmarshal(line, &command)); err != nil {
 		return 0, err
 	}
 	if err := os.Chdir(cmp.Or(command.Dir, ".")); err != nil {
@@ -136,15 +156,18 @@ func startCommand(orders *bufio.Reader) (pid int, err error) {
 	return pid, nil
 }
 
-// reap collects every child that has ended, and says whether none is left.
-func reap(ended func(pid int, exit Exit)) (childless bool) {
+// reap collects every child that has ended, and says whether none is left. With
+// WUNTRACED among the options, it kills a child that has been stopped.
+func reap(options int, ended func(pid int, exit Exit)) (childless bool) {
 	for {
 		var status syscall.WaitStatus
-		pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG, nil)
+		pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG|options, nil)
 		switch {
 		case errors.Is(err, syscall.EINTR):
 		case err != nil || pid == 0:
 			return err != nil
+		case status.Stopped():
+			_ = syscall.Kill(pid, syscall.SIGKILL)
 		case status.Signaled():
 			ended(pid, Exit{Signal: unix.SignalName(status.Signal())})
 		default:

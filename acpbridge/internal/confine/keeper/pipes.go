@@ -10,13 +10,15 @@ import (
 )
 
 // The keeper's descriptors. The command's standard streams travel beside the
-// keeper's own, so that neither keeper nor wrapper writes to them or holds them open.
+// keeper's own, so that the keeper neither writes to them nor holds them open.
 const (
 	fdOrders = 3 + iota
 	fdReports
 	fdStdin
 	fdStdout
 	fdStderr
+
+	keeperFiles = fdStderr - fdOrders + 1
 )
 
 // openPipes keeps one end of each pipe, and returns the other ends in the order of

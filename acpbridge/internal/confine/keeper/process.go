@@ -6,7 +6,7 @@
 // period. So each command runs under a keeper, which is this program started
 // again (see [KeeperMain]). The keeper sits inside the sandbox, inherits every
 // orphan, passes signals to the whole tree, and kills the tree when the bridge
-// dies.
+// dies. In a [Sandbox], a first process starts the keepers.
 package keeper
 
 import (
@@ -14,21 +14,22 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // Command says what to run.
 type Command struct {
-	// Wrapper is the sandbox's command line, to which the keeper's is appended.
-	// It must pass inherited descriptors on.
-	Wrapper []string `json:"-"`
-	// Argv, Env and Dir take effect inside the wrapper only, so that a variable
-	// such as LD_PRELOAD cannot act on the wrapper itself.
+	// Sandbox is where the command runs, or nil if it is not confined.
+	Sandbox *Sandbox `json:"-"`
+	// Argv, Env and Dir act on the command only, so that a variable such as
+	// LD_PRELOAD cannot act on its keeper.
 	Argv []string
 	Env  []string
 	Dir  string
@@ -57,6 +58,7 @@ type Process struct {
 	Stdout *Output
 	Stderr *Output // only if interactive
 
+	sandbox         *Sandbox // or else
 	keeper          *exec.Cmd
 	orders, reports *os.File
 	pid             int
@@ -70,25 +72,13 @@ func Start(ctx context.Context, command Command) (*Process, error) {
 	if len(command.Argv) == 0 {
 		return nil, errors.New("the command is empty")
 	}
-	self, err := executable(len(command.Wrapper) > 0)
-	if err != nil {
-		return nil, fmt.Errorf("find this program's own file: %w", err)
-	}
-	argv := append(slices.Clone(command.Wrapper), self, keeperArg)
+	p := &Process{sandbox: command.Sandbox, exited: make(chan struct{}), gone: make(chan struct{})}
 	stderr := NewTail(2048)
-	keeper := exec.Command(argv[0], argv[1:]...) // it outlives ctx, which bounds only the start
-	keeper.Env = []string{}
-	keeper.Dir = "/"
-	keeper.Stderr = stderr
-	keeper.WaitDelay = time.Second
-	// In its own session the tree gets no Ctrl-C and cannot reach the operator's terminal.
-	keeper.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-
-	p := &Process{keeper: keeper, exited: make(chan struct{}), gone: make(chan struct{})}
-	if keeper.ExtraFiles, err = p.openPipes(command.Interactive); err == nil {
-		err = keeper.Start()
+	files, err := p.openPipes(command.Interactive)
+	if err == nil {
+		err = p.startKeeper(files, stderr)
 	}
-	closeAll(keeper.ExtraFiles...)
+	closeAll(files...)
 	if err != nil {
 		p.Close()
 		return nil, err
@@ -109,47 +99,71 @@ func Start(ctx context.Context, command Command) (*Process, error) {
 	return p, nil
 }
 
-// watch follows the keeper's two reports, and then waits for the keeper itself.
+func (p *Process) startKeeper(files []*os.File, stderr *Tail) error {
+	if p.sandbox != nil {
+		return p.sandbox.startKeeper(files)
+	}
+	self, err := executable()
+	if err != nil {
+		return fmt.Errorf("find this program's own file: %w", err)
+	}
+	p.keeper = detached([]string{self, keeperArg}, files, stderr)
+	return p.keeper.Start()
+}
+
+// maxReportBytes bounds what is read from a keeper. Until a new one has made itself
+// undumpable, an earlier command in its sandbox may be able to get at it. So its reports
+// count for no more than the word of the command itself.
+const maxReportBytes = 64 << 10
+
+// watch follows the keeper's two reports, and then waits for its tree to be gone.
 func (p *Process) watch(command Command, stderr *Tail, started chan<- error) {
 	defer close(p.gone)
 	defer p.reports.Close()
 	// A keeper that cannot be told what to run has died, which the next read shows.
 	_ = json.NewEncoder(p.orders).Encode(command)
 
-	decoder := json.NewDecoder(p.reports)
+	decoder := json.NewDecoder(io.LimitReader(p.reports, maxReportBytes))
 	var start startReport
 	if err := decoder.Decode(&start); err != nil {
-		_ = p.keeper.Wait()
-		started <- fmt.Errorf("%s ended before it ran the command (%s): %s", p.keeper.Path, p.keeper.ProcessState, strings.TrimSpace(stderr.String()))
+		p.awaitKeeper()
+		started <- errors.New(strings.TrimSpace("the keeper ended before it ran the command. " + stderr.String()))
 		return
 	}
 	if start.Error != "" {
 		started <- errors.New(start.Error)
-		_ = p.keeper.Wait()
+		p.awaitKeeper()
 		return
 	}
-	wrapped := len(command.Wrapper) > 0
 	p.pid = start.PID
-	if wrapped {
-		p.pid = p.keeper.Process.Pid
+	if p.sandbox != nil {
+		p.pid = p.sandbox.PID()
 	}
 	started <- nil
 
-	if decoder.Decode(&p.exit) != nil {
-		// Someone killed the keeper. A sandbox ends with it; without one, the
-		// command's process group is all that can still be found.
+	if decoder.Decode(&p.exit) != nil || p.exit.Signal != "" && unix.SignalNum(p.exit.Signal) == 0 {
+		// Someone killed the keeper. In a sandbox the first process then kills the tree;
+		// without one, the command's process group is all that can still be found.
 		p.exit = Exit{Signal: "SIGKILL"}
-		if !wrapped {
+		if p.sandbox == nil {
 			_ = syscall.Kill(-p.pid, syscall.SIGKILL)
 		}
 	}
 	p.Stdout.stopWaiting()
 	p.Stderr.stopWaiting()
 	close(p.exited)
-	_ = p.keeper.Wait()
+	p.awaitKeeper()
 }
 
-// PID is the command's process id, or its wrapper's where it has one: ids inside
+func (p *Process) awaitKeeper() {
+	if p.sandbox == nil {
+		_ = p.keeper.Wait()
+	} else if _, err := io.CopyN(io.Discard, p.reports, maxReportBytes); err == nil {
+		p.sandbox.Kill() // no keeper says that much
+	}
+}
+
+// PID is the command's process id, or its sandbox's where it has one: ids inside
 // a sandbox mean nothing outside.
 func (p *Process) PID() int { return p.pid }
 
@@ -177,19 +191,27 @@ func (p *Process) Stop(ctx context.Context, grace time.Duration) {
 }
 
 // killTimeout is how long a keeper gets to finish killing. It runs out only if
-// the keeper has been stopped, or a process is stuck in the kernel.
+// the command has got the better of its keeper, or a process is stuck in the kernel.
 const killTimeout = 10 * time.Second
 
-// Kill ends the whole tree at once and waits for it.
+// Kill ends the whole tree at once and waits for it. If that fails in a sandbox, it ends the sandbox.
 func (p *Process) Kill() {
 	_ = p.orders.Close() // the end of its orders tells the keeper to kill
-	_ = p.keeper.Process.Signal(syscall.SIGCONT)
+	if p.sandbox == nil {
+		_ = p.keeper.Process.Signal(syscall.SIGCONT)
+	}
 	select {
 	case <-p.gone:
+		return
 	case <-time.After(killTimeout):
-		_ = syscall.Kill(-p.keeper.Process.Pid, syscall.SIGKILL)
-		<-p.gone
 	}
+	if p.sandbox == nil {
+		_ = syscall.Kill(-p.keeper.Process.Pid, syscall.SIGKILL)
+	} else {
+		p.sandbox.Kill()
+		closeAll(p.reports)
+	}
+	<-p.gone
 }
 
 // Close releases the pipes. Output that was not read by then is lost.

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
-	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -107,52 +105,10 @@ func TestStartNamesWhatWentWrong(t *testing.T) {
 	for want, spec := range map[string]Command{
 		"no-such-program": {Argv: []string{"no-such-program"}},
 		"no-such-folder":  {Argv: []string{"/bin/sh"}, Dir: "/no-such-folder"},
-		"wrapper says no": {Argv: []string{"/bin/sh"}, Wrapper: []string{"/bin/sh", "-c", "echo wrapper says no >&2; exit 1"}},
 	} {
 		if _, err := Start(t.Context(), spec); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want an error with %q", err, want)
 		}
-	}
-}
-
-// An agent chooses a terminal's variables, and the wrapper runs outside the sandbox.
-func TestEnvironmentDoesNotReachTheWrapper(t *testing.T) {
-	p, err := Start(t.Context(), Command{
-		Wrapper: []string{"/bin/sh", "-c", `SEEN="[$CHOSEN]" exec "$@"`, "wrapper"},
-		Argv:    []string{"/bin/sh", "-c", `echo "$SEEN $CHOSEN"`},
-		Env:     []string{"CHOSEN=yes"},
-	})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer p.Close()
-	defer p.Kill()
-	if out, _ := io.ReadAll(p.Stdout); string(out) != "[] yes\n" {
-		t.Errorf("got %q", out)
-	}
-}
-
-// A command that held the orders' pipe open would outlive Kill, and the bridge too.
-// One that wrote to the reports' could make up its own exit.
-func TestTheCommandCannotOpenItsKeepersPipes(t *testing.T) {
-	if runtime.GOOS != "linux" {
-		t.Skip("needs /proc")
-	}
-	spec := Command{Argv: []string{"/bin/sh", "-c", `for fd in 3 4; do if (: >/proc/$PPID/fd/$fd) 2>/dev/null; then echo opened; else echo refused; fi; done`}}
-	if os.Geteuid() == 0 { // root may open anything until it gives that up, as it does when confined
-		spec.Wrapper = []string{"bwrap", "--unshare-user", "--cap-drop", "ALL", "--dev-bind", "/", "/"}
-		if err := exec.CommandContext(t.Context(), "bwrap", append(spec.Wrapper[1:], "true")...).Run(); err != nil && os.Getenv("CI") == "" {
-			t.Skip("as root this needs bubblewrap: ", err)
-		}
-	}
-	p, err := Start(t.Context(), spec)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer p.Close()
-	defer p.Kill()
-	if out, _ := io.ReadAll(p.Stdout); string(out) != "refused\nrefused\n" {
-		t.Errorf("got %q", out)
 	}
 }
 

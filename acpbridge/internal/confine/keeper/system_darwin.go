@@ -16,7 +16,7 @@ func becomeKeeper() error { return nil }
 // The command gets a group of its own, so that its "kill 0" spares the keeper.
 func commandAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
 
-func executable(bool) (string, error) { return os.Executable() }
+func executable() (string, error) { return os.Executable() }
 
 func processTable() []entry {
 	processes, _ := unix.SysctlKinfoProcSlice("kern.proc.all")

@@ -25,14 +25,8 @@ func commandAttributes() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 }
 
-// executable names this program. The /proc name survives an upgrade that replaces
-// the file, but a wrapper would take it to mean itself.
-func executable(wrapped bool) (string, error) {
-	if wrapped {
-		return os.Executable()
-	}
-	return "/proc/self/exe", nil
-}
+// executable names this program, even after an upgrade has replaced its file.
+func executable() (string, error) { return "/proc/self/exe", nil }
 
 func processTable() (table []entry) {
 	processes, _ := procfs.AllProcs()

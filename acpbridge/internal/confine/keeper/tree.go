@@ -1,7 +1,6 @@
 package keeper
 
 import (
-	"os"
 	"syscall"
 )
 
@@ -11,9 +10,13 @@ type entry struct {
 	started     int64
 }
 
-// processTree finds the keeper's descendants. It remembers those that it has
+// processTree finds the descendants of root. It remembers those that it has
 // seen, which is how orphans are found where the system does not hand them over.
-type processTree struct{ seen map[int]int64 }
+type processTree struct {
+	root   int
+	spares func(pid int) bool // if set, which of them to leave out, with their own descendants
+	seen   map[int]int64
+}
 
 // list returns the descendants, each parent before its children.
 func (t *processTree) list() []int {
@@ -27,10 +30,10 @@ func (t *processTree) list() []int {
 	}
 	t.seen = map[int]int64{}
 	var pids []int
-	for _, queue := range [][]entry{children[os.Getpid()], orphans} {
+	for _, queue := range [][]entry{children[t.root], orphans} {
 		for ; len(queue) > 0; queue = queue[1:] {
 			e := queue[0]
-			if _, listed := t.seen[e.pid]; !listed {
+			if _, listed := t.seen[e.pid]; !listed && (t.spares == nil || !t.spares(e.pid)) {
 				t.seen[e.pid] = e.started
 				pids = append(pids, e.pid)
 				queue = append(queue, children[e.pid]...)
@@ -40,10 +43,11 @@ func (t *processTree) list() []int {
 	return pids
 }
 
-// signal sends sig to every descendant. An id could in theory be used again in
-// the moment between the listing and the signal.
-func (t *processTree) signal(sig syscall.Signal) {
+// signal sends sig to every descendant, and says whether there was one. An id could in
+// theory be used again in the moment between the listing and the signal.
+func (t *processTree) signal(sig syscall.Signal) (found bool) {
 	for _, pid := range t.list() {
-		_ = syscall.Kill(pid, sig)
+		_, found = syscall.Kill(pid, sig), true
 	}
+	return found
 }

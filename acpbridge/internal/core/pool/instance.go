@@ -84,7 +84,7 @@ func (i *Instance) start(ctx context.Context, r Request) (err error) {
 		}
 		i.disposable.Store(true)
 	}
-	if i.sandbox, err = cfg.Launcher.Prepare(ctx, r.Spec, i.Workspace.Dir, i.Workspace.Private); err != nil {
+	if i.sandbox, err = cfg.Launcher.Prepare(ctx, r.Spec, i.Workspace.Dir, i.Workspace.Private, nil); err != nil {
 		return err
 	}
 	i.Host = host.New(host.Config{
