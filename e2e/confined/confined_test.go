@@ -7,7 +7,6 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -156,27 +155,6 @@ func TestAKilledBridgeLeavesNoProcess(t *testing.T) {
 	bridge.Signal(syscall.SIGKILL)
 	bridge.Wait()
 	harness.AwaitGone(t, tree...)
-}
-
-func TestWithoutBubblewrap(t *testing.T) {
-	advice := "install bubblewrap"
-	if runtime.GOOS != "linux" {
-		advice = "needs Linux"
-	}
-	r := harness.New(t)
-	env := r.FakeAgent(acpagent.Script{}).Env().With(harness.Env{"PATH": t.TempDir(), "PORT": "0"})
-
-	refused := r.Run("acpbridge", env.With(harness.Env{"ACP_CONFINE": "require"}))
-	if refused.Code == 0 || !strings.Contains(refused.Stderr, advice) || strings.Contains(refused.Stderr, "listening") {
-		t.Errorf("require gave %+v", refused)
-	}
-
-	bridge := r.Start("acpbridge", env.With(harness.Env{"ACP_CONFINE": "auto"}))
-	bridge.A2A().Send("hello").Want(a2a.TaskStateCompleted)
-	bridge.AwaitStderr("NOT confined.*" + advice)
-	if log := fmt.Sprint(bridge.Log("calls")); !strings.Contains(log, advice) {
-		t.Errorf("the log does not say that the agent is not confined:\n%s", log)
-	}
 }
 
 func TestTheAgentGetsNoneOfTheBridgesEnvironment(t *testing.T) {

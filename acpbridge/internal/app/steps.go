@@ -106,13 +106,20 @@ func (b *bridge) confine(ctx context.Context) (_ finding, err error) {
 	if b.command == nil {
 		return finding{}, nil
 	}
-	if b.launcher, err = launch.New(ctx, b.cfg.Launch(), b.command); err != nil {
+	if b.launcher, err = launch.New(b.cfg.Launch(), b.command); err != nil {
 		return operatorsFault(err)
 	}
 	if !b.launcher.Confined() {
 		return warning.because("the agent is not confined: %s", b.launcher.WhyUnconfined()), nil
 	}
-	return good.because("the agent runs under bubblewrap"), nil
+	refused, err := b.launcher.Prove(ctx)
+	switch {
+	case ctx.Err() != nil:
+		return finding{}, context.Cause(ctx)
+	case err != nil:
+		return operatorsFault(err)
+	}
+	return good.because("the agent runs under %s, which refused %s in a trial", b.launcher.Mechanism(), refused), nil
 }
 
 // findCredential stops no start for the lack of one: the operator may log in later.

@@ -28,7 +28,7 @@ func loginCommand(rt *service.Runtime) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			launcher, err := launch.New(cmd.Context(), cfg.Launch(), command)
+			launcher, err := launch.New(cfg.Launch(), command)
 			if err != nil {
 				return err
 			}

@@ -30,7 +30,7 @@ type Config struct {
 
 	Cwd          config.Path  `envconfig:"ACP_CWD" section:"where the agent works" desc:"An existing folder that all conversations share. Unset, each gets a new workspace."`
 	Repo         config.Path  `envconfig:"ACP_REPO" desc:"Git repository of which each conversation gets its own clone. The work comes back as a patch. Not with ACP_CWD."`
-	Confine      string       `envconfig:"ACP_CONFINE" default:"auto" oneof:"auto,require,off" desc:"Whether the agent runs in a sandbox. With auto it does where bubblewrap works. With require the bridge refuses to start elsewhere."`
+	Confine      string       `envconfig:"ACP_CONFINE" default:"auto" oneof:"auto,require,off" desc:"Whether the agent runs in a sandbox. Unless this is off it does, and the bridge does not start where the sandbox does not work."`
 	ConfineWrite config.Paths `envconfig:"ACP_CONFINE_WRITE" desc:"Further paths that a confined agent may write."`
 	ConfineHide  config.Paths `envconfig:"ACP_CONFINE_HIDE" desc:"Further paths that a confined agent cannot see."`
 	Network      egress.Hosts `envconfig:"ACP_NETWORK" desc:"Hosts that a confined agent may reach besides its model: a list of name, name:port, *.name, and packages for the usual package registries. With open it has this machine's whole network."`

@@ -3,24 +3,22 @@
 package launch
 
 import (
-	"context"
 	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/profile"
-	"github.com/ambassy/ambassy/acpbridge/internal/confine/bwrap"
 	"github.com/ambassy/ambassy/acpbridge/internal/confine/egress"
 )
 
-// The values of ACP_CONFINE.
+// The values of ACP_CONFINE. Any but Off means the same.
 const (
-	Auto    = "auto"
-	Require = "require"
-	Off     = "off"
+	Auto = "auto"
+	Off  = "off"
 )
 
 // Config is the part of the bridge's settings that bears on starting an adapter.
@@ -46,28 +44,18 @@ type Launcher struct {
 	env  environment
 	argv []string
 
-	bwrap      string // the program
-	unconfined string // why it is not used
+	bwrap    string // the program
+	seatbelt bool   // which takes its place on macOS
 }
 
-// New decides whether the adapter that [FindAdapter] found is confined. Each of its
-// errors is one line that says what to do.
-func New(ctx context.Context, cfg Config, argv []string) (*Launcher, error) {
+// New makes the launcher of the adapter that [FindAdapter] found. Each of its errors is
+// one line that says what to do. Whether the sandbox works is for [Launcher.Prove] to say.
+func New(cfg Config, argv []string) (*Launcher, error) {
 	l := &Launcher{cfg: cfg, env: parseEnviron(cfg.Environ), argv: argv}
-	if cfg.Confine == Off {
-		l.unconfined = "ACP_CONFINE is off; unset it to confine the agent"
+	if !l.Confined() {
 		return l, nil
 	}
-	l.bwrap = l.env.lookPath("bwrap")
-	switch err := bwrap.Probe(ctx, l.bwrap); {
-	case ctx.Err() != nil:
-		return nil, context.Cause(ctx)
-	case err != nil && cfg.Confine == Require:
-		return nil, fmt.Errorf("ACP_CONFINE is require, but the agent cannot be confined: %w", err)
-	case err != nil:
-		l.unconfined = err.Error()
-		return l, nil
-	}
+	l.bwrap, l.seatbelt = l.env.lookPath("bwrap"), runtime.GOOS == "darwin"
 	for _, path := range cfg.Write {
 		if _, err := os.Stat(path); err != nil {
 			return nil, fmt.Errorf("ACP_CONFINE_WRITE names a path that cannot be shared (%w); create it or take it off the list", err)
@@ -79,15 +67,28 @@ func New(ctx context.Context, cfg Config, argv []string) (*Launcher, error) {
 // Profile describes the agent.
 func (l *Launcher) Profile() profile.Profile { return l.cfg.Profile }
 
-// Confined reports whether adapters and their terminals run under bubblewrap.
-func (l *Launcher) Confined() bool { return l.unconfined == "" }
+// Confined reports whether adapters and their terminals run in a sandbox.
+func (l *Launcher) Confined() bool { return l.cfg.Confine != Off }
+
+// Mechanism names what makes the sandbox.
+func (l *Launcher) Mechanism() string {
+	if l.seatbelt {
+		return "Seatbelt"
+	}
+	return "bubblewrap"
+}
 
 // ownNetwork reports whether a sandbox gets a network namespace.
-func (l *Launcher) ownNetwork() bool { return l.sealed() }
+func (l *Launcher) ownNetwork() bool { return l.sealed() && !l.seatbelt }
 
 // WhyUnconfined says why the agent is not confined and how to change that. It is
 // empty if the agent is confined.
-func (l *Launcher) WhyUnconfined() string { return l.unconfined }
+func (l *Launcher) WhyUnconfined() string {
+	if l.Confined() {
+		return ""
+	}
+	return "ACP_CONFINE is off; unset it to confine the agent"
+}
 
 // host is what the profile is told, apart from a conversation's folders.
 func (l *Launcher) host(model string) profile.Host {
@@ -115,9 +116,11 @@ func (l *Launcher) Credential(model string) (Credential, error) {
 
 // Describe returns the lines that the bridge narrates when it starts.
 func (l *Launcher) Describe(credential Credential) []string {
-	lines := []string{"the agent is confined by bubblewrap", "credential that will be billed: " + credential.Kind}
+	lines := []string{"the agent is confined by " + l.Mechanism(), "credential that will be billed: " + credential.Kind}
 	if !l.Confined() {
-		lines[0] = "the agent is NOT confined, and can do whatever this user can: " + l.unconfined
+		lines[0] = "the agent is NOT confined, and can do whatever this user can: " + l.WhyUnconfined()
+	} else if !l.sealed() {
+		lines[0] += ", but has this machine's whole network: ACP_NETWORK is open"
 	}
 	if credential.Kind == profile.NoCredential {
 		lines[1] = "credential: none found. " + l.cfg.Profile.LoginAdvice

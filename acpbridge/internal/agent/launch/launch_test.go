@@ -66,7 +66,7 @@ func (w *world) newLauncher() (*launch.Launcher, error) {
 	if err != nil {
 		return nil, err
 	}
-	return launch.New(w.Context(), w.Config, argv)
+	return launch.New(w.Config, argv)
 }
 
 func (w *world) launcher() *launch.Launcher {
@@ -182,17 +182,6 @@ func TestFindingTheAdapter(t *testing.T) {
 	if got := w.scratch().AdapterCommand().Argv[0]; got != w.at(pinned) {
 		t.Errorf("found %s, want the pinned one", got)
 	}
-}
-
-func TestWhenBubblewrapDoesNotWork(t *testing.T) {
-	w := newWorld(t, "custom")
-	w.put("bin/bwrap", "#!/bin/sh\nexit 1\n")
-	w.Confine = launch.Auto
-	if l := w.launcher(); l.Confined() || l.WhyUnconfined() == "" || !strings.Contains(l.Describe(w.credential())[0], l.WhyUnconfined()) {
-		t.Errorf("auto said %q", l.Describe(w.credential()))
-	}
-	w.Confine = launch.Require
-	w.wantRefusal("ACP_CONFINE is require")
 }
 
 func TestUnconfinedCodexRefusesAutoLoadedFiles(t *testing.T) {

@@ -232,7 +232,7 @@ func (l *Launcher) refuseAutoLoaded(dir string) error {
 			continue
 		}
 		if file := firstActiveFile(top); file != "" {
-			advice := "remove it, or confine the agent: " + l.unconfined
+			advice := "remove it, or confine the agent: " + l.WhyUnconfined()
 			if l.Confined() {
 				advice = "it is a symbolic link, which cannot be covered; remove it"
 			}

@@ -28,8 +28,8 @@ func (w *world) missing(why string) {
 func confinedWorld(t *testing.T, agent string) *world {
 	w := newWorld(t, agent)
 	w.Confine = launch.Auto
-	if l := w.launcher(); !l.Confined() {
-		w.missing(l.WhyUnconfined())
+	if err := exec.CommandContext(t.Context(), "bwrap", "--unshare-all", "--ro-bind", "/", "/", "true").Run(); err != nil {
+		w.missing("bubblewrap does not work: " + err.Error())
 	}
 	return w
 }

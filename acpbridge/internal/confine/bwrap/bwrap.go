@@ -6,43 +6,15 @@
 package bwrap
 
 import (
-	"cmp"
-	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
-	"runtime"
 	"strconv"
-	"strings"
-	"time"
 )
 
 // RootID is the user and group id that root has inside. Codex's own sandbox, which
 // is nested in this one, cannot start as user 0 without capabilities.
 const RootID = 1000
-
-// Probe checks that program, the path of bwrap or "" if there is none, can make a
-// sandbox here. Its error says what would mend that.
-func Probe(ctx context.Context, program string) error {
-	if runtime.GOOS != "linux" {
-		return errors.New("confinement needs Linux; run the bridge in a Linux virtual machine or container")
-	}
-	if program == "" {
-		return errors.New("bwrap is not on PATH; install bubblewrap (apt install bubblewrap, dnf install bubblewrap)")
-	}
-	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
-	defer cancel()
-	argv := append(baseArgs(program, true), "--", "/bin/sh", "-c", ":")
-	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
-	cmd.Env, cmd.Dir, cmd.WaitDelay = []string{}, "/", time.Second
-	if out, err := cmd.CombinedOutput(); err != nil {
-		said, _, _ := strings.Cut(strings.TrimSpace(string(out)), "\n")
-		return fmt.Errorf("bubblewrap does not work here (%s); allow it to make user namespaces, as docs/operate/sandbox.md shows", cmp.Or(said, err.Error()))
-	}
-	return nil
-}
 
 func baseArgs(program string, ownNetwork bool) []string {
 	args := []string{program, "--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup", "--cap-drop", "ALL",

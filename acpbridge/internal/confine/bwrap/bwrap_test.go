@@ -16,7 +16,7 @@ import (
 func bubblewrap(t *testing.T) string {
 	t.Helper()
 	program, _ := exec.LookPath("bwrap")
-	err := bwrap.Probe(t.Context(), program)
+	err := exec.CommandContext(t.Context(), program, "--unshare-all", "--ro-bind", "/", "/", "true").Run()
 	if err != nil && os.Getenv("CI") == "true" && runtime.GOOS == "linux" {
 		t.Fatal(err)
 	} else if err != nil {
@@ -158,19 +158,6 @@ func TestSocketsAreFound(t *testing.T) {
 	defer listener.Close()
 	if !slices.Contains(bwrap.Sockets(), path) {
 		t.Errorf("%s is not listed", path)
-	}
-}
-
-func TestProbeSaysWhatIsWrong(t *testing.T) {
-	if runtime.GOOS != "linux" {
-		t.Skip("there is only one answer here")
-	}
-	broken := filepath.Join(t.TempDir(), "bwrap")
-	must(t, os.WriteFile(broken, []byte("#!/bin/sh\necho 'bwrap: setting up uid map: Permission denied' >&2; exit 1\n"), 0o700))
-	for program, want := range map[string]string{"": "install bubblewrap", broken: "uid map: Permission denied); allow"} {
-		if err := bwrap.Probe(t.Context(), program); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%q: got %v, want %q", program, err, want)
-		}
 	}
 }
 

@@ -29,9 +29,9 @@ type startReport struct {
 	Error string `json:"error,omitempty"`
 }
 
-// KeeperMain becomes a keeper or the first process of a sandbox, and does not return, if
-// this process was started as one. A program that calls [Start] calls this first in main,
-// or in TestMain.
+// KeeperMain becomes a keeper, the first process of a sandbox or a trial command, and does
+// not return, if this process was started as one. A program that calls [Start] calls this
+// first in main, or in TestMain.
 func KeeperMain() {
 	var err error
 	switch args := os.Args[1:]; {
@@ -39,6 +39,8 @@ func KeeperMain() {
 		keep()
 	case len(args) == 2 && args[0] == firstArg:
 		err = runFirst(args[1])
+	case len(args) > 1 && args[0] == trialArg:
+		runTrial(args[1:])
 	default:
 		return
 	}
