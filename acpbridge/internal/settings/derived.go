@@ -30,6 +30,17 @@ func (c *Config) Exposed() bool {
 	return listen.Config{Host: string(c.Host)}.Wide() || (public != nil && !listen.Loopback(public.Hostname()))
 }
 
+// shared says how others than the operator can use the bridge, if they can.
+func (c *Config) shared() string {
+	switch {
+	case len(c.Tokens) > 1, len(c.Tokens) == 1 && c.Token != "":
+		return "has several callers (A2A_TOKENS)"
+	case c.Exposed():
+		return "is served beyond loopback (HOST or PUBLIC_URL)"
+	}
+	return ""
+}
+
 // Secrets lists the bridge's own tokens.
 func (c *Config) Secrets() []string {
 	secrets := []string{string(c.Token), c.Env.Get("MCP_TOKEN")}
@@ -44,7 +55,7 @@ func (c *Config) Launch() launch.Config {
 	own := []string{string(c.LogDir), c.Env.File(), string(c.KeyFile)}
 	return launch.Config{
 		Profile: c.Profile(), Command: c.Command, PassEnv: c.PassEnv, Environ: c.Env.Environ(),
-		Confine: c.Confine, Write: c.ConfineWrite, Hide: c.ConfineHide, Network: c.Network,
+		Confine: c.Confine, Write: c.ConfineWrite, Hide: c.ConfineHide, Network: c.Network, Shared: c.shared(),
 		StateDir: string(c.StateDir), Own: slices.DeleteFunc(own, func(path string) bool { return path == "" }),
 	}
 }

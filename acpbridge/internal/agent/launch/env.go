@@ -21,6 +21,7 @@ var (
 	withheld = lazyRegexp(`^(A2A_TOKENS?|A2A_AGENTS|MCP_TOKEN|CLAUDECODE|CLAUDE_CODE_(ENTRYPOINT|SSE_PORT|SESSION_ID)` +
 		`|CODEX_(SANDBOX.*|THREAD_ID)|GEMINI_CLI|OPENCODE|OPENCODE_PID)$`)
 
+	proxyName  = regexp.MustCompile(`^(?i:(HTTPS?|ALL|NO)_PROXY)$`)
 	secretName = lazyRegexp(`KEY|TOKEN|SECRET|PASSWORD|CUSTOM_HEADERS`)
 )
 
@@ -29,6 +30,8 @@ var (
 func lazyRegexp(expr string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
 }
+
+const shortestSecret = 8
 
 // environment holds variables by name.
 type environment map[string]string
@@ -61,6 +64,11 @@ func (e environment) allowed(names []string) environment {
 	return env
 }
 
+// setInBothCases is for the proxy variables, since programs differ in which they read.
+func (e environment) setInBothCases(name, value string) {
+	e[name], e[strings.ToLower(name)] = value, value
+}
+
 func (e environment) list() (environ []string) {
 	for name, value := range e {
 		environ = append(environ, name+"="+value)
@@ -73,7 +81,7 @@ func (e environment) list() (environ []string) {
 // which would be masked wherever they happened to appear.
 func (e environment) secrets() (values []string) {
 	for name, value := range e {
-		if secretName().MatchString(name) && len(value) >= 8 && !strings.HasSuffix(name, "_FILE") {
+		if secretName().MatchString(name) && len(value) >= shortestSecret && !strings.HasSuffix(name, "_FILE") && !strings.Contains(name, "_URL") {
 			values = append(values, value)
 		}
 	}

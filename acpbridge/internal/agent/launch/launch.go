@@ -4,7 +4,6 @@ package launch
 
 import (
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -34,6 +33,9 @@ type Config struct {
 	Hide    []string     // ACP_CONFINE_HIDE
 	Network egress.Hosts // ACP_NETWORK
 
+	// Shared says how others than the operator can use the bridge. It is empty if none can.
+	Shared string
+
 	StateDir string   // STATE_DIR itself, not this agent's folder in it
 	Own      []string // the bridge's other files: LOG_DIR, the env file, the TLS key
 }
@@ -43,6 +45,7 @@ type Launcher struct {
 	cfg  Config
 	env  environment
 	argv []string
+	lent lentTokens
 
 	bwrap    string // the program
 	seatbelt bool   // which takes its place on macOS
@@ -92,26 +95,12 @@ func (l *Launcher) WhyUnconfined() string {
 
 // host is what the profile is told, apart from a conversation's folders.
 func (l *Launcher) host(model string) profile.Host {
-	host := profile.Host{Env: l.env, Home: l.env["HOME"], Model: model, Confined: l.Confined()}
+	host := profile.Host{Env: l.env, Home: l.env["HOME"], Model: model, Confined: l.Confined(), PassEnv: l.cfg.PassEnv}
+	host.ModelOnly = l.sealed() && l.cfg.Network.String() == ""
 	if present(filepath.Join(l.loginDir(), loginMark)) {
 		host.Login = l.loginDir()
 	}
 	return host
-}
-
-// Credential is what an adapter would be given to reach its model.
-type Credential struct {
-	Kind    string   // what will be billed, or [profile.NoCredential]
-	Secrets []string // must be masked in whatever the adapter says
-}
-
-// Credential reads the operator's settings and login for the agent. The model
-// matters because it may choose the provider.
-func (l *Launcher) Credential(model string) (Credential, error) {
-	setup, err := l.cfg.Profile.Setup(l.host(model))
-	env := l.env.allowed(l.cfg.PassEnv)
-	maps.Copy(env, setup.Env)
-	return Credential{Kind: setup.Credential, Secrets: env.secrets()}, err
 }
 
 // Describe returns the lines that the bridge narrates when it starts.
@@ -124,6 +113,9 @@ func (l *Launcher) Describe(credential Credential) []string {
 	}
 	if credential.Kind == profile.NoCredential {
 		lines[1] = "credential: none found. " + l.cfg.Profile.LoginAdvice
+	}
+	if credential.Lent {
+		lines = append(lines, "the agent holds this login itself, and may connect to its vendor; an API key would stay outside")
 	}
 	if refused := slices.DeleteFunc(slices.Clone(l.cfg.PassEnv), func(name string) bool { return !withheld().MatchString(name) }); len(refused) > 0 {
 		lines = append(lines, "ACP_PASS_ENV names "+strings.Join(refused, ", ")+", which the agent never gets")

@@ -30,7 +30,8 @@ const (
 // Sandbox is where one adapter and its terminals run. For an agent that is not
 // confined it only sets the environment.
 type Sandbox struct {
-	Meta acp.Meta // for session/new, session/resume and session/load
+	Meta       acp.Meta // for session/new, session/resume and session/load
+	Credential Credential
 
 	launcher *Launcher
 	setup    profile.Setup
@@ -75,7 +76,8 @@ func (l *Launcher) Prepare(ctx context.Context, spec domain.Spec, dir, private s
 	if l.Confined() {
 		host.Hidden = l.hidden()
 	}
-	if s.setup, err = l.cfg.Profile.Setup(host); err != nil {
+	host.Gateway, host.Placeholder = "http://"+s.address, s.placeholder
+	if s.setup, s.Credential, err = l.setUp(host); err != nil {
 		return nil, err
 	}
 	s.Meta = s.setup.Meta

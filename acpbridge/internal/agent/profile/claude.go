@@ -2,11 +2,18 @@ package profile
 
 import (
 	"cmp"
+	"context"
 	"maps"
+	"net/http"
 	"path/filepath"
 	"runtime"
+	"strconv"
+	"strings"
+	"time"
 
 	"github.com/coder/acp-go-sdk"
+
+	"github.com/ambassy/ambassy/acpbridge/internal/confine/egress"
 )
 
 var claude = Profile{
@@ -19,6 +26,7 @@ var claude = Profile{
 	Mode:        "default",
 	Files:       true,
 	LoginAdvice: loginAdvice("Claude", "ANTHROPIC_API_KEY"),
+	Chatter:     []string{"api.anthropic.com", "downloads.claude.ai", "*.datadoghq.com"},
 	setup:       setupClaude,
 	SignIn: &SignIn{
 		Args:    []string{"--cli", "auth", "login"},
@@ -40,7 +48,7 @@ func setupClaude(h *Host, s *Setup) error {
 		return err
 	}
 	settings := pick(operator, "model", "modelOverrides", "availableModels", "effortLevel", "alwaysThinkingEnabled",
-		"apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh", "forceLoginMethod", "forceLoginOrgUUID")
+		"awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh", "forceLoginMethod", "forceLoginOrgUUID")
 
 	// The settings travel on Claude's command line, which any local user can read,
 	// so their variables go by the environment.
@@ -54,16 +62,22 @@ func setupClaude(h *Host, s *Setup) error {
 		}
 	}
 	maps.Copy(env, h.Env)
-	s.pass(env, "ANTHROPIC_*", "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_USE_*", "CLAUDE_CODE_SKIP_*_AUTH",
-		"CLAUDE_CODE_CLIENT_*", "CLAUDE_CODE_MAX_*", "CLAUDE_CODE_DISABLE_*", "CLAUDE_CODE_SUBAGENT_MODEL",
-		"CLAUDE_CODE_EFFORT_LEVEL", "CLAUDE_CODE_API_KEY_HELPER_TTL_MS", "CLAUDE_MODEL_CONFIG", "MAX_THINKING_TOKENS",
+	s.pass(env, "ANTHROPIC_*", "CLAUDE_CODE_USE_*", "CLAUDE_CODE_SKIP_*_AUTH",
+		"CLAUDE_CODE_MAX_*", "CLAUDE_CODE_DISABLE_*", "CLAUDE_CODE_SUBAGENT_MODEL",
+		"CLAUDE_CODE_EFFORT_LEVEL", "CLAUDE_MODEL_CONFIG", "MAX_THINKING_TOKENS",
 		"API_TIMEOUT_MS", "BASH_*_TIMEOUT_MS", "DISABLE_TELEMETRY", "DISABLE_ERROR_REPORTING", "DISABLE_PROMPT_CACHING*")
 	s.Env["CLAUDE_CONFIG_DIR"] = h.Folder
 	s.Env["DISABLE_AUTOUPDATER"] = "1"
 	if h.Model != "" {
 		s.Env["ANTHROPIC_MODEL"] = h.Model
 	}
-	claudeCredential(h, s, env, settings["apiKeyHelper"] != nil)
+	if err := claudeCredential(h, s, env, find[string](operator, "apiKeyHelper")); err != nil {
+		return err
+	}
+	if s.direct {
+		s.passSecrets(env, "CLAUDE_CODE_CLIENT_*")
+		s.pass(env, "ANTHROPIC_CUSTOM_HEADERS")
+	}
 
 	// The adapter chooses the model from this file, whatever settingSources says.
 	s.Files["settings.json"] = encode(settings)
@@ -88,27 +102,89 @@ func setupClaude(h *Host, s *Setup) error {
 }
 
 // claudeCredential follows Claude's own order of precedence.
-func claudeCredential(h *Host, s *Setup, env map[string]string, hasHelper bool) {
-	variable := s.firstSet("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY")
+func claudeCredential(h *Host, s *Setup, env map[string]string, helper string) error {
+	variable := firstSet(env, "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY")
 	switch {
 	case s.isOn("CLAUDE_CODE_USE_BEDROCK"):
-		s.useAWS(env, h.Home)
+		s.useAWS(env, h.Home, env["ANTHROPIC_BEDROCK_BASE_URL"])
 	case s.isOn("CLAUDE_CODE_USE_VERTEX"):
-		s.useGoogleCloud(env, h.Home)
+		s.useGoogleCloud(env, h.Home, env["ANTHROPIC_VERTEX_BASE_URL"])
 	case s.isOn("CLAUDE_CODE_USE_FOUNDRY"):
-		s.useAzure(env, "Microsoft Foundry")
+		return claudeFoundry(h, s, env)
 	case variable != "":
 		s.Credential = "an API key (" + variable + ")"
-	case hasHelper:
+		return routeClaude(h, s, env, env["ANTHROPIC_API_KEY"], "")
+	case helper != "":
 		s.Credential = "an API key (from apiKeyHelper)"
-	case s.Env["CLAUDE_CODE_OAUTH_TOKEN"] != "":
-		s.Credential = "a subscription (CLAUDE_CODE_OAUTH_TOKEN)"
+		return routeClaude(h, s, env, "", helper)
+	case env["CLAUDE_CODE_OAUTH_TOKEN"] != "":
+		s.pass(env, "CLAUDE_CODE_OAUTH_TOKEN")
+		lendClaude(s, "a subscription (CLAUDE_CODE_OAUTH_TOKEN)")
 	default:
-		claudeStoredLogin(h, s)
+		return claudeStoredLogin(h, s, env)
 	}
+	return nil
 }
 
-func claudeStoredLogin(h *Host, s *Setup) {
+func lendClaude(s *Setup, kind string) {
+	s.lend(kind, "api.anthropic.com", "platform.claude.com", s.Env["ANTHROPIC_BASE_URL"])
+}
+
+// claudeHeader has the operator's own headers, and the key.
+func claudeHeader(env map[string]string, key string) http.Header {
+	header := setKey(http.Header{}, egress.Anthropic, key)
+	for line := range strings.Lines(env["ANTHROPIC_CUSTOM_HEADERS"]) {
+		if name, value, ok := strings.Cut(line, ":"); ok {
+			header.Set(strings.TrimSpace(name), strings.TrimSpace(value))
+		}
+	}
+	return header
+}
+
+func routeClaude(h *Host, s *Setup, env map[string]string, key, helper string) (err error) {
+	if env["CLAUDE_CODE_CLIENT_CERT"] != "" {
+		s.Reads = append(s.Reads, env["CLAUDE_CODE_CLIENT_CERT"], env["CLAUDE_CODE_CLIENT_KEY"])
+		return s.withoutRoute(h, cmp.Or(env["ANTHROPIC_AUTH_TOKEN"], key, helper), "the gateway cannot present CLAUDE_CODE_CLIENT_CERT")
+	}
+	header := claudeHeader(env, key)
+	if token := env["ANTHROPIC_AUTH_TOKEN"]; token != "" {
+		header.Set("Authorization", "Bearer "+token)
+	}
+	var sign func(context.Context, http.Header) error
+	if helper != "" {
+		reuse, _ := strconv.Atoi(env["CLAUDE_CODE_API_KEY_HELPER_TTL_MS"])
+		run := keyCommand(h, env, cmp.Or(time.Duration(reuse)*time.Millisecond, 5*time.Minute), "/bin/sh", "-c", helper)
+		sign = func(ctx context.Context, header http.Header) error {
+			key, err := run(ctx)
+			setKey(header, egress.Anthropic, key).Set("Authorization", "Bearer "+key) // Claude sends both
+			return err
+		}
+	}
+	s.Env["ANTHROPIC_API_KEY"] = h.Placeholder
+	if env["ANTHROPIC_AUTH_TOKEN"] != "" {
+		s.Env["ANTHROPIC_AUTH_TOKEN"] = h.Placeholder // in place of one that ACP_PASS_ENV names
+	}
+	s.Env["ANTHROPIC_BASE_URL"], err = s.routeWith(h, "anthropic", egress.Anthropic, cmp.Or(env["ANTHROPIC_BASE_URL"], "https://api.anthropic.com"), header, sign)
+	return err
+}
+
+// claudeFoundry routes a key. An Entra login is lent.
+func claudeFoundry(h *Host, s *Setup, env map[string]string) (err error) {
+	key, resource, base := env["ANTHROPIC_FOUNDRY_API_KEY"], env["ANTHROPIC_FOUNDRY_RESOURCE"], env["ANTHROPIC_FOUNDRY_BASE_URL"]
+	if key == "" {
+		s.pass(env, "ANTHROPIC_FOUNDRY_AUTH_TOKEN")
+		s.useAzure(env, "Microsoft Foundry", resource, base)
+		return nil
+	}
+	s.Credential = "an API key (ANTHROPIC_FOUNDRY_API_KEY)"
+	delete(s.Env, "ANTHROPIC_FOUNDRY_RESOURCE") // Claude takes this or a URL, not both
+	s.Env["ANTHROPIC_FOUNDRY_API_KEY"] = h.Placeholder
+	s.Env["ANTHROPIC_FOUNDRY_BASE_URL"], err = s.route(h, "foundry", egress.Anthropic,
+		cmp.Or(base, "https://"+resource+".services.ai.azure.com/anthropic"), claudeHeader(env, key))
+	return err
+}
+
+func claudeStoredLogin(h *Host, s *Setup, env map[string]string) error {
 	storage := cmp.Or(h.Env[claudeStorage], h.Env["CLAUDE_CONFIG_DIR"])
 	state := filepath.Join(h.dir("CLAUDE_CONFIG_DIR", "."), ".claude.json")
 	if h.Login != "" {
@@ -116,9 +192,23 @@ func claudeStoredLogin(h *Host, s *Setup) {
 	}
 	file := filepath.Join(cmp.Or(storage, filepath.Join(h.Home, ".claude")), claudeLoginFile)
 
+	// No key is taken from the login's file, which the agent may have made a link.
+	switch key := find[string](readLogin(state), "primaryApiKey"); {
+	case readLogin(file)["claudeAiOauth"] != nil:
+		lendClaude(s, h.whose("a subscription"))
+	case key != "":
+		s.Credential = h.whose("an API key")
+		return routeClaude(h, s, env, key, "")
+	case runtime.GOOS == "darwin":
+		lendClaude(s, h.whose("the login in the macOS keychain, if there is one"))
+	default:
+		return nil
+	}
+
 	switch {
 	case !h.Confined:
 		s.Env[claudeStorage] = storage
+		s.Reads = append(s.Reads, file)
 	case h.Login != "" && s.share(SharedDir, storage):
 		// The whole folder, which also holds the lock that is taken for a refresh.
 		s.Env[claudeStorage] = filepath.Join(h.Folder, SharedDir)
@@ -126,17 +216,5 @@ func claudeStoredLogin(h *Host, s *Setup) {
 		// The file alone: in the operator's folder the agent could create hooks.
 		s.share(claudeLoginFile, file)
 	}
-
-	if readLogin(file)["claudeAiOauth"] != nil {
-		s.Credential = h.whose("a subscription")
-		return
-	}
-	// No key is taken from the login's file, which the agent may have made a link.
-	switch key := find[string](readLogin(state), "primaryApiKey"); {
-	case key != "":
-		s.Env["ANTHROPIC_API_KEY"] = key
-		s.Credential = h.whose("an API key")
-	case runtime.GOOS == "darwin":
-		s.Credential = h.whose("the login in the macOS keychain, if there is one")
-	}
+	return nil
 }

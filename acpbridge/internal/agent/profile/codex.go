@@ -1,10 +1,14 @@
 package profile
 
 import (
+	"cmp"
+	"context"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"maps"
+	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,6 +17,8 @@ import (
 
 	"github.com/coder/acp-go-sdk"
 	"github.com/pelletier/go-toml/v2"
+
+	"github.com/ambassy/ambassy/acpbridge/internal/confine/egress"
 )
 
 var codex = Profile{
@@ -28,6 +34,7 @@ var codex = Profile{
 	LoginAdvice:          loginAdvice("Codex", "OPENAI_API_KEY"),
 	// The adapter marks every workspace as trusted, and no setting undoes that.
 	AutoLoaded: []string{".codex"},
+	Chatter:    []string{"chatgpt.com", "*.chatgpt.com"},
 	outage:     codexOutage,
 	setup:      setupCodex,
 	SignIn:     &SignIn{Args: []string{"cli", "login"}, Folders: map[string]string{"CODEX_HOME": "."}, Move: codexLoginFile},
@@ -53,7 +60,7 @@ func setupCodex(h *Host, s *Setup) error {
 	if err != nil {
 		return err
 	}
-	config := pick(operator, "model", "model_provider", "model_providers", "model_reasoning_effort",
+	config := pick(operator, "model", "model_provider", "model_reasoning_effort",
 		"model_reasoning_summary", "model_verbosity", "model_context_window", "model_auto_compact_token_limit",
 		"service_tier", "openai_base_url", "chatgpt_base_url", "forced_login_method", "forced_chatgpt_workspace_id",
 		"project_doc_max_bytes", "analytics", "features")
@@ -73,20 +80,23 @@ func setupCodex(h *Host, s *Setup) error {
 		features["default_mode_request_user_input"] = true
 	}
 
-	s.pass(h.Env, "OPENAI_*", "CODEX_API_KEY", "CODEX_CA_CERTIFICATE", "CODEX_REFRESH_TOKEN_URL_OVERRIDE")
-	if url := s.Env["OPENAI_BASE_URL"]; url != "" {
-		config["openai_base_url"] = url
+	s.pass(h.Env, "CODEX_CA_CERTIFICATE", "CODEX_REFRESH_TOKEN_URL_OVERRIDE")
+	if base := h.Env["OPENAI_BASE_URL"]; base != "" {
+		config["openai_base_url"] = base
 	}
 	s.Reads = append(s.Reads, s.Env["CODEX_CA_CERTIFICATE"])
 	s.Env["CODEX_HOME"] = h.Folder
 	s.Env["INITIAL_AGENT_MODE"] = "read-only"
 	s.Env["NO_BROWSER"] = "1"
-	ownProvider := codexProvider(h, s, config)
-	// Codex runs some commands unasked, and they have no need of its key. Its own
+	if err := codexCredential(h, s, config, operator, own); err != nil {
+		return err
+	}
+	// Codex runs some commands unasked, and they have no need of these. Its own
 	// filter would also hold back the tokens in ACP_PASS_ENV.
 	config["shell_environment_policy"] = object{"exclude": slices.Sorted(maps.Keys(s.Env))}
-	if !ownProvider {
-		codexLogin(h, s, config, own, operator[codexStore])
+	if s.Env["CODEX_HOME"] == own {
+		// In the operator's folder, what the bridge insists on goes in as overrides.
+		s.Env["CODEX_CONFIG"] = string(encode(pick(config, "model", "project_doc_fallback_filenames", "shell_environment_policy", "features")))
 	}
 
 	text, err := toml.Marshal(config)
@@ -98,79 +108,145 @@ func setupCodex(h *Host, s *Setup) error {
 	return nil
 }
 
-// codexProvider hands on the variables that the operator's model provider names,
-// and reports whether that provider does without an OpenAI login.
-func codexProvider(h *Host, s *Setup, config object) bool {
-	name, _ := config["model_provider"].(string)
-	switch name {
-	case "", "openai":
-		return false
-	case "amazon-bedrock":
-		s.useAWS(h.Env, h.Home)
-		return true
+// codexCredential puts into config the one provider that is used. Any other could hold a key.
+func codexCredential(h *Host, s *Setup, config, operator object, own string) error {
+	name := cmp.Or(find[string](config, "model_provider"), "openai")
+	provider := child(child(operator, "model_providers"), name)
+	if port := map[string]string{"ollama": "11434", "lmstudio": "1234"}[name]; port != "" && len(provider) == 0 {
+		// Codex lets no table take the name of a provider that it has built in.
+		provider = object{"name": name, "base_url": cmp.Or(h.Env["CODEX_OSS_BASE_URL"], "http://localhost:"+port+"/v1")}
+		name = "local-" + name
+		config["model_provider"] = name
 	}
-	provider := find[object](config, "model_providers", name)
+	switch {
+	case name == "openai":
+		provider = object{"base_url": config["openai_base_url"], "env_http_headers": object{"OpenAI-Organization": "OPENAI_ORGANIZATION", "OpenAI-Project": "OPENAI_PROJECT"}}
+	case len(provider) > 0:
+		config["model_providers"] = object{name: provider}
+	case name != "amazon-bedrock":
+		return fmt.Errorf("the model provider %q has no table in %s; add one, or choose another", name, filepath.Join(own, "config.toml"))
+	}
+
+	switch variable := find[string](provider, "env_key"); {
+	case name == "amazon-bedrock":
+		s.useAWS(h.Env, h.Home, append(awsHosts(find[string](provider, "aws", "region")), find[string](provider, "base_url"))...)
+		return nil
+	case variable != "" && h.Env[variable] == "":
+		return fmt.Errorf("the model provider %q takes its key from %s, which is not set; put it in the env file", name, variable)
+	case variable != "":
+		s.Credential = fmt.Sprintf("an API key (%s) of the model provider %q", variable, name)
+		return routeCodex(h, s, config, name, provider, h.Env[variable])
+	case name != "openai" && provider["requires_openai_auth"] != true:
+		s.Credential = fmt.Sprintf("the model provider %q", name)
+		return routeCodex(h, s, config, name, provider, find[string](provider, "experimental_bearer_token"))
+	}
+
+	if key := codexLogin(h, s, own, operator[codexStore]); key != "" {
+		return routeCodex(h, s, config, name, provider, key)
+	}
+	if !s.Lent {
+		delete(config, "model_providers")
+		delete(config, "model_provider")
+		delete(config, "openai_base_url")
+		return nil
+	}
 	for _, variable := range find[object](provider, "env_http_headers") {
 		s.pass(h.Env, fmt.Sprint(variable))
 	}
-	if provider["requires_openai_auth"] == true {
-		return false
-	}
-	s.Credential = fmt.Sprintf("the model provider %q", name)
-	if variable, ok := provider["env_key"].(string); ok {
-		s.pass(h.Env, variable)
-		s.Credential = fmt.Sprintf("an API key (%s) of the model provider %q", variable, name)
-	}
-	return true
+	s.lend(s.Credential, "chatgpt.com", "auth.openai.com", find[string](provider, "base_url"), find[string](config, "chatgpt_base_url"),
+		s.Env["CODEX_REFRESH_TOKEN_URL_OVERRIDE"])
+	return nil
 }
 
-func codexLogin(h *Host, s *Setup, config object, own string, store any) {
+// routeCodex moves all of a provider that could be secret to the gateway.
+func routeCodex(h *Host, s *Setup, config object, name string, provider object, key string) error {
+	header := addHeaders(setKey(http.Header{}, egress.OpenAI, key), find[object](provider, "http_headers"))
+	for field, variable := range find[object](provider, "env_http_headers") {
+		addHeaders(header, object{field: h.Env[fmt.Sprint(variable)]})
+	}
+	base, query := cmp.Or(find[string](provider, "base_url"), "https://api.openai.com/v1"), url.Values{}
+	for field, value := range find[object](provider, "query_params") {
+		query.Set(field, fmt.Sprint(value))
+	}
+	if len(query) > 0 {
+		base += "?" + query.Encode()
+	}
+	var sign func(context.Context, http.Header) error
+	if argv := []string{find[string](provider, "auth", "command")}; argv[0] != "" {
+		for _, arg := range find[[]any](provider, "auth", "args") {
+			argv = append(argv, fmt.Sprint(arg))
+		}
+		reuse := time.Duration(find[int64](provider, "auth", "refresh_interval_ms")) * time.Millisecond
+		run := keyCommand(h, h.Env, cmp.Or(reuse, 5*time.Minute), argv...)
+		sign = func(ctx context.Context, header http.Header) error {
+			key, err := run(ctx)
+			setKey(header, egress.OpenAI, key)
+			return err
+		}
+	}
+	address, err := s.routeWith(h, name, egress.OpenAI, base, header, sign)
+
+	// The gateway reads each request.
+	child(config, "features")["enable_request_compression"] = false
+	s.Env["CODEX_API_KEY"] = h.Placeholder
+	if name == "openai" {
+		// Codex uses the key only after a login with it, which must leave no file.
+		s.Env["DEFAULT_AUTH_REQUEST"] = `{"methodId":"api-key"}`
+		config[codexStore], config["openai_base_url"] = "ephemeral", address
+		return err
+	}
+	routed := pick(provider, "name", "wire_api", "request_max_retries", "stream_max_retries", "stream_idle_timeout_ms")
+	routed["base_url"], routed["env_key"] = address, "CODEX_API_KEY"
+	config["model_providers"] = object{name: routed}
+	delete(config, "openai_base_url")
+	return err
+}
+
+// codexLogin returns the OpenAI key, or else lends the login if there is one.
+func codexLogin(h *Host, s *Setup, own string, store any) (key string) {
 	file := filepath.Join(own, codexLoginFile)
 	if h.Login != "" {
 		file = filepath.Join(h.Login, SharedDir, codexLoginFile)
 	}
-	variable := s.firstSet("CODEX_API_KEY", "OPENAI_API_KEY")
-	switch _, err := os.Stat(file); {
-	case err == nil:
-		shareCodexLogin(h, s, file)
-	case variable != "":
-		// Codex uses the key only after a login with it, which must leave no file.
-		s.Env["DEFAULT_AUTH_REQUEST"] = `{"methodId":"api-key"}`
-		config[codexStore] = "ephemeral"
-		s.Credential = "an API key (" + variable + ")"
-	case !h.Confined && (store == "keyring" || store == "auto"):
-		// The keychain item is named after Codex's folder, so only that folder will
-		// do. What the bridge insists on then goes in as overrides.
-		s.Env["CODEX_HOME"] = own
-		s.Env["CODEX_CONFIG"] = string(encode(pick(config, "model", "project_doc_fallback_filenames", "shell_environment_policy", "features")))
-		s.Credential = "the login in the system's keychain, if there is one"
+	login := readLogin(file)
+	if info, err := os.Lstat(file); h.Login != "" && (err != nil || !info.Mode().IsRegular()) {
+		login = nil // the agent can write there, and could link to a login that it was not given
 	}
+	variable := firstSet(h.Env, "CODEX_API_KEY", "OPENAI_API_KEY")
+	switch key = find[string](login, "OPENAI_API_KEY"); {
+	case login["tokens"] != nil && login["auth_mode"] != "apikey":
+		shareCodexLogin(h, s, file, login["tokens"])
+		return ""
+	case key != "":
+		s.Credential = h.whose("an API key")
+	case variable != "":
+		s.Credential, key = "an API key ("+variable+")", h.Env[variable]
+	case !h.Confined && (store == "keyring" || store == "auto"):
+		// The keychain item is named after Codex's folder, so only that folder will do.
+		s.Env["CODEX_HOME"] = own
+		s.lend("the login in the system's keychain, if there is one")
+	}
+	return key
 }
 
 // shareCodexLogin works round the way in which Codex saves a renewed token: it follows
 // links, and then renames a new file over the old. That takes a writable folder, and
 // in the operator's a confined agent could create hooks and rules.
-func shareCodexLogin(h *Host, s *Setup, file string) {
-	tokens := readLogin(file)["tokens"]
-	s.Credential = h.whose("an API key")
-	if tokens != nil {
-		s.Credential = h.whose("a subscription")
+func shareCodexLogin(h *Host, s *Setup, file string, tokens any) {
+	if h.Login == "" && h.Confined && expired(find[string](tokens, "access_token")) {
+		return // without it Codex asks for a login, and the caller is told what to do
 	}
+	s.lend(h.whose("a subscription"))
 	if h.Login != "" {
 		s.Logins[SharedDir] = filepath.Dir(file)
 		s.Links = map[string]string{codexLoginFile: filepath.Join(SharedDir, codexLoginFile)}
 		return
 	}
 	s.Logins[codexLoginFile], s.ReadOnly = file, true
-	if h.Confined && tokens != nil {
+	if h.Confined {
 		// A renewal that cannot be saved would use up the token, and log the operator out.
 		s.Env["CODEX_REFRESH_TOKEN_URL_OVERRIDE"] = "renewal-is-off"
 		s.Credential += ", which a confined Codex cannot renew; run `acpbridge login` to give it one that lasts"
-		if expired(find[string](tokens, "access_token")) {
-			// Without it Codex asks for a login, and the caller is told what to do.
-			delete(s.Logins, codexLoginFile)
-			s.Credential = NoCredential
-		}
 	}
 }
 

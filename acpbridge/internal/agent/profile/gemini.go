@@ -1,6 +1,20 @@
 package profile
 
-import "path/filepath"
+import (
+	"cmp"
+	"crypto/aes"
+	"crypto/cipher"
+	"encoding/hex"
+	"net/http"
+	"os"
+	"os/user"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/crypto/scrypt"
+
+	"github.com/ambassy/ambassy/acpbridge/internal/confine/egress"
+)
 
 var gemini = Profile{
 	Name:    "gemini",
@@ -14,6 +28,7 @@ var gemini = Profile{
 	// client to mean "there is no such file". Left alone it uses the disk.
 	Files:       false,
 	LoginAdvice: loginAdvice("Gemini", "GEMINI_API_KEY"),
+	Chatter:     []string{"play.googleapis.com", "www.googleapis.com"},
 	setup:       setupGemini,
 	SignIn:      &SignIn{Folders: map[string]string{"GEMINI_CLI_HOME": "."}},
 }
@@ -35,8 +50,7 @@ func setupGemini(h *Host, s *Setup) error {
 		auth = child(child(login, "security"), "auth")
 	}
 
-	s.pass(h.Env, "GEMINI_API_KEY*", "GEMINI_MODEL", "GOOGLE_API_KEY", "GOOGLE_GENAI_*", "GOOGLE_GEMINI_BASE_URL",
-		"GOOGLE_VERTEX_BASE_URL", "GOOGLE_CLOUD_PROJECT*", "GOOGLE_CLOUD_LOCATION")
+	s.pass(h.Env, "GEMINI_MODEL", "GOOGLE_GENAI_*", "GOOGLE_CLOUD_PROJECT*", "GOOGLE_CLOUD_LOCATION")
 	s.Env["GEMINI_CLI_HOME"] = h.Folder
 	// In a folder that it does not trust, Gemini loads no settings, hooks or servers.
 	s.Env["GEMINI_CLI_TRUST_WORKSPACE"] = "false"
@@ -44,7 +58,11 @@ func setupGemini(h *Host, s *Setup) error {
 	if h.Model != "" {
 		s.Env["GEMINI_MODEL"] = h.Model
 	}
-	if selected := geminiCredential(h, s, own, find[string](auth, "selectedType")); selected != "" {
+	selected, err := geminiCredential(h, s, own, find[string](auth, "selectedType"))
+	if err != nil {
+		return err
+	}
+	if selected != "" {
 		auth["selectedType"] = selected
 	}
 	settings["security"] = object{"auth": auth}
@@ -61,24 +79,69 @@ func setupGemini(h *Host, s *Setup) error {
 
 // geminiCredential returns the kind of login to select: in ACP mode Gemini does not
 // work that out from its environment.
-func geminiCredential(h *Host, s *Setup, own, selected string) string {
+func geminiCredential(h *Host, s *Setup, own, selected string) (string, error) {
 	share := func(name string) bool { return s.share(".gemini/"+name, filepath.Join(own, name)) }
 	switch {
 	case selected == "vertex-ai", selected == "" && s.isOn("GOOGLE_GENAI_USE_VERTEXAI"):
-		s.useGoogleCloud(h.Env, h.Home)
-		return "vertex-ai"
+		s.pass(h.Env, "GOOGLE_API_KEY", "GOOGLE_VERTEX_BASE_URL")
+		s.useGoogleCloud(h.Env, h.Home, h.Env["GOOGLE_VERTEX_BASE_URL"])
+		return "vertex-ai", nil
 	case selected == "oauth-personal":
-		if share("oauth_creds.json") || share("gemini-credentials.json") {
-			s.Credential = h.whose("a Google account")
+		// Gemini reads this login from its encrypted file only when told to, which the bridge never does.
+		if share("oauth_creds.json") {
+			s.lend(h.whose("a Google account"), "cloudcode-pa.googleapis.com", "oauth2.googleapis.com")
 		}
-	case s.Env["GEMINI_API_KEY"] != "":
+	case h.Env["GEMINI_API_KEY"] != "":
 		s.Credential = "an API key (GEMINI_API_KEY)"
-	case selected == "gemini-api-key":
-		if share("gemini-credentials.json") {
+		return geminiByKey, routeGemini(h, s, h.Env["GEMINI_API_KEY"])
+	case selected == geminiByKey:
+		if key := geminiStoredKey(filepath.Join(own, "gemini-credentials.json")); key != "" {
 			s.Credential = h.whose("an API key")
-		} else if !h.Confined {
-			s.Credential = "the API key in the system's keychain, if there is one"
+			return selected, routeGemini(h, s, key)
+		}
+		if !h.Confined {
+			s.pass(h.Env, "GOOGLE_GEMINI_BASE_URL", "GEMINI_API_KEY_AUTH_MECHANISM")
+			s.lend("the API key in the system's keychain, if there is one")
 		}
 	}
-	return selected
+	return selected, nil
+}
+
+const geminiByKey = "gemini-api-key"
+
+func routeGemini(h *Host, s *Setup, key string) (err error) {
+	header := setKey(http.Header{}, egress.Gemini, key)
+	if h.Env["GEMINI_API_KEY_AUTH_MECHANISM"] == "bearer" {
+		header.Set("Authorization", "Bearer "+key)
+	}
+	s.Env["GEMINI_API_KEY"] = h.Placeholder
+	s.Env["GOOGLE_GEMINI_BASE_URL"], err = s.route(h, "gemini", egress.Gemini,
+		cmp.Or(h.Env["GOOGLE_GEMINI_BASE_URL"], "https://generativelanguage.googleapis.com"), header)
+	return err
+}
+
+// geminiStoredKey opens the file that Gemini uses where there is no keychain. Its form is
+// nonce:tag:data in hex, under a key made of the machine's and the user's names.
+func geminiStoredKey(file string) string {
+	text, _ := ReadStart(os.OpenFile, file, 1<<20)
+	fields := strings.Split(string(text), ":")
+	account, err := user.Current()
+	if len(fields) != 3 || err != nil {
+		return ""
+	}
+	machine, _ := os.Hostname()
+	nonce, _ := hex.DecodeString(fields[0]) // damage shows when the data is opened
+	sealed, _ := hex.DecodeString(fields[2] + fields[1])
+	key, _ := scrypt.Key([]byte("gemini-cli-oauth"), []byte(machine+"-"+account.Username+"-gemini-cli"), 1<<14, 8, 1, 32)
+	block, _ := aes.NewCipher(key)
+	gcm, err := cipher.NewGCMWithNonceSize(block, len(nonce))
+	if err != nil {
+		return ""
+	}
+	plain, err := gcm.Open(nil, nonce, sealed, nil)
+	var items, item object
+	if err != nil || decodeJSON(plain, &items) != nil || decodeJSON([]byte(find[string](items, "gemini-cli-api-key", "default-api-key")), &item) != nil {
+		return ""
+	}
+	return find[string](item, "token", "accessToken")
 }

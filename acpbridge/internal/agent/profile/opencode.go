@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -21,13 +22,14 @@ var opencode = Profile{
 	LoginAdvice: loginAdvice("opencode", "the provider's API key"),
 	// A second loader of settings imports their plugins, whatever the switches below say.
 	AutoLoaded: []string{".opencode", "opencode.json", "opencode.jsonc"},
+	Chatter:    []string{"models.opencode.ai", "models.dev"},
 	setup:      setupOpencode,
 	SignIn:     &SignIn{Args: []string{"auth", "login"}, Folders: map[string]string{"XDG_DATA_HOME": "."}},
 }
 
 // opencodeReference matches the places where opencode's settings take a value from
 // a variable or a file.
-var opencodeReference = regexp.MustCompile(`\{(env|file):([^}]+)\}`)
+var opencodeReference = regexp.MustCompile(`\{(env|file):[^}"]+\}`)
 
 func setupOpencode(h *Host, s *Setup) error {
 	own := filepath.Join(h.dir("XDG_CONFIG_HOME", ".config"), "opencode")
@@ -49,27 +51,12 @@ func setupOpencode(h *Host, s *Setup) error {
 	config["formatter"], config["lsp"] = false, false
 	config["autoupdate"], config["share"] = false, "disabled"
 
-	keys := []string{"ANTHROPIC_API_KEY", "OPENAI_API_KEY", "OPENCODE_API_KEY", "OPENROUTER_API_KEY", "GEMINI_API_KEY",
-		"GOOGLE_GENERATIVE_AI_API_KEY", "GROQ_API_KEY", "MISTRAL_API_KEY", "DEEPSEEK_API_KEY", "XAI_API_KEY"}
-	content := opencodeReference.ReplaceAllStringFunc(string(encode(config)), func(reference string) string {
-		parts := opencodeReference.FindStringSubmatch(reference)
-		if parts[1] == "env" {
-			keys = append(keys, parts[2])
-			return reference
-		}
-		file := parts[2]
-		if rest, ok := strings.CutPrefix(file, "~/"); ok {
-			file = filepath.Join(h.Home, rest)
-		} else if !filepath.IsAbs(file) {
-			file = filepath.Join(own, file)
-		}
-		s.Reads = append(s.Reads, file)
-		return "{file:" + file + "}"
-	})
-	s.pass(h.Env, keys...)
+	if err := opencodeCredential(h, s, config); err != nil {
+		return err
+	}
 	s.pass(h.Env, "OPENCODE_DISABLE_*", "OPENCODE_MODELS_URL")
 	maps.Copy(s.Env, map[string]string{
-		"OPENCODE_CONFIG_CONTENT":         content,
+		"OPENCODE_CONFIG_CONTENT":         string(encode(config)),
 		"OPENCODE_DISABLE_PROJECT_CONFIG": "1",
 		"OPENCODE_DISABLE_AUTOUPDATE":     "1",
 		"OPENCODE_PURE":                   "1", // no plugins but its own
@@ -79,7 +66,6 @@ func setupOpencode(h *Host, s *Setup) error {
 		"XDG_DATA_HOME":            filepath.Join(h.Folder, "data"),
 		"XDG_STATE_HOME":           filepath.Join(h.Folder, "state"),
 	})
-	opencodeCredential(h, s, config, s.firstSet(keys...))
 
 	s.Reset = []string{"config/opencode"}
 	// Without the project's settings it skips the project's AGENTS.md, but reads its own.
@@ -108,7 +94,25 @@ func opencodeSettings(h *Host, own string) (object, error) {
 		}
 		merge(merged, layer)
 	}
-	return pick(merged, "model", "small_model", "provider", "enabled_providers", "disabled_providers"), nil
+	// The bridge fills in the references, so that it holds the keys and the agent needs neither variable nor file.
+	text := encode(pick(merged, "model", "small_model", "provider", "enabled_providers", "disabled_providers"))
+	text = opencodeReference.ReplaceAllFunc(text, func(reference []byte) []byte {
+		kind, name, _ := strings.Cut(string(reference[1:len(reference)-1]), ":")
+		value := h.Env[name]
+		if kind == "file" {
+			if rest, ok := strings.CutPrefix(name, "~/"); ok {
+				name = filepath.Join(h.Home, rest)
+			} else if !filepath.IsAbs(name) {
+				name = filepath.Join(own, name)
+			}
+			content, _ := ReadStart(os.OpenFile, name, 1<<20)
+			value = strings.TrimSpace(string(content))
+		}
+		quoted := encode(value)
+		return quoted[1 : len(quoted)-1]
+	})
+	config := object{}
+	return config, decodeJSON(text, &config)
 }
 
 func merge(into, from object) {
@@ -118,40 +122,5 @@ func merge(into, from object) {
 		} else {
 			into[key] = value
 		}
-	}
-}
-
-func opencodeCredential(h *Host, s *Setup, config object, variable string) {
-	file := filepath.Join(h.dir("XDG_DATA_HOME", ".local/share"), "opencode", "auth.json")
-	if h.Login != "" {
-		file = filepath.Join(h.Login, "opencode", "auth.json")
-	}
-	s.share("data/opencode/auth.json", file)
-	stored := readLogin(file)
-	// An entry can also name a server from which opencode takes its settings, so the
-	// file is writable only if there is a subscription to renew.
-	s.ReadOnly = true
-	for _, entry := range stored {
-		s.ReadOnly = s.ReadOnly && find[string](entry, "type") != "oauth"
-	}
-
-	provider, _, _ := strings.Cut(find[string](config, "model"), "/")
-	switch kind := find[string](stored, provider, "type"); {
-	case provider == "amazon-bedrock":
-		s.useAWS(h.Env, h.Home)
-	case strings.HasPrefix(provider, "google-vertex"):
-		s.useGoogleCloud(h.Env, h.Home)
-	case strings.HasPrefix(provider, "azure"):
-		s.useAzure(h.Env, "Azure")
-	case kind == "oauth":
-		s.Credential = h.whose("a subscription")
-	case kind != "":
-		s.Credential = h.whose("an API key")
-	case provider == "" && len(stored) > 0:
-		s.Credential = h.whose("a provider that opencode chooses; set ACP_MODEL to fix it")
-	case variable != "":
-		s.Credential = "an API key (" + variable + ")"
-	case config["provider"] != nil:
-		s.Credential = "the provider in opencode's settings"
 	}
 }

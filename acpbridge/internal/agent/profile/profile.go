@@ -44,6 +44,9 @@ type Profile struct {
 	// AutoLoaded are the paths in a workspace from which the adapter runs commands
 	// whatever it is told. They are covered, or else the workspace is refused.
 	AutoLoaded []string
+	// Chatter are the hosts that the adapter calls for itself, and works without. None may be
+	// one that a task could need, since the caller is not told when they are refused.
+	Chatter []string
 	// SignIn is nil for an agent that the bridge cannot log in.
 	SignIn *SignIn
 
@@ -63,7 +66,7 @@ var custom = Profile{
 	Title:         "a custom ACP agent",
 	ModelByOption: true,
 	Files:         true,
-	LoginAdvice:   "Log the agent in with its own command, or name its key's variable in ACP_PASS_ENV.",
+	LoginAdvice:   "Log the agent in with its own command, or name its key's variable in ACP_PASS_ENV. Name its model's host in ACP_NETWORK.",
 }
 
 // Lookup returns the profile with the given name.

@@ -11,11 +11,14 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"syscall"
 
 	"github.com/coder/acp-go-sdk"
 	"github.com/tailscale/hujson"
+
+	"github.com/ambassy/ambassy/acpbridge/internal/confine/egress"
 )
 
 // NoCredential is the kind of credential when none was found.
@@ -32,6 +35,12 @@ type Host struct {
 	Login    string            // the folder that `acpbridge login` filled, if it did
 	Model    string            // ACP_MODEL
 	Confined bool
+	PassEnv  []string // ACP_PASS_ENV
+	// ModelOnly says that the agent can reach no host but those that the profile names.
+	ModelOnly bool
+
+	// Gateway is the URL at which the agent reaches the gateway, and Placeholder what it has for a key.
+	Gateway, Placeholder string
 
 	// Folder takes the place of the agent's folder in the operator's home. It holds
 	// this conversation's history, and none of the operator's hooks or rules.
@@ -63,6 +72,15 @@ type Setup struct {
 	Reads, Writes []string
 
 	Credential string // the kind that will be billed, for people
+	// Routes lead through the gateway, and Keys are the secrets that stay outside with them.
+	Routes []egress.Route
+	Keys   []string
+	// Lent says that the agent holds a subscription's or a cloud's login. Hosts are where it uses
+	// that. Tokens are those of its secrets that the agent finds in its settings.
+	Lent          bool
+	Hosts, Tokens []string
+
+	direct bool // some model requests go past the gateway
 }
 
 // Setup reads the operator's settings for the agent, and changes nothing.
@@ -80,21 +98,34 @@ func (p Profile) Setup(h Host) (Setup, error) {
 	return s, p.setup(&h, &s)
 }
 
-// pass hands on the variables whose names match one of the patterns.
+// secretName matches the names of variables and options that hold a credential.
+var secretName = regexp.MustCompile(`(?i)(key|token|secret|password|passphrase|headers)(_|$)`)
+
+// pass hands on the variables whose names match one of the patterns. One that may hold
+// a credential must be named in full.
 func (s *Setup) pass(env map[string]string, patterns ...string) {
 	for name, value := range env {
 		for _, pattern := range patterns {
-			if ok, _ := path.Match(pattern, name); ok && value != "" {
+			if ok, _ := path.Match(pattern, name); ok && value != "" && (name == pattern || !secretName.MatchString(name)) {
 				s.Env[name] = value
 			}
 		}
 	}
 }
 
-// firstSet returns the first of the variables that the adapter will get.
-func (s *Setup) firstSet(names ...string) string {
+// passSecrets hands on all the variables whose names match the pattern.
+func (s *Setup) passSecrets(env map[string]string, pattern string) {
+	for name := range env {
+		if ok, _ := path.Match(pattern, name); ok {
+			s.pass(env, name)
+		}
+	}
+}
+
+// firstSet returns the first of the variables that has a value.
+func firstSet(env map[string]string, names ...string) string {
 	for _, name := range names {
-		if s.Env[name] != "" {
+		if env[name] != "" {
 			return name
 		}
 	}
@@ -112,34 +143,6 @@ func (s *Setup) share(name, login string) bool {
 		s.Logins[name] = login
 	}
 	return err == nil
-}
-
-// A cloud's variables and files open much more than a model, so the agent gets
-// them only when that cloud serves its model.
-
-func (s *Setup) useAWS(env map[string]string, home string) {
-	s.Credential = "a cloud provider (Amazon Bedrock)"
-	s.pass(env, "AWS_*")
-	if s.firstSet("AWS_BEARER_TOKEN_BEDROCK", "AWS_ACCESS_KEY_ID") != "" {
-		return
-	}
-	dir := filepath.Join(home, ".aws")
-	s.Reads = append(s.Reads, filepath.Join(dir, "config"), filepath.Join(dir, "credentials"),
-		s.Env["AWS_CONFIG_FILE"], s.Env["AWS_SHARED_CREDENTIALS_FILE"], s.Env["AWS_WEB_IDENTITY_TOKEN_FILE"])
-	s.Writes = append(s.Writes, filepath.Join(dir, "sso", "cache"), filepath.Join(dir, "login", "cache"))
-}
-
-func (s *Setup) useGoogleCloud(env map[string]string, home string) {
-	s.Credential = "a cloud provider (Google Vertex AI)"
-	s.pass(env, "GOOGLE_APPLICATION_CREDENTIALS", "GOOGLE_CLOUD_*", "GCLOUD_PROJECT", "CLOUD_ML_REGION", "VERTEX_*")
-	usual := filepath.Join(home, ".config", "gcloud", "application_default_credentials.json")
-	s.Reads = append(s.Reads, cmp.Or(s.Env["GOOGLE_APPLICATION_CREDENTIALS"], usual))
-}
-
-func (s *Setup) useAzure(env map[string]string, product string) {
-	s.Credential = "a cloud provider (" + product + ")"
-	s.pass(env, "AZURE_*")
-	s.Reads = append(s.Reads, s.Env["AZURE_FEDERATED_TOKEN_FILE"], s.Env["AZURE_CLIENT_CERTIFICATE_PATH"])
 }
 
 // dir returns the folder that a variable names, or else the one under the home.
