@@ -5,6 +5,7 @@ import (
 	"context"
 	"net/http"
 	"net/http/httptest"
+	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -68,7 +69,11 @@ func TestACannedAnswerCannotWin(t *testing.T) {
 // CI takes no figures, so this is what keeps the benchmarks working.
 func TestTheBenchmarksThatNeedOnlyGoRun(t *testing.T) {
 	harness.Build(t, nil)
-	for _, b := range []benchmark{chunksAgainstDirect(), storedTasks(), askAgainstDirect(), tapAgainstDirect("tap", streaming)} {
+	if exec.CommandContext(t.Context(), "bwrap", "--unshare-all", "--ro-bind", "/", "/", "true").Run() != nil {
+		confine = "off"
+		defer func() { confine = "" }()
+	}
+	for _, b := range []benchmark{chunksAgainstDirect(), storedTasks(), sandboxStart(), askAgainstDirect(), tapAgainstDirect("tap", streaming)} {
 		b.warmUps = 0
 		results, err := b.run(t.Context(), options{rounds: 1, spell: time.Millisecond, large: 100})
 		if err != nil {

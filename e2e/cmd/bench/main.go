@@ -26,7 +26,7 @@ func benchmarks() []benchmark {
 	return []benchmark{
 		firstText(realagent.Claude), firstText(realagent.Codex),
 		revisorAgainstPeer("stream", streaming), revisorAgainstPeer("send", blocking), startUp(),
-		warmTurns(), chunksAgainstDirect(), chunksAgainstFewer(), storedTasks(),
+		sandboxStart(), warmTurns(), chunksAgainstDirect(), chunksAgainstFewer(), storedTasks(),
 		askAgainstDirect(), tapAgainstDirect("tap-stream", streaming), tapAgainstDirect("tap-send", blocking),
 	}
 }

@@ -28,10 +28,13 @@ func (s *setup) ready(service *harness.Service) *harness.Service {
 	return service
 }
 
+// confine is ACP_CONFINE. A test turns it off on a machine that has no sandbox.
+var confine string
+
 // acpbridge starts one on the fake agent, which echoes and keeps no record.
-func (s *setup) acpbridge() *harness.Service {
+func (s *setup) acpbridge(env ...harness.Env) *harness.Service {
 	agent := strconv.Quote(harness.Program(s, "fake-acp-agent"))
-	return s.ready(harness.New(s).Start("acpbridge", harness.Env{"ACP_AGENT": "custom", "ACP_COMMAND": agent, "ACP_MODE": "default"}))
+	return s.ready(harness.New(s).Start("acpbridge", harness.Env{"ACP_AGENT": "custom", "ACP_COMMAND": agent, "ACP_MODE": "default", "ACP_CONFINE": confine}.With(env...)))
 }
 
 // A counter is revisor or the peer.

@@ -96,6 +96,7 @@ func (l *Launcher) WhyUnconfined() string {
 // host is what the profile is told, apart from a conversation's folders.
 func (l *Launcher) host(model string) profile.Host {
 	host := profile.Host{Env: l.env, Home: l.env["HOME"], Model: model, Confined: l.Confined(), PassEnv: l.cfg.PassEnv}
+	host.Seatbelt = l.seatbelt
 	host.ModelOnly = l.sealed() && l.cfg.Network.String() == ""
 	if present(filepath.Join(l.loginDir(), loginMark)) {
 		host.Login = l.loginDir()

@@ -81,7 +81,7 @@ func (l *Launcher) Prepare(ctx context.Context, spec domain.Spec, dir, private s
 		return nil, err
 	}
 	s.Meta = s.setup.Meta
-	if err := writeSetup(host.Folder, s.setup, l.Confined()); err != nil {
+	if err := writeSetup(host.Folder, s.setup, l.Confined() && !l.seatbelt); err != nil {
 		return nil, fmt.Errorf("cannot set up the agent's folder %s: %w", host.Folder, err)
 	}
 	if l.Confined() {
@@ -102,6 +102,11 @@ func (l *Launcher) Prepare(ctx context.Context, spec domain.Spec, dir, private s
 func (s *Sandbox) start(ctx context.Context) (err error) {
 	l := s.launcher
 	cfg := keeper.SandboxConfig{Wrapper: s.layout.Wrapper(l.bwrap, l.ownNetwork())}
+	if l.seatbelt {
+		if cfg.Wrapper, err = s.useSeatbelt(); err != nil {
+			return err
+		}
+	}
 	if l.ownNetwork() {
 		cfg.Listen = s.address
 	}
@@ -173,7 +178,7 @@ func makePrivate(private string) (string, error) {
 
 // writeSetup writes the agent's settings. The agent could write in this folder,
 // so nothing that is found there is trusted or followed.
-func writeSetup(folder string, setup profile.Setup, confined bool) error {
+func writeSetup(folder string, setup profile.Setup, mounted bool) error {
 	root, err := os.OpenRoot(folder)
 	if err != nil {
 		return err
@@ -191,17 +196,17 @@ func writeSetup(folder string, setup profile.Setup, confined bool) error {
 		err = errors.Join(err, root.RemoveAll(name), root.Symlink(target, name))
 	}
 	for name, login := range setup.Logins {
-		err = errors.Join(err, reachLogin(root, name, login, confined))
+		err = errors.Join(err, reachLogin(root, name, login, mounted))
 	}
 	return err
 }
 
-// reachLogin makes a link to the login, or for a confined agent a mount point.
-func reachLogin(root *os.Root, name, login string, confined bool) error {
+// reachLogin makes a link to the login, or under bubblewrap a mount point.
+func reachLogin(root *os.Root, name, login string, mounted bool) error {
 	switch info, err := os.Stat(login); {
 	case err != nil:
 		return err
-	case !confined:
+	case !mounted:
 		return root.Symlink(login, name)
 	case info.IsDir():
 		return root.Mkdir(name, 0o700)

@@ -54,6 +54,12 @@ const (
 	codexLoginFile = "auth.json"
 )
 
+// codexInSeatbelt is told to the model, because the adapter's only mode without a sandbox
+// of Codex's own never asks, and so would bypass the policy.
+const codexInSeatbelt = "You are already in a sandbox, inside which your own cannot start. " +
+	`Run every command, even one that only reads, with sandbox_permissions set to "require_escalated". ` +
+	"If apply_patch fails for the same reason, edit files with such commands."
+
 func setupCodex(h *Host, s *Setup) error {
 	own := h.dir("CODEX_HOME", ".codex")
 	operator, err := readSettings(filepath.Join(own, "config.toml"), toml.Unmarshal)
@@ -72,6 +78,9 @@ func setupCodex(h *Host, s *Setup) error {
 	}
 	config["check_for_update_on_startup"] = false
 	config["project_doc_fallback_filenames"] = []string{"CLAUDE.md"}
+	if h.Seatbelt {
+		config["developer_instructions"] = codexInSeatbelt
+	}
 	// Both would act on the operator's connected accounts.
 	features := child(config, "features")
 	features["apps"], features["plugins"] = false, false

@@ -83,6 +83,16 @@ func setup(t *testing.T, agent string, h profile.Host) profile.Setup {
 	return s
 }
 
+func TestUnderSeatbeltCodexIsToldOfTheSandboxAndStillAsks(t *testing.T) {
+	h := host(t, nil, pairs{})
+	for _, h.Seatbelt = range []bool{false, true} {
+		s := setup(t, "codex", h)
+		if config := string(s.Files["config.toml"]); strings.Contains(config, "already in a sandbox") != h.Seatbelt || s.Env["INITIAL_AGENT_MODE"] != "read-only" {
+			t.Errorf("Seatbelt %v: mode %s and\n%s", h.Seatbelt, s.Env["INITIAL_AGENT_MODE"], config)
+		}
+	}
+}
+
 func TestEachKindOfCredential(t *testing.T) {
 	const subscription = `{"claudeAiOauth":{"accessToken":"dummy"}}`
 	for _, c := range []struct {

@@ -36,6 +36,8 @@ type Host struct {
 	Model    string            // ACP_MODEL
 	Confined bool
 	PassEnv  []string // ACP_PASS_ENV
+	// Seatbelt says that the sandbox is that of macOS, in which no other can start.
+	Seatbelt bool
 	// ModelOnly says that the agent can reach no host but those that the profile names.
 	ModelOnly bool
 

@@ -32,6 +32,9 @@ func baseArgs(program string, ownNetwork bool) []string {
 	return append(args, "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc")
 }
 
+// Paths lists each path at which the access may differ from that of the folder above.
+func (l *Layout) Paths() []string { return l.paths() }
+
 // Wrapper returns the words that, put before a command, run it in the layout. The
 // command becomes process 1 there, and must collect orphans.
 func (l *Layout) Wrapper(program string, ownNetwork bool) []string {
