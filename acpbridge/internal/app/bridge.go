@@ -18,6 +18,7 @@ import (
 	"github.com/ambassy/ambassy/acpbridge/internal/core/conversation"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/pool"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/retention"
+	"github.com/ambassy/ambassy/acpbridge/internal/core/traffic"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/turn"
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/acpbridge/internal/settings"
@@ -81,7 +82,8 @@ func (b *bridge) serve(ctx context.Context, store *sqlite.Store, metrics *teleme
 			Timeout: cfg.TurnTimeout.Duration(), SilenceTimeout: cfg.SilenceTimeout.Duration(), Heartbeat: b.heartbeat,
 			MaxOutputBytes: int64(cfg.MaxOutputBytes), Approvals: approvals,
 		},
-		Pool: adapters, Workspaces: b.workspaces, Store: store, Events: b.events, GraceOver: graceOver,
+		Pool: adapters, Workspaces: b.workspaces, Store: store, Spending: traffic.NewSpending(b.caps(), store),
+		Events: b.events, GraceOver: graceOver,
 	})
 	pruner := &retention.Pruner{Store: store, Workspaces: b.workspaces, Events: b.events, Retire: conversations.Retire}
 	socket, err := admin.Listen(ctx, cfg.Dir(), admin.API{Approvals: approvals, Pruner: pruner})

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/launch"
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/profile"
+	"github.com/ambassy/ambassy/acpbridge/internal/core/traffic"
 	"github.com/ambassy/ambassy/acpbridge/internal/settings"
 	"github.com/ambassy/ambassy/acpbridge/internal/workspace"
 	"github.com/ambassy/ambassy/shared/service"
@@ -28,6 +29,7 @@ var steps = []step{
 	{"adapter", (*bridge).findAdapter},
 	{"confinement", (*bridge).confine},
 	{"login", (*bridge).findCredential},
+	{"spend", (*bridge).checkCaps},
 }
 
 type finding struct {
@@ -137,4 +139,18 @@ func (b *bridge) findCredential(context.Context) (_ finding, err error) {
 		return bad.because("no credential was found\nfix: %s", agent.LoginAdvice), nil
 	}
 	return good.because("%s (found, but only a paid call could show that it is valid)", b.credential.Kind), nil
+}
+
+func (b *bridge) caps() traffic.Caps {
+	return traffic.Caps{Task: float64(b.cfg.MaxCost), Daily: float64(b.cfg.MaxDailyCost)}
+}
+
+func (b *bridge) checkCaps(context.Context) (finding, error) {
+	if b.credential.Kind == "" || b.caps() == (traffic.Caps{}) {
+		return finding{}, nil
+	}
+	if err := b.caps().Covers(b.credential.Metered, b.credential.Kind); err != nil {
+		return operatorsFault(err)
+	}
+	return good.because("the gateway counts the cost, so the caps hold for each model whose price is known"), nil
 }

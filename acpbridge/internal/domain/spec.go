@@ -9,6 +9,8 @@ type Spec struct {
 	Model  string `json:"model"` // "" for the agent's own choice
 	Source Source `json:"source"`
 	Rights Rights `json:"rights,omitzero"` // zero until the first turn of a conversation from schema 1
+	// Hosts, as name:port, are those that the operator has allowed for this conversation alone.
+	Hosts []string `json:"hosts,omitempty"`
 }
 
 // Under returns the spec with which a stored conversation goes on, given the one
@@ -17,6 +19,9 @@ type Spec struct {
 // that was taken away is gone for old conversations too.
 func (s Spec) Under(current Spec) Spec {
 	s.Model, s.Rights = current.Model, current.Rights
+	if !s.Rights.Ask {
+		s.Hosts = nil
+	}
 	return s
 }
 

@@ -10,7 +10,7 @@ import (
 	acp "github.com/coder/acp-go-sdk"
 )
 
-// Source is the ACP method by which a request came.
+// Source is the way by which a request came: an ACP method, or the proxy.
 type Source string
 
 // The sources of a request.
@@ -18,6 +18,7 @@ const (
 	FromPermission Source = "permission"
 	FromTerminal   Source = "terminal"
 	FromFile       Source = "fs"
+	FromNetwork    Source = "network"
 )
 
 // Request is something that the agent wants to do. All of its text is the
@@ -63,6 +64,12 @@ func Terminal(params acp.CreateTerminalRequest) Request {
 		r.Env = append(r.Env, variable.Name+"="+variable.Value)
 	}
 	return r
+}
+
+// Connection describes a connection to a host:port that ACP_NETWORK lacks, with the verdict on it.
+func Connection(hostPort string) (Request, Verdict) {
+	return Request{Source: FromNetwork, Kind: acp.ToolKindFetch, Title: "Connect to " + hostPort},
+		Verdict{Askable: true, Reason: "the sandbox has no way to that host; ACP_NETWORK=" + hostPort + " would allow it"}
 }
 
 // WriteFile describes an fs/write_text_file.

@@ -55,6 +55,9 @@ type Config struct {
 	MaxParked      config.Count       `envconfig:"ACP_MAX_PARKED" default:"256" desc:"Most tasks that wait for input, in all conversations together."`
 	MaxOutputBytes config.Size        `envconfig:"ACP_MAX_OUTPUT_BYTES" default:"16MiB" desc:"Most output of one turn: answer, thoughts and progress together."`
 	MaxFileBytes   config.Size        `envconfig:"ACP_MAX_FILE_BYTES" default:"8MiB" desc:"Largest file that the bridge reads, writes or passes on."`
+
+	MaxCost      Dollars `envconfig:"ACP_MAX_COST_USD" section:"spend" desc:"Cost in US dollars at which a task is stopped, with its work kept. Unset, there is no cap."`
+	MaxDailyCost Dollars `envconfig:"ACP_MAX_DAILY_COST_USD" desc:"Cost in US dollars that one caller may run up in a day, in UTC. Unset, there is no cap."`
 }
 
 // noMode is the ACP_MODE of an agent that has no modes.

@@ -59,3 +59,11 @@ func TestAProxyBeyondLoopbackExposesTheBridge(t *testing.T) {
 		}
 	}
 }
+
+func TestDollarsAreReadAsPeopleWriteThem(t *testing.T) {
+	for text, want := range map[string]Dollars{"2.50": 2.5, "$5": 5, "0.5 USD": 0.5, ".25": 0.25, "010": 10, "2,50": 0, "1,000": 0, "0": 0, "-1": 0, "NaN": 0, "1e3": 0, "5 EUR": 0} {
+		if cfg, err := load("ACP_MAX_COST_USD=" + text); cfg.MaxCost != want || (err == nil) != (want > 0) {
+			t.Errorf("%q gave %v, %v", text, cfg.MaxCost, err)
+		}
+	}
+}

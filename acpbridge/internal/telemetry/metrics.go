@@ -12,9 +12,9 @@ import (
 
 // Metrics is one bridge's registry.
 type Metrics struct {
-	registry                        *prometheus.Registry
-	tasks, tokens, verdicts, errors *prometheus.CounterVec
-	firstText                       prometheus.Histogram
+	registry                              *prometheus.Registry
+	tasks, tokens, cost, verdicts, errors *prometheus.CounterVec
+	firstText                             prometheus.Histogram
 }
 
 const namespace = "acpbridge"
@@ -33,7 +33,8 @@ func NewMetrics() *Metrics {
 	return &Metrics{
 		registry: registry,
 		tasks:    counter("tasks_total", "Tasks that have ended.", "outcome", "completed", "failed", "canceled", "rejected"),
-		tokens:   counter("tokens_total", "Model tokens, as the agent reports them.", "kind"),
+		tokens:   counter("tokens_total", "Model tokens of the turns that have ended.", "kind"),
+		cost:     counter("cost_usd_total", "Cost of the model requests that have passed the gateway.", "caller"),
 		verdicts: counter("permission_verdicts_total", "Answers to the agent's requests.", "verdict", "allow", "deny"),
 		errors:   counter("upstream_errors_total", "Failures of the adapter or its model.", "stage", "start", "turn"),
 		firstText: promauto.With(registry).NewHistogram(prometheus.HistogramOpts{
@@ -55,7 +56,7 @@ func (m *Metrics) Gauge(name, help string, labels map[string]string, read func()
 }
 
 // Count is the [Subscriber] that keeps the counters.
-func (m *Metrics) Count(_ IDs, event Event) {
+func (m *Metrics) Count(ids IDs, event Event) {
 	switch e := event.(type) {
 	case TaskEnded:
 		m.tasks.WithLabelValues(strings.ToLower(strings.TrimPrefix(e.State, "TASK_STATE_"))).Inc()
@@ -63,6 +64,8 @@ func (m *Metrics) Count(_ IDs, event Event) {
 		m.firstText.Observe(e.After.Seconds())
 	case Permission:
 		m.verdicts.WithLabelValues(e.verdict()).Inc()
+	case ModelRequested:
+		m.cost.WithLabelValues(ids.Caller).Add(e.Usage.CostUSD)
 	case StartFailed:
 		m.errors.WithLabelValues("start").Inc()
 	case TurnEnded:

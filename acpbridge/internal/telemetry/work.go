@@ -1,6 +1,10 @@
 package telemetry
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/ambassy/ambassy/acpbridge/internal/domain"
+)
 
 // The events of this file are what an agent did. They go to work.jsonl.
 
@@ -109,6 +113,17 @@ func (e TerminalRequested) log(r record) {
 		line = line.Int64("code", *e.Code)
 	}
 	line.Msg(e.Request)
+}
+
+// ModelRequested is a request that the gateway has passed to the model, with what its reply says that it took.
+type ModelRequested struct {
+	Model  string
+	Usage  domain.Budget
+	Priced bool
+}
+
+func (e ModelRequested) log(r record) {
+	r.work().Str("model", r.Quote(e.Model)).Interface("usage", e.Usage).Bool("priced", e.Priced).Msg("model.request")
 }
 
 // ModeLeft is the agent leaving the asking mode for another.

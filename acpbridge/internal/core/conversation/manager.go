@@ -18,6 +18,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/core/pool"
+	"github.com/ambassy/ambassy/acpbridge/internal/core/traffic"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/turn"
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
@@ -47,6 +48,7 @@ type Config struct {
 	Pool       *pool.Pool
 	Workspaces *workspace.Manager
 	Store      Store
+	Spending   *traffic.Spending
 	Events     *telemetry.Stream
 	// GraceOver ends when a shutdown has no more time.
 	GraceOver context.Context

@@ -11,6 +11,7 @@ import (
 
 	"github.com/ambassy/ambassy/acpbridge/internal/core/pool"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/report"
+	"github.com/ambassy/ambassy/acpbridge/internal/core/traffic"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/translate"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/turn"
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
@@ -47,6 +48,7 @@ type Task struct {
 	// The rest belongs to the task's goroutine.
 	events    *telemetry.Stream
 	entry     *entry
+	account   *traffic.Account
 	arrived   time.Time            // until the agent has been prompted
 	workspace *workspace.Workspace // from then on
 }
@@ -101,6 +103,9 @@ func (t *Task) run(ctx context.Context, message []*a2a.Part) translate.Outcome {
 			t.dequeue()
 			return translate.Outcome{Err: err}
 		}
+		if err := t.openAccount(ctx); err != nil {
+			return translate.Outcome{Err: err}
+		}
 		t.report.Working()
 		result, err := t.takeTurn(ctx, message)
 		if result.NotSent && ctx.Err() == nil {
@@ -143,10 +148,24 @@ func (t *Task) awaitFirst(ctx context.Context) (err error) {
 	return cmp.Or(context.Cause(ctx), err)
 }
 
+// openAccount rejects a new task whose caller can spend no more today.
+func (t *Task) openAccount(ctx context.Context) (err error) {
+	if t.account == nil {
+		t.account, err = t.manager.cfg.Spending.Open(ctx, t.key.Owner)
+	}
+	if reached, ok := errors.AsType[traffic.CapError](err); ok {
+		return translate.Rejection("The task was not started: " + string(reached) + ".")
+	}
+	return err
+}
+
 // takeTurn gives a message to the conversation's adapter. The error says why it did not get so far.
 func (t *Task) takeTurn(ctx context.Context, message []*a2a.Part) (turn.Result, error) {
 	m, c := t.manager, t.entry.conversation
 	instance, err := t.acquire(ctx)
+	if err == nil { // the operator may have changed the login since the start
+		err = t.account.Caps().Covers(instance.Credential().Metered, instance.Credential().Kind)
+	}
 	if err != nil {
 		return turn.Result{}, err
 	}
@@ -179,7 +198,7 @@ func (t *Task) takeTurn(ctx context.Context, message []*a2a.Part) (turn.Result, 
 	}
 
 	result := turn.Run(ctx, m.cfg.Turns, turn.Request{
-		Prompt: prompt, Instance: instance, Report: t.report, Events: t.events, Arrived: t.arrived, Replies: t.replies,
+		Prompt: prompt, Instance: instance, Report: t.report, Account: t.account, Events: t.events, Arrived: t.arrived, Replies: t.replies,
 		Asking: func(asking bool) { m.setAsking(t.entry, asking) },
 		Sending: func() {
 			t.report.Remembered(c.memory)
@@ -188,7 +207,8 @@ func (t *Task) takeTurn(ctx context.Context, message []*a2a.Part) (turn.Result, 
 		},
 	})
 	if !result.NotSent {
-		record.Budget = record.Budget.Plus(result.Usage).Plus(domain.Budget{CostUSD: result.IdleUSD})
+		record.Budget = record.Budget.Plus(result.Usage).Plus(result.Idle)
+		record.Spec.Hosts = instance.Traffic.Hosts()
 		c.record.Store(&record)
 		m.cfg.Store.SaveConversationSoon(context.WithoutCancel(ctx), record)
 		t.report.AddTurn(result.Outcome, result.Usage, record.Budget)

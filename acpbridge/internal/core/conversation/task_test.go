@@ -10,6 +10,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/core/pool"
+	"github.com/ambassy/ambassy/acpbridge/internal/core/traffic"
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
 )
@@ -22,12 +23,21 @@ type traceKey struct{}
 // tellingStore fails with what it finds in its context.
 type tellingStore struct{ Store }
 
+func (tellingStore) Spent(context.Context, string, string) (domain.Budget, error) {
+	return domain.Budget{}, nil
+}
+
+func (tellingStore) SaveSpentSoon(context.Context, string, string, domain.Budget) {}
+
 func (tellingStore) Conversation(ctx context.Context, _ domain.Key) (domain.Conversation, bool, error) {
 	return domain.Conversation{}, false, fmt.Errorf("trace %v, ended %t", ctx.Value(traceKey{}), ctx.Err() != nil)
 }
 
 func TestATaskHasItsRequestsValuesAndOutlivesIt(t *testing.T) {
-	m := NewManager(Config{Store: tellingStore{}, Pool: pool.New(t.Context(), pool.Config{}), Events: telemetry.NewStream(telemetry.Secrets{})})
+	m := NewManager(Config{
+		Store: tellingStore{}, Spending: traffic.NewSpending(traffic.Caps{}, tellingStore{}),
+		Pool: pool.New(t.Context(), pool.Config{}), Events: telemetry.NewStream(telemetry.Secrets{}),
+	})
 	defer m.Close()
 	request, hangUp := context.WithCancel(context.WithValue(t.Context(), traceKey{}, "abc"))
 	hangUp()

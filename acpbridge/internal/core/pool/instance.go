@@ -11,6 +11,7 @@ import (
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/host"
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/launch"
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/profile"
+	"github.com/ambassy/ambassy/acpbridge/internal/core/traffic"
 	"github.com/ambassy/ambassy/acpbridge/internal/policy"
 	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
 	"github.com/ambassy/ambassy/acpbridge/internal/workspace"
@@ -23,6 +24,7 @@ type Instance struct {
 	Adapter   *acpclient.Adapter
 	Host      *host.Host
 	Workspace *workspace.Workspace
+	Traffic   *traffic.Watcher
 	// Events carries the ids of whatever the adapter is working on.
 	Events *telemetry.Stream
 
@@ -84,7 +86,8 @@ func (i *Instance) start(ctx context.Context, r Request) (err error) {
 		}
 		i.disposable.Store(true)
 	}
-	if i.sandbox, err = cfg.Launcher.Prepare(ctx, r.Spec, i.Workspace.Dir, i.Workspace.Private, nil); err != nil {
+	i.Traffic = traffic.NewWatcher(r.Spec.Hosts, i.Events)
+	if i.sandbox, err = cfg.Launcher.Prepare(ctx, r.Spec, i.Workspace.Dir, i.Workspace.Private, i.Traffic); err != nil {
 		return err
 	}
 	i.Host = host.New(host.Config{
@@ -176,6 +179,9 @@ func (i *Instance) Reuse() bool {
 	}
 	return i.Keep() && i.Adapter.Alive()
 }
+
+// Credential is what the adapter was given to reach its model.
+func (i *Instance) Credential() launch.Credential { return i.sandbox.Credential }
 
 // Stopped is closed when the instance's last process is gone.
 func (i *Instance) Stopped() <-chan struct{} { return i.stopped }

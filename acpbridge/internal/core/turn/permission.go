@@ -27,15 +27,19 @@ func (t *turn) RequestPermission(ctx context.Context, params acp.RequestPermissi
 	return policy.Answer(t.Instance.Host.Rules, request, verdict.Allow), nil
 }
 
-// Permit judges a request, emits the verdict, and tells the caller of a refusal.
+// Permit judges a request.
 func (t *turn) Permit(ctx context.Context, request policy.Request) policy.Verdict {
-	rules := t.Instance.Host.Rules
-	verdict, by := policy.Decide(rules, request), "policy"
+	return t.settle(ctx, request, policy.Decide(t.Instance.Host.Rules, request))
+}
+
+// settle lets the operator overrule policy's verdict, emits the outcome, and tells the caller of a refusal.
+func (t *turn) settle(ctx context.Context, request policy.Request, verdict policy.Verdict) policy.Verdict {
+	by := "policy"
 	var decision approval.Decision
 	switch {
 	case t.ctx.Err() != nil:
 		verdict, by = policy.Verdict{Reason: "the turn is being stopped"}, "bridge"
-	case !verdict.Allow && verdict.Askable && rules.Rights.Ask:
+	case !verdict.Allow && verdict.Askable && t.Instance.Host.Rules.Rights.Ask:
 		decision = t.askOperator(ctx, request, verdict.Reason)
 		verdict, by = policy.Verdict{Allow: decision.Allow(), Reason: decision.Reason}, "operator"
 	}

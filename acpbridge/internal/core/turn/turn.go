@@ -17,6 +17,7 @@ import (
 	"github.com/ambassy/ambassy/acpbridge/internal/core/approval"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/pool"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/report"
+	"github.com/ambassy/ambassy/acpbridge/internal/core/traffic"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/translate"
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/acpbridge/internal/policy"
@@ -37,6 +38,7 @@ type Request struct {
 	Prompt   []acp.ContentBlock
 	Instance *pool.Instance
 	Report   *report.Report
+	Account  *traffic.Account
 	Events   *telemetry.Stream
 
 	// Arrived is when the task did, if this is its first turn.
@@ -53,9 +55,8 @@ type Result struct {
 	translate.Outcome
 	// NotSent says that the agent never got the prompt, so it may be tried again.
 	NotSent bool
-	// Usage is the turn's own. IdleUSD is what the agent had spent since its last turn.
-	Usage   domain.Budget
-	IdleUSD float64
+	// Usage is the turn's own. Idle is what the agent had used since its last turn.
+	Usage, Idle domain.Budget
 	// AdapterStops says that the turn failed along with its adapter.
 	AdapterStops bool
 	// Unanswered is a question that outlived the turn.
@@ -80,16 +81,18 @@ type turn struct {
 	outage   bool
 	refusals []translate.Refusal
 	deferred *translate.Form
+	verdicts map[string]func() bool // on what tried to leave the sandbox
 }
 
 // Run takes a turn to its end. When ctx ends, the turn is cancelled and fails with the cause.
 func Run(ctx context.Context, cfg Config, r Request) (result Result) {
-	t := &turn{Request: r, cfg: cfg, questions: make(chan *openQuestion)}
+	t := &turn{Request: r, cfg: cfg, questions: make(chan *openQuestion), verdicts: map[string]func() bool{}}
 	t.ctx, t.stop = context.WithCancelCause(ctx)
 	defer t.stop(nil)
 	var withdrawRequests context.CancelFunc
 	t.requests, withdrawRequests = context.WithCancel(context.WithoutCancel(ctx))
 	defer t.Instance.BeginTurn()()
+	defer t.Instance.Traffic.During(t, t.Account)()
 
 	var (
 		adapter      = t.Instance.Adapter
@@ -105,7 +108,7 @@ func Run(ctx context.Context, cfg Config, r Request) (result Result) {
 			Prompt: t.Prompt,
 			Client: t.Instance.Host.During(t, t.Events),
 			Sending: func() {
-				result.IdleUSD = adapter.BillUSD()
+				result.Idle = t.bill(nil)
 				t.Sending()
 			},
 			Cancelled: func() {
@@ -126,7 +129,7 @@ func Run(ctx context.Context, cfg Config, r Request) (result Result) {
 	}
 	stopped, failure := t.causes(stopped, err)
 	result.Outcome = translate.Outcome{StopReason: response.StopReason, Err: cmp.Or(stopped, failure), Refusals: t.refusals}
-	result.Usage = usageOf(response.Usage, adapter.BillUSD())
+	result.Usage = t.bill(response.Usage).Plus(domain.Budget{Turns: 1})
 	t.Events.Emit(telemetry.TurnEnded{
 		StopReason: string(response.StopReason), Usage: result.Usage, Took: time.Since(start), Failed: stopped == nil && failure != nil,
 	})
@@ -170,24 +173,6 @@ func (t *turn) stopUnfitAdapter(stopped, promptErr error) (stops bool) {
 		i.Evict("cancelled")
 	}
 	return (stopped != nil || promptErr != nil) && (!i.Adapter.Alive() || i.Reason() != "")
-}
-
-// usageOf is what one turn used. The agent is not trusted to count upward.
-func usageOf(reported *acp.Usage, costUSD float64) domain.Budget {
-	usage := domain.Budget{Turns: 1, CostUSD: costUSD}
-	if reported == nil {
-		return usage
-	}
-	count := func(n *int64) int64 {
-		if n == nil {
-			return 0
-		}
-		return min(max(0, *n), 1<<40)
-	}
-	usage.InputTokens, usage.OutputTokens = count(&reported.InputTokens), count(&reported.OutputTokens)
-	usage.CachedReadTokens, usage.CachedWriteTokens = count(reported.CachedReadTokens), count(reported.CachedWriteTokens)
-	usage.ThoughtTokens, usage.TotalTokens = count(reported.ThoughtTokens), count(&reported.TotalTokens)
-	return usage
 }
 
 // Update takes what the agent reports during the turn.

@@ -23,6 +23,8 @@ type Store interface {
 	ExpiredConversations(context.Context, time.Time) ([]domain.Conversation, error)
 	DeleteExpiredConversation(context.Context, domain.Key, time.Time) (bool, error)
 	EndedWithout(context.Context, a2a.TaskID, a2a.ArtifactID) (bool, error)
+	Spent(ctx context.Context, caller, day string) (domain.Budget, error)
+	SaveSpentSoon(ctx context.Context, caller, day string, spent domain.Budget)
 	Close() error
 }
 
@@ -50,6 +52,20 @@ func Run(t *testing.T, open func(t *testing.T, dir string) Store) {
 		equal(t, "whether the second save counts as a use", got.LastUsed.After(first.LastUsed), true)
 		_, found, err = s.Conversation(t.Context(), domain.Key{Owner: "bob", ContextID: "c"})
 		equal(t, "another caller's", []any{found, err}, []any{false, nil})
+	})
+
+	t.Run("spend outlives the process, for each caller and day", func(t *testing.T) {
+		dir, want := t.TempDir(), domain.Budget{InputTokens: 7, CostUSD: 0.5}
+		s := open(t, dir)
+		s.SaveSpentSoon(t.Context(), "alice", "2026-01-31", domain.Budget{CostUSD: 0.25})
+		s.SaveSpentSoon(t.Context(), "alice", "2026-01-31", want)
+		equal(t, "Close", s.Close(), nil)
+
+		s = open(t, dir)
+		for who, want := range map[[2]string]domain.Budget{{"alice", "2026-01-31"}: want, {"alice", "2026-02-01"}: {}, {"bob", "2026-01-31"}: {}} {
+			got, err := s.Spent(t.Context(), who[0], who[1])
+			equal(t, who[0]+" on "+who[1], []any{got, err}, []any{want, nil})
+		}
 	})
 
 	t.Run("open tasks give a conversation its state, and keep it from expiring", func(t *testing.T) {

@@ -1,0 +1,142 @@
+package traffic
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/ambassy/ambassy/acpbridge/internal/domain"
+)
+
+// maxCappedRequests bounds the model requests that a task under a cap has in flight.
+// A cost is known only from the reply, so these are what can carry it past the cap.
+const maxCappedRequests = 16
+
+// Store keeps what each caller has spent on each day, such as "2026-01-31".
+type Store interface {
+	Spent(ctx context.Context, caller, day string) (domain.Budget, error)
+	// SaveSpentSoon does not wait. The sum is durable no later than a task's ending that follows.
+	SaveSpentSoon(ctx context.Context, caller, day string, spent domain.Budget)
+}
+
+// Caps are in US dollars. Zero is no cap.
+type Caps struct{ Task, Daily float64 }
+
+// Spending is what all callers have spent today, in UTC.
+type Spending struct {
+	caps  Caps
+	store Store
+
+	mu      sync.Mutex
+	callers map[string]*daily // there are as many as the operator has given tokens
+}
+
+type daily struct {
+	day   string
+	spent domain.Budget
+}
+
+// NewSpending holds tasks and callers to the caps.
+func NewSpending(caps Caps, store Store) *Spending {
+	return &Spending{caps: caps, store: store, callers: map[string]*daily{}}
+}
+
+// Account is what one task has spent.
+type Account struct {
+	all    *Spending
+	ctx    context.Context // for the store, and never done
+	caller string
+
+	// Guarded by all.mu.
+	today    *daily
+	spentUSD float64
+	inFlight int
+}
+
+// CapError says that a cap lets no further model request pass.
+type CapError string
+
+func (e CapError) Error() string { return string(e) }
+
+// Open returns the account of a new task. The error is a [CapError] if its caller can spend no more today.
+func (s *Spending) Open(ctx context.Context, caller string) (*Account, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.callers[caller] == nil {
+		day := today()
+		spent, err := s.store.Spent(ctx, caller, day)
+		if err != nil {
+			return nil, fmt.Errorf("today's spend could not be read: %w", err)
+		}
+		s.callers[caller] = &daily{day: day, spent: spent}
+	}
+	a := &Account{all: s, ctx: context.WithoutCancel(ctx), caller: caller, today: s.callers[caller]}
+	return a, a.checkCaps()
+}
+
+func today() string { return time.Now().UTC().Format(time.DateOnly) }
+
+// current returns the day's sum, which it starts afresh after midnight.
+func (d *daily) current() *domain.Budget {
+	if day := today(); day > d.day {
+		*d = daily{day: day}
+	}
+	return &d.spent
+}
+
+func (a *Account) checkCaps() error {
+	switch caps, today := a.all.caps, a.today.current().CostUSD; {
+	case caps.Task > 0 && a.spentUSD >= caps.Task:
+		return CapError(fmt.Sprintf("this task has cost $%.4f, which reaches ACP_MAX_COST_USD (%g)", a.spentUSD, caps.Task))
+	case caps.Daily > 0 && today >= caps.Daily:
+		return CapError(fmt.Sprintf("this caller has spent $%.4f today, which reaches ACP_MAX_DAILY_COST_USD (%g); the day ends at midnight UTC", today, caps.Daily))
+	}
+	return nil
+}
+
+// Covers says why the caps cannot hold an agent whose model requests do not pass the gateway, if there are caps.
+func (c Caps) Covers(metered bool, credential string) error {
+	if metered || c == (Caps{}) {
+		return nil
+	}
+	return CapError(fmt.Sprintf("ACP_MAX_COST_USD and ACP_MAX_DAILY_COST_USD cannot be kept, because only requests that are made with an API key pass the gateway that counts them, "+
+		"and the agent's credential is %s; give it an API key, or unset both", credential))
+}
+
+// Caps returns the caps that hold the account.
+func (a *Account) Caps() Caps { return a.all.caps }
+
+// begin admits a model request, until done is called.
+func (a *Account) begin(model string, priced bool) (done func(), err error) {
+	a.all.mu.Lock()
+	defer a.all.mu.Unlock()
+	switch {
+	case a.all.caps == Caps{}:
+	case !priced:
+		return nil, CapError(fmt.Sprintf("the price of the model %q is not known, so no cap on cost can hold it; choose another model, or unset ACP_MAX_COST_USD and ACP_MAX_DAILY_COST_USD", model))
+	case a.inFlight >= maxCappedRequests:
+		return nil, CapError(fmt.Sprintf("the agent made more than %d model requests at once, which no cap on cost can hold", maxCappedRequests))
+	}
+	if err := a.checkCaps(); err != nil {
+		return nil, err
+	}
+	a.inFlight++
+	return func() {
+		a.all.mu.Lock()
+		defer a.all.mu.Unlock()
+		a.inFlight--
+	}, nil
+}
+
+func (a *Account) add(usage domain.Budget) {
+	if usage == (domain.Budget{}) {
+		return
+	}
+	a.all.mu.Lock()
+	defer a.all.mu.Unlock()
+	a.spentUSD = domain.RoundUSD(a.spentUSD + usage.CostUSD)
+	spent := a.today.current()
+	*spent = spent.Plus(usage)
+	a.all.store.SaveSpentSoon(a.ctx, a.caller, a.today.day, *spent) // under the lock, so that the sums go in order
+}
