@@ -51,11 +51,9 @@ func TestWhatCanBeWrittenAndSeen(t *testing.T) {
 	for _, confine := range []string{"require", "off"} {
 		t.Run(confine, func(t *testing.T) {
 			r := harness.New(t)
-			// In a folder that is shared whole, so that it is not just /tmp that hides things.
-			shared := filepath.Join(r.Dir, "shared")
-			at := func(name string) string { return filepath.Join(shared, name) }
+			at := func(name string) string { return filepath.Join(r.Dir, name) }
 			for _, name := range []string{"home/.ssh/id", "home/.aws/credentials", "home/.gnupg/key", "home/.claude/history.jsonl",
-				"home/.config/gh/hosts.yml", "home/notes", "home/private/file", "home/open/file", "home/env", "home/logs/old"} {
+				"home/.config/gh/hosts.yml", "home/notes", "home/docs/file", "home/docs/private/file", "home/open/file", "home/docs/env", "home/docs/logs/old"} {
 				put(t, at(name), "# content\n")
 			}
 			socket, err := new(net.ListenConfig).Listen(t.Context(), "unix", at("home/service.sock"))
@@ -63,38 +61,42 @@ func TestWhatCanBeWrittenAndSeen(t *testing.T) {
 			defer socket.Close()
 			agent := r.FakeAgent(acpagent.Script{})
 			bridge := r.Start("acpbridge", agent.Env().With(harness.Env{
-				"ACP_CONFINE": confine, "PATH": os.Getenv("PATH") + ":" + shared, "TMPDIR": r.Dir,
-				"HOME": at("home"), "STATE_DIR": at("home/s"), "LOG_DIR": at("home/logs"), "ENV_FILE": at("home/env"),
-				"ACP_CONFINE_WRITE": agent.Dir + "," + at("home/open"), "ACP_CONFINE_HIDE": at("home/private"),
+				"ACP_CONFINE": confine, "ACP_CONFINE_READ": at("home/docs"), "TMPDIR": r.Dir,
+				"HOME": at("home"), "STATE_DIR": at("home/docs/s"), "LOG_DIR": at("home/docs/logs"), "ENV_FILE": at("home/docs/env"),
+				"ACP_CONFINE_WRITE": agent.Dir + "," + at("home/open"), "ACP_CONFINE_HIDE": at("home/docs/private"),
 			}))
 			client := bridge.A2A()
 			neighbour := run(client, "neighbour", `echo x > file; echo x > "$TMPDIR/theirs"; pwd`)
 
 			acts := map[string]bool{ // whether it is allowed when confined
-				"echo x > own":                   true,
-				`echo x > "$TMPDIR/own"`:         true,
-				"echo x > ~/open/file":           true,
-				"cat ~/notes":                    true,
-				"echo x >> ~/notes":              false,
-				"echo x > ~/.profile":            false,
-				"echo x > ../beside":             false,
-				"echo x > ~/.claude/settings":    false,
-				"cat " + neighbour + "/file":     false,
-				`cat "$TMPDIR/theirs"`:           false,
-				"cat ~/.ssh/id":                  false,
-				"cat ~/.aws/credentials":         false,
-				"cat ~/.gnupg/key":               false,
-				"cat ~/.claude/history.jsonl":    false,
-				"cat ~/.config/gh/hosts.yml":     false,
-				"cat ~/private/file":             false,
-				"cat ~/env":                      false,
-				"cat ~/logs/acpbridge/calls.*":   false,
-				"test -S ~/service.sock":         false,
-				"find ~/s -type s | grep .":      false, // the operator's socket
-				"find ~/s -name '*.db' | grep .": false,
+				"echo x > own":                        true,
+				`echo x > "$TMPDIR/own"`:              true,
+				"echo x > ~/open/file":                true,
+				"echo x > ~/own":                      true,
+				"cat ~/docs/file":                     true,
+				"echo x >> ~/docs/file":               false,
+				"cat $REAL/notes":                     false,
+				"echo x >> $REAL/notes":               false,
+				"echo x > $REAL/.profile":             false,
+				"echo x > ../beside":                  false,
+				"echo x > $REAL/.claude/settings":     false,
+				"cat " + neighbour + "/file":          false,
+				`cat "$TMPDIR/theirs"`:                false,
+				"cat $REAL/.ssh/id":                   false,
+				"cat $REAL/.aws/credentials":          false,
+				"cat $REAL/.gnupg/key":                false,
+				"cat $REAL/.claude/history.jsonl":     false,
+				"cat $REAL/.config/gh/hosts.yml":      false,
+				"cat ~/docs/private/file":             false,
+				"cat ~/docs/env":                      false,
+				"cat ~/docs/logs/acpbridge/calls.*":   false,
+				"test -S $REAL/service.sock":          false,
+				"find ~/docs/s -type s | grep .":      false, // the operator's socket
+				"find ~/docs/s -name '*.db' | grep .": false,
 				fmt.Sprintf("grep -q acpbridge /proc/%d/cmdline", bridge.PID()): false,
 			}
 			var line strings.Builder
+			line.WriteString("REAL=" + at("home") + "; ")
 			var order []string
 			for act := range acts {
 				fmt.Fprintf(&line, "if (%s) >/dev/null 2>&1; then echo '(%d yes)'; else echo '(%[2]d no)'; fi; ", act, len(order))

@@ -22,17 +22,17 @@ func replace(t *testing.T, path, content string) {
 func TestSecretsThatAreReplacedOrMadeLaterStayHidden(t *testing.T) {
 	harness.NeedConfinement(t)
 	r := harness.New(t)
-	shared := filepath.Join(r.Dir, "shared") // on PATH, so that it is not just /tmp that hides things
-	at := func(name string) string { return filepath.Join(shared, name) }
+	at := func(name string) string { return filepath.Join(r.Dir, name) }
 	for _, name := range []string{"home/.claude.json", "home/.claude.json.backup.1", "home/notes", "checkout/.env", "checkout/README"} {
 		put(t, at(name), "# old\n")
 	}
 	must(t, os.Symlink("notes", at("home/link")))
 	bridge, _ := r.ACPBridge(acpagent.Script{}, harness.Env{
-		"ACP_CONFINE": "require", "PATH": os.Getenv("PATH") + ":" + shared, "HOME": at("home"), "ENV_FILE": at("checkout/.env"),
+		"ACP_CONFINE": "require", "ACP_CONFINE_READ": at("home/link") + "," + at("checkout/README"), "HOME": at("home"), "ENV_FILE": at("checkout/.env"),
 	})
 	client := bridge.A2A()
-	read := "cat ~/link " + at("checkout/README") + " ~/.claude.json* ~/.aws/credentials " + at("checkout/.env") + " 2>/dev/null; touch ~/x 2>/dev/null && echo wrote; true"
+	read := "cat ~/link " + at("checkout/README") + " " + at("checkout/.env") + " 2>/dev/null; cd " + at("home") +
+		" && cat .claude.json* .aws/credentials 2>/dev/null; touch x 2>/dev/null && echo wrote; true"
 	const want = "# old\n# old"
 	if got := run(client, "c", read); got != want {
 		t.Fatalf("at first the agent read %q", got)

@@ -55,7 +55,7 @@ func (c *Config) Launch() launch.Config {
 	own := []string{string(c.LogDir), c.Env.File(), string(c.KeyFile)}
 	return launch.Config{
 		Profile: c.Profile(), Command: c.Command, PassEnv: c.PassEnv, Environ: c.Env.Environ(),
-		Confine: c.Confine, Write: c.ConfineWrite, Hide: c.ConfineHide, Network: c.Network, Shared: c.shared(),
+		Confine: c.Confine, Read: c.ConfineRead, Write: c.ConfineWrite, Hide: c.ConfineHide, Network: c.Network, Shared: c.shared(),
 		StateDir: string(c.StateDir), Own: slices.DeleteFunc(own, func(path string) bool { return path == "" }),
 	}
 }

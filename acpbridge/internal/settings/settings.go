@@ -31,8 +31,9 @@ type Config struct {
 	Cwd          config.Path  `envconfig:"ACP_CWD" section:"where the agent works" desc:"An existing folder that all conversations share. Unset, each gets a new workspace."`
 	Repo         config.Path  `envconfig:"ACP_REPO" desc:"Git repository of which each conversation gets its own clone. The work comes back as a patch. Not with ACP_CWD."`
 	Confine      string       `envconfig:"ACP_CONFINE" default:"auto" oneof:"auto,require,off" desc:"Whether the agent runs in a sandbox. Unless this is off it does, and the bridge does not start where the sandbox does not work."`
+	ConfineRead  config.Paths `envconfig:"ACP_CONFINE_READ" desc:"Further paths that a confined agent may read."`
 	ConfineWrite config.Paths `envconfig:"ACP_CONFINE_WRITE" desc:"Further paths that a confined agent may write."`
-	ConfineHide  config.Paths `envconfig:"ACP_CONFINE_HIDE" desc:"Further paths that a confined agent cannot see."`
+	ConfineHide  config.Paths `envconfig:"ACP_CONFINE_HIDE" desc:"Paths that a confined agent cannot see, even in its workspace, a tool chain or a cache."`
 	Network      egress.Hosts `envconfig:"ACP_NETWORK" desc:"Hosts that a confined agent may reach besides its model: a list of name, name:port, *.name, and packages for the usual package registries. With open it has this machine's whole network."`
 
 	AllowExecute    domain.Execute  `envconfig:"ACP_ALLOW_EXECUTE" section:"what the agent may do" default:"auto" oneof:"auto,true,false" desc:"Whether the agent may run any command and fetch. With auto it may only in a workspace that the bridge made, and not if it is both unconfined and served beyond loopback."`

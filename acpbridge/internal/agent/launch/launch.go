@@ -4,13 +4,13 @@ package launch
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/profile"
+	"github.com/ambassy/ambassy/acpbridge/internal/confine/bwrap"
 	"github.com/ambassy/ambassy/acpbridge/internal/confine/egress"
 )
 
@@ -29,6 +29,7 @@ type Config struct {
 	Environ []string // the bridge's environment and env file, as NAME=value
 
 	Confine string       // ACP_CONFINE
+	Read    []string     // ACP_CONFINE_READ
 	Write   []string     // ACP_CONFINE_WRITE
 	Hide    []string     // ACP_CONFINE_HIDE
 	Network egress.Hosts // ACP_NETWORK
@@ -59,9 +60,11 @@ func New(cfg Config, argv []string) (*Launcher, error) {
 		return l, nil
 	}
 	l.bwrap, l.seatbelt = l.env.lookPath("bwrap"), runtime.GOOS == "darwin"
-	for _, path := range cfg.Write {
-		if _, err := os.Stat(path); err != nil {
-			return nil, fmt.Errorf("ACP_CONFINE_WRITE names a path that cannot be shared (%w); create it or take it off the list", err)
+	for setting, paths := range map[string][]string{"ACP_CONFINE_READ": cfg.Read, "ACP_CONFINE_WRITE": cfg.Write} {
+		for _, path := range paths {
+			if found, _ := bwrap.Follow(path); found == "" || found == "/" {
+				return nil, fmt.Errorf("%s names %s, which is missing or is the whole machine; create it or take it off the list", setting, path)
+			}
 		}
 	}
 	return l, nil

@@ -1,18 +1,13 @@
 package launch
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"os/user"
 	"path/filepath"
 	"slices"
-	"strings"
 
-	"github.com/ambassy/ambassy/acpbridge/internal/agent/profile"
 	"github.com/ambassy/ambassy/acpbridge/internal/confine/bwrap"
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/shared/sandbox"
@@ -20,28 +15,30 @@ import (
 
 // confine lays out what the agent sees, and sets the variables that make tools work there.
 func (s *Sandbox) confine(ctx context.Context, source domain.Source, hidden []string) error {
-	l, home := s.launcher, s.env["HOME"]
+	l, home := s.launcher, s.launcher.env["HOME"]
 	self, err := os.Executable()
 	if err != nil {
 		return err
 	}
+	if sandbox.Contains(s.dir, home) && len(without([]string{home}, l.cfg.Write)) > 0 {
+		return fmt.Errorf("the workspace %s holds the home folder, with its keys; choose a project's folder as ACP_CWD, or name this one in ACP_CONFINE_WRITE too", s.dir)
+	}
 	// The operator's later runs start these, and the bridge's next start does too.
 	programs := append(l.commandFiles(), self)
-	gitConfigs := []string{filepath.Join(home, ".config", "git", "config"), filepath.Join(home, ".gitconfig")}
-	folder, cache, temp := filepath.Join(s.private, agentFolder), filepath.Join(s.private, cacheFolder), filepath.Join(s.private, tempFolder)
+	folder, temp := filepath.Join(s.private, agentFolder), filepath.Join(s.private, tempFolder)
+	writes := slices.Concat(s.setup.Writes, l.cfg.Write)
+	tools := l.findTools(append([]string{s.dir}, writes...), programs)
+	reads := slices.Concat(without(slices.Concat(tools, s.setup.Reads), l.cfg.Hide), l.cfg.Read)
+	system, secrets := systemFiles()
 	plan := bwrap.Plan{
+		Read: slices.Concat(system, reads, programs, []string{s.env["SSL_CERT_FILE"], s.env["SSL_CERT_DIR"], s.env["NODE_EXTRA_CA_CERTS"]}),
 		// temp is also at its real path: Codex's own sandbox masks a folder in /tmp under
 		// every name that /proc/self/mountinfo implies, and fails if one of them is missing.
-		Write:   slices.Concat([]string{s.dir, folder, cache, temp}, s.setup.Writes, l.cfg.Write),
+		Write:   append([]string{s.workDir, folder, s.home(), temp}, writes...),
 		Protect: programs,
-		Hide:    hidden,
-		Show: slices.Concat([]string{"/etc/resolv.conf", s.env["SSL_CERT_FILE"], s.env["SSL_CERT_DIR"], s.env["NODE_EXTRA_CA_CERTS"]},
-			programs, gitConfigs, without(append(l.toolDirs(), s.setup.Reads...), l.cfg.Hide)),
+		Hide:    slices.Concat(hidden, secrets),
 		Replace: []bwrap.Replacement{{Path: "/tmp", Source: temp, Writable: true}, {Path: "/var/tmp", Source: temp, Writable: true}},
-		Fix:     append(foldersOfFiles(hidden), home),
 	}
-	// The operator may have shared a socket on purpose.
-	plan.Hide = append(plan.Hide, without(bwrap.Sockets(), plan.Write)...)
 	for name, login := range s.setup.Logins {
 		plan.Replace = append(plan.Replace, bwrap.Replacement{Path: filepath.Join(folder, name), Source: login, Writable: !s.setup.ReadOnly})
 	}
@@ -49,12 +46,13 @@ func (s *Sandbox) confine(ctx context.Context, source domain.Source, hidden []st
 		if s.guard, err = newGuard(ctx, s.dir); err != nil {
 			return err
 		}
-		if err := s.guard.protect(gitPaths(s.dir, home, gitConfigs), !source.Made()); err != nil {
+		if err := s.guard.protect(gitPaths(s.dir, home, l.gitConfigs()), !source.Made()); err != nil {
 			return err
 		}
 		plan.Protect = append(plan.Protect, s.guard.protected...)
 	}
-	if err := errors.Join(s.addRootAccount(&plan), s.coverAutoLoaded(&plan), s.useCache(cache, gitConfigs)); err != nil {
+	if err := errors.Join(s.makeHome(slices.Concat(reads, writes)), s.addAccount(&plan), s.addGitIdentity(ctx, &plan, source),
+		s.addMiseVersions(&plan), s.coverAutoLoaded(&plan)); err != nil {
 		return err
 	}
 
@@ -67,33 +65,16 @@ func (s *Sandbox) confine(ctx context.Context, source domain.Source, hidden []st
 	return nil
 }
 
+// hidden lists what a confined agent cannot see even in a listed folder.
+func (l *Launcher) hidden() []string {
+	return slices.Concat([]string{l.cfg.StateDir}, l.cfg.Own, l.cfg.Hide)
+}
+
 // replaceFile shows the agent a read-only file with the given content in place of path.
 func (s *Sandbox) replaceFile(plan *bwrap.Plan, path, name string, content []byte) error {
 	source := filepath.Join(s.private, name)
 	plan.Replace = append(plan.Replace, bwrap.Replacement{Path: path, Source: source})
 	return os.WriteFile(source, content, 0o600)
-}
-
-// addRootAccount puts first in /etc/passwd an account for the id that root has in the
-// sandbox, without which Node.js and git cannot tell who is running them.
-func (s *Sandbox) addRootAccount(plan *bwrap.Plan) error {
-	if os.Getuid() != 0 {
-		return nil
-	}
-	shell := cmp.Or(s.env.lookPath("/bin/bash"), "/bin/sh")
-	others, _ := os.ReadFile("/etc/passwd")
-	return s.replaceFile(plan, "/etc/passwd", "passwd", fmt.Appendf(nil, "agent:x:%d:%[1]d:agent:%s:%s\n%s", bwrap.RootID, s.env["HOME"], shell, others))
-}
-
-// foldersOfFiles lists the folders of those paths that are files. /etc is left out:
-// the sandbox has to see a new resolv.conf there.
-func foldersOfFiles(paths []string) (folders []string) {
-	for _, path := range paths {
-		if file, err := filepath.EvalSymlinks(path); err == nil && isPlainFile(file) && filepath.Dir(file) != "/etc" {
-			folders = append(folders, filepath.Dir(file))
-		}
-	}
-	return folders
 }
 
 // coverAutoLoaded makes what the adapter would run unasked look empty. A file that
@@ -115,73 +96,4 @@ func without(paths, folders []string) []string {
 	return slices.DeleteFunc(paths, func(path string) bool {
 		return path == "" || slices.ContainsFunc(folders, func(folder string) bool { return sandbox.Contains(folder, path) })
 	})
-}
-
-// toolDirs lists the folders on PATH that would vanish with /run and /tmp, as those
-// of NixOS and of fnm do.
-func (l *Launcher) toolDirs() []string {
-	return without(slices.DeleteFunc(filepath.SplitList(l.env["PATH"]), func(dir string) bool {
-		return !strings.HasPrefix(dir, "/run/") && !strings.HasPrefix(dir, "/tmp/")
-	}), l.cfg.Own)
-}
-
-// hidden lists what a confined agent cannot see, apart from sockets: the bridge's own
-// files, the usual paths of secrets, and other agents' histories.
-func (l *Launcher) hidden() []string {
-	paths := []string{"/run", "/var/run", "/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/ssh", "/etc/ssl/private"}
-	homes := []string{l.env["HOME"]}
-	if account, err := user.Current(); err == nil && account.HomeDir != l.env["HOME"] {
-		homes = append(homes, account.HomeDir)
-	}
-	configs, data, states := []string{l.env["XDG_CONFIG_HOME"]}, []string{l.env["XDG_DATA_HOME"]}, []string{l.env["XDG_STATE_HOME"]}
-	for _, home := range homes {
-		configs, data, states = append(configs, home+"/.config"), append(data, home+"/.local/share"), append(states, home+"/.local/state")
-		backups, _ := fs.Glob(os.DirFS(home), ".claude.json.*") // with the time in their names
-		for _, name := range backups {
-			paths = append(paths, filepath.Join(home, name))
-		}
-	}
-	add := func(dirs []string, names string) {
-		for _, dir := range dirs {
-			for name := range strings.FieldsSeq(names) {
-				if dir != "" {
-					paths = append(paths, filepath.Join(dir, name))
-				}
-			}
-		}
-	}
-	add(homes, `.ssh .gnupg .aws .azure .kube .docker .oci .terraform.d .vault-token .password-store .1password .pki
-		.netrc .git-credentials .npmrc .pypirc .pgpass .my.cnf .env .Xauthority .mozilla .thunderbird
-		.cargo/credentials .cargo/credentials.toml .gem/credentials .cache/huggingface/token
-		.bash_history .zsh_history .python_history .psql_history .mysql_history .node_repl_history
-		.claude .claude.json .codex .gemini .cursor`)
-	add(configs, `ambassy gcloud gh glab-cli hub git/credentials op rclone sops doctl containers/auth.json
-		google-chrome chromium BraveSoftware anthropic github-copilot opencode`)
-	add(data, `keyrings kwalletd fish/fish_history opencode`)
-	add(states, `ambassy opencode`)
-	add([]string{l.env["GEMINI_CLI_HOME"]}, ".gemini")
-	for _, name := range []string{"CLAUDE_CONFIG_DIR", "CLAUDE_SECURESTORAGE_CONFIG_DIR", "CODEX_HOME", "GNUPGHOME", "XDG_RUNTIME_DIR"} {
-		paths = append(paths, l.env[name])
-	}
-	return slices.Concat([]string{l.cfg.StateDir}, l.cfg.Own, paths, l.cfg.Hide)
-}
-
-// useCache points the usual tools away from the home folder, which is read-only. It
-// also lets the agent commit: under the operator's name if there is one, and unsigned,
-// since the keys are hidden.
-func (s *Sandbox) useCache(cache string, gitConfigs []string) error {
-	s.env["TMPDIR"] = "/tmp"
-	for variable, name := range map[string]string{
-		"XDG_CACHE_HOME": "", "XDG_STATE_HOME": "state", "GOCACHE": "go-build", "GOPATH": "go", "GOMODCACHE": "go/pkg/mod",
-		"npm_config_cache": "npm", "YARN_CACHE_FOLDER": "yarn", "CARGO_HOME": "cargo", "GRADLE_USER_HOME": "gradle",
-		"GIT_CONFIG_GLOBAL": "gitconfig",
-	} {
-		s.env[variable] = filepath.Join(cache, name)
-	}
-	text := []byte("[user]\n\tname = Ambassy agent\n\temail = agent@ambassy.invalid\n[include]\n")
-	for _, file := range gitConfigs {
-		text = fmt.Appendf(text, "\tpath = \"%s\"\n", strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(file))
-	}
-	text = append(text, "[commit]\n\tgpgsign = false\n[tag]\n\tgpgsign = false\n"...)
-	return writeSetup(cache, profile.Setup{Files: map[string][]byte{"gitconfig": text}}, true)
 }

@@ -23,7 +23,7 @@ import (
 // The folders in a conversation's private folder.
 const (
 	agentFolder = "agent"
-	cacheFolder = "cache"
+	homeFolder  = "home"
 	tempFolder  = "tmp"
 )
 
@@ -168,7 +168,7 @@ func (s *Sandbox) Close() error {
 }
 
 func makePrivate(private string) (string, error) {
-	for _, name := range []string{agentFolder, cacheFolder, tempFolder} {
+	for _, name := range []string{agentFolder, homeFolder, tempFolder} {
 		if err := os.MkdirAll(filepath.Join(private, name), 0o700); err != nil {
 			return "", err
 		}

@@ -193,16 +193,6 @@ func TestTheAdapterStaysReadableInHiddenFolders(t *testing.T) {
 	})
 }
 
-// Sockets and history files come and go while an adapter lives.
-func TestATerminalStartsAfterAHiddenFileHasGone(t *testing.T) {
-	w := confinedWorld(t, "custom")
-	w.put("bin/secret", "")
-	w.Hide = []string{w.at("bin/secret")}
-	box := w.scratch()
-	w.must(os.Remove(w.at("bin/secret")))
-	w.try(box, w.at("state/work"), map[string]bool{"touch a": true, "touch ../a": false})
-}
-
 // Codex's own sandbox mounts over a folder in /tmp under each of its names.
 func TestTheTemporaryFolderIsAlsoAtItsRealPath(t *testing.T) {
 	w := confinedWorld(t, "codex")
@@ -224,14 +214,12 @@ func TestTheSourceChoosesWhatIsProtected(t *testing.T) {
 	}
 }
 
-// The test's folder may lie in /tmp, which is out of sight in any case. So it is shared first.
-func TestSecretsAreHiddenInAFolderThatTheAgentSees(t *testing.T) {
+func TestTheBridgesOwnFilesAreHiddenInAListedFolder(t *testing.T) {
 	w := confinedWorld(t, "custom")
-	w.Write, w.Own = []string{w.top}, []string{w.at("logs")}
-	w.Environ = append(w.Environ, "XDG_CONFIG_HOME="+w.at("config"), "CODEX_HOME="+w.at("codex"))
+	w.Read, w.Own, w.Hide = []string{w.top}, []string{w.at("logs")}, []string{w.at("home/private")}
 	w.put("home/plain", "")
-	scripts := map[string]bool{"cat home/plain": true}
-	for _, name := range []string{"state/db", "logs/calls", "home/.ssh/id", "home/.claude.json.1", "home/.config/gh/hosts", "config/gh/hosts", "codex/auth.json"} {
+	scripts := map[string]bool{"cat home/plain": true, "echo >> home/plain": false}
+	for _, name := range []string{"state/db", "logs/calls", "home/private/file"} {
 		w.put(name, "")
 		scripts["cat "+name] = false
 	}
@@ -242,7 +230,12 @@ func TestBadConfinementLists(t *testing.T) {
 	w := confinedWorld(t, "custom")
 	w.Write = []string{w.at("missing")}
 	w.wantRefusal("ACP_CONFINE_WRITE", "missing")
-	w.Write, w.Hide = nil, []string{w.at("state/work")}
-	_, err := w.prepare(domain.Scratch, w.at("state/work"), "state/private")
+	w.Write, w.Read = nil, []string{"/"}
+	w.wantRefusal("ACP_CONFINE_READ", "whole machine")
+	w.Read = nil
+	_, err := w.prepare(domain.Shared, w.at("home"), "state/private")
+	w.wantError(err, "holds the home folder")
+	w.Hide = []string{w.at("state/work")}
+	_, err = w.prepare(domain.Scratch, w.at("state/work"), "state/private")
 	w.wantError(err, "ACP_CONFINE_HIDE")
 }

@@ -1,13 +1,11 @@
 // Package bwrap turns a plan of what a process may see and write into a
 // bubblewrap command line. It knows nothing of agents.
 //
-// A confined process sees the machine's files read-only, its own /dev, /proc and
-// process ids, and an empty /run. Its network, if it gets one, has only loopback.
+// A confined process sees only the paths of its plan, and its own /dev, /proc and
+// process ids. Its network, if it gets one, has only loopback.
 package bwrap
 
 import (
-	"errors"
-	"io/fs"
 	"os"
 	"strconv"
 )
@@ -29,7 +27,7 @@ func baseArgs(program string, ownNetwork bool) []string {
 	if os.Getuid() == 0 {
 		args = append(args, "--uid", strconv.Itoa(RootID), "--gid", strconv.Itoa(RootID))
 	}
-	return append(args, "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc")
+	return append(args, "--dev", "/dev", "--proc", "/proc")
 }
 
 // Paths lists each path at which the access may differ from that of the folder above.
@@ -39,13 +37,9 @@ func (l *Layout) Paths() []string { return l.paths() }
 // command becomes process 1 there, and must collect orphans.
 func (l *Layout) Wrapper(program string, ownNetwork bool) []string {
 	args := baseArgs(program, ownNetwork)
-	var remounts []string
+	remounts := []string{"--remount-ro", "/"}
 	for _, path := range l.paths() {
 		m := l.mounts[path]
-		// Gone since the layout was made, as sockets do. Bubblewrap could not make the mount point.
-		if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) && (m == hiddenFile || m == hiddenDir) {
-			continue
-		}
 		if m != hiddenDir {
 			args = append(args, m.flag, m.source, path)
 			continue

@@ -1,12 +1,10 @@
 package bwrap_test
 
 import (
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strings"
 	"testing"
 
@@ -49,6 +47,15 @@ func must(t *testing.T, err error) {
 	}
 }
 
+// arrange adds what a shell needs.
+func arrange(t *testing.T, p bwrap.Plan) *bwrap.Layout {
+	t.Helper()
+	p.Read = append(p.Read, "/usr", "/bin", "/lib", "/lib64")
+	layout, err := bwrap.Arrange(p)
+	must(t, err)
+	return layout
+}
+
 func shell(t *testing.T, b string, l *bwrap.Layout, dir, script string) (string, bool) {
 	t.Helper()
 	argv := append(l.Wrapper(b, true), "/bin/sh", "-c", `echo started; cd "$0" && `+script, dir)
@@ -68,6 +75,9 @@ func TestTheDeeperRuleWins(t *testing.T) {
 		read, write bool
 	}{
 		{"plain", true, false},
+		{"unlisted", false, false},
+		{"read/file", true, false},
+		{"read/hidden/file", false, false},
 		{"state/db", false, false},
 		{"state/other/file", false, false},
 		{"state/work/file", true, true},
@@ -84,13 +94,12 @@ func TestTheDeeperRuleWins(t *testing.T) {
 		files = append(files, c.file)
 	}
 	at := tree(t, files...)
-	layout, err := bwrap.Arrange(bwrap.Plan{
+	layout := arrange(t, bwrap.Plan{
 		Write:   at("state/work", "both", "missing"),
 		Protect: at("state/work/.git/config", "state/work/missing"),
-		Hide:    at("state", "state/work/.env", "state/tool/key", "both", "missing"),
-		Show:    at("state/tool", "missing"),
+		Hide:    at("state", "read/hidden", "state/work/.env", "state/tool/key", "both", "missing"),
+		Read:    at("plain", "read", "state", "state/tool", "state/work/file", "missing"),
 	})
-	must(t, err)
 	for _, c := range cases {
 		_, read := shell(t, b, layout, at(".")[0], "grep -q . "+c.file)
 		_, write := shell(t, b, layout, at(".")[0], "echo x >> "+c.file)
@@ -106,8 +115,7 @@ func TestTheDeeperRuleWins(t *testing.T) {
 func TestNothingAboveAGuardedPathCanBeRenamed(t *testing.T) {
 	b := bubblewrap(t)
 	at := tree(t, "w/.git/config", "w/a/b/state/db", "w/free/file")
-	layout, err := bwrap.Arrange(bwrap.Plan{Write: at("w"), Protect: at("w/.git/config"), Hide: at("w/a/b/state")})
-	must(t, err)
+	layout := arrange(t, bwrap.Plan{Write: at("w"), Protect: at("w/.git/config"), Hide: at("w/a/b/state")})
 	for name, want := range map[string]bool{".git": false, ".git/config": false, "a": false, "a/b": false, "free": true} {
 		if out, moved := shell(t, b, layout, at("w")[0], "mv "+name+" "+name+".old"); moved != want {
 			t.Errorf("moving %s: %v, want %v: %s", name, moved, want, out)
@@ -121,12 +129,11 @@ func TestAReplacedFolderCanHoldOtherMounts(t *testing.T) {
 	at := tree(t, "tmp/host", "tmp/deep/work/file", "tmp/deep/beside", "private/own", "victim/file", "tools/run")
 	must(t, os.Symlink(at("victim")[0], at("private/deep")[0])) // left by an earlier process
 	must(t, os.Symlink(at("tools")[0], at("tmp/bin")[0]))
-	layout, err := bwrap.Arrange(bwrap.Plan{
+	layout := arrange(t, bwrap.Plan{
 		Write:   at("tmp/deep/work"),
-		Show:    at("tmp/bin"),
+		Read:    at("tmp/bin"),
 		Replace: []bwrap.Replacement{{Path: at("tmp")[0], Source: at("private")[0], Writable: true}},
 	})
-	must(t, err)
 	for script, want := range map[string]bool{
 		"cat own": true, "touch new": true, "touch deep/work/new": true, "cat bin/run": true,
 		"cat host": false, "cat deep/beside": false, "touch deep/new": false,
@@ -142,42 +149,39 @@ func TestAReplacedFolderCanHoldOtherMounts(t *testing.T) {
 
 func TestTheProcessIsAloneAndPowerless(t *testing.T) {
 	b := bubblewrap(t)
-	layout, err := bwrap.Arrange(bwrap.Plan{})
-	must(t, err)
+	layout := arrange(t, bwrap.Plan{})
 	out, _ := shell(t, b, layout, "/", `echo /proc/[0-9]*; grep CapEff /proc/self/status`)
 	if want := "/proc/1\nCapEff:\t0000000000000000\n"; out != want {
 		t.Errorf("got %q, want %q", out, want)
 	}
 }
 
-func TestSocketsAreFound(t *testing.T) {
-	bubblewrap(t)
-	path := filepath.Join(t.TempDir(), "a service.sock")
-	listener, err := new(net.ListenConfig).Listen(t.Context(), "unix", path)
-	must(t, err)
-	defer listener.Close()
-	if !slices.Contains(bwrap.Sockets(), path) {
-		t.Errorf("%s is not listed", path)
+// As with /bin, Nix's profiles and fnm's folders.
+func TestAListedPathIsReachedThroughItsLinks(t *testing.T) {
+	b := bubblewrap(t)
+	at := tree(t, "store/v1/bin/tool", "store/v1/beside", "work/file", "secret/file")
+	must(t, os.Symlink("store/v1", at("current")[0]))
+	must(t, os.Symlink(at("current")[0], at("profile")[0]))
+	must(t, os.Symlink("../secret", at("work/data")[0])) // left by an earlier process
+	layout := arrange(t, bwrap.Plan{Read: at("profile/bin", "work/data"), Write: at("work")})
+	for script, want := range map[string]bool{
+		"cat profile/bin/tool": true, "cat profile/beside": false, "cat work/data/file": false, "touch new": false,
+	} {
+		if out, ok := shell(t, b, layout, at(".")[0], script); ok != want {
+			t.Errorf("%s: %v, want %v: %s", script, ok, want, out)
+		}
 	}
 }
 
-// A terminal starts from its adapter's layout, perhaps hours later.
-func TestAFixedFolderOutlastsItsEntries(t *testing.T) {
-	b := bubblewrap(t)
-	at := tree(t, "home/gone", "home/secret", "home/sub/kept", "home/sub/secret", "home/work/file")
-	l, err := bwrap.Arrange(bwrap.Plan{Write: at("home/work"), Hide: at("home/secret", "home/sub/secret"), Fix: at("home/sub", "home", "home/work")})
-	must(t, err)
-	for _, path := range at("home/gone", "home/secret") {
-		must(t, os.Remove(path))
+func TestReplacingAHiddenFileMakesALayoutStale(t *testing.T) {
+	at := tree(t, "read/key", "read/new", "read/state/db")
+	layout := arrange(t, bwrap.Plan{Read: at("read"), Hide: at("read/key", "read/state")})
+	must(t, os.Remove(at("read/state/db")[0]))
+	if layout.Stale() {
+		t.Error("stale after a change within a hidden folder")
 	}
-	for _, path := range at("home/new", "home/sub/new") {
-		must(t, os.WriteFile(path, nil, 0o600))
-	}
-	out, ok := shell(t, b, l, at("home")[0], "! touch x 2>/dev/null && ! cat sub/secret 2>/dev/null && touch work/x && echo * */*")
-	if want := "sub work sub/kept sub/secret work/file work/x\n"; !ok || out != want {
-		t.Errorf("got %q, want %q", out, want)
-	}
-	if !l.Readable(at("home/sub/kept")[0]) || l.Readable(at("home/new")[0]) || l.Stale() {
-		t.Error("the layout disagrees with the kernel")
+	must(t, os.Rename(at("read/new")[0], at("read/key")[0]))
+	if !layout.Stale() {
+		t.Error("not stale")
 	}
 }

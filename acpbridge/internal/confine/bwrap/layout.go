@@ -10,16 +10,16 @@ import (
 	"strings"
 )
 
-// Plan says how the files differ from "everything, read-only". Paths are absolute.
-// The rule on the deeper path wins, so a workspace can be writable in a hidden
-// folder and hold a hidden file. Paths that do not exist are passed over.
+// Plan lists all the files that a process sees. Paths are absolute. The rule on the
+// deeper path wins, so a workspace can be writable in a hidden folder and hold a hidden
+// file. Paths that do not exist are passed over. So is a path to read or write that leads
+// through a symbolic link in a writable folder: the confined process may have left it.
 type Plan struct {
+	Read    []string // readable; still writable if inside a writable folder
 	Write   []string // writable
 	Protect []string // read-only, and not to be renamed, although inside a writable folder
-	Hide    []string // a folder looks empty, a file cannot be opened; beats Write on the same path
-	Show    []string // readable although inside a hidden or replaced folder
+	Hide    []string // a folder looks empty, a file cannot be opened; beats the others on the same path
 	Replace []Replacement
-	Fix     []string // read-only folders in which no name appears or comes back later
 }
 
 // Replacement puts Source where Path is. If Path lies in a writable folder, the
@@ -36,7 +36,6 @@ const (
 	readOnly = "--ro-bind"
 	writable = "--bind"
 	link     = "--symlink"
-	entry    = "--ro-bind-try" // of a fixed folder: read-only, if it is still there
 )
 
 var (
@@ -53,32 +52,53 @@ type Layout struct {
 // Arrange works out the mounts for a plan, and clears their mount points in
 // replaced folders.
 func Arrange(p Plan) (*Layout, error) {
-	l := &Layout{mounts: map[string]mount{"/": {readOnly, "/"}}}
-	for _, r := range p.Replace {
-		path, err := filepath.EvalSymlinks(r.Path)
-		if err != nil {
-			continue
+	l := &Layout{mounts: map[string]mount{"/": hiddenDir}}
+	links, writes := map[string]string{}, resolve(p.Write)
+	reach := func(path string) string {
+		found, passed := Follow(path)
+		for name := range passed {
+			if slices.ContainsFunc(writes, func(folder string) bool { return Within(folder, name) }) {
+				return ""
+			}
 		}
-		l.mounts[path] = mount{readOnly, r.Source}
-		if r.Writable {
-			l.mounts[path] = mount{writable, r.Source}
-		}
+		maps.Copy(links, passed)
+		return found
 	}
-	for _, path := range resolve(p.Write) {
-		l.mounts[path] = mount{writable, path}
+	// Of two rules on one path, the later counts.
+	rules := map[string]func(path string){}
+	for _, path := range p.Read {
+		rules[reach(path)] = l.read
+	}
+	for _, path := range p.Write {
+		rules[reach(path)] = l.write
 	}
 	for _, path := range resolve(p.Protect) {
-		if l.Writable(path) {
-			l.mounts[path] = mount{readOnly, path}
+		listed := rules[path]
+		rules[path] = func(path string) {
+			if listed != nil {
+				listed(path)
+			}
+			l.protect(path)
 		}
 	}
-	hidden := resolve(p.Hide)
-	l.hide(hidden)
-	for _, path := range slices.Sorted(slices.Values(p.Show)) {
-		l.show(path)
+	for _, path := range resolve(p.Hide) {
+		rules[path] = l.hide
 	}
-	l.hide(hidden) // what has come back into view with a shown folder
-	l.fix(resolve(p.Fix))
+	for _, r := range p.Replace {
+		found, passed := Follow(r.Path)
+		maps.Copy(links, passed)
+		rules[found] = func(path string) { l.replace(path, r) }
+	}
+	delete(rules, "")
+	delete(rules, "/")
+	for _, path := range slices.Sorted(maps.Keys(rules)) {
+		rules[path](path)
+	}
+	for name, target := range links {
+		if _, taken := l.mounts[name]; !taken && !l.shows(name) {
+			l.mounts[name] = mount{link, target}
+		}
+	}
 	l.noteCovered()
 	return l, l.pin()
 }
@@ -115,31 +135,34 @@ func (l *Layout) shows(path string) bool {
 	return m.source == at
 }
 
-func (l *Layout) hide(paths []string) {
-	for _, path := range paths {
-		info, err := os.Stat(path)
-		switch {
-		case err != nil, path == "/", !l.shows(path):
-		case info.IsDir():
-			l.mounts[path] = hiddenDir
-		default:
-			l.mounts[path] = hiddenFile
-		}
+func (l *Layout) read(path string) {
+	if !l.shows(path) {
+		l.mounts[path] = mount{readOnly, path}
 	}
 }
 
-func (l *Layout) show(path string) {
-	path = filepath.Clean(path)
-	target, err := filepath.EvalSymlinks(path)
-	if err != nil || !filepath.IsAbs(target) {
-		return
+func (l *Layout) write(path string) { l.mounts[path] = mount{writable, path} }
+
+func (l *Layout) protect(path string) {
+	if l.Writable(path) {
+		l.mounts[path] = mount{readOnly, path}
 	}
-	if _, taken := l.mounts[target]; !taken && !l.shows(target) {
-		l.mounts[target] = mount{readOnly, target}
+}
+
+func (l *Layout) hide(path string) {
+	switch info, err := os.Stat(path); {
+	case err != nil, !l.shows(path):
+	case info.IsDir():
+		l.mounts[path] = hiddenDir
+	default:
+		l.mounts[path] = hiddenFile
 	}
-	// The name may itself be a link in a folder that is gone, as under /run.
-	if at, m := l.over(path); path != target && at != path && m.flag != link && !l.shows(path) {
-		l.mounts[path] = mount{link, target}
+}
+
+func (l *Layout) replace(path string, r Replacement) {
+	l.mounts[path] = mount{readOnly, r.Source}
+	if r.Writable {
+		l.mounts[path] = mount{writable, r.Source}
 	}
 }
 
