@@ -7,6 +7,7 @@ import (
 
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/launch"
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/profile"
+	"github.com/ambassy/ambassy/acpbridge/internal/confine/limits"
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/acpbridge/internal/workspace"
 	"github.com/ambassy/ambassy/shared/listen"
@@ -56,6 +57,7 @@ func (c *Config) Launch() launch.Config {
 	return launch.Config{
 		Profile: c.Profile(), Command: c.Command, PassEnv: c.PassEnv, Environ: c.Env.Environ(),
 		Confine: c.Confine, Read: c.ConfineRead, Write: c.ConfineWrite, Hide: c.ConfineHide, Network: c.Network, Shared: c.shared(),
+		Limits:   limits.Config{MemoryBytes: int64(c.MaxMemoryBytes), Processes: int64(c.MaxProcesses), DiskBytes: int64(c.MaxDiskBytes)},
 		StateDir: string(c.StateDir), Own: slices.DeleteFunc(own, func(path string) bool { return path == "" }),
 	}
 }

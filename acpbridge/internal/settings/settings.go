@@ -56,6 +56,9 @@ type Config struct {
 	MaxParked      config.Count       `envconfig:"ACP_MAX_PARKED" default:"256" desc:"Most tasks that wait for input, in all conversations together."`
 	MaxOutputBytes config.Size        `envconfig:"ACP_MAX_OUTPUT_BYTES" default:"16MiB" desc:"Most output of one turn: answer, thoughts and progress together."`
 	MaxFileBytes   config.Size        `envconfig:"ACP_MAX_FILE_BYTES" default:"8MiB" desc:"Largest file that the bridge reads, writes or passes on."`
+	MaxMemoryBytes config.Size        `envconfig:"ACP_MAX_MEMORY_BYTES" desc:"Most memory for one confined conversation. Unset, it is three quarters of the machine's, up to 16GiB."`
+	MaxProcesses   config.Count       `envconfig:"ACP_MAX_PROCESSES" default:"4096" desc:"Most processes in one confined conversation. Each thread counts as one."`
+	MaxDiskBytes   config.Size        `envconfig:"ACP_MAX_DISK_BYTES" default:"32GiB" desc:"Most disk for one confined conversation's workspace, caches and temporary files. In ACP_CWD only growth counts."`
 
 	MaxCost      Dollars `envconfig:"ACP_MAX_COST_USD" section:"spend" desc:"Cost in US dollars at which a task is stopped, with its work kept. Unset, there is no cap."`
 	MaxDailyCost Dollars `envconfig:"ACP_MAX_DAILY_COST_USD" desc:"Cost in US dollars that one caller may run up in a day, in UTC. Unset, there is no cap."`

@@ -12,6 +12,7 @@ import (
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/profile"
 	"github.com/ambassy/ambassy/acpbridge/internal/confine/bwrap"
 	"github.com/ambassy/ambassy/acpbridge/internal/confine/egress"
+	"github.com/ambassy/ambassy/acpbridge/internal/confine/limits"
 )
 
 // The values of ACP_CONFINE. Any but Off means the same.
@@ -33,6 +34,7 @@ type Config struct {
 	Write   []string     // ACP_CONFINE_WRITE
 	Hide    []string     // ACP_CONFINE_HIDE
 	Network egress.Hosts // ACP_NETWORK
+	Limits  limits.Config
 
 	// Shared says how others than the operator can use the bridge. It is empty if none can.
 	Shared string
@@ -50,6 +52,7 @@ type Launcher struct {
 
 	bwrap    string // the program
 	seatbelt bool   // which takes its place on macOS
+	limiter  *limits.Limiter
 }
 
 // New makes the launcher of the adapter that [FindAdapter] found. Each of its errors is
@@ -60,6 +63,7 @@ func New(cfg Config, argv []string) (*Launcher, error) {
 		return l, nil
 	}
 	l.bwrap, l.seatbelt = l.env.lookPath("bwrap"), runtime.GOOS == "darwin"
+	l.limiter = limits.New(cfg.Limits)
 	for setting, paths := range map[string][]string{"ACP_CONFINE_READ": cfg.Read, "ACP_CONFINE_WRITE": cfg.Write} {
 		for _, path := range paths {
 			if found, _ := bwrap.Follow(path); found == "" || found == "/" {
@@ -117,6 +121,9 @@ func (l *Launcher) Describe(credential Credential) []string {
 	}
 	if credential.Kind == profile.NoCredential {
 		lines[1] = "credential: none found. " + l.cfg.Profile.LoginAdvice
+	}
+	if l.Confined() {
+		lines = append(lines, "each conversation may use "+l.limiter.String())
 	}
 	if credential.Lent {
 		lines = append(lines, "the agent holds this login itself, and may connect to its vendor; an API key would stay outside")

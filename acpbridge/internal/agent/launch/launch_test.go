@@ -34,6 +34,7 @@ func newWorld(t *testing.T, agent string) *world {
 	w.must(err)
 	w.Profile, _ = profile.Lookup(agent)
 	w.Command, w.Confine, w.StateDir = []string{"/bin/sh"}, launch.Off, w.at("state")
+	w.Limits.Processes, w.Limits.DiskBytes = 4096, 1<<30
 	w.Environ = []string{"HOME=" + w.at("home"), "PATH=" + w.at("bin") + ":" + os.Getenv("PATH")}
 	for _, dir := range []string{"home", "state/work", "bin"} {
 		w.must(os.MkdirAll(w.at(dir), 0o700))

@@ -17,6 +17,7 @@ import (
 	"github.com/ambassy/ambassy/acpbridge/internal/confine/bwrap"
 	"github.com/ambassy/ambassy/acpbridge/internal/confine/egress"
 	"github.com/ambassy/ambassy/acpbridge/internal/confine/keeper"
+	"github.com/ambassy/ambassy/acpbridge/internal/confine/limits"
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 )
 
@@ -43,6 +44,7 @@ type Sandbox struct {
 	layout  *bwrap.Layout   // nil if the agent is not confined
 	guard   *guard          // nil if the workspace needs none
 	running *keeper.Sandbox // nil if the agent is not confined
+	watch   *limits.Watch   // nil if the agent is not confined
 	network
 }
 
@@ -91,6 +93,9 @@ func (l *Launcher) Prepare(ctx context.Context, spec domain.Spec, dir, private s
 		if err := s.start(ctx); err != nil {
 			return nil, fmt.Errorf("cannot start the sandbox: %w", err)
 		}
+		if err := s.limit(ctx, spec.Source); err != nil {
+			return nil, fmt.Errorf("cannot limit the sandbox: %w", err)
+		}
 	}
 	if err := s.serveNetwork(ctx, watcher); err != nil {
 		return nil, err
@@ -110,7 +115,7 @@ func (s *Sandbox) start(ctx context.Context) (err error) {
 	if l.ownNetwork() {
 		cfg.Listen = s.address
 	}
-	if s.running, err = keeper.StartSandbox(ctx, cfg); err != nil {
+	if s.running, err = l.startFiltered(ctx, cfg); err != nil {
 		return err
 	}
 	if l.ownNetwork() {
@@ -164,7 +169,7 @@ func (s *Sandbox) Close() error {
 	}
 	guard := s.guard
 	s.guard, s.setup.Logins = nil, nil
-	return guard.release()
+	return errors.Join(s.closeWatch(), guard.release())
 }
 
 func makePrivate(private string) (string, error) {

@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -101,7 +102,10 @@ func (i *Instance) start(ctx context.Context, r Request) (err error) {
 		Command: i.sandbox.AdapterCommand(), Profile: agent, Model: r.Spec.Model, SessionMeta: i.sandbox.Meta,
 		Restore: r.Session, SpentUSD: r.SpentUSD, Idle: i.Host.Idle(i.Events), Events: i.Events,
 	})
-	return err
+	if err != nil {
+		return cmp.Or(i.sandbox.CheckLimits(ctx), err)
+	}
+	return nil
 }
 
 // stopWhenEvicted waits until the adapter is no longer wanted, or breaks, and then ends it.
@@ -111,10 +115,14 @@ func (i *Instance) stopWhenEvicted(open context.Context) {
 		defer i.BeginTurn()()
 		i.Evict("shutdown")
 	})()
+	defer context.AfterFunc(i.Exceeded(), func() { i.Evict(overLimit) })()
 	select {
 	case <-i.Evicted():
 		i.Events.Emit(telemetry.AdapterEvicted{Reason: i.Reason()})
 	case <-i.Adapter.Done():
+		if i.CheckLimits(open) != nil {
+			i.Events.Emit(telemetry.AdapterEvicted{Reason: overLimit})
+		}
 		i.Evict(broken)
 	}
 
@@ -125,8 +133,23 @@ func (i *Instance) stopWhenEvicted(open context.Context) {
 	i.cleanUp()
 }
 
-// broken is the reason for evicting an adapter that ended by itself.
-const broken = "broken"
+// Reasons for evicting an adapter.
+const (
+	broken    = "broken" // it ended by itself
+	overLimit = "limit"
+)
+
+// Exceeded ends, with the cause, when the sandbox has passed a limit on memory, processes or disk.
+func (i *Instance) Exceeded() context.Context { return i.sandbox.Exceeded() }
+
+// CheckLimits looks at once, and returns the cause of [Instance.Exceeded]. If there is one, the instance is stopping.
+func (i *Instance) CheckLimits(ctx context.Context) error {
+	err := i.sandbox.CheckLimits(ctx)
+	if err != nil {
+		i.Evict(overLimit)
+	}
+	return err
+}
 
 // cleanUp gives back what the instance held, once its processes are gone.
 func (i *Instance) cleanUp() {

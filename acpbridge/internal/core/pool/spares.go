@@ -64,7 +64,7 @@ func (p *Pool) keepSpare() {
 		unused := slices.Contains(p.spares, s)
 		p.spares = remove(p.spares, s)
 		p.mu.Unlock()
-		if brokeSoon := unused && slot.Reason() == broken && time.Since(began) < longestRetry; s.err != nil || brokeSoon {
+		if brokeSoon := unused && (slot.Reason() == broken || slot.Reason() == overLimit) && time.Since(began) < longestRetry; s.err != nil || brokeSoon {
 			delay = waits.NextBackOff()
 		} else {
 			delay = replaceAfter

@@ -89,6 +89,8 @@ func Run(ctx context.Context, cfg Config, r Request) (result Result) {
 	t := &turn{Request: r, cfg: cfg, questions: make(chan *openQuestion), verdicts: map[string]func() bool{}}
 	t.ctx, t.stop = context.WithCancelCause(ctx)
 	defer t.stop(nil)
+	exceeded := t.Instance.Exceeded()
+	defer context.AfterFunc(exceeded, func() { t.stop(context.Cause(exceeded)) })()
 	var withdrawRequests context.CancelFunc
 	t.requests, withdrawRequests = context.WithCancel(context.WithoutCancel(ctx))
 	defer t.Instance.BeginTurn()()
@@ -149,9 +151,10 @@ func Run(ctx context.Context, cfg Config, r Request) (result Result) {
 }
 
 // causes returns why the bridge stopped the turn and how the agent failed, if they
-// did. It adds what shows only in the output to what the prompt's end has told.
+// did. It adds what shows only in the output or the sandbox to what the prompt's end has told.
 func (t *turn) causes(stopped, promptErr error) (_, failure error) {
-	failure = promptErr
+	// An agent whose command was killed may still report success.
+	stopped, failure = cmp.Or(t.Instance.CheckLimits(context.WithoutCancel(t.ctx)), stopped), promptErr
 	t.Report.Read(func(task *translate.Task) {
 		if task.Overflowed() {
 			stopped = cmp.Or(stopped, t.overflow()) // the last chunks may trail the response

@@ -59,7 +59,7 @@ func (in *instance) locate() (err error) {
 		return config.Faultf("HOME", "must be set to an absolute path, since the unit and the settings are kept under it")
 	}
 	u := &in.unit
-	*u = unit{ID: "ambassy-" + in.service.Name + in.withName("-"), Environment: unitEnvironment(shell), UID: in.host.uid}
+	*u = unit{Service: in.service.Name, ID: "ambassy-" + in.service.Name + in.withName("-"), Environment: unitEnvironment(shell), UID: in.host.uid}
 	if u.Program, err = in.host.executable(); err != nil {
 		return err
 	}

@@ -23,6 +23,7 @@ var formats = []string{"systemd", "launchd", "supervisord"}
 // unit is what the templates in units/ are filled with. Settings, and so
 // secrets, stay in the env file.
 type unit struct {
+	Service     string
 	ID          string // ambassy-<service>[-<instance>]
 	Program     string
 	EnvFile     string

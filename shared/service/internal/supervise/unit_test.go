@@ -67,6 +67,10 @@ func TestSystemdVerifiesTheUnit(t *testing.T) {
 		out, err := cmd.CombinedOutput()
 		return string(out), err
 	}
+	if strings.Contains(rendered(t, u, "systemd"), "Delegate") {
+		t.Error("a service that makes no sandboxes is given a cgroup")
+	}
+	u.Service = "acpbridge"
 	text := rendered(t, u, "systemd")
 	// A line that systemd cannot read is only a warning, so none may name the unit.
 	if out, err := verify(text, "info"); err != nil || strings.Contains(out, u.ID) {
@@ -77,7 +81,7 @@ func TestSystemdVerifiesTheUnit(t *testing.T) {
 	}
 	// At this level systemd says what it understood.
 	dump, _ := verify(text, "debug")
-	for _, want := range []string{"Environment: HOME=" + u.Environment["HOME"] + "\n", "TimeoutStopSec: 15s", "Restart: on-failure", "Type: notify", "KillMode: mixed"} {
+	for _, want := range []string{"Environment: HOME=" + u.Environment["HOME"] + "\n", "TimeoutStopSec: 15s", "Restart: on-failure", "Type: notify", "KillMode: mixed", "Delegate: yes"} {
 		if !strings.Contains(dump, want) {
 			t.Errorf("systemd did not understand %q", want)
 		}

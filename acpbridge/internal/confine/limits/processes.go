@@ -1,0 +1,134 @@
+package limits
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// processes are those of one sandbox. They are read from the sandbox's own /proc,
+// which lists them all and no others.
+type processes struct {
+	first *os.Process
+	proc  *os.File
+	path  string // of proc, for as long as it is open
+}
+
+// openProcesses finds the first process of a sandbox, and gives it the rlimits that all others inherit.
+func openProcesses(bubblewrap int, cfg Config) (*processes, error) {
+	pid, err := strconv.Atoi(readText(fmt.Sprintf("/proc/%d/task/%[1]d/children", bubblewrap)))
+	if err != nil {
+		return nil, errors.New("/proc does not name the sandbox's first process; the kernel needs CONFIG_PROC_CHILDREN")
+	}
+	if err := setRlimits(pid, cfg); err != nil {
+		return nil, err
+	}
+	p := &processes{}
+	if p.proc, err = os.Open(fmt.Sprintf("/proc/%d/root/proc", pid)); err != nil {
+		return nil, err
+	}
+	p.path = fmt.Sprintf("/proc/self/fd/%d", p.proc.Fd())
+	p.first, _ = os.FindProcess(pid) // cannot fail on Unix
+	return p, nil
+}
+
+// kill ends them all in one step, which no fork loop outruns: a process namespace ends with its first process.
+func (p *processes) kill() {
+	if p != nil {
+		_ = p.first.Kill()
+	}
+}
+
+func (p *processes) close() {
+	if p != nil {
+		_, _ = p.proc.Close(), p.first.Release()
+	}
+}
+
+// list returns each process's folder.
+func (p *processes) list() (dirs []string) {
+	if p == nil {
+		return nil
+	}
+	for _, name := range names(os.Open(p.path)) {
+		if name[0] >= '0' && name[0] <= '9' {
+			dirs = append(dirs, filepath.Join(p.path, name))
+		}
+	}
+	return dirs
+}
+
+func names(dir *os.File, err error) []string {
+	if err != nil {
+		return nil
+	}
+	defer dir.Close()
+	found, _ := dir.Readdirnames(0)
+	return found
+}
+
+func (p *processes) check(cfg Config) error {
+	// The cheap sum is too high: it has shared pages once for each process, and all the machine's tmpfs.
+	threads, atMost := int64(0), readNumbers("/proc/meminfo")["Shmem"]
+	for _, dir := range p.list() {
+		status := readNumbers(dir + "/status")
+		if threads += status["Threads"]; threads > cfg.Processes {
+			return cfg.tooManyProcesses()
+		}
+		atMost += status["RssAnon"] + status["VmSwap"]
+	}
+	if atMost <= cfg.MemoryBytes || p.memory() <= cfg.MemoryBytes {
+		return nil
+	}
+	// Between vfork and exec, a child shows all its parent's memory as its own.
+	time.Sleep(20 * time.Millisecond)
+	if p.memory() <= cfg.MemoryBytes {
+		return nil
+	}
+	return cfg.tooMuchMemory()
+}
+
+// memory is what the sandbox holds that the kernel cannot drop and read again from a disk.
+func (p *processes) memory() int64 {
+	var private, mapped, files int64
+	dirs := p.list()
+	for _, dir := range dirs {
+		shares := readNumbers(dir + "/smaps_rollup")
+		if _, known := shares["Pss_Anon"]; !known { // an old kernel, or a process that may not be looked into
+			status := readNumbers(dir + "/status")
+			shares = map[string]int64{"Pss_Anon": status["RssAnon"], "SwapPss": status["VmSwap"], "Pss_Shmem": status["RssShmem"]}
+		}
+		private += shares["Pss_Anon"] + shares["SwapPss"]
+		mapped += shares["Pss_Shmem"]
+	}
+	for path, stat := range deletedFiles(dirs) {
+		if target, _ := os.Readlink(path); strings.HasPrefix(target, "/memfd:") {
+			files += stat.Blocks * 512
+		}
+	}
+	// Not the sum, since what is mapped is mostly those same files.
+	return private + max(mapped, files+tmpfsBytes(dirs))
+}
+
+type fileID struct{ device, inode uint64 }
+
+func idOf(stat *syscall.Stat_t) fileID { return fileID{uint64(stat.Dev), stat.Ino} } //nolint:unconvert // not on macOS
+
+// deletedFiles returns the files that have no name but are held open, each by one path in /proc.
+func deletedFiles(dirs []string) map[string]*syscall.Stat_t {
+	files, seen := map[string]*syscall.Stat_t{}, map[fileID]bool{}
+	for _, dir := range dirs {
+		for _, fd := range names(os.Open(dir + "/fd")) {
+			path, stat := dir+"/fd/"+fd, new(syscall.Stat_t)
+			if syscall.Stat(path, stat) == nil && stat.Nlink == 0 && stat.Blocks > 0 && !seen[idOf(stat)] {
+				files[path], seen[idOf(stat)] = stat, true
+			}
+		}
+	}
+	return files
+}

@@ -1,0 +1,14 @@
+package limits
+
+import "errors"
+
+// These serve bubblewrap's sandboxes, of which macOS has none.
+
+func setRlimits(int, Config) error { return errors.ErrUnsupported }
+
+func tmpfsBytes([]string) int64 { return 0 }
+
+func inMemory(string) bool { return false }
+
+// Filter is for Linux.
+func Filter() ([]byte, error) { return nil, errors.ErrUnsupported }
