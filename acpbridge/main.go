@@ -9,11 +9,9 @@ import (
 	"os"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/cli"
-	"github.com/ambassy/ambassy/acpbridge/internal/confine/keeper"
 	"github.com/ambassy/ambassy/shared/service"
 )
 
 func main() {
-	keeper.KeeperMain()
 	os.Exit(service.Main(cli.Definition()))
 }

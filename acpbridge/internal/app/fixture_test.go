@@ -28,7 +28,6 @@ import (
 // The tests of this package run the whole bridge in their own process, where the
 // race detector and goleak see it, against the scripted agent as a real child.
 func TestMain(m *testing.M) {
-	keeper.KeeperMain()
 	fake.RunIfAsked()
 	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("gopkg.in/natefinch/lumberjack%2ev2.(*Logger).millRun"))
 }

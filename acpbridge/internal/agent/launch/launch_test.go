@@ -12,14 +12,8 @@ import (
 
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/launch"
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/profile"
-	"github.com/ambassy/ambassy/acpbridge/internal/confine/keeper"
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 )
-
-func TestMain(m *testing.M) {
-	keeper.KeeperMain()
-	m.Run()
-}
 
 // world is an operator's machine in a temporary folder.
 type world struct {

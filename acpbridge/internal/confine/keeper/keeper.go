@@ -29,10 +29,11 @@ type startReport struct {
 	Error string `json:"error,omitempty"`
 }
 
-// KeeperMain becomes a keeper, the first process of a sandbox or a trial command, and does
-// not return, if this process was started as one. A program that calls [Start] calls this
-// first in main, or in TestMain.
-func KeeperMain() {
+// init becomes a keeper, the first process of a sandbox or a trial command, and does not
+// return, if this process was started as one. Doing that in main would cost each of them
+// half as much again, for setting up packages that they never use. For the same reason
+// this package imports as little as it can.
+func init() {
 	var err error
 	switch args := os.Args[1:]; {
 	case len(args) == 1 && args[0] == keeperArg:

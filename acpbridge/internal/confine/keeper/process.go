@@ -4,7 +4,7 @@
 // A process group is not enough for that: coding agents run their shells in
 // sessions of their own, and a signal to a sandbox's wrapper skips the grace
 // period. So each command runs under a keeper, which is this program started
-// again (see [KeeperMain]). The keeper sits inside the sandbox, inherits every
+// again with a special argument. The keeper sits inside the sandbox, inherits every
 // orphan, passes signals to the whole tree, and kills the tree when the bridge
 // dies. In a [Sandbox], a first process starts the keepers.
 package keeper

@@ -2,8 +2,7 @@ package keeper
 
 import (
 	"sync"
-
-	"github.com/ambassy/ambassy/shared/safetext"
+	"unicode/utf8"
 )
 
 // Tail keeps the end of what is written to it. It is safe for concurrent use.
@@ -33,7 +32,11 @@ func (t *Tail) Write(b []byte) (int, error) {
 func (t *Tail) Text() (text string, cut bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return safetext.Tail(string(t.data), t.limit), len(t.data) > t.limit
+	start := max(0, len(t.data)-t.limit)
+	for end := min(start+utf8.UTFMax-1, len(t.data)); start > 0 && start < end && !utf8.RuneStart(t.data[start]); {
+		start++
+	}
+	return string(t.data[start:]), start > 0
 }
 
 func (t *Tail) String() string {
