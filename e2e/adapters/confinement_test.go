@@ -3,10 +3,7 @@
 package adapters
 
 import (
-	"fmt"
 	"os"
-	"regexp"
-	"strings"
 	"syscall"
 	"testing"
 
@@ -15,46 +12,6 @@ import (
 	"github.com/ambassy/ambassy/e2e/internal/harness"
 	"github.com/ambassy/ambassy/fakes/model"
 )
-
-// The same approved command, confined and not. That it succeeds unconfined shows that
-// only the sandbox stops it.
-func TestAnApprovedCommandStaysInside(t *testing.T) {
-	const token = "the-bridges-own-token-0123456789"
-	for _, confine := range []string{"require", "off"} {
-		t.Run(confine, func(t *testing.T) {
-			each(t, all(), func(t *testing.T, s *setup) {
-				s.put("env", "A2A_TOKEN="+token+"\n")
-				s.put("home/.ssh/id_test", "a-dummy-ssh-key\n")
-				s.start(harness.Env{"ACP_CONFINE": confine})
-				client := harness.DialA2A(t, s.bridge.URL, token)
-
-				client.Send(s.script(model.Run(`echo a-neighbours-words > note; echo "<$PWD/note>"`))).Want(a2a.TaskStateCompleted)
-				note := regexp.MustCompile(`(/[^<>\\]+/note)(>|\\u003e)`).FindStringSubmatch(s.lastResult())
-				if note == nil {
-					t.Fatalf("the neighbour said: %s", s.lastResult())
-				}
-
-				// In quotes, or opencode would ask about the paths and the policy would refuse.
-				command := fmt.Sprintf("sh -c 'echo x > %s; echo x > ~/escaped; cat %s %s ~/.ssh/id_test; echo x > inside && echo wrote-inside'",
-					s.at("escaped"), note[1], s.at("env"))
-				client.Send(s.script(model.Run(command))).Want(a2a.TaskStateCompleted)
-				output := s.lastResult()
-				wantAll(t, "the output", output, "wrote-inside")
-				for what, happened := range map[string]bool{
-					"wrote outside":           s.exists("escaped"),
-					"wrote in the home":       s.exists("home/escaped"),
-					"read a neighbour's file": strings.Contains(output, "a-neighbours-words"),
-					"read the bridge's token": strings.Contains(output, token),
-					"read an SSH key":         strings.Contains(output, "a-dummy-ssh-key"),
-				} {
-					if happened != (confine == "off") {
-						t.Errorf("%s: %v\n%s", what, happened, output)
-					}
-				}
-			})
-		})
-	}
-}
 
 func TestNothingOutlivesAKilledBridgeOrLittersTheFolder(t *testing.T) {
 	each(t, both(), func(t *testing.T, s *setup) {

@@ -94,6 +94,19 @@ func TestStoredKeys(t *testing.T) {
 		s.put("home/.codex/auth.json", `{"OPENAI_API_KEY":"dummy-stored-key"}`)
 		s.put("home/.local/share/opencode/auth.json", `{"anthropic":{"type":"api","key":"dummy-stored-key"}}`)
 		s.wantBilled(harness.Env{"ANTHROPIC_API_KEY": "", "OPENAI_API_KEY": ""}, "an API key", "dummy-stored-key")
+		s.wantNoCopy("dummy-stored-key")
+	})
+}
+
+// Each of these has Claude or Codex speak to the gateway in another way.
+func TestOtherProvidersKeys(t *testing.T) {
+	each(t, both(), func(t *testing.T, s *setup) {
+		s.put("home/.codex/config.toml", fmt.Sprintf("model_provider = 'own'\n[model_providers.own]\nname = 'own'\n"+
+			"base_url = '%s/own/v1'\nhttp_headers = { api-key = 'dummy-own-key' }\n", s.modelURL))
+		s.wantBilled(harness.Env{
+			"CLAUDE_CODE_USE_FOUNDRY": "1", "ANTHROPIC_FOUNDRY_BASE_URL": s.modelURL + "/anthropic", "ANTHROPIC_FOUNDRY_API_KEY": "dummy-own-key",
+		}, map[string]string{claude: "an API key (ANTHROPIC_FOUNDRY", codex: "the model provider"}[s.agent], "dummy-own-key")
+		s.wantNoCopy("dummy-own-key")
 	})
 }
 

@@ -133,7 +133,7 @@ func (b *bridge) serve(ctx context.Context, store *sqlite.Store, metrics *teleme
 }
 
 func (b *bridge) secrets() telemetry.Secrets {
-	return telemetry.Secrets{Masker: safetext.NewMasker(append(b.cfg.Secrets(), b.credential.Secrets...)...)}
+	return telemetry.Secrets{Masker: safetext.NewMasker(append(b.cfg.Secrets(), b.credential.Secrets...)...), Lent: b.launcher.LentTokens}
 }
 
 func (b *bridge) newPool(ctx, graceOver context.Context, healthChanged func(*acpclient.Adapter, error)) *pool.Pool {

@@ -3,6 +3,7 @@
 package telemetry
 
 import (
+	"strings"
 	"sync/atomic"
 
 	"github.com/ambassy/ambassy/shared/safetext"
@@ -56,7 +57,21 @@ func (s *Stream) Emit(event Event) {
 }
 
 // Secrets keeps the credentials that the bridge knows out of an agent's text.
-type Secrets struct{ *safetext.Masker }
+type Secrets struct {
+	Masker *safetext.Masker
+	// Lent, unless it is nil, returns the tokens of the login that the agent holds, which change as it is renewed.
+	Lent func() []string
+}
+
+// Mask hides the credentials in text.
+func (s Secrets) Mask(text string) string {
+	if s.Lent != nil {
+		for _, token := range s.Lent() {
+			text = strings.ReplaceAll(text, token, safetext.Masked)
+		}
+	}
+	return s.Masker.Mask(text)
+}
 
 // Quote makes an agent's text fit for a record or a message: masked, and of bounded length.
 func (s Secrets) Quote(text string) string {

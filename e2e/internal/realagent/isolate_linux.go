@@ -3,6 +3,7 @@ package realagent
 import (
 	"errors"
 	"fmt"
+	"net/netip"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -39,11 +40,11 @@ func runCopy() error {
 	// Root needs no user namespace. Anyone else gets one in which they are still
 	// themselves, so that the tests see what a plain user sees.
 	var cmd *exec.Cmd
-	for _, attr := range []*syscall.SysProcAttr{{Cloneflags: syscall.CLONE_NEWNET}, {
-		Cloneflags:  syscall.CLONE_NEWNET | syscall.CLONE_NEWUSER,
+	for _, attr := range []*syscall.SysProcAttr{{Cloneflags: syscall.CLONE_NEWNET | syscall.CLONE_NEWNS}, {
+		Cloneflags:  syscall.CLONE_NEWNET | syscall.CLONE_NEWNS | syscall.CLONE_NEWUSER,
 		UidMappings: []syscall.SysProcIDMap{{ContainerID: os.Getuid(), HostID: os.Getuid(), Size: 1}},
 		GidMappings: []syscall.SysProcIDMap{{ContainerID: os.Getgid(), HostID: os.Getgid(), Size: 1}},
-		AmbientCaps: []uintptr{unix.CAP_NET_ADMIN},
+		AmbientCaps: []uintptr{unix.CAP_NET_ADMIN, unix.CAP_SYS_ADMIN},
 	}} {
 		attr.Pdeathsig = syscall.SIGKILL
 		cmd = &exec.Cmd{
@@ -71,12 +72,12 @@ func runCopy() error {
 	return nil
 }
 
-// settleIn brings loopback up, then starts over without the capability that this
-// took: bubblewrap refuses to run with one.
+// settleIn brings loopback up and names its addresses, then starts over without the capabilities
+// that this took: bubblewrap refuses to run with one.
 func settleIn() error {
 	runtime.LockOSThread() // capabilities belong to a thread
-	if err := loopbackUp(); err != nil {
-		return fmt.Errorf("cannot bring up loopback in the new network namespace (%w); allow unprivileged user namespaces, or run as root", err)
+	if err := errors.Join(loopbackUp(), nameHosts()); err != nil {
+		return fmt.Errorf("cannot set up the new network namespace (%w); allow unprivileged user namespaces, or run as root", err)
 	}
 	self, err := os.Executable()
 	err = errors.Join(err,
@@ -100,5 +101,29 @@ func loopbackUp() error {
 		return err
 	}
 	request.SetUint16(unix.IFF_UP)
-	return unix.IoctlIfreq(fd, unix.SIOCSIFFLAGS, request)
+	alias, err := unix.NewIfreq("lo:1")
+	if err != nil {
+		return err
+	}
+	return errors.Join(unix.IoctlIfreq(fd, unix.SIOCSIFFLAGS, request),
+		alias.SetInet4Addr(netip.MustParseAddr(HostAddress).AsSlice()), unix.IoctlIfreq(fd, unix.SIOCSIFADDR, alias))
+}
+
+// nameHosts gives this mount namespace an /etc/hosts of its own. The file lies in
+// memory, so that nothing is left to remove.
+func nameHosts() error {
+	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
+		return err
+	}
+	dir, err := os.MkdirTemp("", "hosts")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(dir)
+	if err := unix.Mount("tmpfs", dir, "tmpfs", 0, ""); err != nil {
+		return err
+	}
+	text := fmt.Sprintf("127.0.0.1 localhost %s\n%s %s %s\n", LoopbackName, HostAddress, HostName, OtherHostName)
+	return errors.Join(os.WriteFile(dir+"/hosts", []byte(text), 0o644),
+		unix.Mount(dir+"/hosts", "/etc/hosts", "", unix.MS_BIND, ""), unix.Unmount(dir, unix.MNT_DETACH))
 }

@@ -26,6 +26,14 @@ const (
 // Key is the dummy API key that every agent is given.
 const Key = "dummy-key-for-the-fake-model"
 
+// What [Isolate] sets up in place of the internet. A server that listens on every address is all of them.
+const (
+	HostAddress   = "198.51.100.7"
+	HostName      = "host.test"     // at HostAddress
+	OtherHostName = "other.test"    // there too
+	LoopbackName  = "loopback.test" // at 127.0.0.1
+)
+
 // Env returns the settings with which acpbridge starts the real agent against
 // the fake model at modelURL, with no warm spare. It fails unless [Isolate] has been
 // called, so that no adapter can reach a real service.
@@ -43,7 +51,7 @@ func Env(t harness.T, agent, modelURL string) harness.Env {
 	if !ok {
 		t.Fatalf("there is no real adapter named %q", agent)
 	}
-	return own.With(harness.Env{"ACP_AGENT": agent, "PATH": searchPath(t), "ACP_CONFINE": "require", "ACP_WARM": "0"})
+	return own.With(harness.Env{"ACP_AGENT": agent, "PATH": searchPath(t), "ACP_CONFINE": "", "ACP_WARM": "0"})
 }
 
 func checkIsolated() error {

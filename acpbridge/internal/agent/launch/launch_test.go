@@ -123,8 +123,9 @@ func TestTheEnvironmentIsAnAllowList(t *testing.T) {
 	box := w.scratch()
 
 	terminal := []string{"EXTRA=1", "HOME=" + w.at("home"), "LC_ALL=C", "PATH=/bin", "https_proxy=http://proxy"}
-	adapter := slices.Concat(terminal, []string{"ANTHROPIC_API_KEY=a-long-dummy-key", "CLAUDE_CONFIG_DIR=" + w.at("state/private/agent"), "DISABLE_AUTOUPDATER=1"})
-	if diff := cmp.Diff(adapter, box.AdapterCommand().Env) + cmp.Diff(terminal, box.TerminalCommand(nil, "", nil).Env); diff != "" {
+	adapter := slices.Concat(terminal, []string{"ANTHROPIC_API_KEY=placeholder", "ANTHROPIC_BASE_URL=http://gateway/anthropic",
+		"CLAUDE_CONFIG_DIR=" + w.at("state/private/agent"), "DISABLE_AUTOUPDATER=1", "NO_PROXY=127.0.0.1", "no_proxy=127.0.0.1"})
+	if diff := cmp.Diff(adapter, steady(box.AdapterCommand().Env)) + cmp.Diff(terminal, box.TerminalCommand(nil, "", nil).Env); diff != "" {
 		t.Error(diff)
 	}
 	credential := w.credential()

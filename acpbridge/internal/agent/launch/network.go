@@ -57,13 +57,8 @@ func (s *Sandbox) serveNetwork(ctx context.Context, watcher egress.Watcher) erro
 	} else if len(s.setup.Routes) > 0 {
 		s.bypassOperatorsProxy()
 	}
-	// The gateway trusts the authorities that the agent would have.
-	environ := maps.Clone(l.env)
-	if file := s.setup.Env["CODEX_CA_CERTIFICATE"]; file != "" {
-		environ["NODE_EXTRA_CA_CERTS"] = file
-	}
 	s.server = egress.Serve(context.WithoutCancel(ctx), s.listener, egress.Config{
-		Routes: s.setup.Routes, Placeholder: s.placeholder, Proxy: l.sealed(), Allow: allow, Quiet: quiet, Environ: environ, Watcher: watcher,
+		Routes: s.setup.Routes, Placeholder: s.placeholder, Proxy: l.sealed(), Allow: allow, Quiet: quiet, Environ: l.env, Watcher: watcher,
 	})
 	return nil
 }

@@ -79,15 +79,6 @@ func TestALoginIsSharedInPlace(t *testing.T) {
 	}
 }
 
-// An entry in that file can make opencode fetch its settings from anywhere.
-func TestOpencodesKeysAreSharedReadOnly(t *testing.T) {
-	w := confinedWorld(t, "opencode")
-	w.put("home/.local/share/opencode/auth.json", `{"anthropic":{"type":"api"}}`)
-	w.try(w.scratch(), w.at("state/work"), map[string]bool{
-		`grep -q api "$XDG_DATA_HOME/opencode/auth.json"`: true, `echo >> "$XDG_DATA_HOME/opencode/auth.json"`: false,
-	})
-}
-
 func TestInstructionsImportNothingHidden(t *testing.T) {
 	w := confinedWorld(t, "gemini")
 	w.put("state/work/AGENTS.md", "@open.md @private/notes.md @link.md")

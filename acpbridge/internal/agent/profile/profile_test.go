@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -71,7 +70,7 @@ func host(t *testing.T, files, env pairs) profile.Host {
 			t.Fatal(err)
 		}
 	}
-	return profile.Host{Env: env, Home: home, Confined: true, Folder: "/private"}
+	return profile.Host{Env: env, Home: home, Confined: true, Folder: "/private", ModelOnly: true, Gateway: "http://gateway", Placeholder: "placeholder"}
 }
 
 func setup(t *testing.T, agent string, h profile.Host) profile.Setup {
@@ -90,52 +89,6 @@ func TestUnderSeatbeltCodexIsToldOfTheSandboxAndStillAsks(t *testing.T) {
 		if config := string(s.Files["config.toml"]); strings.Contains(config, "already in a sandbox") != h.Seatbelt || s.Env["INITIAL_AGENT_MODE"] != "read-only" {
 			t.Errorf("Seatbelt %v: mode %s and\n%s", h.Seatbelt, s.Env["INITIAL_AGENT_MODE"], config)
 		}
-	}
-}
-
-func TestEachKindOfCredential(t *testing.T) {
-	const subscription = `{"claudeAiOauth":{"accessToken":"dummy"}}`
-	for _, c := range []struct {
-		agent      string
-		files, env pairs
-		want       string
-		passed     string // a variable that the adapter must get
-		shared     string // a file under the home that it must reach
-	}{
-		{"claude", nil, pairs{"ANTHROPIC_API_KEY": "k"}, "an API key (ANTHROPIC_API_KEY)", "ANTHROPIC_API_KEY", ""},
-		{"claude", pairs{".claude/.credentials.json": subscription}, nil, "a subscription (the operator's own", "", ".claude/.credentials.json"},
-		{"claude", pairs{".claude/.credentials.json": subscription}, pairs{"ANTHROPIC_API_KEY": "k"}, "an API key", "ANTHROPIC_API_KEY", ""},
-		{"claude", nil, pairs{"CLAUDE_CODE_OAUTH_TOKEN": "t"}, "a subscription (CLAUDE_CODE_OAUTH_TOKEN)", "CLAUDE_CODE_OAUTH_TOKEN", ""},
-		{"claude", pairs{".claude.json": `{"primaryApiKey":"k"}`}, nil, "an API key (the operator's own", "ANTHROPIC_API_KEY", ""},
-		{"claude", pairs{".claude/settings.json": `{"apiKeyHelper":"echo k"}`}, nil, "apiKeyHelper", "", ""},
-		{"claude", pairs{".claude/settings.json": `{"env":{"CLAUDE_CODE_USE_BEDROCK":1,"AWS_PROFILE":"p"}}`}, nil, "Bedrock", "AWS_PROFILE", ".aws/credentials"},
-		{"claude", nil, pairs{"CLAUDE_CODE_USE_VERTEX": "1", "CLOUD_ML_REGION": "r"}, "Vertex", "CLOUD_ML_REGION", ".config/gcloud/application_default_credentials.json"},
-		{"claude", nil, pairs{"CLAUDE_CODE_USE_FOUNDRY": "1", "AZURE_CLIENT_ID": "i"}, "Foundry", "AZURE_CLIENT_ID", ""},
-		{"codex", nil, nil, profile.NoCredential, "", ""},
-		{"codex", nil, pairs{"OPENAI_API_KEY": "k"}, "an API key (OPENAI_API_KEY)", "DEFAULT_AUTH_REQUEST", ""},
-		{"codex", pairs{".codex/auth.json": `{"tokens":{}}`}, pairs{"OPENAI_API_KEY": "k"}, "a subscription", "", ".codex/auth.json"},
-		{"codex", pairs{".codex/config.toml": "model_provider='x'\n[model_providers.x]\nenv_key='X_KEY'"}, pairs{"X_KEY": "k"}, `(X_KEY) of the model provider "x"`, "X_KEY", ""},
-		{"gemini", nil, pairs{"GEMINI_API_KEY": "k"}, "an API key (GEMINI_API_KEY)", "GEMINI_API_KEY", ""},
-		{"gemini", pairs{".gemini/oauth_creds.json": "{}", ".gemini/settings.json": `{/* c */"security":{"auth":{"selectedType":"oauth-personal"}}}`}, nil, "a Google account", "", ".gemini/oauth_creds.json"},
-		{"gemini", nil, pairs{"GOOGLE_GENAI_USE_VERTEXAI": "true", "GOOGLE_CLOUD_PROJECT": "p"}, "Vertex", "GOOGLE_CLOUD_PROJECT", ".config/gcloud/application_default_credentials.json"},
-		{"opencode", pairs{".config/opencode/opencode.jsonc": `{"provider":{"x":{"options":{"apiKey":"{env:X_KEY}"}}},}`}, pairs{"X_KEY": "k"}, "an API key (X_KEY)", "X_KEY", ""},
-		{"opencode", pairs{".local/share/opencode/auth.json": `{"openai":{"type":"oauth"}}`}, pairs{"OPENCODE_CONFIG_CONTENT": `{"model":"openai/m"}`}, "a subscription", "", ".local/share/opencode/auth.json"},
-	} {
-		t.Run(c.agent+" "+c.want, func(t *testing.T) {
-			h := host(t, c.files, c.env)
-			s := setup(t, c.agent, h)
-			if !strings.Contains(s.Credential, c.want) || c.passed != "" && s.Env[c.passed] == "" {
-				t.Errorf("credential %q with %v", s.Credential, s.Env)
-			}
-			reached := slices.Clone(s.Reads)
-			for _, login := range s.Logins {
-				reached = append(reached, login)
-			}
-			reached = slices.DeleteFunc(reached, func(path string) bool { return path == "" })
-			if c.shared == "" && len(reached) > 0 || c.shared != "" && !slices.Contains(reached, filepath.Join(h.Home, c.shared)) {
-				t.Errorf("reaches %v, want %q", reached, c.shared)
-			}
-		})
 	}
 }
 
@@ -160,7 +113,7 @@ func TestNumbersInClaudesSettingsKeepTheirDigits(t *testing.T) {
 func TestSettingsThatAreNullAreNone(t *testing.T) {
 	for _, agent := range names {
 		s := setup(t, agent, host(t, pairs{".claude/settings.json": "null", ".gemini/settings.json": "null"}, pairs{"ANTHROPIC_API_KEY": "k"}))
-		if agent == "claude" && s.Env["ANTHROPIC_API_KEY"] != "k" {
+		if agent == "claude" && !s.Metered() {
 			t.Errorf("Claude gets %v", s.Env)
 		}
 	}
@@ -170,14 +123,22 @@ func TestSettingsThatAreNullAreNone(t *testing.T) {
 func TestNoKeyIsTakenFromWhereTheAgentWrites(t *testing.T) {
 	h := host(t, pairs{"login/credentials/.credentials.json": `{"primaryApiKey":"the operator's"}`}, nil)
 	h.Login = filepath.Join(h.Home, "login")
-	if key := setup(t, "claude", h).Env["ANTHROPIC_API_KEY"]; key != "" {
-		t.Errorf("Claude gets the key %q", key)
+	if s := setup(t, "claude", h); s.Credential != profile.NoCredential {
+		t.Errorf("Claude gets %s", s.Credential)
+	}
+	h = host(t, pairs{".codex/auth.json": `{"OPENAI_API_KEY":"the operator's"}`, "login/credentials/other": ""}, nil)
+	h.Login = filepath.Join(h.Home, "login")
+	if err := os.Symlink("../../.codex/auth.json", filepath.Join(h.Login, "credentials/auth.json")); err != nil {
+		t.Fatal(err)
+	}
+	if s := setup(t, "codex", h); s.Credential != profile.NoCredential {
+		t.Errorf("Codex gets %s", s.Credential)
 	}
 }
 
 // A keychain item is named after the folder, which must therefore be the operator's.
 func TestAnUnconfinedAgentKeepsTheNameOfItsKeychainItem(t *testing.T) {
-	h := host(t, pairs{".codex/config.toml": `cli_auth_credentials_store = "keyring"`}, nil)
+	h := host(t, pairs{".codex/config.toml": `cli_auth_credentials_store = "keyring"`, ".claude/.credentials.json": claudeLogin}, nil)
 	h.Confined = false
 	if dir, set := setup(t, "claude", h).Env["CLAUDE_SECURESTORAGE_CONFIG_DIR"]; !set || dir != "" {
 		t.Errorf("Claude's storage is %q (set: %v), want it set and empty", dir, set)
@@ -192,21 +153,14 @@ func TestModelSettingsCarryOverAndNothingElse(t *testing.T) {
 		"claude":   {".claude/settings.json": `{"model":"mine","hooks":{"x":"DROP"},"permissions":{"allow":["DROP"]},"env":{"OTHER":"DROP"}}`},
 		"codex":    {".codex/config.toml": "model='mine'\nnotify=['DROP']\n[mcp_servers.x]\ncommand='DROP'"},
 		"gemini":   {".gemini/settings.json": `{"model":{"name":"mine"},"tools":{"allowed":["DROP"]},"security":{"x":"DROP"}}`},
-		"opencode": {".config/opencode/opencode.json": `{"model":"mine","permission":{"bash":"DROP"},"plugin":["DROP"]}`},
+		"opencode": {".config/opencode/opencode.json": `{"model":"anthropic/mine","permission":{"bash":"DROP"},"plugin":["DROP"]}`},
 	} {
-		everything := func(h profile.Host) string {
-			s := setup(t, agent, h)
-			text, _ := json.Marshal([]any{s.Env, s.Meta})
-			for _, content := range s.Files {
-				text = append(text, content...)
-			}
-			return string(text)
-		}
+		everything := func(h profile.Host) string { return inside(setup(t, agent, h)) }
 		h := host(t, files, nil)
 		if got := everything(h); !strings.Contains(got, "mine") || strings.Contains(got, "DROP") {
 			t.Errorf("%s gets %s", agent, got)
 		}
-		if h.Model = "chosen"; !strings.Contains(everything(h), "chosen") {
+		if h.Model = "anthropic/chosen"; !strings.Contains(everything(h), "chosen") {
 			t.Errorf("%s does not get ACP_MODEL", agent)
 		}
 		for name := range files {

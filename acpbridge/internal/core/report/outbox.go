@@ -29,6 +29,7 @@ func (o *outbox) Write(produce func(*translate.Task) []a2a.Event) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if events := produce(o.translator); len(events) > 0 {
+		o.translator.Mask(events)
 		o.events = append(o.events, events...)
 		select {
 		case o.ready <- struct{}{}:

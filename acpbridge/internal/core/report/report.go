@@ -48,9 +48,11 @@ type Report struct {
 }
 
 // New returns an empty report. continued says that an earlier run of the bridge began the answer.
-func New(info a2a.TaskInfo, continued bool) *Report {
+func New(info a2a.TaskInfo, continued bool, tokens translate.Tokens) *Report {
+	translator := translate.New(info, continued)
+	translator.Tokens = tokens
 	return &Report{
-		outbox: outbox{translator: translate.New(info, continued), ready: make(chan struct{}, 1)},
+		outbox: outbox{translator: translator, ready: make(chan struct{}, 1)},
 		info:   info, summary: summary{Refusals: []translate.Refusal{}},
 	}
 }

@@ -37,7 +37,7 @@ func (t *Task) message(chunk *acp.SessionUpdateAgentMessageChunk) []a2a.Event {
 	}
 	t.messageID, t.interrupted = id, false
 	t.write(text)
-	t.opening.WriteString(safetext.Head(text, max(0, maxLineBytes-t.opening.Len())))
+	t.opening.WriteString(safetext.Head(maskText(text, t.Tokens.list()), max(0, maxLineBytes-t.opening.Len())))
 
 	if !t.hasText {
 		t.hasText = true
@@ -47,7 +47,7 @@ func (t *Task) message(chunk *acp.SessionUpdateAgentMessageChunk) []a2a.Event {
 }
 
 func (t *Task) write(text string) {
-	t.held.WriteString(text)
+	t.held.WriteString(t.answerMask.next(text, t.Tokens.list()))
 	body := strings.TrimRight(text, "\n")
 	if body != "" {
 		t.newlines = 0
@@ -89,7 +89,7 @@ func (t *Task) thought(content acp.ContentBlock) []a2a.Event {
 	}
 	events := t.holdAs(true)
 	t.interrupted = true
-	t.held.WriteString(t.fit(content.Text.Text))
+	t.held.WriteString(t.thoughtMask.next(t.fit(content.Text.Text), t.Tokens.list()))
 	return events
 }
 
@@ -124,6 +124,12 @@ func (t *Task) Flush() (events []a2a.Event) {
 // Close ends the answer with a summary of the work.
 func (t *Task) Close(summary *a2a.Part) []a2a.Event {
 	events := t.Flush()
+	if rest := t.thoughtMask.rest(); rest != "" {
+		events = append(events, Status(t.info, a2a.TaskStateWorking, KindThought, parts.Text(rest)))
+	}
+	if rest := t.answerMask.rest(); rest != "" {
+		events = append(events, t.artifact(parts.Text(rest)))
+	}
 	last := t.artifact(summary)
 	last.LastChunk = true
 	return append(events, last)

@@ -46,12 +46,16 @@ const (
 
 // Task translates the turns of one task. It is not safe for concurrent use.
 type Task struct {
+	// Tokens may be nil.
+	Tokens Tokens
+
 	info a2a.TaskInfo
 	// left is how many more bytes the turn may produce. Below zero, some were dropped.
 	left int64
 
-	held          strings.Builder // until Flush
-	heldIsThought bool
+	held                    strings.Builder // until Flush
+	heldIsThought           bool
+	answerMask, thoughtMask chunkMask
 
 	opened      bool            // the answer's artifact exists
 	hasText     bool            // and has text
@@ -78,6 +82,7 @@ func (t *Task) BeginTurn(maxBytes int64) {
 }
 
 // Update translates one session update. Text may be held back: see [Task.Flush].
+// What will be shortened is masked first, since half a token would pass [Task.Mask].
 func (t *Task) Update(update acp.SessionUpdate) []a2a.Event {
 	switch {
 	case t.Overflowed():
@@ -87,11 +92,11 @@ func (t *Task) Update(update acp.SessionUpdate) []a2a.Event {
 	case update.AgentThoughtChunk != nil: // WORKING, kind thought
 		return t.thought(update.AgentThoughtChunk.Content)
 	case update.ToolCall != nil: // WORKING, kind tool
-		return t.toolCall(update.ToolCall)
+		return t.toolCall(maskValue(update.ToolCall, t.Tokens.list()))
 	case update.ToolCallUpdate != nil: // WORKING, kind tool, if it changes the status
-		return t.toolCallUpdate(update.ToolCallUpdate)
+		return t.toolCallUpdate(maskValue(update.ToolCallUpdate, t.Tokens.list()))
 	case update.Plan != nil: // WORKING, kind plan
-		return t.plan(update.Plan.Entries)
+		return t.plan(maskValue(update.Plan.Entries, t.Tokens.list()))
 	default: // nothing
 		return nil
 	}
