@@ -48,6 +48,10 @@ var dialects = map[API]dialect{
 	},
 }
 
+func (d dialect) isOpaque(folded string) bool {
+	return slices.Contains(d.opaque, folded) || strings.Contains(folded, "metadata")
+}
+
 // chatter matches what adapters ask of a base URL in passing, and do without.
 var chatter = regexp.MustCompile(`^(/|/api/hello|(/v1)?/models)?$`)
 

@@ -143,7 +143,7 @@ func (in *inspection) readObject() (members object, err error) {
 			return nil, fmt.Errorf("an object has more than %d members", maxMembers)
 		}
 		start := in.decoder.InputOffset()
-		if slices.Contains(in.opaque, folded) || strings.Contains(folded, "metadata") {
+		if in.isOpaque(folded) {
 			_, err = in.decoder.ReadValue()
 		} else {
 			err = in.readValue(folded)

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log"
 	"net"
 	"net/http"
 	"net/http/httputil"
@@ -182,7 +181,7 @@ func (s *Server) forward(w http.ResponseWriter, r *http.Request, to destination)
 	}
 	transport.DisableKeepAlives = true
 	proxy := httputil.ReverseProxy{
-		Transport: transport, FlushInterval: -1, ErrorLog: log.New(io.Discard, "", 0),
+		Transport: transport, FlushInterval: -1, ErrorLog: discard,
 		Rewrite: func(p *httputil.ProxyRequest) { p.Out.URL.Host, p.Out.URL.RawQuery = to.String(), r.URL.RawQuery },
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) {
 			http.Error(w, unreachable(to.target).message, http.StatusBadGateway)

@@ -31,6 +31,9 @@ const (
 	maxWait = time.Hour
 )
 
+// discard keeps what the sandbox sends out of the terminal.
+var discard = log.New(io.Discard, "", 0)
+
 // Server is the gateway and the proxy of one sandbox.
 type Server struct {
 	cfg      Config
@@ -82,7 +85,7 @@ func serve(ctx context.Context, l net.Listener, cfg Config, out outside) *Server
 	server := &http.Server{
 		Handler:           http.HandlerFunc(s.handle),
 		BaseContext:       func(net.Listener) context.Context { return s.ctx },
-		ErrorLog:          log.New(io.Discard, "", 0), // what the sandbox sends must not reach the terminal
+		ErrorLog:          discard,
 		MaxHeaderBytes:    maxHeaderBytes,
 		ReadHeaderTimeout: clientTimeout,
 		ReadTimeout:       maxWait,
