@@ -88,7 +88,10 @@ func (b *bridge) openWorkspaces(ctx context.Context) (_ finding, err error) {
 	if b.spec, err = b.cfg.Spec(ctx); err != nil {
 		return operatorsFault(err)
 	}
-	if b.workspaces, err = workspace.New(workspace.Config{Dir: b.cfg.Dir(), Source: b.spec.Source, MaxFileBytes: int64(b.cfg.MaxFileBytes)}); err != nil {
+	if b.workspaces, err = workspace.New(workspace.Config{
+		Dir: b.cfg.Dir(), Source: b.spec.Source, MaxFileBytes: int64(b.cfg.MaxFileBytes),
+		Hidden: b.cfg.Launch().Hidden(),
+	}); err != nil {
 		return operatorsFault(err)
 	}
 	return finding{}, nil

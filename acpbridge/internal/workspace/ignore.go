@@ -29,6 +29,9 @@ func (s *scanner) ignores(ctx context.Context, name string, isDir bool) (bool, e
 	if s.ignorer == nil || s.tracked[name] {
 		return false, nil
 	}
+	if s.included[name] && !isDir {
+		return true, nil
+	}
 	// Passing over .git at every depth turns a nested repository into plain files, which a patch can carry.
 	if strings.EqualFold(path.Base(name), ".git") {
 		return true, nil

@@ -35,6 +35,9 @@ func (w *Workspace) loadBase(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if w.included, err = w.readIncluded(); err != nil {
+		return err
+	}
 	w.base, w.tracked = snapshot{}, pathSet{}
 	for _, file := range files {
 		w.base[file.Path] = entry{Mode: file.Mode, Sum: file.ID, Size: file.Size}

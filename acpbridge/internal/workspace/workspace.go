@@ -6,6 +6,7 @@
 //	ws-…/work/      where the agent works; absent with ACP_CWD
 //	ws-…/private/   the agent's history, cache and temporary files
 //	ws-…/reported   what work/ held when the caller was last told
+//	ws-…/included   the ignored files that were copied into a clone
 //	ws-…/ledger/    a clone's baseline: the git data from which patches are made
 //
 // The agent writes the first two, and everything in them is taken to be hostile.
@@ -34,6 +35,7 @@ const (
 	workName     = "work"
 	privateName  = "private"
 	reportedName = "reported"
+	includedName = "included"
 	baselineName = "ledger" // stored workspaces have this name
 )
 
@@ -81,6 +83,7 @@ type Config struct {
 	Dir          string        // the bridge's state folder; workspaces go in Dir/workspaces
 	Source       domain.Source // from Resolve: the one folder that may be shared, and that is never removed
 	MaxFileBytes int64         // ACP_MAX_FILE_BYTES
+	Hidden       []string      // never copied into a clone
 }
 
 // Manager makes, finds and removes workspaces. It is safe for concurrent use.
@@ -114,9 +117,10 @@ type Workspace struct {
 
 	mu           sync.Mutex
 	reported     *reported
-	reportedFile fs.FileInfo // the version of the file that reported stands for
-	base         snapshot    // the files of a clone's starting commit; nil until needed
-	tracked      pathSet     // their paths
+	reportedFile fs.FileInfo     // the version of the file that reported stands for
+	base         snapshot        // the files of a clone's starting commit; nil until needed
+	included     map[string]bool // the files that were copied into it
+	tracked      pathSet         // the paths of base
 }
 
 // Create makes a workspace that belongs to no conversation yet. Save its Name and Source, or Remove it.
@@ -137,6 +141,9 @@ func (m *Manager) Create(ctx context.Context, source domain.Source) (*Workspace,
 		err = os.Mkdir(w.Dir, 0o700)
 	case domain.Clone:
 		w.Source.Commit, err = git.Repository(source.Path).Clone(ctx, w.Dir, string(w.baseline()))
+		if err == nil {
+			err = w.copyIncluded(ctx)
+		}
 	}
 	if err = cmp.Or(err, os.Mkdir(w.Private, 0o700)); err != nil {
 		return nil, errors.Join(fmt.Errorf("make a workspace: %w", err), w.Remove())

@@ -34,7 +34,11 @@ func (s *Sandbox) makeHome(listed []string) error {
 	var linked []string
 	for _, path := range slices.Sorted(slices.Values(listed)) {
 		name, err := filepath.Rel(operator["HOME"], path)
-		if err != nil || name == "." || !filepath.IsLocal(name) || withinAny(linked, path) || !present(path) {
+		if err != nil || name == "." || !filepath.IsLocal(name) || bwrap.WithinAny(linked, path) || !present(path) {
+			continue
+		}
+		// Programs are found on PATH, and the agent may want to install its own.
+		if filepath.Base(name) == "bin" || filepath.Base(filepath.Dir(name)) == "bin" {
 			continue
 		}
 		linked = append(linked, path)

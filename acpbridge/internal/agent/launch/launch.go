@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/profile"
 	"github.com/ambassy/ambassy/acpbridge/internal/confine/bwrap"
@@ -53,6 +54,9 @@ type Launcher struct {
 	bwrap    string // the program
 	seatbelt bool   // which takes its place on macOS
 	limiter  *limits.Limiter
+
+	overlayTried sync.Once
+	overlay      bool // whether loans can be copy-on-write
 }
 
 // New makes the launcher of the adapter that [FindAdapter] found. Each of its errors is

@@ -14,7 +14,7 @@ import (
 )
 
 // confine lays out what the agent sees, and sets the variables that make tools work there.
-func (s *Sandbox) confine(ctx context.Context, source domain.Source, hidden []string) error {
+func (s *Sandbox) confine(ctx context.Context, source domain.Source, hidden []string, dependencies ...string) error {
 	l, home := s.launcher, s.launcher.env["HOME"]
 	self, err := os.Executable()
 	if err != nil {
@@ -27,11 +27,9 @@ func (s *Sandbox) confine(ctx context.Context, source domain.Source, hidden []st
 	programs := append(l.commandFiles(), self)
 	folder, temp := filepath.Join(s.private, agentFolder), filepath.Join(s.private, tempFolder)
 	writes := slices.Concat(s.setup.Writes, l.cfg.Write)
-	tools := l.findTools(append([]string{s.dir}, writes...), programs)
-	reads := slices.Concat(without(slices.Concat(tools, s.setup.Reads), l.cfg.Hide), l.cfg.Read)
 	system, secrets := systemFiles()
 	plan := bwrap.Plan{
-		Read: slices.Concat(system, reads, programs, []string{s.env["SSL_CERT_FILE"], s.env["SSL_CERT_DIR"], s.env["NODE_EXTRA_CA_CERTS"]}),
+		Read: slices.Concat(system, programs, []string{s.env["SSL_CERT_FILE"], s.env["SSL_CERT_DIR"], s.env["NODE_EXTRA_CA_CERTS"]}),
 		// temp is also at its real path: Codex's own sandbox masks a folder in /tmp under
 		// every name that /proc/self/mountinfo implies, and fails if one of them is missing.
 		Write:   append([]string{s.workDir, folder, s.home(), temp}, writes...),
@@ -42,7 +40,11 @@ func (s *Sandbox) confine(ctx context.Context, source domain.Source, hidden []st
 	for name, login := range s.setup.Logins {
 		plan.Replace = append(plan.Replace, bwrap.Replacement{Path: filepath.Join(folder, name), Source: login, Writable: !s.setup.ReadOnly})
 	}
-	if source.Kind != domain.Scratch {
+	if source.Kind == domain.Clone && !l.seatbelt && isPlainFolder(filepath.Join(s.dir, ".git")) {
+		if err := s.splitGitConfig(&plan); err != nil {
+			return err
+		}
+	} else if source.Kind != domain.Scratch {
 		if s.guard, err = newGuard(ctx, s.dir); err != nil {
 			return err
 		}
@@ -51,7 +53,14 @@ func (s *Sandbox) confine(ctx context.Context, source domain.Source, hidden []st
 		}
 		plan.Protect = append(plan.Protect, s.guard.protected...)
 	}
-	if err := errors.Join(s.makeHome(slices.Concat(reads, writes)), s.addAccount(&plan), s.addGitIdentity(ctx, &plan, source),
+	interpreters, err := s.lendDependencies(ctx, &plan, source.Path, dependencies)
+	if err != nil {
+		return err
+	}
+	tools := l.findTools(plan.Write, append(interpreters, programs...))
+	reads := slices.Concat(without(slices.Concat(tools, s.setup.Reads), l.cfg.Hide), l.cfg.Read)
+	plan.Read = append(plan.Read, reads...)
+	if err := errors.Join(s.lendCaches(ctx, &plan), s.makeHome(slices.Concat(reads, writes)), s.addAccount(&plan), s.addGitIdentity(ctx, &plan, source),
 		s.addMiseVersions(&plan), s.coverAutoLoaded(&plan)); err != nil {
 		return err
 	}
@@ -65,10 +74,8 @@ func (s *Sandbox) confine(ctx context.Context, source domain.Source, hidden []st
 	return nil
 }
 
-// hidden lists what a confined agent cannot see even in a listed folder.
-func (l *Launcher) hidden() []string {
-	return slices.Concat([]string{l.cfg.StateDir}, l.cfg.Own, l.cfg.Hide)
-}
+// Hidden lists what a confined agent cannot see even in a listed folder.
+func (c Config) Hidden() []string { return slices.Concat([]string{c.StateDir}, c.Own, c.Hide) }
 
 // replaceFile shows the agent a read-only file with the given content in place of path.
 func (s *Sandbox) replaceFile(plan *bwrap.Plan, path, name string, content []byte) error {

@@ -26,6 +26,8 @@ const (
 	agentFolder = "agent"
 	homeFolder  = "home"
 	tempFolder  = "tmp"
+	// changesFolder takes what the agent writes in lent folders.
+	changesFolder = "changes"
 )
 
 // Sandbox is where one adapter and its terminals run. For an agent that is not
@@ -50,8 +52,9 @@ type Sandbox struct {
 
 // Prepare starts a sandbox of a workspace and of the conversation's private folder,
 // which lies outside it. No process of an earlier sandbox of theirs may still run.
+// The dependencies are folders of a clone's repository that are to be lent to it.
 // Stop its commands, then close the sandbox.
-func (l *Launcher) Prepare(ctx context.Context, spec domain.Spec, dir, private string, watcher egress.Watcher) (_ *Sandbox, err error) {
+func (l *Launcher) Prepare(ctx context.Context, spec domain.Spec, dir, private string, watcher egress.Watcher, dependencies ...string) (_ *Sandbox, err error) {
 	if spec.Agent != l.cfg.Profile.Name {
 		return nil, fmt.Errorf("the conversation is with %s, and this bridge serves %s", spec.Agent, l.cfg.Profile.Name)
 	}
@@ -76,7 +79,7 @@ func (l *Launcher) Prepare(ctx context.Context, spec domain.Spec, dir, private s
 	host := l.host(spec.Model)
 	host.Folder, host.Workspace = filepath.Join(s.private, agentFolder), s.dir
 	if l.Confined() {
-		host.Hidden = l.hidden()
+		host.Hidden = l.cfg.Hidden()
 	}
 	host.Gateway, host.Placeholder = "http://"+s.address, s.placeholder
 	if s.setup, s.Credential, err = l.setUp(host); err != nil {
@@ -87,7 +90,7 @@ func (l *Launcher) Prepare(ctx context.Context, spec domain.Spec, dir, private s
 		return nil, fmt.Errorf("cannot set up the agent's folder %s: %w", host.Folder, err)
 	}
 	if l.Confined() {
-		if err := s.confine(ctx, spec.Source, host.Hidden); err != nil {
+		if err := s.confine(ctx, spec.Source, host.Hidden, dependencies...); err != nil {
 			return nil, fmt.Errorf("cannot confine the agent: %w", err)
 		}
 		if err := s.start(ctx); err != nil {

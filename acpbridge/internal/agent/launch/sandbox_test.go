@@ -195,7 +195,7 @@ func TestTheTemporaryFolderIsAlsoAtItsRealPath(t *testing.T) {
 
 func TestTheSourceChoosesWhatIsProtected(t *testing.T) {
 	for kind, may := range map[domain.SourceKind]struct{ git, agents bool }{
-		domain.Scratch: {true, true}, domain.Clone: {false, true}, domain.Shared: {false, false},
+		domain.Scratch: {true, true}, domain.Clone: {true, true}, domain.Shared: {false, false},
 	} {
 		w := confinedWorld(t, "custom")
 		w.put("repo/.git/config", "")

@@ -26,13 +26,13 @@ func TestSeatbeltAllowsWhatTheLayoutShows(t *testing.T) {
 	l, err := New(Config{Environ: []string{"HOME=" + at("home")}, StateDir: at("state"), Hide: []string{at("state/work/secret")}}, []string{"/bin/sh"})
 	must(err)
 	l.seatbelt = true
-	s := &Sandbox{launcher: l, env: l.env.allowed(nil), dir: at("state/work")}
+	s := &Sandbox{launcher: l, env: l.env.allowed(nil), workDir: at("state/work"), dir: at("state/work")}
 	s.private, err = makePrivate(at("state/private"))
 	must(err)
 	s.setup.Reads, s.setup.Logins = []string{at("tool")}, map[string]string{"login": at("login")}
 	must(s.chooseAddress(t.Context()))
 	defer s.Close()
-	must(s.confine(t.Context(), domain.Source{Kind: domain.Scratch}, l.hidden()))
+	must(s.confine(t.Context(), domain.Source{Kind: domain.Scratch}, l.cfg.Hidden()))
 	argv, err := s.useSeatbelt()
 	must(err)
 

@@ -70,15 +70,11 @@ func (l *Launcher) findTools(writable, programs []string) []string {
 func (f *toolFinder) follow(path string) string {
 	found, links := bwrap.Follow(path)
 	for _, step := range append(slices.Collect(maps.Keys(links)), found) {
-		if withinAny(f.writable, step) {
+		if bwrap.WithinAny(f.writable, step) {
 			return ""
 		}
 	}
 	return found
-}
-
-func withinAny(folders []string, path string) bool {
-	return slices.ContainsFunc(folders, func(folder string) bool { return bwrap.Within(folder, path) })
 }
 
 // add lists paths, but for the folders in which programs keep their logins and those above them.
@@ -101,7 +97,7 @@ func (f *toolFinder) addFolder(dir string) {
 		f.add(dir)
 		f.addInstallation(found)
 	}
-	if withinAny(strings.Fields(systemFolders), found) && found != "/usr/local/bin" {
+	if bwrap.WithinAny(strings.Fields(systemFolders), found) && found != "/usr/local/bin" {
 		return
 	}
 	entries, _ := os.ReadDir(found)
@@ -140,7 +136,7 @@ func (f *toolFinder) addProgram(path string) {
 // addInstallation takes what belongs to the programs in bin, which holds no symbolic link.
 func (f *toolFinder) addInstallation(bin string) {
 	top := filepath.Dir(bin)
-	if f.visited[top] || withinAny(strings.Fields(systemFolders), bin) {
+	if f.visited[top] || bwrap.WithinAny(strings.Fields(systemFolders), bin) {
 		return
 	}
 	f.visited[top] = true

@@ -40,13 +40,11 @@ func (l *Layout) Wrapper(program string, ownNetwork bool) []string {
 	remounts := []string{"--remount-ro", "/"}
 	for _, path := range l.paths() {
 		m := l.mounts[path]
-		if m != hiddenDir {
-			args = append(args, m.flag, m.source, path)
-			continue
+		args = append(args, m.args(path)...)
+		if m == hiddenDir {
+			// Not yet: mount points may still have to be made in it.
+			remounts = append(remounts, "--remount-ro", path)
 		}
-		args = append(args, m.flag, path)
-		// Not yet: mount points may still have to be made in it.
-		remounts = append(remounts, "--remount-ro", path)
 	}
 	return append(append(args, remounts...), "--")
 }

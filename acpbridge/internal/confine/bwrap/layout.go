@@ -1,6 +1,7 @@
 package bwrap
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -20,6 +21,8 @@ type Plan struct {
 	Protect []string // read-only, and not to be renamed, although inside a writable folder
 	Hide    []string // a folder looks empty, a file cannot be opened; beats the others on the same path
 	Replace []Replacement
+	Lend    []Loan
+	Links   map[string]string // symbolic links to their targets, each made only where nothing else is shown
 }
 
 // Replacement puts Source where Path is. If Path lies in a writable folder, the
@@ -30,34 +33,50 @@ type Replacement struct {
 }
 
 // A mount is a flag of bubblewrap, and what that puts at a path.
-type mount struct{ flag, source string }
+type mount struct {
+	flag, source string
+	changes      string // of an overlay
+}
 
 const (
 	readOnly = "--ro-bind"
 	writable = "--bind"
 	link     = "--symlink"
+	overlay  = "--overlay"
 )
 
 var (
 	hiddenDir  = mount{flag: "--tmpfs"}
-	hiddenFile = mount{readOnly, os.DevNull}
+	hiddenFile = mount{flag: readOnly, source: os.DevNull}
 )
+
+func (m mount) args(path string) []string {
+	switch m.flag {
+	case hiddenDir.flag:
+		return []string{m.flag, path}
+	case overlay:
+		in := func(name string) string { return filepath.Join(m.changes, name) }
+		return []string{"--overlay-src", m.source, "--overlay-src", in(maskLayer), m.flag, in(upperLayer), in(workFolder), path}
+	}
+	return []string{m.flag, m.source, path}
+}
 
 // Layout is a plan with its symbolic links resolved and its overlaps settled.
 type Layout struct {
 	mounts  map[string]mount
+	lent    map[string]bool
 	covered map[string]fs.FileInfo
 }
 
 // Arrange works out the mounts for a plan, and clears their mount points in
 // replaced folders.
 func Arrange(p Plan) (*Layout, error) {
-	l := &Layout{mounts: map[string]mount{"/": hiddenDir}}
+	l := &Layout{mounts: map[string]mount{"/": hiddenDir}, lent: map[string]bool{}}
 	links, writes := map[string]string{}, resolve(p.Write)
 	reach := func(path string) string {
 		found, passed := Follow(path)
 		for name := range passed {
-			if slices.ContainsFunc(writes, func(folder string) bool { return Within(folder, name) }) {
+			if WithinAny(writes, name) {
 				return ""
 			}
 		}
@@ -81,7 +100,12 @@ func Arrange(p Plan) (*Layout, error) {
 			l.protect(path)
 		}
 	}
-	for _, path := range resolve(p.Hide) {
+	var err error
+	hidden := resolve(p.Hide)
+	for _, loan := range p.Lend {
+		rules[reach(loan.Path)] = func(path string) { err = errors.Join(err, l.lend(path, loan, hidden)) }
+	}
+	for _, path := range hidden {
 		rules[path] = l.hide
 	}
 	for _, r := range p.Replace {
@@ -96,11 +120,16 @@ func Arrange(p Plan) (*Layout, error) {
 	}
 	for name, target := range links {
 		if _, taken := l.mounts[name]; !taken && !l.shows(name) {
-			l.mounts[name] = mount{link, target}
+			l.mounts[name] = mount{flag: link, source: target}
+		}
+	}
+	for name, target := range p.Links {
+		if !l.shows(name) && !slices.ContainsFunc(l.paths(), func(path string) bool { return Within(name, path) }) {
+			l.mounts[name] = mount{flag: link, source: target}
 		}
 	}
 	l.noteCovered()
-	return l, l.pin()
+	return l, errors.Join(err, l.pin())
 }
 
 // resolve returns the real names of those paths that exist, parents first.
@@ -137,32 +166,36 @@ func (l *Layout) shows(path string) bool {
 
 func (l *Layout) read(path string) {
 	if !l.shows(path) {
-		l.mounts[path] = mount{readOnly, path}
+		l.mounts[path] = mount{flag: readOnly, source: path}
 	}
 }
 
-func (l *Layout) write(path string) { l.mounts[path] = mount{writable, path} }
+func (l *Layout) write(path string) { l.mounts[path] = mount{flag: writable, source: path} }
 
 func (l *Layout) protect(path string) {
 	if l.Writable(path) {
-		l.mounts[path] = mount{readOnly, path}
+		l.mounts[path] = mount{flag: readOnly, source: path}
 	}
 }
 
 func (l *Layout) hide(path string) {
-	switch info, err := os.Stat(path); {
-	case err != nil, !l.shows(path):
-	case info.IsDir():
-		l.mounts[path] = hiddenDir
-	default:
-		l.mounts[path] = hiddenFile
+	if _, m := l.over(path); l.shows(path) && m.flag != overlay { // which leaves it out by itself
+		l.mounts[path] = cover(path)
 	}
 }
 
+// cover returns the mount that hides a path.
+func cover(path string) mount {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return hiddenDir
+	}
+	return hiddenFile
+}
+
 func (l *Layout) replace(path string, r Replacement) {
-	l.mounts[path] = mount{readOnly, r.Source}
+	l.mounts[path] = mount{flag: readOnly, source: r.Source}
 	if r.Writable {
-		l.mounts[path] = mount{writable, r.Source}
+		l.mounts[path] = mount{flag: writable, source: r.Source}
 	}
 }
 
@@ -172,12 +205,13 @@ func (l *Layout) replace(path string, r Replacement) {
 func (l *Layout) pin() error {
 	for _, path := range l.paths() {
 		at, outer := l.over(filepath.Dir(path))
-		if outer.flag != writable {
+		// A lent folder is no secret, and its parent stays free to be moved.
+		if outer.flag != writable || l.lent[path] && outer.source == at {
 			continue
 		}
 		if outer.source == at {
 			for dir := filepath.Dir(path); dir != at; dir = filepath.Dir(dir) {
-				l.mounts[dir] = mount{writable, dir}
+				l.mounts[dir] = mount{flag: writable, source: dir}
 			}
 			continue
 		}
@@ -207,5 +241,5 @@ func (l *Layout) Writable(path string) bool {
 		return false
 	}
 	at, m := l.over(filepath.Clean(path))
-	return m == mount{writable, at}
+	return m == mount{flag: writable, source: at}
 }

@@ -3,6 +3,7 @@ package bwrap
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -42,4 +43,9 @@ func Follow(path string) (found string, links map[string]string) {
 // Within reports whether a path is the folder or lies in it. It follows no link.
 func Within(folder, path string) bool {
 	return strings.HasPrefix(path+"/", strings.TrimSuffix(folder, "/")+"/")
+}
+
+// WithinAny reports whether a path is [Within] one of the folders.
+func WithinAny(folders []string, path string) bool {
+	return slices.ContainsFunc(folders, func(folder string) bool { return Within(folder, path) })
 }

@@ -13,7 +13,7 @@ import (
 func (l *Layout) noteCovered() {
 	l.covered = map[string]fs.FileInfo{}
 	for _, path := range l.paths() {
-		if !l.shows(filepath.Dir(path)) || l.mounts[path].flag == writable {
+		if !l.shows(filepath.Dir(path)) || l.mounts[path].flag == writable || l.lent[path] {
 			continue
 		}
 		if info, err := os.Lstat(path); err == nil {

@@ -88,7 +88,7 @@ func (i *Instance) start(ctx context.Context, r Request) (err error) {
 		i.disposable.Store(true)
 	}
 	i.Traffic = traffic.NewWatcher(r.Spec.Hosts, i.Events)
-	if i.sandbox, err = cfg.Launcher.Prepare(ctx, r.Spec, i.Workspace.Dir, i.Workspace.Private, i.Traffic); err != nil {
+	if i.sandbox, err = cfg.Launcher.Prepare(ctx, r.Spec, i.Workspace.Dir, i.Workspace.Private, i.Traffic, i.Workspace.Dependencies(ctx)...); err != nil {
 		return err
 	}
 	i.Host = host.New(host.Config{

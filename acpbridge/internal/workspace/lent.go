@@ -1,0 +1,106 @@
+package workspace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/ambassy/ambassy/acpbridge/internal/domain"
+	"github.com/ambassy/ambassy/acpbridge/internal/workspace/git"
+	"github.com/ambassy/ambassy/shared/sandbox"
+)
+
+// maxDependencies bounds a sandbox's mounts.
+const maxDependencies = 100
+
+// Dependencies lists, relative to a clone's repository, its ignored folders of third-party
+// code. A repository that is bare or has gone has none.
+func (w *Workspace) Dependencies(ctx context.Context) []string {
+	if w.Source.Kind != domain.Clone {
+		return nil
+	}
+	folders, _ := git.Repository(w.Source.Path).IgnoredFolders(ctx, "node_modules", ".venv", "venv")
+	// The topmost matter most.
+	slices.SortStableFunc(folders, func(a, b string) int { return strings.Count(a, "/") - strings.Count(b, "/") })
+	return folders[:min(len(folders), maxDependencies)]
+}
+
+// copyIncluded gives a new clone the ignored files that .worktreeinclude names, and records
+// their names, so that no patch holds them.
+func (w *Workspace) copyIncluded(ctx context.Context) error {
+	repository := w.Source.Path
+	if _, err := os.Stat(filepath.Join(repository, git.IncludeFile)); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	names, err := git.Repository(repository).Included(ctx)
+	if err != nil {
+		return err
+	}
+	from, err := os.OpenRoot(repository)
+	if err != nil {
+		return err
+	}
+	defer from.Close()
+	to, err := w.openRoot()
+	if err != nil {
+		return err
+	}
+	defer to.Close()
+	hidden := slices.DeleteFunc(slices.Clone(w.manager.cfg.Hidden), func(name string) bool {
+		rel, err := sandbox.Rel(repository, name)
+		return err != nil || rel == "."
+	})
+	var copied []string
+	for _, name := range names {
+		info, err := from.Lstat(name)
+		if err != nil || !info.Mode().IsRegular() || slices.ContainsFunc(hidden, func(hidden string) bool {
+			return sandbox.Contains(hidden, filepath.Join(repository, name))
+		}) {
+			continue
+		}
+		switch err := errors.Join(ctx.Err(), copyFile(from, to, name, info.Mode().Perm())); {
+		case err == nil:
+			copied = append(copied, name)
+		case !errors.Is(err, fs.ErrExist): // what the commit has stays as it is
+			return fmt.Errorf("copy what %s names: %w", git.IncludeFile, err)
+		}
+	}
+	return os.WriteFile(filepath.Join(w.home, includedName), []byte(strings.Join(copied, "\x00")), 0o600)
+}
+
+func copyFile(from, to *os.Root, name string, mode fs.FileMode) error {
+	source, err := open(from, name, modeFile)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	if err := to.MkdirAll(path.Dir(name), 0o700); err != nil {
+		return err
+	}
+	file, err := to.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(file, source)
+	return errors.Join(err, file.Close())
+}
+
+// readIncluded returns the names that copyIncluded recorded.
+func (w *Workspace) readIncluded() (map[string]bool, error) {
+	record, err := os.ReadFile(filepath.Join(w.home, includedName))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	included := map[string]bool{}
+	for name := range strings.SplitSeq(string(record), "\x00") {
+		included[name] = true
+	}
+	return included, err
+}
