@@ -4,7 +4,6 @@ import (
 	"errors"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -16,33 +15,7 @@ import (
 	"github.com/ambassy/ambassy/fakes/acpagent"
 )
 
-const (
-	diskVariable = "AMBASSY_TEST_SMALL_DISK"
-	diskBytes    = 16 << 20
-)
-
-// smallDisk returns a folder on a file system of the test's own. To mount one it runs the test again in
-// new user and mount namespaces; in the outer run it returns "" once the inner one has passed.
-func smallDisk(t *testing.T) string {
-	if dir := os.Getenv(diskVariable); dir != "" {
-		must(t, syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=16m,mode=700"))
-		return dir
-	}
-	unshare := []string{"--user", "--map-root-user", "--mount"}
-	if out, err := exec.CommandContext(t.Context(), harness.Need(t, "unshare"), append(unshare, "true")...).CombinedOutput(); err != nil {
-		harness.Lacking(t, "no user namespaces: "+string(out))
-	}
-	bin := t.TempDir()
-	for _, name := range []string{"acpbridge", "fake-acp-agent"} {
-		must(t, os.Symlink(harness.Program(t, name), filepath.Join(bin, name)))
-	}
-	inner := exec.CommandContext(t.Context(), "unshare", append(unshare, os.Args[0], "-test.v", "-test.timeout=8m", "-test.run=^"+t.Name()+"$")...)
-	inner.Env = append(os.Environ(), diskVariable+"="+t.TempDir(), "AMBASSY_BIN="+bin)
-	if out, err := inner.CombinedOutput(); err != nil || !strings.Contains(string(out), "--- PASS") {
-		t.Fatalf("%v\n%s", err, out)
-	}
-	return ""
-}
+const diskBytes = 16 << 20
 
 // fill takes what room is left, as some other program might.
 func fill(t *testing.T, disk string) (free func()) {
@@ -54,7 +27,7 @@ func fill(t *testing.T, disk string) (free func()) {
 }
 
 func TestAFullDiskFailsTheTaskClearlyAndDamagesNothing(t *testing.T) {
-	disk := smallDisk(t)
+	disk := harness.SmallDisk(t, diskBytes)
 	if disk == "" {
 		return
 	}
@@ -91,7 +64,7 @@ func TestAFullDiskFailsTheTaskClearlyAndDamagesNothing(t *testing.T) {
 
 // The files are gathered when the turn stops, but its task can no longer take them.
 func TestFilesThatAFullDiskKeptFromOneTaskComeWithTheNext(t *testing.T) {
-	disk := smallDisk(t)
+	disk := harness.SmallDisk(t, diskBytes)
 	if disk == "" {
 		return
 	}

@@ -90,6 +90,19 @@ func TestTheSameHogsPassTheDefaults(t *testing.T) {
 	}
 }
 
+func TestADiskThatIsSmallerThanTheLimitKeepsRoomForOthers(t *testing.T) {
+	disk := harness.SmallDisk(t, 48<<20)
+	if disk == "" {
+		return
+	}
+	_, run := start(t, harness.Env{"STATE_DIR": disk, "ACP_MAX_DISK_BYTES": "64MiB"})
+	run("hog", "head -c 50M /dev/zero > hog").Want(a2a.TaskStateFailed, "the disk is nearly full", "ACP_MAX_DISK_BYTES")
+	if answer := run("next", "head -c 100K /dev/zero > /tmp/file && echo fine").Want(a2a.TaskStateCompleted).Answer(); !strings.Contains(answer, "fine") {
+		t.Errorf("the next conversation got %q", answer)
+	}
+	run("hog", "rm hog").Want(a2a.TaskStateCompleted)
+}
+
 func TestSharedPagesCountOnce(t *testing.T) {
 	_, run := start(t, harness.Env{"ACP_MAX_MEMORY_BYTES": small["ACP_MAX_MEMORY_BYTES"]})
 	// Each subshell has the shell's 20 MB, and none has a copy.

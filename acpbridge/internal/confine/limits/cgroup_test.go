@@ -79,7 +79,7 @@ func TestACgroupSaysWhichLimitItEnforced(t *testing.T) {
 		}
 	}
 	must(t, c.remove())
-	if left := names(os.Open(parent)); len(left) > 0 {
+	if left, _ := os.ReadDir(parent); len(left) > 0 {
 		t.Errorf("left behind: %v", left)
 	}
 }

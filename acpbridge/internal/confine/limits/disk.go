@@ -14,7 +14,7 @@ import (
 type disk struct {
 	Target
 	limit     int64
-	processes *processes
+	processes *processes // whose deleted files count; nil if they cannot be seen
 	started   time.Time
 
 	// large is closed once the folders have proved too large to be walked after each turn.
@@ -31,8 +31,8 @@ type disk struct {
 	least  int64 // the least that has been used, from which growth is counted
 }
 
-func newDisk(target Target, limit int64, p *processes) *disk {
-	d := &disk{Target: target, limit: limit, processes: p, started: time.Now(), large: make(chan struct{}), busy: make(chan struct{}, 1)}
+func newDisk(target Target, limit int64) *disk {
+	d := &disk{Target: target, limit: limit, started: time.Now(), large: make(chan struct{}), busy: make(chan struct{}, 1)}
 	d.markLarge = sync.OnceFunc(func() { close(d.large) })
 	d.free = [2]int64{freeBytes(d.Workspace), freeBytes(d.Private)}
 	return d
@@ -41,6 +41,12 @@ func newDisk(target Target, limit int64, p *processes) *disk {
 // slack is growth that is always allowed, so that a conversation which was stopped can
 // start its adapter again and delete files.
 func (d *disk) slack() int64 { return min(d.limit/8, 64<<20) }
+
+// longestFile is the hard stop for one runaway file, which could fill the disk between two
+// looks. It lies beyond what judge allows, so that the cause is seen.
+func (d *disk) longestFile() int64 {
+	return min(2*d.limit, max(max(d.free[0], d.free[1])/20*19, 2*d.slack()))
+}
 
 // judge says whether the conversation may use that much.
 func (d *disk) judge(used int64) error {

@@ -28,7 +28,7 @@ func folders(t *testing.T) Target { return Target{Workspace: t.TempDir(), Privat
 
 func TestBothFoldersCountAndAStoppedConversationGoesOn(t *testing.T) {
 	target := folders(t)
-	d := newDisk(target, 4*mebibyte, nil)
+	d := newDisk(target, 4*mebibyte)
 	fill(t, target.Workspace, "a/b/one", 3*mebibyte)
 	must(t, os.Link(filepath.Join(target.Workspace, "a/b/one"), filepath.Join(target.Workspace, "same")))
 	outside := t.TempDir()
@@ -38,7 +38,7 @@ func TestBothFoldersCountAndAStoppedConversationGoesOn(t *testing.T) {
 	fill(t, target.Private, "two", 2*mebibyte)
 	wantCause(t, d.check(t.Context(), true), "ACP_MAX_DISK_BYTES (4.0 MiB)")
 
-	d = newDisk(target, 4*mebibyte, nil)
+	d = newDisk(target, 4*mebibyte)
 	fill(t, target.Private, "history", 10_000)
 	wantCause(t, d.check(t.Context(), true), "")
 	must(t, os.Remove(filepath.Join(target.Private, "two")))
@@ -52,7 +52,7 @@ func TestInTheOperatorsFolderOnlyGrowthCounts(t *testing.T) {
 		target := folders(t)
 		target.Shared = shared
 		fill(t, target.Workspace, "theirs", 3*mebibyte)
-		d := newDisk(target, 2*mebibyte, nil)
+		d := newDisk(target, 2*mebibyte)
 		fill(t, target.Workspace, "one", mebibyte) // before the first walk
 		wantCause(t, d.check(t.Context(), true), cause)
 		fill(t, target.Workspace, "two", mebibyte+100_000)
@@ -62,7 +62,7 @@ func TestInTheOperatorsFolderOnlyGrowthCounts(t *testing.T) {
 
 func TestFilesCannotBeHiddenFromTheWalk(t *testing.T) {
 	target := folders(t)
-	d := newDisk(target, mebibyte, nil)
+	d := newDisk(target, mebibyte)
 	fill(t, target.Workspace, "locked/file", 2*mebibyte)
 	locked := filepath.Join(target.Workspace, "locked")
 	must(t, os.Chmod(locked, 0))
@@ -73,7 +73,7 @@ func TestFilesCannotBeHiddenFromTheWalk(t *testing.T) {
 	}
 
 	target = folders(t)
-	d = newDisk(target, 2*mebibyte, nil)
+	d = newDisk(target, 2*mebibyte)
 	fill(t, target.Workspace, strings.Repeat("d/", maxDepth+1)+"file", 1)
 	wantCause(t, d.check(t.Context(), true), "ACP_MAX_DISK_BYTES")
 }
@@ -90,7 +90,7 @@ func TestALargeWorkspaceIsWalkedWhenTheLimitIsInReach(t *testing.T) {
 		must(t, os.WriteFile(filepath.Join(target.Workspace, strconv.Itoa(i)), nil, 0o600))
 	}
 	// No writer on this machine brings such a limit within reach.
-	d := newDisk(target, 1<<40, nil)
+	d := newDisk(target, 1<<40)
 	wantCause(t, d.check(t.Context(), false), "")
 	before := d.used
 	d.next = time.Now().Add(time.Hour)

@@ -90,16 +90,16 @@ type Watch struct {
 
 // Watch puts a sandbox under the limits. Close the watch once the sandbox has ended.
 func (l *Limiter) Watch(ctx context.Context, target Target) (_ *Watch, err error) {
-	w := &Watch{cfg: l.cfg}
+	w := &Watch{cfg: l.cfg, disk: newDisk(target, l.cfg.DiskBytes)}
 	if target.Bubblewrap != 0 {
-		if w.processes, err = openProcesses(target.Bubblewrap, l.cfg); err != nil {
+		if w.processes, err = openProcesses(target.Bubblewrap, l.cfg.Processes, w.disk.longestFile()); err != nil {
 			return nil, err
 		}
 		if l.noCgroup == nil {
 			w.cgroup = newCgroup(l.cgroups, w.processes.first.Pid, l.cfg)
 		}
 	}
-	w.disk = newDisk(target, l.cfg.DiskBytes, w.processes)
+	w.disk.processes = w.processes
 	w.exceeded, w.exceed = context.WithCancelCause(context.WithoutCancel(ctx))
 	w.open, w.close = context.WithCancel(w.exceeded)
 	// Apart, so that a long walk gives a memory hog no time.

@@ -3,6 +3,7 @@ package limits
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -20,12 +21,12 @@ type processes struct {
 }
 
 // openProcesses finds the first process of a sandbox, and gives it the rlimits that all others inherit.
-func openProcesses(bubblewrap int, cfg Config) (*processes, error) {
+func openProcesses(bubblewrap int, limit, longestFile int64) (*processes, error) {
 	pid, err := strconv.Atoi(readText(fmt.Sprintf("/proc/%d/task/%[1]d/children", bubblewrap)))
 	if err != nil {
 		return nil, errors.New("/proc does not name the sandbox's first process; the kernel needs CONFIG_PROC_CHILDREN")
 	}
-	if err := setRlimits(pid, cfg); err != nil {
+	if err := setRlimits(pid, 2*limit, longestFile); err != nil {
 		return nil, err
 	}
 	p := &processes{}
@@ -55,7 +56,7 @@ func (p *processes) list() (dirs []string) {
 	if p == nil {
 		return nil
 	}
-	for _, name := range names(os.Open(p.path)) {
+	for name := range names(os.Open(p.path)) {
 		if name[0] >= '0' && name[0] <= '9' {
 			dirs = append(dirs, filepath.Join(p.path, name))
 		}
@@ -63,13 +64,22 @@ func (p *processes) list() (dirs []string) {
 	return dirs
 }
 
-func names(dir *os.File, err error) []string {
-	if err != nil {
-		return nil
+// names reads a folder in batches, since the agent chooses its size, and closes it.
+// One that could not be opened is empty.
+func names(dir *os.File, err error) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		if err != nil {
+			return
+		}
+		defer dir.Close()
+		for batch, _ := dir.Readdirnames(256); len(batch) > 0; batch, _ = dir.Readdirnames(256) {
+			for _, name := range batch {
+				if !yield(name) {
+					return
+				}
+			}
+		}
 	}
-	defer dir.Close()
-	found, _ := dir.Readdirnames(0)
-	return found
 }
 
 func (p *processes) check(cfg Config) error {
@@ -123,7 +133,7 @@ func idOf(stat *syscall.Stat_t) fileID { return fileID{uint64(stat.Dev), stat.In
 func deletedFiles(dirs []string) map[string]*syscall.Stat_t {
 	files, seen := map[string]*syscall.Stat_t{}, map[fileID]bool{}
 	for _, dir := range dirs {
-		for _, fd := range names(os.Open(dir + "/fd")) {
+		for fd := range names(os.Open(dir + "/fd")) {
 			path, stat := dir+"/fd/"+fd, new(syscall.Stat_t)
 			if syscall.Stat(path, stat) == nil && stat.Nlink == 0 && stat.Blocks > 0 && !seen[idOf(stat)] {
 				files[path], seen[idOf(stat)] = stat, true

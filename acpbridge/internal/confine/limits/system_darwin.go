@@ -4,7 +4,7 @@ import "errors"
 
 // These serve bubblewrap's sandboxes, of which macOS has none.
 
-func setRlimits(int, Config) error { return errors.ErrUnsupported }
+func setRlimits(int, int64, int64) error { return errors.ErrUnsupported }
 
 func tmpfsBytes([]string) int64 { return 0 }
 

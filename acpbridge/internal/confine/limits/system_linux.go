@@ -12,12 +12,12 @@ import (
 // setRlimits sets the hard stops. They lie beyond the limits, so that the watch sees a
 // limit passed and can name it. Memory has none: Go, Node.js and the sanitizers reserve
 // far more address space than they use.
-func setRlimits(pid int, cfg Config) error {
-	err := lower(pid, unix.RLIMIT_FSIZE, 2*cfg.DiskBytes)
+func setRlimits(pid int, processes, fileBytes int64) error {
+	err := lower(pid, unix.RLIMIT_FSIZE, fileBytes)
 	// Before Linux 5.14 this would count all the user's processes, not the sandbox's. It never binds root.
 	var major, minor int
 	if _, _ = fmt.Sscanf(readText("/proc/sys/kernel/osrelease"), "%d.%d", &major, &minor); major > 5 || major == 5 && minor >= 14 {
-		err = errors.Join(err, lower(pid, unix.RLIMIT_NPROC, 2*cfg.Processes))
+		err = errors.Join(err, lower(pid, unix.RLIMIT_NPROC, processes))
 	}
 	return os.NewSyscallError("prlimit", err)
 }

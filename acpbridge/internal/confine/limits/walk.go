@@ -51,7 +51,7 @@ func (w *walk) top(ctx context.Context, path string, made bool) (u usage) {
 // folder adds what is in dir to u, and closes dir.
 func (w *walk) folder(ctx context.Context, dir *os.Root, made bool, depth int, u *usage) {
 	defer dir.Close()
-	for _, name := range names(dir.Open(".")) {
+	for name := range names(dir.Open(".")) {
 		if w.entries++; w.entries == smallEntries {
 			w.large()
 		}
