@@ -48,7 +48,9 @@ func (s *setup) wantBilled(env harness.Env, kind, credential string) {
 	s.t.Helper()
 	client := s.start(env)
 	s.bridge.AwaitLog("calls", "adapter.exit", 1) // the start-up probe, which may be renewing the same login
-	client.Send("Hello.").Want(a2a.TaskStateCompleted)
+	if status := client.Send("Hello.").Want(a2a.TaskStateCompleted).StatusText(); status != "" {
+		s.t.Errorf("the status is %q", status)
+	}
 	wantAll(s.t, "the narration", s.bridge.Stderr(), "billed: "+kind)
 	wantAll(s.t, "the request's headers", fmt.Sprint(s.lastRequest().Header), credential)
 	s.bridge.Stop()
@@ -108,6 +110,19 @@ func TestOtherProvidersKeys(t *testing.T) {
 		}, map[string]string{claude: "an API key (ANTHROPIC_FOUNDRY", codex: "the model provider"}[s.agent], "dummy-own-key")
 		s.wantNoCopy("dummy-own-key")
 	})
+}
+
+func TestOpencodeReachesEachAPI(t *testing.T) {
+	for provider, c := range map[string]struct{ model, version, variable string }{
+		"openai": {"gpt-5", "v1", "OPENAI_API_KEY"}, "google": {"gemini-2.5-flash", "v1beta", "GEMINI_API_KEY"},
+	} {
+		t.Run(provider, func(t *testing.T) {
+			s := newSetup(t, opencode)
+			s.wantBilled(harness.Env{c.variable: "dummy-other-key", "OPENCODE_CONFIG_CONTENT": fmt.Sprintf(
+				`{"model":"%s/%s","provider":{"%[1]s":{"options":{"baseURL":"%[3]s/%s"}}}}`, provider, c.model, s.modelURL, c.version),
+			}, "an API key ("+c.variable, "dummy-other-key")
+		})
+	}
 }
 
 // ~/.aws is hidden, except for the files that this login needs.

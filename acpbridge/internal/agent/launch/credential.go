@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"unicode"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/profile"
 )
@@ -41,12 +42,11 @@ func (l *Launcher) setUp(host profile.Host) (profile.Setup, Credential, error) {
 		return profile.Setup{}, Credential{}, fmt.Errorf("the credential is %s; the agent holds that itself, so any caller could take it, "+
 			"and this bridge %s; use an API key, or serve one caller on loopback", setup.Credential, l.cfg.Shared)
 	}
-	given := environment(setup.Env).secrets()
+	short := func(secret string) bool { return len(secret) < shortestSecret }
 	if setup.Lent {
-		given = slices.DeleteFunc(given, func(value string) bool { return value == host.Placeholder })
-		l.lent.watch(slices.Concat(given, setup.Tokens), slices.Concat(slices.Collect(maps.Values(setup.Logins)), setup.Reads, setup.Writes))
+		l.lent.watch(slices.DeleteFunc(setup.Tokens, short), slices.Concat(slices.Collect(maps.Values(setup.Logins)), setup.Reads, setup.Writes))
 	}
-	secrets := slices.Concat(l.env.allowed(l.cfg.PassEnv).secrets(), slices.DeleteFunc(setup.Keys, func(key string) bool { return len(key) < shortestSecret }))
+	secrets := slices.Concat(l.env.allowed(l.cfg.PassEnv).secrets(), slices.DeleteFunc(setup.Keys, short))
 	return setup, Credential{Kind: setup.Credential, Secrets: secrets, Metered: setup.Metered(), Lent: setup.Lent}, nil
 }
 
@@ -135,7 +135,8 @@ func tokensIn(text string) (tokens []string) {
 	for _, match := range tokenField.FindAllStringSubmatch(text, maxTokens/4) {
 		// A private key goes line by line, which fits it both as JSON and as text.
 		for line := range strings.SplitSeq(match[1]+match[2], `\n`) {
-			if len(line) >= 12 && !strings.HasPrefix(line, "-----") {
+			// With spaces allowed, an agent could have whole commands masked in the log.
+			if len(line) >= 12 && !strings.ContainsFunc(line, unicode.IsSpace) {
 				tokens = append(tokens, line)
 			}
 		}

@@ -81,7 +81,7 @@ func (e environment) list() (environ []string) {
 // which would be masked wherever they happened to appear.
 func (e environment) secrets() (values []string) {
 	for name, value := range e {
-		if secretName().MatchString(name) && len(value) >= shortestSecret && !strings.HasSuffix(name, "_FILE") && !strings.Contains(name, "_URL") {
+		if secretName().MatchString(name) && len(value) >= shortestSecret && !strings.HasSuffix(name, "_FILE") {
 			values = append(values, value)
 		}
 	}

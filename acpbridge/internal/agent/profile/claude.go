@@ -84,6 +84,8 @@ func setupClaude(h *Host, s *Setup) error {
 
 	settings["disableAutoMode"] = "disable"
 	settings["useAutoModeDuringPlan"] = false
+	// Before a fetch Claude would ask its vendor about the host, which it may not be able to reach.
+	settings["skipWebFetchPreflight"] = h.Confined && !s.Lent
 	// Unless they are listed, Claude runs the calls that it thinks harmless unasked.
 	settings["permissions"] = object{"ask": []string{"Bash", "Monitor", "WebFetch", "WebSearch", "EnterWorktree"}}
 	s.Meta = acp.Meta{"claudeCode": encode(object{"options": object{
@@ -199,7 +201,7 @@ func claudeStoredLogin(h *Host, s *Setup, env map[string]string) error {
 	case key != "":
 		s.Credential = h.whose("an API key")
 		return routeClaude(h, s, env, key, "")
-	case runtime.GOOS == "darwin":
+	case runtime.GOOS == "darwin" && !h.Confined:
 		lendClaude(s, h.whose("the login in the macOS keychain, if there is one"))
 	default:
 		return nil

@@ -78,7 +78,7 @@ type Setup struct {
 	Routes []egress.Route
 	Keys   []string
 	// Lent says that the agent holds a subscription's or a cloud's login. Hosts are where it uses
-	// that. Tokens are those of its secrets that the agent finds in its settings.
+	// that. Tokens are those of its secrets that the agent finds in its variables and settings.
 	Lent          bool
 	Hosts, Tokens []string
 
@@ -103,6 +103,9 @@ func (p Profile) Setup(h Host) (Setup, error) {
 // secretName matches the names of variables and options that hold a credential.
 var secretName = regexp.MustCompile(`(?i)(key|token|secret|password|passphrase|headers)(_|$)`)
 
+// aboutSecret matches those of them that only say where one is, or how it is sent.
+var aboutSecret = regexp.MustCompile(`_(FILE|URL|MECHANISM)`)
+
 // pass hands on the variables whose names match one of the patterns. One that may hold
 // a credential must be named in full.
 func (s *Setup) pass(env map[string]string, patterns ...string) {
@@ -110,6 +113,9 @@ func (s *Setup) pass(env map[string]string, patterns ...string) {
 		for _, pattern := range patterns {
 			if ok, _ := path.Match(pattern, name); ok && value != "" && (name == pattern || !secretName.MatchString(name)) {
 				s.Env[name] = value
+				if secretName.MatchString(name) && !aboutSecret.MatchString(name) {
+					s.Tokens = append(s.Tokens, value)
+				}
 			}
 		}
 	}
