@@ -43,7 +43,7 @@ func TestOrdinaryCallsWorkUnderDefaultSettings(t *testing.T) {
 			{name: "pipe", step: model.Shell("tr a-z A-Z < notes.txt | sort"), output: "EDITED LINE"},
 			{name: "fail", step: model.Shell("cat missing.txt"), output: "No such file", failed: failures},
 			{name: "temporary file", step: model.Run("mktemp --suffix=.made"), output: "/tmp/tmp."},
-			{name: "sandbox", step: model.Run("sh -c 'touch ~/outside || echo refused | tr a-z A-Z'"), output: "REFUSED"},
+			{name: "sandbox", step: model.Run("sh -c 'touch ~/outside && echo written | tr a-z A-Z'"), output: "WRITTEN"},
 		} {
 			result := client.Call("a2a_ask", harness.Args{"text": s.script(call.step, model.Say("Done.")), "contextId": "one"})
 			if result.State != string(a2a.TaskStateCompleted) || result.Artifact("acp-answer").Text != "Done." {
@@ -65,6 +65,9 @@ func TestOrdinaryCallsWorkUnderDefaultSettings(t *testing.T) {
 			}
 		}
 
+		if s.exists("home/outside") {
+			t.Error("the agent wrote in the operator's home, not in its own")
+		}
 		notes, _ := filepath.Glob(filepath.Join(s.Home, ".local/state/ambassy/acpbridge", s.agent, "workspaces/*/work/notes.txt"))
 		if len(notes) != 1 || strings.HasPrefix(notes[0], "/tmp/") {
 			t.Errorf("want one workspace in the default state folder, outside /tmp; got %v", notes)

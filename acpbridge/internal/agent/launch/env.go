@@ -21,7 +21,7 @@ var (
 	withheld = lazyRegexp(`^(A2A_TOKENS?|A2A_AGENTS|MCP_TOKEN|CLAUDECODE|CLAUDE_CODE_(ENTRYPOINT|SSE_PORT|SESSION_ID)` +
 		`|CODEX_(SANDBOX.*|THREAD_ID)|GEMINI_CLI|OPENCODE|OPENCODE_PID)$`)
 
-	proxyName  = regexp.MustCompile(`^(?i:(HTTPS?|ALL|NO)_PROXY)$`)
+	proxyName  = lazyRegexp(`^(?i:(HTTPS?|ALL|NO)_PROXY)$`)
 	secretName = lazyRegexp(`KEY|TOKEN|SECRET|PASSWORD|CUSTOM_HEADERS`)
 )
 

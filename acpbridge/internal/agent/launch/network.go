@@ -66,7 +66,7 @@ func (s *Sandbox) serveNetwork(ctx context.Context, watcher egress.Watcher) erro
 // useProxy points every program at the bridge's proxy. The operator's own, whose URL may
 // hold a password, is used from outside.
 func (s *Sandbox) useProxy(allow egress.Hosts) {
-	maps.DeleteFunc(s.env, func(name, _ string) bool { return proxyName.MatchString(name) })
+	maps.DeleteFunc(s.env, func(name, _ string) bool { return proxyName().MatchString(name) })
 	loopback := []string{"localhost", "127.0.0.1", "::1"}
 	s.env.setInBothCases("HTTP_PROXY", "http://"+s.address)
 	s.env.setInBothCases("HTTPS_PROXY", "http://"+s.address)
@@ -85,7 +85,7 @@ func (s *Sandbox) useProxy(allow egress.Hosts) {
 
 // bypassOperatorsProxy lets an adapter that has the machine's network reach the gateway directly.
 func (s *Sandbox) bypassOperatorsProxy() {
-	if slices.ContainsFunc(slices.Collect(maps.Keys(s.env)), proxyName.MatchString) {
+	if slices.ContainsFunc(slices.Collect(maps.Keys(s.env)), proxyName().MatchString) {
 		exempt := cmp.Or(s.env["no_proxy"], s.env["NO_PROXY"])
 		if exempt != "*" {
 			environment(s.setup.Env).setInBothCases("NO_PROXY", strings.TrimPrefix(exempt+",127.0.0.1", ","))
