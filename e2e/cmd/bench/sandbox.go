@@ -12,7 +12,7 @@ import (
 func sandboxStart() benchmark {
 	return benchmark{
 		name: "sandbox", warmUps: 1,
-		measures: []measure{{label: "First turn of a new conversation with no spare, against ACP_CONFINE=off", unit: " ms", atMost: 3}},
+		measures: []measure{{label: "First turn of a new conversation with no spare, against ACP_CONFINE=off", unit: " ms", atMost: 2.5}},
 		setUp: func(s *setup) (ours, other side) {
 			return s.firstTurns(harness.Env{}), s.firstTurns(harness.Env{"ACP_CONFINE": "off"})
 		},
