@@ -9,10 +9,6 @@ import (
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 )
 
-// maxCappedRequests bounds the model requests that a task under a cap has in flight.
-// A cost is known only from the reply, so these are what can carry it past the cap.
-const maxCappedRequests = 16
-
 // Store keeps what each caller has spent on each day, such as "2026-01-31".
 type Store interface {
 	Spent(ctx context.Context, caller, day string) (domain.Budget, error)
@@ -51,7 +47,6 @@ type Account struct {
 	// Guarded by all.mu.
 	today    *daily
 	spentUSD float64
-	inFlight int
 }
 
 // CapError says that a cap lets no further model request pass.
@@ -107,26 +102,14 @@ func (c Caps) Covers(metered bool, credential string) error {
 // Caps returns the caps that hold the account.
 func (a *Account) Caps() Caps { return a.all.caps }
 
-// begin admits a model request, until done is called.
-func (a *Account) begin(model string, priced bool) (done func(), err error) {
+// admit says why a model request may not be sent, if it may not.
+func (a *Account) admit(model string, priced bool) error {
+	if !priced && a.all.caps != (Caps{}) {
+		return CapError(fmt.Sprintf("the price of the model %q is not known, so no cap on cost can hold it; choose another model, or unset ACP_MAX_COST_USD and ACP_MAX_DAILY_COST_USD", model))
+	}
 	a.all.mu.Lock()
 	defer a.all.mu.Unlock()
-	switch {
-	case a.all.caps == Caps{}:
-	case !priced:
-		return nil, CapError(fmt.Sprintf("the price of the model %q is not known, so no cap on cost can hold it; choose another model, or unset ACP_MAX_COST_USD and ACP_MAX_DAILY_COST_USD", model))
-	case a.inFlight >= maxCappedRequests:
-		return nil, CapError(fmt.Sprintf("the agent made more than %d model requests at once, which no cap on cost can hold", maxCappedRequests))
-	}
-	if err := a.checkCaps(); err != nil {
-		return nil, err
-	}
-	a.inFlight++
-	return func() {
-		a.all.mu.Lock()
-		defer a.all.mu.Unlock()
-		a.inFlight--
-	}, nil
+	return a.checkCaps()
 }
 
 func (a *Account) add(usage domain.Budget) {

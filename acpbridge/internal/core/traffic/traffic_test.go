@@ -120,19 +120,6 @@ func TestACapIsRefusedWhereTheCostCannotBeKnown(t *testing.T) {
 	}
 }
 
-func TestRequestsInFlightCannotCarryATaskFarPastItsCap(t *testing.T) {
-	k := begin(t, NewSpending(Caps{Task: 100}, memoryStore{}), "alice")
-	var end func(egress.Usage)
-	for range maxCappedRequests {
-		var err error
-		end, err = k.BeginRequest("model", true)
-		wantError(t, err, "")
-	}
-	wantError(t, k.spend(1), "at once")
-	end(egress.Usage{})
-	wantError(t, k.spend(1), "")
-}
-
 func TestAHostThatTheOperatorAllowsStaysAllowed(t *testing.T) {
 	k := begin(t, NewSpending(Caps{}, memoryStore{}), "alice", "earlier:443")
 	allowed := func(hosts ...string) []string {

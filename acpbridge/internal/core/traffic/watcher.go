@@ -122,10 +122,8 @@ func Refusal(what, reason string) telemetry.Permission {
 // BeginRequest implements [egress.Watcher].
 func (w *Watcher) BeginRequest(model string, priced bool) (func(egress.Usage), error) {
 	turn, account := w.current()
-	done := func() {}
 	if account != nil {
-		var err error
-		if done, err = account.begin(w.events.Quote(model), priced); err != nil {
+		if err := account.admit(w.events.Quote(model), priced); err != nil {
 			if turn != nil {
 				turn.Stop(err)
 			}
@@ -133,7 +131,6 @@ func (w *Watcher) BeginRequest(model string, priced bool) (func(egress.Usage), e
 		}
 	}
 	return func(usage egress.Usage) {
-		defer done()
 		w.events.Emit(telemetry.ModelRequested{Model: usage.Model, Usage: usage.Budget, Priced: usage.Priced})
 		w.mu.Lock()
 		defer w.mu.Unlock()
