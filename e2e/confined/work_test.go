@@ -28,25 +28,23 @@ func install(t *testing.T, home, name string) string {
 	return path
 }
 
-func TestOrdinaryWork(t *testing.T) {
+func TestOrdinaryWorkOfAPlainUser(t *testing.T) {
 	harness.NeedConfinement(t)
 	harness.Need(t, "git")
 	harness.Need(t, "go")
-	t.Run("as this user", func(t *testing.T) { ordinaryWork(t, nil) })
-	t.Run("as a plain user", func(t *testing.T) {
-		if os.Getuid() != 0 {
-			t.Skip("this user is one")
-		}
-		ordinaryWork(t, &syscall.Credential{Uid: nobody, Gid: nobody})
-	})
-}
-
-func ordinaryWork(t *testing.T, user *syscall.Credential) {
+	// Where the tests run as root, the others cover that case.
+	var user *syscall.Credential
+	if os.Getuid() == 0 {
+		user = &syscall.Credential{Uid: nobody, Gid: nobody}
+	}
 	r := harness.New(t)
 	agent, err := acpagent.Prepare(r.Home, acpagent.Script{}, install(t, r.Home, "fake-acp-agent"))
 	must(t, err)
 	program := install(t, r.Home, "acpbridge")
-	// The cache starts empty, so Go's runtime is compiled too: far more than the usual
+	for _, name := range []string{".cache/go-build/README", "go/pkg/mod/cache/vcs/clone"} {
+		put(t, filepath.Join(r.Home, name), "")
+	}
+	// The lent cache is empty, so Go's runtime is compiled too: far more than the usual
 	// wait, at whose end the harness would kill the bridge.
 	ctx, cancel := context.WithTimeout(t.Context(), 8*time.Minute)
 	defer cancel()
@@ -82,6 +80,7 @@ func ordinaryWork(t *testing.T, user *syscall.Credential) {
 		printf 'module small\n' > go.mod
 		printf 'package main\nfunc main() { println(double(21)) }\nfunc double(n int) int { return 2 * n }\n' > main.go
 		printf 'package main\nimport "testing"\nfunc TestDouble(t *testing.T) { if double(2) != 4 { t.Fail() } }\n' > main_test.go
+		test ! -e "$(go env GOMODCACHE)/cache/vcs"
 		git init -q . && git add . && git commit -qm 'Start small' && git log --format=%s
 		go build -o "$TMPDIR/small" . && "$TMPDIR/small"
 		go test -vet=off`)
