@@ -40,6 +40,7 @@ func TestTheTableSaysWhatWasMissed(t *testing.T) {
 	for want, m := range map[string]measure{
 		"≥ 1.3× | met": {atLeast: 1.3}, "≥ 2.1× | MISSED": {atLeast: 2.1},
 		"≤ 2.5× | met": {atMost: 2.5}, "≤ 1.5× | MISSED": {atMost: 1.5},
+		"≤ +10 | met": {addsAtMost: 10}, "≤ +9 | MISSED": {addsAtMost: 9},
 	} {
 		var table strings.Builder
 		printTable(&table, "", []result{{measure: m, samples: samples}})
@@ -73,7 +74,7 @@ func TestTheBenchmarksThatNeedOnlyGoRun(t *testing.T) {
 		confine = "off"
 		defer func() { confine = "" }()
 	}
-	for _, b := range []benchmark{chunksAgainstDirect(), storedTasks(), sandboxStart(), askAgainstDirect(), tapAgainstDirect("tap", streaming)} {
+	for _, b := range []benchmark{chunksAgainstDirect(), storedTasks(), sandboxStart(), askAgainstDirect(), tapAgainstDirect("tap", streaming), gatewayAgainstDirect()} {
 		b.warmUps = 0
 		results, err := b.run(t.Context(), options{rounds: 1, spell: time.Millisecond, large: 100})
 		if err != nil {

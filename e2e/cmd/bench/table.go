@@ -28,6 +28,10 @@ func (r result) verdict() (target, outcome string) {
 	if r.atLeast > 0 {
 		target, met = fmt.Sprintf("≥ %g×", r.atLeast), r.ratio() >= r.atLeast
 	}
+	if r.addsAtMost > 0 {
+		added := quantile(r.samples[0], 0.5) - quantile(r.samples[1], 0.5)
+		target, met = fmt.Sprintf("≤ +%g%s", r.addsAtMost, r.unit), added <= r.addsAtMost
+	}
 	if met {
 		return target, "met"
 	}

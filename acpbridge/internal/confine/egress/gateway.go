@@ -173,7 +173,7 @@ func (s *Server) send(w http.ResponseWriter, r *http.Request, request *modelRequ
 		// The error may quote the key.
 		return fail(http.StatusBadGateway, "the gateway could not get the provider's key")
 	}
-	mask := newMask(credential)
+	mask := newMask(credential, request.route.Upstream.Query())
 
 	meter := &meter{request: request, end: func(Usage) {}}
 	if request.counted {

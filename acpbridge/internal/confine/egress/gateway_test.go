@@ -115,6 +115,13 @@ func TestTheKeyDoesNotComeBack(t *testing.T) {
 	}
 }
 
+func TestOnlyWhatIsSecretIsMasked(t *testing.T) {
+	m := newMask(http.Header{"X-Team": {"platform"}, "X-Api-Key": {"none"}, "X-Tenant-Token": {"t-12345678"}}, url.Values{"key": {"q-12345678"}})
+	if got := m.text("platform none t-12345678 q-12345678"); got != "platform none [hidden] [hidden]" {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestRepliesThatCannotBePassedOn(t *testing.T) {
 	for name, handler := range map[string]http.HandlerFunc{
 		"a redirect": func(w http.ResponseWriter, r *http.Request) {

@@ -207,11 +207,14 @@ func (in *inspection) refuse(what string) {
 	}
 }
 
+// searchingModel matches the models that search the web with no tool.
+var searchingModel = regexp.MustCompile(`(?i)search|:online|sonar|compound`)
+
 func (in *inspection) addModel(name string) error {
 	if len(name) > maxName {
 		return errors.New("the model's name is too long")
 	}
-	if lower := strings.ToLower(name); strings.Contains(lower, "search") || strings.Contains(lower, ":online") {
+	if searchingModel.MatchString(name) {
 		in.refuse("the searching model " + name)
 	}
 	in.models = appendNew(in.models, name)

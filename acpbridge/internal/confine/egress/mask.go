@@ -2,8 +2,8 @@ package egress
 
 import (
 	"bytes"
-	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -18,19 +18,24 @@ type mask struct {
 	held []byte
 }
 
-func newMask(credential http.Header) *mask {
+// secretName tells a key from the operator's other headers, whose values may be everyday words.
+var secretName = regexp.MustCompile(`(?i)auth|key|token|secret|password|cookie|sig|credential|code|jwt`)
+
+// newMask takes the headers and query parameters that the gateway adds.
+func newMask(added ...map[string][]string) *mask {
 	var forms []string
-	for name, values := range credential {
-		for _, value := range values {
-			if key := value[strings.LastIndexByte(value, ' ')+1:]; len(key) >= minSecret && !passesHeader(name) {
-				for _, form := range []string{key, strings.ReplaceAll(key, "/", `\/`), url.QueryEscape(key)} {
-					forms = appendNew(forms, form)
+	for _, fields := range added {
+		for name, values := range fields {
+			for _, value := range values {
+				key := value[strings.LastIndexByte(value, ' ')+1:]
+				if len(key) >= minSecret && secretName.MatchString(name) && !passesHeader(name) {
+					forms = append(forms, key, strings.ReplaceAll(key, "/", `\/`), url.QueryEscape(key))
 				}
 			}
 		}
 	}
 	m := &mask{}
-	for _, form := range forms {
+	for _, form := range slices.Compact(forms) {
 		m.secrets = append(m.secrets, []byte(form))
 	}
 	return m
