@@ -79,6 +79,7 @@ func serve(ctx context.Context, l net.Listener, cfg Config, out outside) *Server
 		transport := s.transport(s.dial)
 		transport.Proxy = func(r *http.Request) (*url.URL, error) { return s.proxyFor(r.URL) }
 		transport.ForceAttemptHTTP2, transport.MaxIdleConnsPerHost = true, maxRequests
+		transport.WriteBufferSize = 128 << 10 // most requests in one write
 		context.AfterFunc(s.ctx, func() { <-s.closed; transport.CloseIdleConnections() })
 		return transport
 	})
