@@ -1,7 +1,6 @@
 # Starts both bridges from bin/, and stops both when one ends or at Ctrl-C.
 . .make/lib.sh
 
-bin/acpbridge config init
 bin/acpbridge config >/dev/null # bad settings are told before anything is fetched
 bin/mcpbridge config >/dev/null
 bin/acpbridge install-adapter || say "looking for an adapter on PATH instead"

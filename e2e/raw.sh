@@ -2,7 +2,9 @@
 # Walks the two-turn A2A cycle with nothing but sh and curl, and prints the wire:
 # ">" is what it sends and "<" what it gets. Exits with 1 at the first miss.
 #
-#   AGENT_URL=http://127.0.0.1:41241 A2A_TOKEN=... e2e/raw.sh
+#   AGENT_URL=http://127.0.0.1:41241 e2e/raw.sh
+#
+# It sends A2A_TOKEN, or else finds the token that acpbridge made under STATE_DIR.
 #
 # It matches text in place of parsing JSON, so it expects the compact JSON that
 # revisor and acpbridge write.
@@ -17,12 +19,41 @@ fail() {
 	exit 1
 }
 
+# find_token takes the token that acpbridge made only for a port that acpbridge,
+# or a wiretap before it, has announced: see shared/localtoken.
+find_token() {
+	state_dir=${STATE_DIR:-${XDG_STATE_HOME:-${HOME:-}/.local/state}/ambassy}
+	address=${base#*://}
+	address=${address%%/*}
+	first=
+	for _ in 1 2 3 4; do
+		host=${address%:*} port=${address##*:}
+		case $port in '' | *[!0-9]*) return ;; esac
+		case $host in
+		localhost | 127.0.0.1) host=127.0.0.1 first=${first:-127.0.0.1:$port} ;;
+		'[::1]') host=::1 first=${first:-[::1]:$port} ;;
+		*) return ;;
+		esac
+		read -r pid address <"$state_dir/listeners/$host-$port" && kill -0 "$pid" || return
+		[ -n "$address" ] && continue
+		read -r token <"$state_dir/a2a-token" && direct=$first
+		return
+	done
+}
+
+token=${A2A_TOKEN:-} direct=
+case $token in
+'') find_token 2>/dev/null || true ;;
+none) token= ;;
+esac
+
 # fetch PATH [CURL ARGUMENT...] gives the response, and shows each line as it comes.
 # The token goes in on standard input, where other users' ps cannot see it.
 fetch() {
 	path=$1
 	shift
-	printf '%s' "${A2A_TOKEN:+Authorization: Bearer $A2A_TOKEN}" |
+	[ -z "$direct" ] || set -- --noproxy '*' --connect-to "::$direct" "$@"
+	printf '%s' "${token:+Authorization: Bearer $token}" |
 		curl -q --silent --show-error --no-buffer --globoff --max-time 300 --header @- "$@" --url "$base$path" |
 		while IFS= read -r line || [ -n "$line" ]; do
 			case $line in '' | id:* | :*) continue ;; esac

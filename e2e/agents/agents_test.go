@@ -1,6 +1,7 @@
 package agents
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"strings"
@@ -62,12 +63,29 @@ func eachBinding(t *testing.T, service *harness.Service, test func(*testing.T, *
 				a2a.TransportProtocolHTTPJSON: a2aclient.WithRESTTransport(nil),
 				a2a.TransportProtocolGRPC:     a2agrpc.WithGRPCTransport(grpc.WithTransportCredentials(insecure.NewCredentials())),
 			}[binding]
-			client, err := a2aclient.NewFromCard(harness.Context(t), card, a2aclient.WithDefaultsDisabled(), only)
+			client, err := a2aclient.NewFromCard(harness.Context(t), card, a2aclient.WithDefaultsDisabled(), only, withToken(service))
 			must(t, err)
 			defer func() { _ = client.Destroy() }()
 			test(t, client)
 		})
 	}
+}
+
+// withToken has a client send the service's token, if it has one, on any binding.
+func withToken(service *harness.Service) a2aclient.FactoryOption {
+	return a2aclient.WithCallInterceptors(&bearer{token: service.Token()})
+}
+
+type bearer struct {
+	a2aclient.PassthroughInterceptor
+	token string
+}
+
+func (b *bearer) Before(ctx context.Context, request *a2aclient.Request) (context.Context, any, error) {
+	if b.token != "" {
+		request.ServiceParams["Authorization"] = []string{"Bearer " + b.token}
+	}
+	return ctx, nil, nil
 }
 
 func TestTwoTurnCycle(t *testing.T) {
@@ -145,7 +163,7 @@ func TestSIGTERMSettlesStreams(t *testing.T) {
 
 		// A gRPC subscriber to a parked task must not hold the exit up.
 		parked := client.Send("").Want(a2a.TaskStateInputRequired)
-		watcher, err := a2aclient.NewFromCard(harness.Context(t), cardOf(t, service), a2aclient.WithDefaultsDisabled(),
+		watcher, err := a2aclient.NewFromCard(harness.Context(t), cardOf(t, service), a2aclient.WithDefaultsDisabled(), withToken(service),
 			a2agrpc.WithGRPCTransport(grpc.WithTransportCredentials(insecure.NewCredentials())))
 		must(t, err)
 		defer func() { _ = watcher.Destroy() }()

@@ -132,7 +132,7 @@ func TestBadRequestsDisturbNobody(t *testing.T) {
 			must(t, err)
 			t.Cleanup(func() { _ = conn.Close() })
 			must(t, conn.SetDeadline(time.Now().Add(harness.Patience)))
-			_, err = io.WriteString(conn, "POST / HTTP/1.1\r\nHost: "+address+"\r\nConnection: close\r\nContent-Type: application/json\r\n"+request)
+			_, err = io.WriteString(conn, "POST / HTTP/1.1\r\nHost: "+address+"\r\nAuthorization: Bearer "+service.Token()+"\r\nConnection: close\r\nContent-Type: application/json\r\n"+request)
 			must(t, err)
 			return conn
 		}

@@ -74,7 +74,7 @@ func (e endpoint) post(t *testing.T, changed map[string]string) (status int, bod
 		}
 	}
 	request.Host = request.Header.Get("Host")
-	web := harness.HTTPClient(e.service.Env["MCP_TOKEN"] + e.service.Env["A2A_TOKEN"])
+	web := harness.HTTPClient(e.service.Env["MCP_TOKEN"] + e.service.Token())
 	defer web.CloseIdleConnections()
 	response, err := web.Do(request)
 	if err != nil {

@@ -84,7 +84,8 @@ func TestOrdinaryWorkOfAPlainUser(t *testing.T) {
 		git init -q . && git add . && git commit -qm 'Start small' && git log --format=%s
 		go build -o "$TMPDIR/small" . && "$TMPDIR/small"
 		go test -vet=off`)
-	turn, err := harness.Collect(harness.DialA2A(t, url, "").SendStreamingMessage(ctx, harness.Message(acpagent.Prompt(work, acpagent.SayResult()))))
+	token, _ := harness.FindToken(t, r.Env(), url)
+	turn, err := harness.Collect(harness.DialA2A(t, url, token).SendStreamingMessage(ctx, harness.Message(acpagent.Prompt(work, acpagent.SayResult()))))
 	must(t, err)
 	output := turn.Answer() + turn.StatusText()
 	for _, want := range []string{"Start small", "42", "PASS"} {

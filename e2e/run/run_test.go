@@ -123,9 +123,9 @@ func TestRunMakesATokenAndStopsGentlyAtCtrlC(t *testing.T) {
 		t.Errorf("the chain answered:\n%s", result.Text)
 	}
 
-	envFile := filepath.Join(checkout, ".env")
-	created := read(t, envFile)
-	_, token, _ := strings.Cut(strings.TrimSpace(string(created)), "\nA2A_TOKEN=")
+	tokenFile := s.await(`callers need the token in (\S+)`)
+	created := read(t, tokenFile)
+	token := strings.TrimSpace(string(created))
 	url := s.await(`acpbridge listening on (\S+)`)
 	if _, err := harness.DialA2A(t, url, "").SendMessage(harness.Context(t), harness.Message("No token.")); err == nil {
 		t.Error("a call with no token was served")
@@ -143,8 +143,8 @@ func TestRunMakesATokenAndStopsGentlyAtCtrlC(t *testing.T) {
 	harness.AwaitGone(t, agent.Record().PIDs()...)
 
 	start(t, r, checkout, agent.Env()).await(`Ctrl-C stops them`)
-	if !bytes.Equal(read(t, envFile), created) {
-		t.Error("a second run changed the env file")
+	if !bytes.Equal(read(t, tokenFile), created) {
+		t.Error("a second run changed the token")
 	}
 }
 

@@ -122,9 +122,7 @@ func TestRequestsFromAWebPageNeverReachTheAgent(t *testing.T) {
 				t.Fatal(err)
 			}
 			request.Header = http.Header{"Content-Type": {"application/json"}, "A2a-Version": {"1.0"}}
-			if target == mcp {
-				request.Header.Set("Authorization", "Bearer "+mcp.Env["MCP_TOKEN"])
-			}
+			request.Header.Set("Authorization", "Bearer "+target.Env["MCP_TOKEN"]+target.Token())
 			request.Header.Set(c.header, c.value)
 			request.Host, request.Close = request.Header.Get("Host"), true
 			response, err := http.DefaultClient.Do(request)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -24,7 +25,21 @@ type tab struct {
 	ctx context.Context // chromedp's handle on a tab is a context
 }
 
-func openPage(t *testing.T, tapURL string) *tab {
+// loginLink gives the first link that the tap printed.
+func loginLink(tap *harness.Service) string {
+	return tap.AwaitStderr(`live page at (\S+)\n`)[1]
+}
+
+func openPage(t *testing.T, tap *harness.Service) *tab {
+	t.Helper()
+	link := loginLink(tap)
+	tapURL, _, _ := strings.Cut(link, "_tap/")
+	p := openBrowser(t, tapURL)
+	p.do(chromedp.Navigate(link))
+	return p
+}
+
+func openBrowser(t *testing.T, tapURL string) *tab {
 	t.Helper()
 	home := t.TempDir()
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
@@ -55,13 +70,13 @@ func openPage(t *testing.T, tapURL string) *tab {
 	})
 	watching.Go(func() {
 		for r, err := range requests {
-			if err == nil && !strings.HasPrefix(r.Request.URL, tapURL+"_tap/") {
+			if err == nil && !strings.HasPrefix(r.Request.URL, tapURL+"_tap/") && r.Request.URL != "data:," {
 				t.Errorf("the page asked for %s", r.Request.URL)
 			}
 		}
 	})
 	p := &tab{t, ctx}
-	p.do(chromedp.EmulateViewport(1280, 900), chromedp.Navigate(tapURL+"_tap/"))
+	p.do(chromedp.EmulateViewport(1280, 900))
 	return p
 }
 
@@ -132,5 +147,19 @@ func (p *tab) prefer(scheme string) {
 	features := []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}
 	if _, err := chromedp.Call(p.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: features}); err != nil {
 		p.t.Fatal(err)
+	}
+}
+
+// screenshot saves a picture for each colour scheme, if pictures were asked for.
+func (p *tab) screenshot(name string) {
+	p.t.Helper()
+	if *screenshots == "" {
+		return
+	}
+	for _, scheme := range []string{"light", "dark"} {
+		p.prefer(scheme)
+		picture, err := chromedp.Run(p.ctx, chromedp.CaptureScreenshot())
+		harness.Check(p.t, err)
+		harness.Check(p.t, os.WriteFile(filepath.Join(*screenshots, name+"-"+scheme+".png"), picture, 0o600))
 	}
 }

@@ -2,10 +2,10 @@ package tap_test
 
 import (
 	"flag"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -27,7 +27,7 @@ func TestPageFollowsTasksAndWorksByKeyboard(t *testing.T) {
 		{a2aagent.Task(), a2aagent.Completed()},
 	}})
 	tap := harness.New(t).Wiretap(agent.URL)
-	client, page := tap.A2A(), openPage(t, tap.URL)
+	client, page := tap.A2A(), openPage(t, tap)
 	page.await("#status, #empty-title", "live|No traffic yet")
 
 	// Two subscribers get every chunk, and the artifact still has each once.
@@ -84,10 +84,14 @@ func TestPageFollowsTasksAndWorksByKeyboard(t *testing.T) {
 	page.await("#status", "offline")
 	tap.Restart(tap.SamePort())
 	tap.A2A().Send("afresh")
+	page.await("#login h2, .thread", "wiretap has restarted")
+	page.screenshot("restarted")
+	// The link is opened as if in another tab, and this one carries on.
+	page.eval(fmt.Sprintf("void fetch(%q)", loginLink(tap)))
 	page.await("#status, .thread .title, .request .text", "live|afresh|afresh")
 }
 
-func TestPageAsksForTheTokenAndCopiesAsCurl(t *testing.T) {
+func TestPageNeedsItsLinkAndCopiesAsCurl(t *testing.T) {
 	harness.Need(t, "curl")
 	const token = "sesame-1234"
 	agent := a2aagent.New(t, a2aagent.Script{Token: token})
@@ -101,11 +105,16 @@ func TestPageAsksForTheTokenAndCopiesAsCurl(t *testing.T) {
 	_, _ = io.Copy(io.Discard, response.Body)
 	_ = response.Body.Close()
 
-	page := openPage(t, url)
-	page.await("#login h2, .thread", "This tap needs its token")
-	page.press("wrong" + kb.Enter)
-	page.await("#login-hint", "That is not this tap's A2A_TOKEN. Try again.")
-	page.press(token + kb.Enter)
+	page := openBrowser(t, url)
+	page.do(chromedp.Navigate(url + "_tap/"))
+	page.await("h1, .thread", "This page needs its login link")
+	page.screenshot("login")
+	page.do(chromedp.Navigate(loginLink(tap)))
+	page.await("#status", "live")
+	if got := page.eval("[location.href, document.cookie]"); got != url+"_tap/," {
+		t.Errorf("the address and the cookies that a script sees: %s", got)
+	}
+	page.do(chromedp.Reload())
 	page.await("#status", "live")
 	page.tabTo(".curl")
 	page.press(kb.Enter)
@@ -128,7 +137,7 @@ func TestPageAsksForTheTokenAndCopiesAsCurl(t *testing.T) {
 func TestPageForgetsWhatTheTapForgets(t *testing.T) {
 	agent := a2aagent.New(t, a2aagent.Script{OnSend: [][]a2aagent.Step{nil, {a2aagent.Task(), a2aagent.Flood("answer", 5100, ""), a2aagent.Completed()}}})
 	tap := harness.New(t).Wiretap(agent.URL)
-	client, page := tap.A2A(), openPage(t, tap.URL)
+	client, page := tap.A2A(), openPage(t, tap)
 	client.Send("old")
 	page.await(".thread .title", "old")
 	client.Send("long")
@@ -156,21 +165,12 @@ func TestPageShowsRevisor(t *testing.T) {
 	parked := client.Send(" ", harness.InContext("blog-draft"))
 	client.Send("Agents talk to agents.", harness.ReplyTo(parked)).Want(a2a.TaskStateCompleted)
 
-	page := openPage(t, tap.URL)
+	page := openPage(t, tap)
 	page.await("#timeline .chip", "SUBMITTED|INPUT_REQUIRED|WORKING|COMPLETED")
 	page.await(".artifact h4", "text-stats")
 	if *screenshots == "" {
 		return
 	}
 	page.do(chromedp.EmulateViewport(1280, 1010), chromedp.Click(".exchange .row.frame summary"))
-	for _, scheme := range []string{"light", "dark"} {
-		page.prefer(scheme)
-		picture, err := chromedp.Run(page.ctx, chromedp.CaptureScreenshot())
-		if err != nil {
-			t.Fatal(err)
-		}
-		if err := os.WriteFile(filepath.Join(*screenshots, "wiretap-"+scheme+".png"), picture, 0o600); err != nil {
-			t.Fatal(err)
-		}
-	}
+	page.screenshot("wiretap")
 }

@@ -50,6 +50,7 @@ import (
 	"github.com/ambassy/ambassy/shared/a2aserver/internal/card"
 	"github.com/ambassy/ambassy/shared/a2aserver/internal/push"
 	"github.com/ambassy/ambassy/shared/a2aserver/internal/tasks"
+	"github.com/ambassy/ambassy/shared/localtoken"
 	"github.com/ambassy/ambassy/shared/parts"
 	"github.com/ambassy/ambassy/shared/taskstore"
 )
@@ -63,6 +64,9 @@ var (
 // Options describe a [Server] or a [Handler]. Only Card and Executor are required.
 type Options struct {
 	Settings Settings
+	// TokenFolder is the folder that made Settings.Token, if one did. A [Server]
+	// announces itself there, so that the same user's clients find the token.
+	TokenFolder localtoken.Folder
 	// Card describes the agent. The server fills in the interfaces, the security
 	// scheme and the capabilities other than extensions. It refuses parts whose
 	// media type neither the card nor one of its skills takes.
@@ -107,7 +111,7 @@ func (o Options) tasksConfig(interfaces []*a2a.AgentInterface) tasks.Config {
 	if o.Report == nil {
 		o.Report = func(error) {}
 	}
-	needsToken := o.Settings.Token != "" || len(o.Settings.Tokens) > 0
+	needsToken := localtoken.Given(o.Settings.Token) != "" || len(o.Settings.Tokens) > 0
 	return tasks.Config{
 		Executor: o.Executor, Store: o.Store, Report: o.Report, Authenticated: needsToken,
 		Card: &card.Card{Interfaces: interfaces, NeedsToken: needsToken, Push: len(o.Settings.PushHosts) > 0},

@@ -68,5 +68,5 @@ func (o Options) guarded(manager *tasks.Manager, health *service.Health) http.Ha
 	for pattern, route := range o.Routes {
 		mux.Handle(pattern, route)
 	}
-	return listen.NewGuard(o.Settings.httpListener()).Wrap(health.Handler("/", mux))
+	return listen.NewGuard(o.httpListener()).Wrap(health.Handler("/", mux))
 }

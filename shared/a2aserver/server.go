@@ -41,8 +41,11 @@ func New(ctx context.Context, options Options) (*Server, error) {
 	if err == nil {
 		s.web, err = bind(ctx, settings.httpListener())
 	}
+	if err == nil {
+		s.web.listener.Listener, err = options.TokenFolder.Announce(s.web.listener.Listener, nil)
+	}
 	if err == nil && settings.GRPCPort.On {
-		s.grpc, err = bind(ctx, settings.grpcListener())
+		s.grpc, err = bind(ctx, options.grpcListener())
 	}
 	if err == nil {
 		url := s.web.listener.PublicURL()
@@ -55,7 +58,7 @@ func New(ctx context.Context, options Options) (*Server, error) {
 	}
 	s.web.server.Handler = s.handler
 	if s.grpc.server != nil {
-		binding.ServeGRPC(s.grpc.server, settings.grpcListener(), s.handler.tasks, s.handler.tasks.Report)
+		binding.ServeGRPC(s.grpc.server, options.grpcListener(), s.handler.tasks, s.handler.tasks.Report)
 	}
 	return s, nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/ambassy/ambassy/shared/a2aserver/internal/push"
 	"github.com/ambassy/ambassy/shared/config"
 	"github.com/ambassy/ambassy/shared/listen"
+	"github.com/ambassy/ambassy/shared/localtoken"
 )
 
 // Settings are an agent's side of the network, to embed in a [config] schema.
@@ -22,7 +23,7 @@ type Settings struct {
 	Host         config.Host         `envconfig:"HOST" default:"127.0.0.1" desc:"Address that the agent binds. Any but loopback needs a token."`
 	Port         config.Port         `envconfig:"PORT" default:"41241" desc:"Port of the agent's JSON-RPC and REST interfaces. mcpbridge and wiretap look for the agent there."`
 	PublicURL    config.URL          `envconfig:"PUBLIC_URL" desc:"URL for the Agent Card in place of the bound address, for a reverse proxy. It never widens the bind. Any but loopback needs a token."`
-	Token        config.Secret       `envconfig:"A2A_TOKEN" desc:"Bearer token that A2A callers must send. mcpbridge sends it."`
+	Token        config.Secret       `envconfig:"A2A_TOKEN" desc:"Bearer token that A2A callers must send, or none. With neither this nor A2A_TOKENS, acpbridge makes one and keeps it in the file a2a-token under STATE_DIR, and revisor asks for none. A bind beyond loopback needs a token that you set."`
 	Tokens       Callers             `envconfig:"A2A_TOKENS" secret:"true" desc:"A token for each caller, who then sees only its own tasks: {\"alice\":\"her-token\"}."`
 	MaxBodyBytes config.Size         `envconfig:"A2A_MAX_BODY_BYTES" default:"32MiB" desc:"Largest request that the agent takes."`
 	GRPCPort     config.OptionalPort `envconfig:"GRPC_PORT" desc:"Port of the agent's gRPC interface. Unset, there is none."`
@@ -52,7 +53,7 @@ func (s *Settings) httpListener() listen.Config {
 	return listen.Config{
 		Host: string(s.Host), Port: int(s.Port), PublicURL: string(s.PublicURL),
 		CertFile: string(s.CertFile), KeyFile: string(s.KeyFile),
-		Token: string(s.Token), Callers: s.Tokens, MaxBodyBytes: int64(s.MaxBodyBytes),
+		Token: localtoken.Given(s.Token), Callers: s.Tokens, MaxBodyBytes: int64(s.MaxBodyBytes),
 		OpenPaths: []string{a2asrv.WellKnownAgentCardPath, "/healthz", "/readyz"},
 		Refuse:    binding.Refuse,
 		Names: listen.Names{
@@ -62,9 +63,19 @@ func (s *Settings) httpListener() listen.Config {
 	}
 }
 
-func (s *Settings) grpcListener() listen.Config {
-	c := s.httpListener()
-	c.Port, c.Names.Port = int(s.GRPCPort.Port), "GRPC_PORT"
+// httpListener also has a 401 say where a token that was made is. It names no
+// real path, since anybody can read it.
+func (o Options) httpListener() listen.Config {
+	c := o.Settings.httpListener()
+	if o.TokenFolder != "" {
+		c.Names.Token = "A2A_TOKEN, which it made and keeps in the file a2a-token under its STATE_DIR (by default ~/.local/state/ambassy)"
+	}
+	return c
+}
+
+func (o Options) grpcListener() listen.Config {
+	c := o.httpListener()
+	c.Port, c.Names.Port = int(o.Settings.GRPCPort.Port), "GRPC_PORT"
 	c.OpenPaths, c.Refuse = nil, binding.RefuseGRPC
 	return c
 }

@@ -161,7 +161,7 @@ func initEnvFile(rt *Runtime) error {
 	case created:
 		rt.Narrate("created %s with a new A2A_TOKEN", env.File())
 	case env.Get("A2A_TOKEN") == "" && env.Get("A2A_TOKENS") == "":
-		rt.Narrate("kept %s, which sets no A2A_TOKEN: any local user or agent can call the A2A port until you add one", env.File())
+		rt.Narrate("kept %s, which sets no A2A_TOKEN: acpbridge makes one under STATE_DIR, and revisor asks for none", env.File())
 	default:
 		rt.Narrate("kept %s", env.File())
 	}

@@ -26,6 +26,7 @@ import (
 	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
 	"github.com/ambassy/ambassy/acpbridge/internal/workspace"
 	"github.com/ambassy/ambassy/shared/a2aserver"
+	"github.com/ambassy/ambassy/shared/localtoken"
 	"github.com/ambassy/ambassy/shared/safetext"
 	"github.com/ambassy/ambassy/shared/service"
 )
@@ -36,11 +37,12 @@ type bridge struct {
 	heartbeat time.Duration
 
 	// The steps set these.
-	spec       domain.Spec
-	workspaces *workspace.Manager
-	command    settings.Words
-	launcher   *launch.Launcher
-	credential launch.Credential
+	tokenFolder localtoken.Folder // if the token was made
+	spec        domain.Spec
+	workspaces  *workspace.Manager
+	command     settings.Words
+	launcher    *launch.Launcher
+	credential  launch.Credential
 
 	events *telemetry.Stream
 	server *a2aserver.Server
@@ -94,7 +96,7 @@ func (b *bridge) serve(ctx context.Context, store *sqlite.Store, metrics *teleme
 
 	agent := &executor.Executor{Conversations: conversations, Events: b.events}
 	b.server, err = a2aserver.New(ctx, a2aserver.Options{
-		Settings: cfg.Settings, Card: b.card(nil), DraftCard: true, Executor: agent, Store: store,
+		Settings: cfg.Settings, TokenFolder: b.tokenFolder, Card: b.card(nil), DraftCard: true, Executor: agent, Store: store,
 		ParkedTimeout: cfg.ParkedTimeout.Duration(), ParkedTimeoutSetting: "ACP_PARKED_TIMEOUT_MS",
 		MaxParked: int(cfg.MaxParked), MaxParkedSetting: "ACP_MAX_PARKED",
 		// The agent's grace, its terminals' grace, and time to gather what it made.
@@ -149,6 +151,7 @@ func (b *bridge) newPool(ctx, graceOver context.Context, healthChanged func(*acp
 }
 
 func (b *bridge) announce() {
+	b.rt.Narrate("acpbridge's %s", b.describeToken().text)
 	for _, line := range b.launcher.Describe(b.credential) {
 		b.rt.Narrate("%s", line)
 	}

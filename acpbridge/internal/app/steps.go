@@ -10,6 +10,8 @@ import (
 	"github.com/ambassy/ambassy/acpbridge/internal/core/traffic"
 	"github.com/ambassy/ambassy/acpbridge/internal/settings"
 	"github.com/ambassy/ambassy/acpbridge/internal/workspace"
+	"github.com/ambassy/ambassy/shared/config"
+	"github.com/ambassy/ambassy/shared/localtoken"
 	"github.com/ambassy/ambassy/shared/service"
 )
 
@@ -24,6 +26,7 @@ type step struct {
 // running bridge holds. One that builds on a step which failed finds nothing.
 var steps = []step{
 	{"state", (*bridge).checkState},
+	{"token", (*bridge).findToken},
 	{"logs", (*bridge).checkLogs},
 	{"workspaces", (*bridge).openWorkspaces},
 	{"adapter", (*bridge).findAdapter},
@@ -59,6 +62,32 @@ func (b *bridge) checkState(context.Context) (finding, error) {
 		return operatorsFault(err)
 	}
 	return found, nil
+}
+
+// findToken makes a token if the operator has set none. It is that of the caller
+// with no name, who also owns what was stored while no token was asked for.
+func (b *bridge) findToken(context.Context) (finding, error) {
+	if b.cfg.Token == "" && len(b.cfg.Tokens) == 0 {
+		folder := localtoken.Folder(b.cfg.StateDir)
+		token, err := folder.Make()
+		if err != nil {
+			return finding{}, err
+		}
+		b.cfg.Token, b.tokenFolder = config.Secret(token), folder
+	}
+	return b.describeToken(), nil
+}
+
+func (b *bridge) describeToken() finding {
+	switch {
+	case b.tokenFolder != "":
+		return good.because("callers need the token in %s", b.tokenFolder.Path())
+	case len(b.cfg.Tokens) > 0:
+		return good.because("callers need a token of A2A_TOKENS")
+	case b.cfg.Token == localtoken.None:
+		return warning.because("callers need no token (A2A_TOKEN=none), so every user of this machine can put the agent to work")
+	}
+	return good.because("callers need A2A_TOKEN")
 }
 
 // checkLogs stops no start: a bridge works without its log.

@@ -11,6 +11,7 @@ import (
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/acpbridge/internal/workspace"
 	"github.com/ambassy/ambassy/shared/listen"
+	"github.com/ambassy/ambassy/shared/localtoken"
 )
 
 // Dir is the folder of this agent's database, workspaces and operator socket.
@@ -44,7 +45,7 @@ func (c *Config) shared() string {
 
 // Secrets lists the bridge's own tokens.
 func (c *Config) Secrets() []string {
-	secrets := []string{string(c.Token), c.Env.Get("MCP_TOKEN")}
+	secrets := []string{localtoken.Given(c.Token), c.Env.Get("MCP_TOKEN")}
 	for _, token := range c.Tokens {
 		secrets = append(secrets, token)
 	}

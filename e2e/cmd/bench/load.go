@@ -98,6 +98,9 @@ func (s *setup) fetch(ctx context.Context, url, body string, answer *bytes.Buffe
 		return err
 	}
 	request.Header = http.Header{"Content-Type": {"application/json"}, "A2a-Version": {"1.0"}}
+	if token, ok := s.tokens.Load(url); ok {
+		request.Header.Set("Authorization", "Bearer "+token.(string))
+	}
 	response, err := s.web.Do(request)
 	if err != nil {
 		return err

@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/ambassy/ambassy/e2e/internal/harness"
@@ -18,6 +19,7 @@ type setup struct {
 	*harness.Runner
 	options
 	web      *http.Client
+	tokens   sync.Map // by the URL of an acpbridge
 	services []*harness.Service
 }
 
@@ -34,7 +36,9 @@ var confine string
 // acpbridge starts one on the fake agent, which echoes and keeps no record.
 func (s *setup) acpbridge(env ...harness.Env) *harness.Service {
 	agent := strconv.Quote(harness.Program(s, "fake-acp-agent"))
-	return s.ready(harness.New(s).Start("acpbridge", harness.Env{"ACP_AGENT": "custom", "ACP_COMMAND": agent, "ACP_MODE": "default", "ACP_CONFINE": confine}.With(env...)))
+	bridge := harness.New(s).Start("acpbridge", harness.Env{"ACP_AGENT": "custom", "ACP_COMMAND": agent, "ACP_MODE": "default", "ACP_CONFINE": confine}.With(env...))
+	s.tokens.Store(bridge.URL, bridge.Token())
+	return s.ready(bridge)
 }
 
 // A counter is revisor or the peer.

@@ -1,7 +1,7 @@
 // Command smoke walks the two-turn A2A cycle against a running agent, prints it,
 // and exits with 1 at the first thing that is not as it should be.
 //
-//	AGENT_URL=http://127.0.0.1:41241 A2A_TOKEN=… go run ./e2e/cmd/smoke
+//	AGENT_URL=http://127.0.0.1:41241 go run ./e2e/cmd/smoke
 package main
 
 import (
@@ -24,7 +24,8 @@ const usage = `Usage: smoke
 Walks the two-turn cycle against revisor or acpbridge, and checks each step.
 
   AGENT_URL  the agent's base URL (default http://127.0.0.1:41241)
-  A2A_TOKEN  its bearer token, if it has one
+  A2A_TOKEN  its bearer token, unless it is an acpbridge that made its own
+  STATE_DIR  where acpbridge keeps that (default ~/.local/state/ambassy)
 `
 
 // A real coding agent may need a cold start and a slow model.
@@ -47,7 +48,12 @@ func run() int {
 	ctx, cancel := context.WithTimeout(ctx, deadline)
 	defer cancel()
 	if err := harness.Run(ctx, func(t *harness.Runner) {
-		walk{t, base, harness.DialA2A(t, base, os.Getenv("A2A_TOKEN"))}.run()
+		env := harness.Env{}
+		for _, name := range []string{"A2A_TOKEN", "STATE_DIR", "XDG_STATE_HOME", "HOME"} {
+			env[name] = os.Getenv(name)
+		}
+		token, base := harness.FindToken(t, env, base)
+		walk{t, base, harness.DialA2A(t, base, token)}.run()
 	}); err != nil {
 		fmt.Fprintln(os.Stderr, "FAILED:", safetext.Line(err.Error()))
 		return 1

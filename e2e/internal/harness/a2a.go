@@ -1,13 +1,18 @@
 package harness
 
 import (
+	"cmp"
 	"context"
 	"iter"
 	"net/http"
+	"net/url"
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2aclient"
+
+	"github.com/ambassy/ambassy/shared/config"
+	"github.com/ambassy/ambassy/shared/localtoken"
 )
 
 // HTTPClient gives a client with connections of its own, no proxy and no
@@ -38,10 +43,34 @@ type A2A struct {
 	t    T
 }
 
-// A2A connects to the service, with its A2A_TOKEN if it has one.
+// A2A connects to the service, with its [Service.Token].
 func (s *Service) A2A() *A2A {
 	s.t.Helper()
-	return DialA2A(s.t, s.URL, s.Env["A2A_TOKEN"])
+	return DialA2A(s.t, s.URL, s.Token())
+}
+
+// Token gives what a caller of the service sends. It may be empty.
+func (s *Service) Token() string {
+	s.t.Helper()
+	token, _ := FindToken(s.t, s.Env, s.URL)
+	return token
+}
+
+// FindToken does as a user's program with these settings would: it takes
+// A2A_TOKEN, or else finds the token that acpbridge made. It also gives the URL
+// to which that may go.
+func FindToken(t T, env Env, agentURL string) (token, at string) {
+	t.Helper()
+	if set := env["A2A_TOKEN"]; set != "" {
+		return localtoken.Given(config.Secret(set)), agentURL
+	}
+	var common config.Common
+	_, _ = config.NewEnv(env.List()...).Load(&common) // with no STATE_DIR, nothing is found
+	u, err := url.Parse(agentURL)
+	Check(t, err)
+	token, address := localtoken.Folder(common.StateDir).Find(u)
+	u.Host = cmp.Or(address, u.Host)
+	return token, u.String()
 }
 
 // DialA2A connects to JSON-RPC at exactly this URL. The token may be empty.

@@ -128,10 +128,10 @@ func (s *Service) parsedURL() *url.URL {
 	return u
 }
 
-// Get fetches a path, with the service's A2A_TOKEN if it has one.
+// Get fetches a path, with the service's [Service.Token].
 func (s *Service) Get(path string) (status int, body string) {
 	s.t.Helper()
-	status, body, err := s.get(Context(s.t), path, s.Env["A2A_TOKEN"])
+	status, body, err := s.get(Context(s.t), path, s.Token())
 	Check(s.t, err)
 	return status, body
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/ambassy/ambassy/mcpbridge/internal/state"
 	"github.com/ambassy/ambassy/mcpbridge/internal/tools"
 	"github.com/ambassy/ambassy/mcpbridge/internal/upstream"
+	"github.com/ambassy/ambassy/shared/config"
 	"github.com/ambassy/ambassy/shared/service"
 )
 
@@ -36,7 +37,7 @@ func Token(cfg *settings.Config) (string, error) {
 	if cfg.Token != "" {
 		return string(cfg.Token), nil
 	}
-	return state.Token(cfg.Dir())
+	return config.KeepToken(filepath.Join(cfg.Dir(), "token"), "MCP_TOKEN")
 }
 
 func toolOptions(rt *service.Runtime, cfg *settings.Config, maxWaiting int) tools.Options {

@@ -8,6 +8,7 @@ import (
 	"github.com/ambassy/ambassy/mcpbridge/internal/upstream"
 	"github.com/ambassy/ambassy/shared/config"
 	"github.com/ambassy/ambassy/shared/listen"
+	"github.com/ambassy/ambassy/shared/localtoken"
 )
 
 // minResultBytes leaves a page room for content beside its ids and advice.
@@ -26,7 +27,7 @@ type Config struct {
 
 	AgentPort  config.Port   `envconfig:"PORT" default:"41241" desc:"Port of the local agent. It serves only the default of A2A_URL."`
 	AgentURL   config.URL    `envconfig:"A2A_URL" default:"http://127.0.0.1:$PORT/" desc:"Base or card URL of the agent whose alias is default."`
-	AgentToken config.Secret `envconfig:"A2A_TOKEN" desc:"Bearer token that is sent to the origin of A2A_URL, and nowhere else."`
+	AgentToken config.Secret `envconfig:"A2A_TOKEN" desc:"Bearer token that is sent to the origin of A2A_URL, and nowhere else, or none. Unset, an acpbridge with the same STATE_DIR gets the token that it made."`
 	Agents     Agents        `envconfig:"A2A_AGENTS" secret:"true" desc:"Agents by alias: {\"claude\":\"http://127.0.0.1:41241/\",\"codex\":{\"url\":\"http://127.0.0.1:41251/\",\"token\":\"its-token\"}}. They replace the default agent unless A2A_URL is set too."`
 
 	DiscoveryTimeout config.Duration `envconfig:"MCP_DISCOVERY_TIMEOUT_MS" default:"20s" desc:"Time that an agent gets to serve its card."`
@@ -72,13 +73,23 @@ func (c *Config) Targets() []upstream.Target {
 	var targets []upstream.Target
 	if len(c.Agents) == 0 || c.Env.Get("A2A_URL") != "" {
 		targets = append(targets, upstream.Target{
-			Alias: upstream.DefaultAlias, URL: c.AgentURL.Parsed(), Token: string(c.AgentToken), TokenSetting: "A2A_TOKEN",
+			Alias: upstream.DefaultAlias, URL: c.AgentURL.Parsed(), Token: localtoken.Given(c.AgentToken), TokenSetting: "A2A_TOKEN",
+			TokenFolder: c.tokenFolder(c.AgentToken),
 		})
 	}
 	for alias, agent := range c.Agents {
 		targets = append(targets, upstream.Target{
-			Alias: alias, URL: agent.URL.Parsed(), Token: string(agent.Token), TokenSetting: `the "token" of ` + alias + " in A2A_AGENTS",
+			Alias: alias, URL: agent.URL.Parsed(), Token: localtoken.Given(agent.Token), TokenSetting: `the "token" of ` + alias + " in A2A_AGENTS",
+			TokenFolder: c.tokenFolder(agent.Token),
 		})
 	}
 	return targets
+}
+
+// tokenFolder is where to look for a token, unless the operator has chosen one, or none.
+func (c *Config) tokenFolder(chosen config.Secret) localtoken.Folder {
+	if chosen != "" {
+		return ""
+	}
+	return localtoken.Folder(c.StateDir)
 }

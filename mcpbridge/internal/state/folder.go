@@ -1,5 +1,4 @@
-// Package state is what mcpbridge keeps under STATE_DIR: the token of its
-// listener, and which task each request started.
+// Package state keeps, under STATE_DIR, which task each request started.
 package state
 
 import (

@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/ambassy/ambassy/shared/localtoken"
 )
 
 // DefaultAlias names the agent that a call without an alias goes to.
@@ -24,6 +26,8 @@ type Target struct {
 	Token string   // sent to the origin of URL and nowhere else
 	// TokenSetting is where the token is set, for error messages.
 	TokenSetting string
+	// TokenFolder stands in for Token if URL leads to an acpbridge that made its own.
+	TokenFolder localtoken.Folder
 }
 
 // Options name the agents and bound the waits for them.

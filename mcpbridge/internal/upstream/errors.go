@@ -91,8 +91,9 @@ func (a *Agent) failed(ctx context.Context, err error) error {
 	if (ctx.Err() == nil || errors.As(err, new(TimeoutError))) && !Unsupported(err) {
 		failures.WithLabelValues(a.Alias, string(FaultOf(err))).Inc()
 	}
-	if err = plain(err); a.target.Token != "" && strings.Contains(err.Error(), a.target.Token) {
-		return &faultError{FaultOf(err), safetext.NewMasker(a.target.Token).Mask(err.Error()), err}
+	token := a.target.secret()
+	if err = plain(err); token != "" && strings.Contains(err.Error(), token) {
+		return &faultError{FaultOf(err), safetext.NewMasker(token).Mask(err.Error()), err}
 	}
 	return err
 }

@@ -71,10 +71,7 @@ type roundTripper struct {
 }
 
 func (t *roundTripper) RoundTrip(request *http.Request) (*http.Response, error) {
-	if value := t.target.authorization(request.URL); value != "" {
-		request = request.Clone(request.Context())
-		request.Header.Set("Authorization", value)
-	}
+	request = t.target.authorize(request)
 	response, err := t.next.RoundTrip(request)
 	if err != nil {
 		if neverConnected(err) {
@@ -131,10 +128,15 @@ func (t *roundTripper) explain(request *http.Request, response *http.Response) e
 	}
 	answer := "HTTP " + response.Status
 	if detail != "" {
-		answer += " (" + safetext.Shorten(safetext.Line(safetext.NewMasker(t.target.Token).Mask(detail)), 300) + ")"
+		answer += " (" + safetext.Shorten(safetext.Line(safetext.NewMasker(t.target.secret()).Mask(detail)), 300) + ")"
 	}
 
 	status, rest := response.StatusCode, t.binding == a2a.TransportProtocolHTTPJSON
+	if status == http.StatusUnauthorized && request.Header.Get("Authorization") == "" {
+		if token, _ := t.target.find(request.URL); token != "" {
+			return unreachable(request.URL, errors.New("it was only just starting"))
+		}
+	}
 	switch {
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
 		return t.target.denied(request.URL, answer, remedyHTTP)

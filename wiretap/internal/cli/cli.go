@@ -2,15 +2,15 @@
 //
 //	guard ─▶ proxy ─▶ the agent
 //	  │        └─▶ trace ─▶ wire.jsonl, console, page
-//	  └─▶ page
+//	  └─▶ login ─▶ page
 package cli
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"net/http"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -18,6 +18,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/ambassy/ambassy/shared/listen"
+	"github.com/ambassy/ambassy/shared/localtoken"
 	"github.com/ambassy/ambassy/shared/service"
 	"github.com/ambassy/ambassy/wiretap/internal/console"
 	"github.com/ambassy/ambassy/wiretap/internal/page"
@@ -57,6 +58,10 @@ func (f *flags) serve(ctx context.Context, rt *service.Runtime, cfg *settings.Co
 	if err != nil {
 		return err
 	}
+	folder := localtoken.Folder(cfg.StateDir)
+	if listener.Listener, err = folder.Announce(listener.Listener, cfg.TargetURL.Parsed()); err != nil {
+		rt.Report(err) // a client that is given its token still gets through
+	}
 	log := rt.OpenLog(cfg)
 	defer log.Close()
 
@@ -67,11 +72,15 @@ func (f *flags) serve(ctx context.Context, rt *service.Runtime, cfg *settings.Co
 		screen.Close(ctx)
 	}()
 	live := page.New(ctx, string(cfg.TargetURL))
-	recorder := trace.NewRecorder(int(cfg.CaptureBytes), string(cfg.Token), trace.LogTo(log.Channel("wire")), screen.Show, live.Keep)
+	showLink := func(link string) { rt.Narrate("%s shows its live page at %s", name, link) }
+	login := page.NewLogin(listener.PublicURL(), showLink)
+	masked := func() string { return cmp.Or(localtoken.Given(cfg.Token), folder.Read()) }
+	recorder := trace.NewRecorder(int(cfg.CaptureBytes), masked, trace.LogTo(log.Channel("wire")), screen.Show, live.Keep)
 	defer recorder.Close()
 	forward := proxy.New(ctx, cfg.TargetURL.Parsed(), recorder, !f.noRewrite)
+	forward.TokenFolder = folder
 	defer forward.Wait()
-	server := listen.NewServer(route(cfg.Listener(), rt.Health, forward, live))
+	server := listen.NewServer(route(cfg.Listener(), rt.Health, forward, login.Wrap(live)))
 	server.BaseContext = forward.BaseContext
 
 	return rt.Serve(ctx, service.Endpoint{
@@ -80,7 +89,7 @@ func (f *flags) serve(ctx context.Context, rt *service.Runtime, cfg *settings.Co
 		URL:      listener.URL(),
 		Started: func() {
 			rt.Narrate("%s forwards to %s", name, cfg.TargetURL)
-			rt.Narrate("%s shows its live page at %s%s", name, listener.PublicURL(), page.Prefix[1:])
+			showLink(login.Link())
 		},
 		Drain: func(grace context.Context) error {
 			// Half the time is for exchanges to end by themselves, as they will if the
@@ -94,30 +103,21 @@ func (f *flags) serve(ctx context.Context, rt *service.Runtime, cfg *settings.Co
 }
 
 // route does without a ServeMux, which would clean paths and redirect.
-func route(guard listen.Config, health *service.Health, forward *proxy.Proxy, live *page.Page) http.Handler {
-	guard.OpenPaths = slices.Concat(wire.CardPaths, page.AssetPaths, []string{page.Prefix + "healthz", page.Prefix + "readyz"})
-	guard.Refuse = func(w http.ResponseWriter, r *http.Request, status int, message string) {
-		switch {
-		case !isOwn(r):
-			forward.Refuse(w, r, status, message)
-		case status == http.StatusUnauthorized && r.URL.Path == page.Prefix:
-			page.Shell(w, status)
-		default:
-			http.Error(w, message, status)
-		}
+func route(calls listen.Config, health *service.Health, forward *proxy.Proxy, live http.Handler) http.Handler {
+	own := calls
+	own.Token = "" // the page has its login, which no caller's token opens
+	own.Refuse = func(w http.ResponseWriter, _ *http.Request, status int, message string) {
+		http.Error(w, message, status)
 	}
-	own := health.Handler(page.Prefix, live)
-	return listen.NewGuard(guard).Wrap(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if isOwn(r) {
-			own.ServeHTTP(w, r)
+	calls.OpenPaths, calls.Refuse = wire.CardPaths, forward.Refuse
+	toPage, toAgent := listen.NewGuard(own).Wrap(health.Handler(page.Prefix, live)), listen.NewGuard(calls).Wrap(forward)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasPrefix(r.URL.Path+"/", page.Prefix) {
+			toPage.ServeHTTP(w, r)
 		} else {
-			forward.ServeHTTP(w, r)
+			toAgent.ServeHTTP(w, r)
 		}
-	}))
-}
-
-func isOwn(r *http.Request) bool {
-	return strings.HasPrefix(r.URL.Path+"/", page.Prefix)
+	})
 }
 
 func isTerminal(w io.Writer) bool {

@@ -38,6 +38,7 @@ const (
 type fixture struct {
 	t      *testing.T
 	addr   string
+	links  chan string // the path of each login link that it has printed
 	client *http.Client
 	state  string
 	stdout bytes.Buffer // to be read after stop
@@ -55,7 +56,7 @@ func start(t *testing.T, agent http.HandlerFunc, options ...string) *fixture {
 
 func startAt(t *testing.T, target string, options ...string) *fixture {
 	t.Helper()
-	r := &fixture{t: t, state: t.TempDir(), client: &http.Client{
+	r := &fixture{t: t, state: t.TempDir(), links: make(chan string, 8), client: &http.Client{
 		Timeout: waitTimeout, Transport: &http.Transport{DisableCompression: true},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
@@ -81,7 +82,13 @@ func startAt(t *testing.T, target string, options ...string) *fixture {
 	})
 	lines := bufio.NewReader(narration)
 	first, _ := lines.ReadString('\n')
-	running.Go(func() { _, _ = io.Copy(io.Discard, lines) })
+	running.Go(func() {
+		for rest := bufio.NewScanner(lines); rest.Scan(); {
+			if at := strings.Index(rest.Text(), "/_tap/login"); at >= 0 {
+				r.links <- rest.Text()[at:]
+			}
+		}
+	})
 	r.cancel, r.stop = cancel, func() { cancel(); running.Wait(); r.client.CloseIdleConnections() }
 	t.Cleanup(r.stop)
 
@@ -91,6 +98,24 @@ func startAt(t *testing.T, target string, options ...string) *fixture {
 	}
 	r.addr = strings.Replace(bound, "0.0.0.0", "127.0.0.1", 1)
 	return r
+}
+
+func (r *fixture) nextLink() (path string) {
+	r.t.Helper()
+	select {
+	case path = <-r.links:
+	case <-time.After(waitTimeout):
+		r.t.Fatal("wiretap printed no login link")
+	}
+	return path
+}
+
+// login opens the next link, and returns the header that a browser would send from then on.
+func (r *fixture) login() string {
+	r.t.Helper()
+	_, header, _ := r.fetch(http.MethodGet, r.nextLink(), "")
+	cookie, _, _ := strings.Cut(header.Get("Set-Cookie"), ";")
+	return "Cookie: " + cookie
 }
 
 // do sends a request. Its body, if it has one, is declared as A2A 1.0 JSON.

@@ -3,6 +3,8 @@ package cli_test
 import (
 	"io"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -14,7 +16,7 @@ func TestTerminalShowsLinesAndRawShowsBytes(t *testing.T) {
 	for _, raw := range []string{"--raw=false", "--raw"} {
 		r := start(t, agent, raw)
 		r.fetch(http.MethodPost, "/", sendBody, "Authorization: Bearer sesame-1234")
-		_, _, page := r.fetch(http.MethodGet, "/_tap/records", "")
+		_, _, page := r.fetch(http.MethodGet, "/_tap/records", "", r.login())
 		log := r.log()
 		shown := r.stdout.String()
 		for _, want := range []string{`→ SendStreamingMessage POST / v1.0 "hello"`, `· message "\x1b[2Jyour token is ***" +`} {
@@ -105,7 +107,7 @@ func TestTokenGuardsOnlyAWiderBind(t *testing.T) {
 	var reached atomic.Int32
 	agent := func(http.ResponseWriter, *http.Request) { reached.Add(1) }
 	wide := start(t, agent, "TAP_HOST=0.0.0.0", "A2A_TOKEN=sesame-1234")
-	for path, want := range map[string]int{"/tasks": 401, "/_tap/": 401, "/_tap/records": 401, cardPath: 200, "/_tap/app.js": 200, "/_tap/healthz": 200, "/_tap/readyz": 200} {
+	for path, want := range map[string]int{"/tasks": 401, cardPath: 200, "/_tap/healthz": 200, "/_tap/readyz": 200} {
 		if status, _, _ := wide.fetch(http.MethodGet, path, ""); status != want {
 			t.Errorf("%s with no token: %d", path, status)
 		}
@@ -152,9 +154,40 @@ func TestCardLosesThePathUnderWhichTheAgentIsPublished(t *testing.T) {
 
 func TestPageFilesHaveTheirTypesAndThePolicy(t *testing.T) {
 	r := start(t, func(http.ResponseWriter, *http.Request) { t.Error("the agent was reached") })
+	cookie := r.login()
 	for name, want := range map[string]string{"": "text/html", "app.js": "text/javascript", "style.css": "text/css", "icon.svg": "image/svg+xml", "records": "application/json"} {
-		if _, header, _ := r.fetch(http.MethodGet, "/_tap/"+name, ""); !strings.HasPrefix(header.Get("Content-Type"), want) || header.Get("Content-Security-Policy") == "" {
+		if status, header, _ := r.fetch(http.MethodGet, "/_tap/"+name, "", cookie); status != http.StatusOK || !strings.HasPrefix(header.Get("Content-Type"), want) || header.Get("Content-Security-Policy") == "" {
 			t.Errorf("%q came with %v", name, header)
+		}
+	}
+}
+
+func TestPageOpensOnlyToALinkThatWorksOnce(t *testing.T) {
+	for _, host := range []string{"127.0.0.1", "0.0.0.0"} {
+		r := start(t, func(http.ResponseWriter, *http.Request) { t.Error("the agent was reached") }, "TAP_HOST="+host, "A2A_TOKEN=sesame-1234", "--raw")
+		link := r.nextLink()
+		r.fetch(http.MethodHead, link, "") // a preview does not use it up
+		status, header, _ := r.fetch(http.MethodGet, link, "")
+		cookie, err := http.ParseSetCookie(header.Get("Set-Cookie"))
+		if err != nil || status != http.StatusSeeOther || header.Get("Location") != "/_tap/" || !cookie.HttpOnly || cookie.SameSite != http.SameSiteLaxMode || cookie.Path != "/_tap/" {
+			t.Fatalf("the link gave %d, %v", status, header)
+		}
+		for _, path := range []string{"/_tap", "/_tap/", "/_tap/records", "/_tap/app.js", "/_tap/login", link} {
+			for _, credential := range []string{"X-None: 1", "Authorization: Bearer sesame-1234", "Cookie: " + cookie.Name + "=guess"} {
+				if status, _, body := r.fetch(http.MethodGet, path, "", credential); status != http.StatusUnauthorized || !strings.Contains(body, "standard error") {
+					t.Errorf("%s with %s: %d", path, credential, status)
+				}
+			}
+			if status, _, _ := r.fetch(http.MethodGet, path, "", "Cookie: "+cookie.Name+"="+cookie.Value); status >= http.StatusBadRequest {
+				t.Errorf("%s with the cookie: %d", path, status)
+			}
+		}
+		if status, _, _ := r.fetch(http.MethodGet, "/_tap/records", "", r.login()); status != http.StatusOK {
+			t.Errorf("after the next link: %d", status)
+		}
+		r.stop()
+		if logged, _ := os.ReadFile(filepath.Join(r.state, "logs", "wiretap", "wire.jsonl")); len(logged)+r.stdout.Len() > 0 {
+			t.Errorf("the login was recorded: %s%s", logged, &r.stdout)
 		}
 	}
 }

@@ -2,12 +2,12 @@
 package page
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"embed"
 	"encoding/json"
 	"net/http"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -24,16 +24,8 @@ const pollTimeout = 25 * time.Second
 const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
 
-var (
-	//go:embed static
-	static embed.FS
-	//go:embed static/index.html
-	shell []byte
-)
-
-// AssetPaths are the files that the page needs before it can ask for a token.
-// They hold no traffic.
-var AssetPaths = []string{Prefix + "app.js", Prefix + "model.js", Prefix + "view.js", Prefix + "style.css", Prefix + "icon.svg"}
+//go:embed static
+var static embed.FS
 
 // A Page is the http.Handler for everything under Prefix.
 type Page struct {
@@ -54,29 +46,16 @@ func (p *Page) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "the live page is read-only", http.StatusMethodNotAllowed)
 		return
 	}
+	setHeaders(w)
 	name, inside := strings.CutPrefix(r.URL.Path, Prefix)
 	switch {
 	case !inside:
 		http.Redirect(w, r, Prefix, http.StatusFound)
-	case name == "":
-		Shell(w, http.StatusOK)
 	case name == "records":
 		p.serveRecords(w, r)
-	case slices.Contains(AssetPaths, r.URL.Path):
-		setHeaders(w)
-		http.ServeFileFS(w, r, static, "static/"+name)
 	default:
-		http.NotFound(w, r)
+		http.ServeFileFS(w, r, static, "static/"+cmp.Or(name, "index.html"))
 	}
-}
-
-// Shell writes the page, which is empty until its script has fetched records.
-// As the body of a 401, it is how a browser comes to ask for the token.
-func Shell(w http.ResponseWriter, status int) {
-	setHeaders(w)
-	w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	w.WriteHeader(status)
-	_, _ = w.Write(shell) // the client may have gone
 }
 
 func setHeaders(w http.ResponseWriter) {
@@ -85,8 +64,8 @@ func setHeaders(w http.ResponseWriter) {
 	w.Header().Set("Cache-Control", "no-store")
 }
 
-// serveRecords is a long poll. Unlike an EventSource it can carry a token, and
-// a page that falls behind costs the tap nothing.
+// serveRecords is a long poll. Unlike with an EventSource, a page that falls
+// behind costs the tap nothing.
 func (p *Page) serveRecords(w http.ResponseWriter, r *http.Request) {
 	query := r.URL.Query()
 	var after uint64
@@ -104,7 +83,6 @@ func (p *Page) serveRecords(w http.ResponseWriter, r *http.Request) {
 		news, _ = p.after(after)
 	}
 	news.Run, news.Target = p.run, p.target
-	setHeaders(w)
 	w.Header().Set("Content-Type", "application/json")
 	_ = json.NewEncoder(w).Encode(news) // the client may have gone
 }

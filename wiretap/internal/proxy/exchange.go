@@ -1,12 +1,14 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httputil"
+	"strings"
 
 	"github.com/ambassy/ambassy/wiretap/internal/capture"
 	"github.com/ambassy/ambassy/wiretap/internal/trace"
@@ -34,6 +36,10 @@ func (p *Proxy) newExchange(w http.ResponseWriter, r *http.Request) *exchange {
 func (x *exchange) rewrite(r *httputil.ProxyRequest) {
 	target := x.proxy.target
 	r.SetURL(target)
+	if strings.EqualFold(target.Hostname(), "localhost") {
+		// A client that found the token trusts it to go to the announced address, not to ::1.
+		r.Out.URL.Host = cmp.Or(x.proxy.TokenFolder.Address(target), target.Host)
+	}
 	if r.In.URL.Path == "/" || r.In.URL.Path == "" {
 		r.Out.URL.Path, r.Out.URL.RawPath = target.Path, target.RawPath
 	}

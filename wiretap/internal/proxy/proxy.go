@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ambassy/ambassy/shared/localtoken"
 	"github.com/ambassy/ambassy/wiretap/internal/capture"
 	"github.com/ambassy/ambassy/wiretap/internal/trace"
 )
@@ -35,6 +36,9 @@ var (
 
 // A Proxy is an http.Handler for one upstream.
 type Proxy struct {
+	// TokenFolder has the announcements that clients go by. The proxy never reads its token.
+	TokenFolder localtoken.Folder
+
 	target       *url.URL
 	recorder     *trace.Recorder
 	rewriteCards bool

@@ -11,6 +11,7 @@ import (
 
 	"github.com/ambassy/ambassy/shared/config"
 	"github.com/ambassy/ambassy/shared/listen"
+	"github.com/ambassy/ambassy/shared/localtoken"
 )
 
 const (
@@ -30,7 +31,7 @@ type Config struct {
 	TargetPort   config.Port   `envconfig:"PORT" default:"41241" desc:"Port of the agent to tap, unless TARGET_URL is set."`
 	TargetURL    config.URL    `envconfig:"TARGET_URL" derived:"http://$TARGET_HOST:$PORT/" desc:"Base URL of the agent to tap. Unset, it is the one at TARGET_HOST and PORT."`
 	CaptureBytes config.Size   `envconfig:"TAP_CAPTURE_BYTES" default:"65536" desc:"Most that is shown and logged of one body or frame, up to 16MiB. All of it is passed on."`
-	Token        config.Secret `envconfig:"A2A_TOKEN" desc:"Bearer token that wiretap demands when it is bound beyond loopback."`
+	Token        config.Secret `envconfig:"A2A_TOKEN" desc:"Bearer token that wiretap demands of calls when it is bound beyond loopback. It never adds a token to a call."`
 }
 
 // Check derives the target, and holds the rules that span settings.
@@ -79,7 +80,7 @@ func (c *Config) Listener() listen.Config {
 		Names:        listen.Names{Host: "TAP_HOST", Port: "TAP_PORT", Token: "A2A_TOKEN"},
 	}
 	if listener.Wide() {
-		listener.Token = string(c.Token)
+		listener.Token = localtoken.Given(c.Token)
 	}
 	return listener
 }

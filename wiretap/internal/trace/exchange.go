@@ -46,7 +46,7 @@ type Exchange struct {
 
 // Begin starts the clock of an exchange.
 func (r *Recorder) Begin(request *http.Request) *Exchange {
-	x := &Exchange{recorder: r, id: r.lastID.Add(1), start: time.Now(), request: request, masker: r.masker}
+	x := &Exchange{recorder: r, id: r.lastID.Add(1), start: time.Now(), request: request}
 	x.check.exchange = x
 	return x
 }

@@ -1,6 +1,7 @@
 package trace
 
 import (
+	"cmp"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -23,12 +24,15 @@ const (
 
 // A Recorder describes exchanges to its sinks.
 type Recorder struct {
-	limit  int
+	limit     int
+	findToken func() string
+	sinks     []Sink
+	lastID    atomic.Uint64
+	done      chan struct{}
+
+	// The recorder's goroutine alone touches these.
 	token  string
 	masker *safetext.Masker
-	sinks  []Sink
-	lastID atomic.Uint64
-	done   chan struct{}
 
 	mu      sync.Mutex
 	hasWork sync.Cond
@@ -39,9 +43,10 @@ type Recorder struct {
 }
 
 // NewRecorder starts a Recorder that shows limit bytes of each body or frame,
-// and masks token in every exchange. The caller must close it.
-func NewRecorder(limit int, token string, sinks ...Sink) *Recorder {
-	r := &Recorder{limit: limit, token: token, masker: safetext.NewMasker(token), sinks: sinks, done: make(chan struct{})}
+// and masks a token in every exchange. It keeps asking for that, since the agent
+// may make it later. The caller must close it.
+func NewRecorder(limit int, findToken func() string, sinks ...Sink) *Recorder {
+	r := &Recorder{limit: limit, findToken: findToken, masker: safetext.NewMasker(), sinks: sinks, done: make(chan struct{})}
 	r.hasWork.L, r.hasRoom.L = &r.mu, &r.mu
 	go r.work()
 	return r
@@ -97,7 +102,11 @@ func (r *Recorder) work() {
 			return
 		}
 		r.hasRoom.Broadcast()
+		if token := r.findToken(); token != "" && token != r.token {
+			r.token, r.masker = token, safetext.NewMasker(token)
+		}
 		for _, s := range batch {
+			s.exchange.masker = cmp.Or(s.exchange.masker, r.masker)
 			s.exchange.at = s.at
 			s.describe()
 		}

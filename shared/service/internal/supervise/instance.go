@@ -140,7 +140,7 @@ func (in *instance) print(context.Context) error {
 		return err
 	}
 	if missing(in.unit.EnvFile) {
-		fmt.Fprintf(in.stderr, "%s does not exist, and the service will not start without it. Create it with mode 0600, and set A2A_TOKEN in it.\n", in.unit.EnvFile)
+		fmt.Fprintf(in.stderr, "%s does not exist, and the service will not start without it. Create it with mode 0600.\n", in.unit.EnvFile)
 	}
 	_, err = io.WriteString(in.out, text)
 	return err

@@ -13,7 +13,6 @@ const state = {
   frozen: null, // what is shown while paused
   chosen: null, // a thread's key; until there is one, the newest task is shown
   connection: "connecting",
-  token: "", // in memory alone
 };
 
 function draw() {
@@ -47,28 +46,17 @@ function take(batch) {
   $("forgotten").hidden = batch.dropped === 0;
 }
 
-async function askForToken() {
-  if (state.token) setText($("login-hint"), "That is not this tap's A2A_TOKEN. Try again.");
-  $("login").hidden = false;
-  $("panes").hidden = true;
-  $("token").focus();
-  await new Promise((resolve) => $("login").addEventListener("submit", resolve, { once: true }));
-  state.token = $("token").value;
-  $("token").value = "";
-}
-
 async function poll() {
   const query = new URLSearchParams({ run: state.run, after: state.last, wait: state.connection === "live" });
-  const response = await fetch(`records?${query}`, { headers: state.token ? { Authorization: `Bearer ${state.token}` } : {} });
-  if (response.status === 401) return askForToken();
+  const response = await fetch(`records?${query}`);
+  // A restarted tap has a new login. Polling goes on, since another tab may open the link.
+  $("login").hidden = response.status !== 401;
+  $("panes").hidden = response.status === 401;
   if (!response.ok) throw new Error(`status ${response.status}`);
   take(await response.json());
   state.connection = "live";
-  $("login").hidden = true;
-  $("panes").hidden = false;
 }
 
-$("login").addEventListener("submit", (event) => event.preventDefault());
 $("filter").addEventListener("input", draw);
 $("faults").addEventListener("change", draw);
 $("pause").addEventListener("click", () => {
@@ -95,7 +83,7 @@ $("contexts").addEventListener("keydown", (event) => {
 });
 
 document.addEventListener("keydown", (event) => {
-  if (event.key !== "/" || event.ctrlKey || event.metaKey || event.target.matches("#filter, #token")) return;
+  if (event.key !== "/" || event.ctrlKey || event.metaKey || event.target.matches("#filter")) return;
   event.preventDefault();
   $("filter").focus();
 });
