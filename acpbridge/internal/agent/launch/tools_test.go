@@ -17,11 +17,11 @@ func (w *world) link(name, target string) {
 
 // setPath puts folders of the world before the system's.
 func (w *world) setPath(folders string) {
-	path := "PATH="
+	var dirs []string
 	for folder := range strings.FieldsSeq(folders) {
-		path += w.at(folder) + ":"
+		dirs = append(dirs, w.at(folder))
 	}
-	w.Environ = append(w.Environ, path+"/usr/bin:/bin")
+	w.Environ = append(w.Environ, "PATH="+strings.Join(dirs, ":")+":/usr/bin:/bin")
 }
 
 func TestPathLeadsToToolChainsAndToNothingBesideThem(t *testing.T) {
