@@ -91,16 +91,16 @@ func TestALentTokenIsMaskedInAllThatLeaves(t *testing.T) {
 			)).Want(a2a.TaskStateFailed)
 			bridge.Stop()
 
-			left := turn.Answer() + turn.StatusText() + fmt.Sprint(bridge.Log("work"), bridge.Log("calls")) + bridge.Stderr()
-			for _, message := range turn.Progress("thought") {
-				left += parts.MessageText(message)
-			}
 			tools, err := json.Marshal(turn.Progress("tool"))
 			must(t, err)
-			for _, artifact := range turn.Artifacts() {
-				left += parts.TextOf(artifact.Parts) + string(artifact.Parts[0].Raw())
+			texts := []string{turn.Answer(), turn.StatusText(), string(tools), fmt.Sprint(bridge.Log("work"), bridge.Log("calls")), bridge.Stderr()}
+			for _, message := range turn.Progress("thought") {
+				texts = append(texts, parts.MessageText(message))
 			}
-			left += string(tools)
+			for _, artifact := range turn.Artifacts() {
+				texts = append(texts, parts.TextOf(artifact.Parts), string(artifact.Parts[0].Raw()))
+			}
+			left := strings.Join(texts, "")
 
 			lent := name != "not lent"
 			for _, place := range []string{"answer", "thought", "tool", "file", "error"} {
