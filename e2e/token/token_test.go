@@ -74,7 +74,7 @@ func TestClientsThatStartFirstFindTheTokenAndNothingShowsIt(t *testing.T) {
 	_, _ = harness.DialA2A(t, tap.URL, "").SendMessage(harness.Context(t), harness.Message("Repeat "+token))
 
 	f.Stop()
-	shown := bridge.Stderr() + front.Stderr() + tap.Stderr() + tap.Stdout()
+	shown := []byte(bridge.Stderr() + front.Stderr() + tap.Stderr() + tap.Stdout())
 	for _, service := range []string{"acpbridge", "wiretap"} {
 		logs, _ := filepath.Glob(filepath.Join(f.StateDir, "logs", service, "*.jsonl"))
 		var logged []byte
@@ -83,11 +83,11 @@ func TestClientsThatStartFirstFindTheTokenAndNothingShowsIt(t *testing.T) {
 			harness.Check(t, err)
 			logged = append(logged, content...)
 		}
-		if shown += string(logged); !strings.Contains(string(logged), "Repeat ***") {
+		if shown = append(shown, logged...); !strings.Contains(string(logged), "Repeat ***") {
 			t.Errorf("%s did not log the token, masked", service)
 		}
 	}
-	if strings.Contains(shown, token) {
+	if strings.Contains(string(shown), token) {
 		t.Errorf("the token is shown:\n%s", shown)
 	}
 }

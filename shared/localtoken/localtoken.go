@@ -22,6 +22,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 
 	"github.com/gofrs/flock"
 
@@ -111,8 +112,8 @@ func (f Folder) announced(at netip.AddrPort) (next string, ok bool) {
 		return "", false
 	}
 	line, err := os.ReadFile(lock.Path())
-	pid, next, _ := strings.Cut(strings.TrimSpace(string(line)), " ")
-	return next, err == nil && pid != ""
+	_, next, _ = strings.Cut(strings.TrimSpace(string(line)), " ")
+	return next, err == nil
 }
 
 // Announce tells clients that the token may go to l, until the listener that it
@@ -133,6 +134,9 @@ func (f Folder) Announce(l net.Listener, forwardsTo *url.URL) (net.Listener, err
 		// With a file of its own, Lock waits at most for a client's test.
 		_ = os.Remove(lock.Path())
 		err = os.WriteFile(lock.Path(), []byte(line+"\n"), 0o600)
+	}
+	if forwardsTo == nil && (errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)) {
+		err = nil // a server must start on a full disk, and an empty file can be locked
 	}
 	if err == nil {
 		err = lock.Lock()
