@@ -21,10 +21,10 @@ import (
 // A guard lists the paths in a workspace from which the operator's own git or
 // agent would later run something.
 //
-// Only what exists can be mounted over, so a missing path gets a placeholder: where
+// Only what exists can be mounted over, so a missing path gets a stand-in: where
 // possible an empty folder, which git does not show. Removing it would undo the mount
 // in every sandbox, so all guards of a folder share a lock on it, across bridges too,
-// and the last one out clears up. The sticky bit tells a placeholder from the
+// and the last one out clears up. The sticky bit tells a stand-in from the
 // operator's own, also after a crash.
 type guard struct {
 	dir       string
@@ -35,13 +35,13 @@ type guard struct {
 const (
 	// lockTimeout is far longer than another guard takes to clear up.
 	lockTimeout = 30 * time.Second
-	// excludeFile is where git is told to overlook the placeholders that are files.
+	// excludeFile is where git is told to overlook the stand-ins that are files.
 	excludeFile = ".git/info/exclude"
 )
 
-// placeholderText returns the content for a placeholder that has to be a file, because
+// standInText returns the content for a stand-in that has to be a file, because
 // git or opencode stops working if it finds a folder of that name.
-func placeholderText(path string) (text string, isFile bool) {
+func standInText(path string) (text string, isFile bool) {
 	switch filepath.Base(path) {
 	case commonDir:
 		return "./\n", true
@@ -72,7 +72,7 @@ func (g *guard) protect(gitPaths []string, operators bool) error {
 	}
 	for _, path := range g.protected {
 		// What the bridge may not create, the agent may not either.
-		err := makePlaceholder(path)
+		err := makeStandIn(path)
 		if err != nil && !errors.Is(err, fs.ErrExist) && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, syscall.EROFS) {
 			return err
 		}
@@ -87,7 +87,7 @@ func excludeEntry(name string) string {
 	return "\n# while acpbridge runs an agent here\n/" + name + "\n"
 }
 
-// exclude keeps the placeholders that are files out of commits. Where it cannot, they
+// exclude keeps the stand-ins that are files out of commits. Where it cannot, they
 // show as untracked, which is no reason to refuse the work.
 func (g *guard) exclude() {
 	file := filepath.Join(g.dir, excludeFile)
@@ -95,7 +95,7 @@ func (g *guard) exclude() {
 		if info, err := os.Lstat(filepath.Dir(path)); err != nil || !info.IsDir() {
 			return
 		}
-		_ = makePlaceholder(path)
+		_ = makeStandIn(path)
 	}
 	if !isPlainFile(file) {
 		return
@@ -108,7 +108,7 @@ func (g *guard) exclude() {
 	g.protected = append(g.protected, file)
 	listed := "\n" + readText(file) + "\n"
 	for _, name := range profile.ConfigPaths() {
-		if _, isFile := placeholderText(name); isFile && isPlaceholder(filepath.Join(g.dir, name)) && !strings.Contains(listed, excludeEntry(name)) {
+		if _, isFile := standInText(name); isFile && isStandIn(filepath.Join(g.dir, name)) && !strings.Contains(listed, excludeEntry(name)) {
 			_, _ = f.WriteString(excludeEntry(name))
 		}
 	}
@@ -121,8 +121,8 @@ func isPlainFile(path string) bool {
 	return err == nil && resolved == path && info.Mode().IsRegular()
 }
 
-func makePlaceholder(path string) error {
-	text, isFile := placeholderText(path)
+func makeStandIn(path string) error {
+	text, isFile := standInText(path)
 	if !isFile {
 		return os.Mkdir(path, 0o755|fs.ModeSticky)
 	}
@@ -143,9 +143,9 @@ func makePlaceholder(path string) error {
 	return os.Link(draft.Name(), path)
 }
 
-// isPlaceholder is false for a file into which the operator has written since.
-func isPlaceholder(path string) bool {
-	text, _ := placeholderText(path)
+// isStandIn is false for a file into which the operator has written since.
+func isStandIn(path string) bool {
+	text, _ := standInText(path)
 	info, err := os.Lstat(path)
 	return err == nil && info.Mode()&fs.ModeSticky != 0 && (info.IsDir() || info.Size() == int64(len(text)))
 }
@@ -176,7 +176,7 @@ func (g *guard) clearUp() {
 		}
 	}
 	for _, path := range paths {
-		if isPlaceholder(path) {
+		if isStandIn(path) {
 			// For a folder this fails, as it should, if the operator has put something there.
 			_ = os.Remove(path)
 		}

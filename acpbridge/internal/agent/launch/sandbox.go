@@ -265,7 +265,7 @@ func firstActiveFile(top string) (found string) {
 			return nil
 		}
 		if info, err := os.Lstat(path); err == nil && path == top && info.Mode().IsRegular() && info.Size() == 0 {
-			return nil // a placeholder
+			return nil // a stand-in
 		}
 		found = path
 		return fs.SkipAll

@@ -148,7 +148,7 @@ func TestASharedFolderGetsNothingThatWouldRunLater(t *testing.T) {
 
 	first := w.sandbox(domain.Shared, dir, "state/p1")
 	second := w.sandbox(domain.Shared, dir, "state/p2")
-	w.must(first.Close()) // which must not pull the placeholders from under the second
+	w.must(first.Close()) // which must not pull the stand-ins from under the second
 	w.try(second, dir, map[string]bool{
 		"echo x > .claude/settings.json": false, "touch .claude/settings.local.json": false, "mv .claude c": false,
 		"echo x > .mcp.json": false, "rmdir .mcp.json": false, "echo x > opencode.json": false, "mkdir -p .codex/rules": false,
