@@ -64,7 +64,8 @@ func TestBadNumbersAreAllReportedTogether(t *testing.T) {
 		for _, value := range []string{"-1", "1.5", "NaN", "99999999999999999999", "0", "65536"} {
 			bad := env{}
 			for _, name := range names {
-				allowed := value == "0" && zeroMeansSomething.MatchString(name) || value == "65536" && !strings.HasSuffix(name, "PORT")
+				allowed := value == "0" && zeroMeansSomething.MatchString(name) || value == "65536" && !strings.HasSuffix(name, "PORT") ||
+					value == "1.5" && strings.HasSuffix(name, "_USD")
 				if numeric.MatchString(name) && !allowed {
 					bad[name] = value
 				}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ambassy/ambassy/acpbridge/internal/agent/profile"
 	"github.com/ambassy/ambassy/acpbridge/internal/confine/egress"
 )
 
@@ -34,6 +35,9 @@ func (s *Sandbox) chooseAddress(ctx context.Context) (err error) {
 		s.address = ownAddress
 		return nil
 	}
+	if !s.launcher.Confined() && s.launcher.cfg.Profile.Name == profile.Custom {
+		return nil // it needs neither gateway nor proxy
+	}
 	if s.listener, err = new(net.ListenConfig).Listen(ctx, "tcp4", "127.0.0.1:0"); err != nil {
 		return fmt.Errorf("cannot listen for the agent's requests: %w", err)
 	}
@@ -44,6 +48,9 @@ func (s *Sandbox) chooseAddress(ctx context.Context) (err error) {
 // serveNetwork answers on the listener. It is the last step of Prepare.
 func (s *Sandbox) serveNetwork(ctx context.Context, watcher egress.Watcher) error {
 	l := s.launcher
+	if s.listener == nil {
+		return nil
+	}
 	allow, err := egress.ParseHosts(append([]string{l.cfg.Network.String()}, s.setup.Hosts...)...)
 	if err != nil {
 		return err
