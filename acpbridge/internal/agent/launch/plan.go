@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/confine/bwrap"
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
@@ -27,15 +28,19 @@ func (s *Sandbox) confine(ctx context.Context, source domain.Source, hidden []st
 	programs := append(l.commandFiles(), self)
 	folder, temp := filepath.Join(s.private, agentFolder), filepath.Join(s.private, tempFolder)
 	writes := slices.Concat(s.setup.Writes, l.cfg.Write)
-	system, secrets := systemFiles()
+	settings, secrets := systemFiles()
 	plan := bwrap.Plan{
-		Read: slices.Concat(system, programs, []string{s.env["SSL_CERT_FILE"], s.env["SSL_CERT_DIR"], s.env["NODE_EXTRA_CA_CERTS"]}),
+		Read: slices.Concat(strings.Fields(systemFolders), settings, programs, []string{s.env["SSL_CERT_FILE"], s.env["SSL_CERT_DIR"], s.env["NODE_EXTRA_CA_CERTS"]}),
 		// temp is also at its real path: Codex's own sandbox masks a folder in /tmp under
 		// every name that /proc/self/mountinfo implies, and fails if one of them is missing.
 		Write:   append([]string{s.workDir, folder, s.home(), temp}, writes...),
 		Protect: programs,
 		Hide:    slices.Concat(hidden, secrets),
 		Replace: []bwrap.Replacement{{Path: "/tmp", Source: temp, Writable: true}, {Path: "/var/tmp", Source: temp, Writable: true}},
+		Copy:    append(settings, "/etc/passwd"),
+	}
+	if !l.ownNetwork() { // these change when the machine joins another network
+		plan.Copy = without(plan.Copy, []string{"/etc/hosts", "/etc/resolv.conf"})
 	}
 	for name, login := range s.setup.Logins {
 		plan.Replace = append(plan.Replace, bwrap.Replacement{Path: filepath.Join(folder, name), Source: login, Writable: !s.setup.ReadOnly})

@@ -109,10 +109,15 @@ func (l *Launcher) Prepare(ctx context.Context, spec domain.Spec, dir, private s
 // start runs the sandbox's first process in the layout.
 func (s *Sandbox) start(ctx context.Context) (err error) {
 	l := s.launcher
-	cfg := keeper.SandboxConfig{Wrapper: s.layout.Wrapper(l.bwrap, l.ownNetwork())}
+	var cfg keeper.SandboxConfig
 	if l.seatbelt {
 		if cfg.Wrapper, err = s.useSeatbelt(); err != nil {
 			return err
+		}
+	} else {
+		cfg.Wrapper, cfg.Files = s.layout.Wrapper(l.bwrap, l.ownNetwork(), keeper.FirstFile)
+		for _, file := range cfg.Files {
+			defer file.Close()
 		}
 	}
 	if l.ownNetwork() {

@@ -22,10 +22,10 @@ const (
 	notSystem = `/usr/src /usr/etc /usr/local/src /usr/local/etc /usr/local/var`
 )
 
-// systemFiles lists what programs need of the system, and what in that must be hidden.
+// systemFiles lists the settings that programs need, and what must be hidden in them and in the system's folders.
 // That includes each setting that not everyone may read, which a bridge run by root could.
-func systemFiles() (paths, hidden []string) {
-	settings := glob("/", systemSettings)
+func systemFiles() (settings, hidden []string) {
+	settings = glob("/", systemSettings)
 	for _, top := range settings {
 		top, _ = filepath.EvalSymlinks(top)
 		_ = filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
@@ -37,7 +37,7 @@ func systemFiles() (paths, hidden []string) {
 			return nil
 		})
 	}
-	return append(strings.Fields(systemFolders), settings...), append(hidden, strings.Fields(notSystem)...)
+	return settings, append(hidden, strings.Fields(notSystem)...)
 }
 
 var globEscaper = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`)

@@ -42,6 +42,7 @@ const maxLoosePrograms = 32
 // toolFinder collects the paths that programs need in order to run.
 type toolFinder struct {
 	env      environment
+	follower bwrap.Follower
 	home     string   // free of symlinks
 	writable []string // the same; an agent may have left anything there
 	found    map[string]bool
@@ -50,10 +51,10 @@ type toolFinder struct {
 
 // findTools lists the tool chains to which PATH and the programs lead.
 func (l *Launcher) findTools(writable, programs []string) []string {
-	f := toolFinder{env: l.env, found: map[string]bool{}, visited: map[string]bool{}}
-	f.home, _ = bwrap.Follow(l.env["HOME"])
+	f := toolFinder{env: l.env, follower: bwrap.Follower{}, found: map[string]bool{}, visited: map[string]bool{}}
+	f.home, _ = f.follower.Follow(l.env["HOME"])
 	for _, path := range writable {
-		if found, _ := bwrap.Follow(path); found != "" {
+		if found, _ := f.follower.Follow(path); found != "" {
 			f.writable = append(f.writable, found)
 		}
 	}
@@ -68,7 +69,7 @@ func (l *Launcher) findTools(writable, programs []string) []string {
 
 // follow returns where a path leads, or "" if an agent could have had a say in that.
 func (f *toolFinder) follow(path string) string {
-	found, links := bwrap.Follow(path)
+	found, links := f.follower.Follow(path)
 	for _, step := range append(slices.Collect(maps.Keys(links)), found) {
 		if bwrap.WithinAny(f.writable, step) {
 			return ""

@@ -7,6 +7,7 @@ package bwrap
 
 import (
 	"os"
+	"path/filepath"
 	"strconv"
 )
 
@@ -34,17 +35,37 @@ func baseArgs(program string, ownNetwork bool) []string {
 func (l *Layout) Paths() []string { return l.paths() }
 
 // Wrapper returns the words that, put before a command, run it in the layout. The
-// command becomes process 1 there, and must collect orphans.
-func (l *Layout) Wrapper(program string, ownNetwork bool) []string {
-	args := baseArgs(program, ownNetwork)
+// command becomes process 1 there, and must collect orphans. The words name the files as the
+// descriptors from firstFile on. They serve for one start, and are the caller's to close.
+func (l *Layout) Wrapper(program string, ownNetwork bool, firstFile int) (args []string, files []*os.File) {
+	args = baseArgs(program, ownNetwork)
 	remounts := []string{"--remount-ro", "/"}
 	for _, path := range l.paths() {
 		m := l.mounts[path]
+		if file := l.openToCopy(path); file != nil {
+			args = append(args, "--perms", "0444", "--file", strconv.Itoa(firstFile+len(files)), path)
+			files = append(files, file)
+			continue
+		}
 		args = append(args, m.args(path)...)
 		if m == hiddenDir {
 			// Not yet: mount points may still have to be made in it.
 			remounts = append(remounts, "--remount-ro", path)
 		}
 	}
-	return append(append(args, remounts...), "--")
+	return append(append(args, remounts...), "--"), files
+}
+
+// openToCopy returns nil if the path needs its mount. A copy is far quicker, since bubblewrap
+// reads the whole table of mounts for each new one. It is read-only as the folder that takes it is.
+func (l *Layout) openToCopy(path string) *os.File {
+	m := l.mounts[path]
+	if _, outer := l.over(filepath.Dir(path)); !l.copy[path] || m.flag != readOnly || outer != hiddenDir {
+		return nil
+	}
+	if info, err := os.Stat(m.source); err != nil || !info.Mode().IsRegular() {
+		return nil
+	}
+	file, _ := os.Open(m.source) // then the mount is tried
+	return file
 }

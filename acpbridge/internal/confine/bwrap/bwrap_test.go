@@ -58,8 +58,13 @@ func arrange(t *testing.T, p bwrap.Plan) *bwrap.Layout {
 
 func shell(t *testing.T, b string, l *bwrap.Layout, dir, script string) (string, bool) {
 	t.Helper()
-	argv := append(l.Wrapper(b, true), "/bin/sh", "-c", `echo started; cd "$0" && `+script, dir)
-	out, err := exec.CommandContext(t.Context(), argv[0], argv[1:]...).CombinedOutput()
+	argv, files := l.Wrapper(b, true, 3)
+	for _, file := range files {
+		defer file.Close()
+	}
+	cmd := exec.CommandContext(t.Context(), argv[0], append(argv[1:], "/bin/sh", "-c", `echo started; cd "$0" && `+script, dir)...)
+	cmd.ExtraFiles = files
+	out, err := cmd.CombinedOutput()
 	rest, started := strings.CutPrefix(string(out), "started\n")
 	if !started {
 		t.Fatalf("the sandbox did not start: %s", out)
@@ -183,5 +188,23 @@ func TestReplacingAHiddenFileMakesALayoutStale(t *testing.T) {
 	must(t, os.Rename(at("read/new")[0], at("read/key")[0]))
 	if !layout.Stale() {
 		t.Error("not stale")
+	}
+}
+
+func TestACopyIsAsReadOnlyAsAMount(t *testing.T) {
+	b := bubblewrap(t)
+	at := tree(t, "copied", "mounted", "unlisted", "hidden", "folder/file", "work/protected")
+	layout := arrange(t, bwrap.Plan{
+		Read: at("copied", "mounted", "hidden", "folder"), Write: at("work"), Protect: at("work/protected"), Hide: at("hidden"),
+		Copy: at("copied", "unlisted", "hidden", "folder", "work/protected"),
+	})
+	for script, want := range map[string]bool{
+		"grep copied copied && grep . folder/file": true, "grep /mounted /proc/self/mountinfo": true, "grep /copied /proc/self/mountinfo": false,
+		"chmod u+w copied": false, "echo >> copied": false, "rm -f copied": false, "test -e /proc/self/fd/3": false,
+		"cat unlisted": false, "cat hidden": false, "echo >> work/protected": false,
+	} {
+		if out, ok := shell(t, b, layout, at(".")[0], script); ok != want {
+			t.Errorf("%s: want success to be %v: %s", script, want, out)
+		}
 	}
 }

@@ -23,6 +23,8 @@ type Plan struct {
 	Replace []Replacement
 	Lend    []Loan
 	Links   map[string]string // symbolic links to their targets, each made only where nothing else is shown
+	// Copy shows nothing by itself. It names read-only files whose later changes need not be seen.
+	Copy []string
 }
 
 // Replacement puts Source where Path is. If Path lies in a writable folder, the
@@ -65,16 +67,17 @@ func (m mount) args(path string) []string {
 type Layout struct {
 	mounts  map[string]mount
 	lent    map[string]bool
+	copy    map[string]bool
 	covered map[string]fs.FileInfo
 }
 
 // Arrange works out the mounts for a plan, and clears their mount points in
 // replaced folders.
 func Arrange(p Plan) (*Layout, error) {
-	l := &Layout{mounts: map[string]mount{"/": hiddenDir}, lent: map[string]bool{}}
-	links, writes := map[string]string{}, resolve(p.Write)
+	l := &Layout{mounts: map[string]mount{"/": hiddenDir}, lent: map[string]bool{}, copy: map[string]bool{}}
+	follower, links, writes := Follower{}, map[string]string{}, resolve(p.Write)
 	reach := func(path string) string {
-		found, passed := Follow(path)
+		found, passed := follower.Follow(path)
 		for name := range passed {
 			if WithinAny(writes, name) {
 				return ""
@@ -109,7 +112,7 @@ func Arrange(p Plan) (*Layout, error) {
 		rules[path] = l.hide
 	}
 	for _, r := range p.Replace {
-		found, passed := Follow(r.Path)
+		found, passed := follower.Follow(r.Path)
 		maps.Copy(links, passed)
 		rules[found] = func(path string) { l.replace(path, r) }
 	}
@@ -127,6 +130,10 @@ func Arrange(p Plan) (*Layout, error) {
 		if !l.shows(name) && !slices.ContainsFunc(l.paths(), func(path string) bool { return Within(name, path) }) {
 			l.mounts[name] = mount{flag: link, source: target}
 		}
+	}
+	for _, path := range p.Copy {
+		found, _ := follower.Follow(path)
+		l.copy[found] = true
 	}
 	l.noteCovered()
 	return l, errors.Join(err, l.pin())

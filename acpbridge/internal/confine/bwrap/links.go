@@ -1,10 +1,12 @@
 package bwrap
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 )
 
 // maxLinks is where Linux gives up on a path too.
@@ -12,7 +14,14 @@ const maxLinks = 40
 
 // Follow returns where an absolute path leads, or "" if to nothing, and the symbolic
 // links on the way with their targets.
-func Follow(path string) (found string, links map[string]string) {
+func Follow(path string) (found string, links map[string]string) { return Follower{}.Follow(path) }
+
+// Follower follows many paths, and looks at each name on their way only once. It sees no
+// later change, so it serves for one plan. It holds each name's target, or "" for no link.
+type Follower map[string]string
+
+// Follow is as the function [Follow].
+func (f Follower) Follow(path string) (found string, links map[string]string) {
 	if !filepath.IsAbs(path) {
 		return "", nil
 	}
@@ -21,16 +30,20 @@ func Follow(path string) (found string, links map[string]string) {
 		var name string
 		name, rest, _ = strings.Cut(rest, "/")
 		next := filepath.Join(found, name)
-		info, err := os.Lstat(next)
-		if err != nil {
-			return "", nil
+		target, known := f[next]
+		if !known {
+			var err error
+			// EINVAL says that the name exists, and is no link.
+			if target, err = os.Readlink(next); err != nil && !errors.Is(err, syscall.EINVAL) {
+				return "", nil
+			}
+			f[next] = target
 		}
-		if info.Mode().Type() != os.ModeSymlink {
+		if target == "" {
 			found = next
 			continue
 		}
-		target, err := os.Readlink(next)
-		if followed++; err != nil || followed > maxLinks {
+		if followed++; followed > maxLinks {
 			return "", nil
 		}
 		if links[next], rest = target, target+"/"+rest; filepath.IsAbs(target) {
