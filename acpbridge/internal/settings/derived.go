@@ -56,7 +56,7 @@ func (c *Config) Secrets() []string {
 func (c *Config) Launch() launch.Config {
 	own := []string{string(c.LogDir), c.Env.File(), string(c.KeyFile)}
 	return launch.Config{
-		Profile: c.Profile(), Command: c.Command, PassEnv: c.PassEnv, Environ: c.Env.Environ(),
+		Profile: c.Profile(), Command: c.Command, PassEnv: c.PassEnv, Environ: c.Env.Environ(), Cwd: string(c.Cwd),
 		Confine: c.Confine, Read: c.ConfineRead, Write: c.ConfineWrite, Hide: c.ConfineHide, Network: c.Network, Shared: c.shared(),
 		Limits:   limits.Config{MemoryBytes: int64(c.MaxMemoryBytes), Processes: int64(c.MaxProcesses), DiskBytes: int64(c.MaxDiskBytes)},
 		StateDir: string(c.StateDir), Own: slices.DeleteFunc(own, func(path string) bool { return path == "" }),

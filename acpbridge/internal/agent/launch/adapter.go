@@ -33,7 +33,11 @@ func FindAdapter(ctx context.Context, cfg Config) ([]string, error) {
 	default:
 		return nil, errors.New("ACP_AGENT is custom, so set ACP_COMMAND to the command that starts the agent")
 	}
-	return argv, checkNode(ctx, argv[0], p.Node, env.allowed(cfg.PassEnv))
+	outside := cfg.outsideEnv()
+	if env.lookPath("node") != outside.lookPath("node") {
+		return argv, nil // an agent may have written it, so it runs only in the sandbox
+	}
+	return argv, checkNode(ctx, argv[0], p.Node, outside.allowed(cfg.PassEnv))
 }
 
 // checkNode catches a missing or old Node.js, which would otherwise show up as a

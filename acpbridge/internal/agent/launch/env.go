@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/ambassy/ambassy/shared/sandbox"
 )
 
 var (
@@ -50,6 +52,25 @@ func parseEnviron(environ []string) environment {
 	}
 	dirs := filepath.SplitList(cmp.Or(env["PATH"], "/usr/local/bin:/usr/bin:/bin"))
 	env["PATH"] = strings.Join(slices.DeleteFunc(dirs, func(dir string) bool { return !filepath.IsAbs(dir) }), ":")
+	return env
+}
+
+// outsideEnv is the environment for programs that run outside the sandbox. Its PATH has
+// no folder that a confined agent can write, such as a virtual environment in ACP_CWD.
+func (c Config) outsideEnv() environment {
+	env, writable := parseEnviron(c.Environ), append([]string{c.Cwd}, c.Write...)
+	if c.Confine == Off {
+		return env
+	}
+	env["PATH"] = strings.Join(slices.DeleteFunc(filepath.SplitList(env["PATH"]), func(dir string) bool {
+		// The folders above it count too, since the agent could make one of them a link.
+		for ; dir != "/"; dir = filepath.Dir(dir) {
+			if slices.ContainsFunc(writable, func(folder string) bool { return sandbox.Contains(folder, dir) }) {
+				return true
+			}
+		}
+		return false
+	}), ":")
 	return env
 }
 

@@ -95,8 +95,8 @@ func (s *Sandbox) addGitIdentity(ctx context.Context, plan *bwrap.Plan, source d
 	defer cancel()
 	for _, file := range slices.DeleteFunc(l.gitConfigs(), func(file string) bool { return !present(file) }) {
 		// In the project's folder, since includeIf may choose a name by that. This command runs nothing that it finds there.
-		cmd := exec.CommandContext(ctx, "git", "config", "--file", file, "--includes", "-z", "--get-regexp", `^user\.(name|email)$`)
-		cmd.Dir, cmd.Env = cmp.Or(source.Path, "/"), l.env.allowed(nil).list()
+		cmd := exec.CommandContext(ctx, l.outside.lookPath("git"), "config", "--file", file, "--includes", "-z", "--get-regexp", `^user\.(name|email)$`)
+		cmd.Dir, cmd.Env = cmp.Or(source.Path, "/"), l.outside.allowed(nil).list()
 		out, _ := cmd.Output() // it fails if there is no name, or no git
 		for record := range strings.SplitSeq(string(out), "\x00") {
 			key, value, _ := strings.Cut(record, "\n")

@@ -36,6 +36,7 @@ type Config struct {
 	Hide    []string     // ACP_CONFINE_HIDE
 	Network egress.Hosts // ACP_NETWORK
 	Limits  limits.Config
+	Cwd     string // ACP_CWD
 
 	// Shared says how others than the operator can use the bridge. It is empty if none can.
 	Shared string
@@ -46,10 +47,11 @@ type Config struct {
 
 // Launcher prepares the start of one agent's adapters. It is safe for concurrent use.
 type Launcher struct {
-	cfg  Config
-	env  environment
-	argv []string
-	lent lentTokens
+	cfg     Config
+	env     environment
+	outside environment // for what the bridge runs itself
+	argv    []string
+	lent    lentTokens
 
 	bwrap    string // the program
 	seatbelt bool   // which takes its place on macOS
@@ -62,11 +64,11 @@ type Launcher struct {
 // New makes the launcher of the adapter that [FindAdapter] found. Each of its errors is
 // one line that says what to do. Whether the sandbox works is for [Launcher.Prove] to say.
 func New(cfg Config, argv []string) (*Launcher, error) {
-	l := &Launcher{cfg: cfg, env: parseEnviron(cfg.Environ), argv: argv}
+	l := &Launcher{cfg: cfg, env: parseEnviron(cfg.Environ), outside: cfg.outsideEnv(), argv: argv}
 	if !l.Confined() {
 		return l, nil
 	}
-	l.bwrap, l.seatbelt = l.env.lookPath("bwrap"), runtime.GOOS == "darwin"
+	l.bwrap, l.seatbelt = l.outside.lookPath("bwrap"), runtime.GOOS == "darwin"
 	l.limiter = limits.New(cfg.Limits)
 	for setting, paths := range map[string][]string{"ACP_CONFINE_READ": cfg.Read, "ACP_CONFINE_WRITE": cfg.Write} {
 		for _, path := range paths {
@@ -106,7 +108,7 @@ func (l *Launcher) WhyUnconfined() string {
 
 // host is what the profile is told, apart from a conversation's folders.
 func (l *Launcher) host(model string) profile.Host {
-	host := profile.Host{Env: l.env, Home: l.env["HOME"], Model: model, Confined: l.Confined(), PassEnv: l.cfg.PassEnv}
+	host := profile.Host{Env: l.outside, Home: l.env["HOME"], Model: model, Confined: l.Confined(), PassEnv: l.cfg.PassEnv}
 	host.Seatbelt = l.seatbelt
 	host.ModelOnly = l.sealed() && l.cfg.Network.String() == ""
 	if present(filepath.Join(l.loginDir(), loginMark)) {

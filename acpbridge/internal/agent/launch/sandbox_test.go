@@ -230,3 +230,24 @@ func TestBadConfinementLists(t *testing.T) {
 	_, err = w.prepare(domain.Scratch, w.at("state/work"), "state/private")
 	w.wantError(err, "ACP_CONFINE_HIDE")
 }
+
+// An activated virtual environment puts a folder of the project first on PATH.
+func TestTheBridgeRunsNoProgramThatAnAgentCouldHaveLeftOnPATH(t *testing.T) {
+	w := confinedWorld(t, "claude")
+	for _, name := range []string{"git", "bwrap", "node"} {
+		w.put("repo/.venv/bin/"+name, "#!/bin/sh\necho "+name+" >> "+w.at("ran")+"\necho v99.0.0\n")
+	}
+	w.put("bin/adapter", "#!/usr/bin/env node\n")
+	w.put("home/.gitconfig", "[user]\nname = Operator\n")
+	t.Setenv("PATH", w.at("repo/.venv/bin")+":"+os.Getenv("PATH"))
+	w.Environ = append(w.Environ, "PATH="+os.Getenv("PATH"))
+	w.Command, w.Cwd = []string{w.at("bin/adapter")}, w.at("repo")
+	box, err := w.prepare(domain.Shared, w.at("repo"), "state/private")
+	if err == nil {
+		w.try(box, w.at("repo"), map[string]bool{`grep Operator "$GIT_CONFIG_SYSTEM" && command -v git | grep .venv`: true})
+		err = box.Close()
+	}
+	if ran := w.get("ran"); ran != "" || err != nil {
+		t.Errorf("the bridge ran %q; %v", ran, err)
+	}
+}
