@@ -84,3 +84,18 @@ func TestClearingUpOpensNothingThatTookTheExcludeFilesPlace(t *testing.T) {
 		t.Errorf("%q became %q", listed, w.get("home/victim"))
 	}
 }
+
+// Linux keeps a mount point from being deleted only for the processes that have that mount.
+func TestOnlyAnAgentThatNeedsOneCanMakeASandboxInWhichNothingIsProtected(t *testing.T) {
+	const nested = "exec 9<. && bwrap --unshare-user --ro-bind /usr /usr --ro-bind-try /lib /lib --ro-bind-try /lib64 /lib64 --ro-bind-try /bin /bin --bind /proc /proc "
+	for agent, nests := range map[string]bool{"claude": false, "gemini": false, "opencode": false, "codex": true} {
+		t.Run(agent, func(t *testing.T) {
+			w := confinedWorld(t, agent)
+			w.put("repo/.git/config", "")
+			w.try(w.sandbox(domain.Shared, w.at("repo"), "state/private"), w.at("repo"), map[string]bool{
+				"unshare --user true": nests,
+				nested + "rm /proc/self/fd/9/.git/config && echo x > .git/config": nests,
+			})
+		})
+	}
+}

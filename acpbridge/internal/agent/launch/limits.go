@@ -17,7 +17,7 @@ func (l *Launcher) startFiltered(ctx context.Context, cfg keeper.SandboxConfig) 
 	if l.seatbelt {
 		return keeper.StartSandbox(ctx, cfg)
 	}
-	filter, err := limits.Filter()
+	filter, err := limits.Filter(l.cfg.Profile.OwnSandbox)
 	if err != nil {
 		return nil, err
 	}

@@ -38,6 +38,8 @@ type Profile struct {
 	Trail time.Duration
 	// CancelLeavesCommands says that session/cancel does not stop a running command.
 	CancelLeavesCommands bool
+	// OwnSandbox says that the agent may need to make a sandbox inside the bridge's.
+	OwnSandbox bool
 	// LoginAdvice tells an operator what to do after a login failure.
 	LoginAdvice string
 
@@ -65,6 +67,7 @@ var custom = Profile{
 	Name:          Custom,
 	Title:         "a custom ACP agent",
 	ModelByOption: true,
+	OwnSandbox:    true,
 	Files:         true,
 	LoginAdvice:   "Log the agent in with its own command, or name its key's variable in ACP_PASS_ENV. Name its model's host in ACP_NETWORK.",
 }

@@ -11,7 +11,7 @@ import (
 )
 
 // refusedCalls reach what no namespace divides, or much of the kernel that no build needs.
-// Namespaces and mounts stay for Codex's own sandbox, and ptrace for debuggers.
+// ptrace stays for debuggers.
 var refusedCalls = []uint32{
 	unix.SYS_ADD_KEY, unix.SYS_REQUEST_KEY, unix.SYS_KEYCTL,
 	unix.SYS_BPF, unix.SYS_PERF_EVENT_OPEN, unix.SYS_USERFAULTFD,
@@ -21,12 +21,13 @@ var refusedCalls = []uint32{
 }
 
 // Filter returns the system call filter, in the form that bubblewrap's --seccomp reads.
-func Filter() ([]byte, error) {
+// Only with nesting can a process make a user namespace, and so a sandbox of its own.
+func Filter(nesting bool) ([]byte, error) {
 	abi, known := map[string]uint32{"amd64": unix.AUDIT_ARCH_X86_64, "arm64": unix.AUDIT_ARCH_AARCH64}[runtime.GOARCH]
 	if !known {
 		return nil, fmt.Errorf("there is no system call filter for %s", runtime.GOARCH)
 	}
-	raw, err := bpf.Assemble(program(abi))
+	raw, err := bpf.Assemble(program(abi, nesting))
 	if err != nil {
 		return nil, err
 	}
@@ -35,7 +36,7 @@ func Filter() ([]byte, error) {
 
 // program is written by hand because go-seccomp-bpf lets a foreign ABI pass, and compares
 // all 64 bits of an argument of which the kernel reads 32.
-func program(abi uint32) []bpf.Instruction {
+func program(abi uint32, nesting bool) []bpf.Instruction {
 	// Offsets in struct seccomp_data. On both processors an argument's low half comes first.
 	const number, arch, firstArgument, secondArgument = 0, 4, 16, 24
 	const x32 = 1 << 30 // marks the numbers of an ABI that goes by amd64's name
@@ -52,6 +53,16 @@ func program(abi uint32) []bpf.Instruction {
 		}
 		return slices.Concat(c, code{bpf.Jump{Skip: uint32(len(body))}}, body)
 	}
+	// In a mount namespace of its own, a process can delete a file that is protected by a mount in this one.
+	var namespaces code
+	if !nesting {
+		namespaces = slices.Concat(
+			when(bpf.JumpEqual, []uint32{unix.SYS_CLONE3}, fail(unix.ENOSYS)), // a filter cannot read its flags
+			when(bpf.JumpEqual, []uint32{unix.SYS_CLONE, unix.SYS_UNSHARE},
+				load(firstArgument),
+				when(bpf.JumpBitsSet, []uint32{unix.CLONE_NEWUSER}, fail(unix.EPERM)),
+				allow))
+	}
 	return slices.Concat(
 		load(arch),
 		when(bpf.JumpNotEqual, []uint32{abi}, answer(unix.SECCOMP_RET_KILL_PROCESS)),
@@ -59,6 +70,7 @@ func program(abi uint32) []bpf.Instruction {
 		// As on a kernel that lacks them, for which programs have a fallback.
 		when(bpf.JumpGreaterOrEqual, []uint32{x32}, fail(unix.ENOSYS)),
 		when(bpf.JumpEqual, refusedCalls, fail(unix.ENOSYS)),
+		namespaces,
 		// The families that a network namespace holds in. With vsock one could reach the hypervisor.
 		when(bpf.JumpEqual, []uint32{unix.SYS_SOCKET, unix.SYS_SOCKETPAIR},
 			load(firstArgument),

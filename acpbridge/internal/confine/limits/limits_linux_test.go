@@ -67,7 +67,7 @@ func TestWhatTheKernelKilledIsKnownAfterTheClose(t *testing.T) {
 // e2e/limits has the kernel run the filter. These are the cases that a Go program cannot well make there.
 func TestTheFilterKnowsOneABI(t *testing.T) {
 	const native, allow, errno = unix.AUDIT_ARCH_X86_64, unix.SECCOMP_RET_ALLOW, unix.SECCOMP_RET_ERRNO
-	vm, err := bpf.NewVM(program(native))
+	vm, err := bpf.NewVM(program(native, true))
 	must(t, err)
 	for name, c := range map[string]struct{ abi, number, first, second, want uint32 }{
 		"a plain call":     {native, unix.SYS_READ, 0, 0, allow},

@@ -11,4 +11,4 @@ func tmpfsBytes([]string) int64 { return 0 }
 func inMemory(string) bool { return false }
 
 // Filter is for Linux.
-func Filter() ([]byte, error) { return nil, errors.ErrUnsupported }
+func Filter(bool) ([]byte, error) { return nil, errors.ErrUnsupported }
