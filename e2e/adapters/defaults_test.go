@@ -85,3 +85,18 @@ func ripgrepFolder(t *testing.T) string {
 	}
 	return found[0]
 }
+
+// A cap refuses a model that the price table lacks.
+func TestACapHoldsTheModelThatEachAgentChooses(t *testing.T) {
+	each(t, all(), func(t *testing.T, s *setup) {
+		task := s.start(harness.Env{
+			"ACP_MAX_COST_USD": "5", "GEMINI_MODEL": "",
+			"OPENCODE_CONFIG_CONTENT": `{"provider":{"anthropic":{"options":{"baseURL":"` + s.modelURL + `/v1"}}}}`,
+		}).Send(s.script(model.Say("Done.")))
+		if s.agent == codex { // as docs/operate/spend.md says
+			task.Want(a2a.TaskStateFailed, "gpt-6.2-sol", "ACP_MODEL")
+		} else {
+			task.Want(a2a.TaskStateCompleted)
+		}
+	})
+}
