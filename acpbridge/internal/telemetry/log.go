@@ -25,11 +25,12 @@ type record struct {
 	callsLog, workLog *zerolog.Logger
 }
 
-func (r record) call() *zerolog.Event    { return r.withIDs(r.callsLog.Info()) }
-func (r record) trouble() *zerolog.Event { return r.withIDs(r.callsLog.Warn()) }
-func (r record) work() *zerolog.Event    { return r.withIDs(r.workLog.Info()) }
+func (r record) call() *zerolog.Event    { return r.withIDs(r.callsLog.Info) }
+func (r record) trouble() *zerolog.Event { return r.withIDs(r.callsLog.Warn) }
+func (r record) work() *zerolog.Event    { return r.withIDs(r.workLog.Info) }
 
-func (r record) withIDs(line *zerolog.Event) *zerolog.Event {
+func (r record) withIDs(begin func() *zerolog.Event) *zerolog.Event {
+	line := begin()
 	for _, field := range [...][2]string{{"caller", r.ids.Caller}, {"contextId", r.ids.ContextID}, {"taskId", r.ids.TaskID}, {"sessionId", r.ids.SessionID}} {
 		if field[1] != "" {
 			line = line.Str(field[0], safetext.Shorten(field[1], maxIDBytes))
