@@ -38,7 +38,8 @@ type Profile struct {
 	Trail time.Duration
 	// CancelLeavesCommands says that session/cancel does not stop a running command.
 	CancelLeavesCommands bool
-	// OwnSandbox says that the agent may need to make a sandbox inside the bridge's.
+	// OwnSandbox says that the agent may need to make a sandbox inside the bridge's. Codex
+	// does: with use_legacy_landlock, which needs no namespace, it refuses every command.
 	OwnSandbox bool
 	// LoginAdvice tells an operator what to do after a login failure.
 	LoginAdvice string
