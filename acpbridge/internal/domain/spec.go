@@ -6,11 +6,20 @@ import "reflect"
 // layers below take these facts from it and never from the settings.
 type Spec struct {
 	Agent  string `json:"agent"`
-	Model  string `json:"model"` // "" for the agent's own choice
+	Model  string `json:"model"` // the operator's; "" for the agent's own choice
 	Source Source `json:"source"`
 	Rights Rights `json:"rights,omitzero"` // zero until the first turn of a conversation from schema 1
 	// Hosts, as name:port, are those that the operator has allowed for this conversation alone.
-	Hosts []string `json:"hosts,omitempty"`
+	Hosts   []string `json:"hosts,omitempty"`
+	Choices Choices  `json:"choices,omitzero"`
+}
+
+// Choices are the caller's options that any turn may change. Each stays until one does.
+type Choices struct {
+	Model      string  `json:"model,omitempty"` // in place of the spec's
+	Effort     string  `json:"effort,omitempty"`
+	ReadOnly   bool    `json:"readOnly,omitempty"`
+	MaxCostUSD float64 `json:"maxCostUsd,omitempty"` // for each task; 0 for the operator's cap alone
 }
 
 // Under returns the spec with which a stored conversation goes on, given the one

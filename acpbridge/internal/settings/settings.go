@@ -30,6 +30,7 @@ type Config struct {
 
 	Cwd          config.Path  `envconfig:"ACP_CWD" section:"where the agent works" desc:"An existing folder that all conversations share. Unset, each gets a new workspace."`
 	Repo         config.Path  `envconfig:"ACP_REPO" desc:"Git repository of which each conversation gets its own clone. The work comes back as a patch. Not with ACP_CWD."`
+	Repos        config.Paths `envconfig:"ACP_REPOS" desc:"Folders whose repositories a caller may name in the option repo. Every caller can then read them, uncommitted work included."`
 	Confine      string       `envconfig:"ACP_CONFINE" default:"auto" oneof:"auto,require,off" desc:"Whether the agent runs in a sandbox. Unless this is off it does, and the bridge does not start where the sandbox does not work."`
 	ConfineRead  config.Paths `envconfig:"ACP_CONFINE_READ" desc:"Further paths that a confined agent may read."`
 	ConfineWrite config.Paths `envconfig:"ACP_CONFINE_WRITE" desc:"Further paths that a confined agent may write."`
@@ -90,6 +91,11 @@ func (c *Config) Check() error {
 		}
 		if info, err := os.Stat(place.path); err != nil || !info.IsDir() {
 			fault(place.setting, "must name a folder that exists, and %s is none", place.path)
+		}
+	}
+	for _, folder := range c.Repos {
+		if info, err := os.Stat(folder); err != nil || !info.IsDir() {
+			fault("ACP_REPOS", "must name folders that exist, separated by commas, and %s is none", folder)
 		}
 	}
 	if c.Cwd != "" && c.Repo != "" {
