@@ -2,12 +2,10 @@ package cli
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"regexp"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
@@ -29,6 +27,7 @@ type printer struct {
 	midLine bool           // standard output does not end in a line feed
 	named   bool           // the ids have been shown
 	status  string         // the last one shown
+	noted   string         // the last note shown
 	failure error          // of a write to standard output
 }
 
@@ -45,6 +44,7 @@ func (sh *shell) newPrinter() *printer {
 
 func (p *printer) watch(update relay.Update) {
 	p.name(update.IDs)
+	p.note(update.Note)
 	if update.Artifact != nil {
 		p.stream(update.Artifact, update.Append)
 	}
@@ -59,6 +59,14 @@ func (p *printer) name(ids result.IDs) {
 	if !p.named && ids.TaskID != "" && ids.ContextID != "" {
 		p.named = true
 		p.narrate(fmt.Sprintf("agent %s, task %s, context %s", ids.Agent, ids.TaskID, ids.ContextID))
+	}
+}
+
+// note shows the relay's note once, though it comes both early and with the report.
+func (p *printer) note(note string) {
+	if rest := strings.TrimSpace(strings.Replace(note, p.noted, "", 1)); rest != "" {
+		p.noted = note
+		p.narrate(inShellWords.Replace(rest))
 	}
 }
 
@@ -188,9 +196,7 @@ func (p *printer) summarize(report *result.Report) {
 	if report.Error != "" {
 		p.narrate(p.rt.Name + ": " + inShellWords.Replace(report.Error))
 	}
-	if report.Note != "" {
-		p.narrate(inShellWords.Replace(report.Note))
-	}
+	p.note(report.Note)
 	command := p.rt.Name + " %s"
 	if report.Agent != upstream.DefaultAlias {
 		command += " --agent " + quoteArgument(report.Agent)
@@ -222,28 +228,4 @@ func quoteArgument(text string) string {
 		return text
 	}
 	return shellQuote(safetext.Line(text))
-}
-
-func (sh *shell) printListing(listing *result.Listing) error {
-	if listing.Error != "" {
-		*sh.exit = exitFailed
-	}
-	switch {
-	case sh.json:
-		return sh.printJSON(listing)
-	case listing.Error != "":
-		return errors.New(safetext.Line(listing.Error))
-	case listing.Note != "":
-		sh.rt.Narrate("%s", safetext.Line(listing.Note))
-	case len(listing.Tasks) == 0:
-		sh.rt.Narrate("no agent lists any task")
-		return nil
-	}
-	table := tabwriter.NewWriter(sh.rt.Stdout, 0, 0, 2, ' ', 0)
-	_, _ = fmt.Fprintln(table, "AGENT\tTASK\tCONTEXT\tSTATE\tUPDATED")
-	for _, task := range listing.Tasks {
-		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", task.Agent,
-			safetext.Line(string(task.TaskID)), safetext.Line(task.ContextID), stateWords(task.State), task.Updated)
-	}
-	return table.Flush()
 }

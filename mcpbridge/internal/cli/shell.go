@@ -95,23 +95,29 @@ func (sh *shell) taskCommand() *cobra.Command {
 	var (
 		requestID string
 		wait      waitFlag
+		list      relay.ListQuery
 	)
 	cmd := &cobra.Command{
 		Use:     "task [ID]",
 		Short:   "Read a task or wait for it; with no ID, list recent tasks",
 		Long:    "Read a task or wait for it; with no ID, list recent tasks. Stopping this\ncommand never cancels the task.\n\n" + exitHelp,
-		Example: "  mcpbridge task ID --wait 10m\n  mcpbridge task ID --artifact changes.patch | git apply",
+		Example: "  mcpbridge task --context ID\n  mcpbridge task ID --wait 10m\n  mcpbridge task ID --artifact changes.patch | git apply",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: sh.withRelay(func(ctx context.Context, r *relay.Relay, args []string) error {
 			call := relay.Call{IDs: result.IDs{Agent: sh.agent, RequestID: requestID}, Wait: time.Duration(wait)}
 			switch {
+			case (len(args) == 1 || requestID != "") && (list.ContextID != "" || list.Limit != relay.ListLength):
+				return service.Usagef("--context and --limit are for the list, so leave the task's ID out")
 			case len(args) == 1 && args[0] != "":
 				call.TaskID = a2a.TaskID(args[0])
 			case requestID != "":
 			case len(args) == 1 || sh.artifact != "" || wait != 0:
 				return service.Usagef("name a task, by its ID or with --request-id")
+			case list.Limit < 1:
+				return service.Usagef("--limit must be at least 1")
 			default:
-				return sh.printListing(r.List(ctx, sh.agent, 0))
+				list.Agent = sh.agent
+				return sh.printListing(r.List(ctx, list))
 			}
 			out := sh.newPrinter()
 			call.Watch = out.watch
@@ -120,6 +126,8 @@ func (sh *shell) taskCommand() *cobra.Command {
 	}
 	sh.taskFlags(cmd)
 	cmd.Flags().StringVar(&requestID, "request-id", "", "find the task by the `id` that was given to ask")
+	cmd.Flags().StringVarP(&list.ContextID, "context", "c", "", "list only the tasks of the conversation with this `id`")
+	cmd.Flags().IntVarP(&list.Limit, "limit", "n", relay.ListLength, "list at most this `number` of tasks")
 	cmd.Flags().Var(&wait, "wait", "wait this long for the task to end: 90s, 10m or forever")
 	return cmd
 }

@@ -16,8 +16,6 @@ import (
 	"github.com/ambassy/ambassy/mcpbridge/internal/result"
 	"github.com/ambassy/ambassy/mcpbridge/internal/state"
 	"github.com/ambassy/ambassy/mcpbridge/internal/upstream"
-	"github.com/ambassy/ambassy/shared/parts"
-	"github.com/ambassy/ambassy/shared/safetext"
 )
 
 const (
@@ -54,7 +52,7 @@ func (r *Relay) Ask(caller context.Context, call Call, content []*a2a.Part) (rep
 		return result.Failure(call.IDs, err)
 	}
 	call.Agent = agent.Alias
-	record := state.Record{Asked: safetext.Shorten(parts.TextOf(content), 80)}
+	record := state.Record{Asked: startOf(content)}
 	if call.RequestID != "" {
 		record.Digest = digest(call.IDs, content) // of what the caller gave, which a restart does not change
 	}
@@ -102,6 +100,9 @@ func (r *Relay) send(ctx context.Context, agent *upstream.Agent, request *state.
 	if refusal != nil {
 		r.Requests.Withdraw(request)
 		return refusal
+	}
+	if call.TaskID == "" && call.ContextID != "" && r.isNewContext(ctx, agent, call.ContextID) {
+		view.note = noteNewContext
 	}
 	message := a2a.NewMessage(a2a.MessageRoleUser, content...)
 	message.TaskID, message.ContextID = call.TaskID, view.summary().ContextID

@@ -147,7 +147,7 @@ func TestServerThatNeverAnswers(t *testing.T) {
 			return r.Ask(ctx, relay.Call{IDs: id, Wait: relay.Forever}, content).Error
 		},
 		"task":   func(ctx context.Context, r *relay.Relay) string { return r.Task(ctx, relay.Call{IDs: id}).Error },
-		"list":   func(ctx context.Context, r *relay.Relay) string { return r.List(ctx, "", 0).Error },
+		"list":   func(ctx context.Context, r *relay.Relay) string { return r.List(ctx, relay.ListQuery{}).Error },
 		"cancel": func(ctx context.Context, r *relay.Relay) string { return r.Cancel(ctx, id).Error },
 		"card":   func(ctx context.Context, r *relay.Relay) string { return r.Card(ctx, "").Error },
 	}

@@ -3,120 +3,147 @@ package relay
 import (
 	"cmp"
 	"context"
+	"encoding/base64"
 	"encoding/json"
-	"fmt"
+	"errors"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
-	"github.com/a2aproject/a2a-go/v2/a2a"
-
 	"github.com/ambassy/ambassy/mcpbridge/internal/result"
-	"github.com/ambassy/ambassy/mcpbridge/internal/state"
 	"github.com/ambassy/ambassy/mcpbridge/internal/upstream"
-	"github.com/ambassy/ambassy/shared/safetext"
 )
 
-const listLength = 20
+const (
+	// ListLength is how many tasks a listing holds, unless its query says otherwise.
+	ListLength = 20
+	// listCursorPrefix tells a listing's cursor from a result's.
+	listCursorPrefix = "list."
+	// listOverhead is what a listing's keys and advice cost.
+	listOverhead = 200
+)
 
-// List returns the recent tasks of one agent, or of all. It merges what the
-// agents list with what this bridge sent, since A2A 0.3 has no list and an agent
-// that is down has none either. A wait other than 0 bounds the call.
-func (r *Relay) List(ctx context.Context, alias string, wait time.Duration) *result.Listing {
+var errBadListCursor = errors.New("that cursor is not one that a list gave; pass nextCursor exactly, or leave it out to list from the start")
+
+// ListQuery selects tasks. Its zero value is the latest tasks of all agents.
+type ListQuery struct {
+	Agent, ContextID string
+	// Cursor is a listing's NextCursor. It stands for the two above.
+	Cursor string
+	Limit  int
+	Wait   time.Duration // other than 0, it bounds the call
+}
+
+// IsListCursor reports whether a cursor is for List, and not for Page.
+func IsListCursor(cursor string) bool { return strings.HasPrefix(cursor, listCursorPrefix) }
+
+// A listCursor holds all that the next page needs, so it outlives the bridge.
+type listCursor struct {
+	ContextID string              `json:"c,omitempty"`
+	Agents    map[string]position `json:"a"` // only those that have more
+}
+
+func (c listCursor) String() string {
+	encoded, _ := json.Marshal(c) // it has only strings
+	return listCursorPrefix + base64.RawURLEncoding.EncodeToString(encoded)
+}
+
+func parseListCursor(text string) (c listCursor, err error) {
+	encoded, err := base64.RawURLEncoding.DecodeString(strings.TrimPrefix(text, listCursorPrefix))
+	if err != nil || json.Unmarshal(encoded, &c) != nil || len(c.Agents) == 0 {
+		return c, errBadListCursor
+	}
+	return c, nil
+}
+
+// List returns a page of tasks, newest first, merged from the agents' lists.
+func (r *Relay) List(ctx context.Context, query ListQuery) *result.Listing {
 	started, listing := time.Now(), &result.Listing{Tasks: []result.Summary{}}
-	lists, err := forAgents(ctx, r, alias, wait, r.listAgent)
-	var (
-		all   []result.Summary
-		notes []string
-	)
-	for _, list := range lists {
-		all = append(all, list.Tasks...)
-		if list.Note != "" {
-			notes = append(notes, list.Note)
-		}
-	}
-	switch note := strings.Join(notes, " "); {
-	case err != nil:
+	if err := r.fill(ctx, listing, query); err != nil {
 		listing.Error = err.Error()
-	case len(all) == 0 && len(notes) == len(lists):
-		listing.Error = note
-	default:
-		listing.Note = note
 	}
-	slices.SortStableFunc(all, func(a, b result.Summary) int { return strings.Compare(b.Updated, a.Updated) })
-	room := r.MaxResultBytes - len(listing.Note) - 64
-	for _, summary := range all[:min(len(all), listLength)] {
-		encoded, _ := json.Marshal(summary)
-		if room -= len(encoded) + 1; room < 0 && len(listing.Tasks) > 0 {
-			break
-		}
-		listing.Tasks = append(listing.Tasks, summary)
-	}
-	logCall(withIDs(r.Log.Info(), result.IDs{Agent: alias}).Int("listed", len(listing.Tasks)), "mcp.task", started, listing.Error)
+	logCall(withIDs(r.Log.Info(), result.IDs{Agent: query.Agent}).Int("listed", len(listing.Tasks)), "mcp.task", started, listing.Error)
 	return listing
 }
 
-func (r *Relay) listAgent(ctx context.Context, agent *upstream.Agent) (list result.Listing) {
-	tasks, err := agent.List(ctx, listLength)
-	if err != nil && !upstream.Unsupported(err) {
-		list.Note = safetext.Shorten(fmt.Sprintf("Agent %s gave no list, so its states are the last ones seen: %v.", agent.Alias, err), 500)
-	}
-	tasks = slices.DeleteFunc(tasks, func(task *a2a.Task) bool { return task == nil })
-
-	list.Tasks = r.sentTo(agent)
-	var reading sync.WaitGroup
-	for i := range list.Tasks {
-		summary := &list.Tasks[i]
-		if at := slices.IndexFunc(tasks, func(task *a2a.Task) bool { return task.ID == summary.TaskID }); at >= 0 {
-			refresh(summary, tasks[at])
-			tasks = slices.Delete(tasks, at, at+1)
-		} else if list.Note == "" && summary.TaskID != "" && !summary.State.Terminal() {
-			reading.Go(func() {
-				if task, err := agent.Get(ctx, summary.TaskID); err == nil {
-					refresh(summary, task)
-				} else {
-					summary.Note = "could not be read; the state is the last one seen"
-				}
-			})
+func (r *Relay) fill(ctx context.Context, listing *result.Listing, query ListQuery) (err error) {
+	at, limit := listCursor{ContextID: query.ContextID}, cmp.Or(query.Limit, ListLength)
+	if query.Cursor != "" {
+		if at, err = parseListCursor(query.Cursor); err != nil {
+			return err
 		}
 	}
-	reading.Wait()
-
-	for _, task := range tasks {
-		summary := result.Summary{IDs: result.IDs{Agent: agent.Alias, TaskID: task.ID}}
-		refresh(&summary, task)
-		list.Tasks = append(list.Tasks, summary)
+	ctx, end, err := r.begin(ctx, query.Wait)
+	if err != nil {
+		return err
 	}
-	return list
-}
-
-// sentTo returns this bridge's latest requests to an agent, one for each task.
-func (r *Relay) sentTo(agent *upstream.Agent) (summaries []result.Summary) {
-	seen := map[a2a.TaskID]bool{}
-	records := r.Requests.Recent(func(record *state.Record) bool { return record.Agent == agent.Alias })
-	for _, record := range records[:min(len(records), listLength)] {
-		summary := result.Summary{IDs: record.IDs, State: record.State, Updated: timestamp(record.Time), Asked: record.Asked}
-		switch {
-		case record.Answer != "":
-			summary.Note = "answered with a direct message"
-		case record.TaskID == "":
-			summary.Note = "no task id has come; nobody knows whether it was accepted"
-		case seen[record.TaskID]:
-			continue
+	defer end()
+	lists, err := forAgents(ctx, r, query.Agent, query.Wait, func(ctx context.Context, agent *upstream.Agent) *agentList {
+		list := &agentList{relay: r, agent: agent, contextID: at.ContextID, pageSize: min(limit, largestPage)}
+		if from, hasMore := at.Agents[agent.Alias]; hasMore || at.Agents == nil {
+			list.load(ctx, from)
 		}
-		seen[record.TaskID] = true
-		summaries = append(summaries, summary)
+		return list
+	})
+	if err != nil {
+		return err
 	}
-	return summaries
+
+	for size := listOverhead; len(listing.Tasks) < limit; {
+		newest := newestOf(ctx, lists)
+		if newest == nil {
+			break
+		}
+		encoded, _ := json.Marshal(newest.tasks[0])
+		size += len(encoded) + 1
+		// The cursor is given twice, and may grow with this task's id.
+		tail := 2*len(cursorOf(lists)) + 3*len(keyOf(newest.tasks[0])) + len(troublesOf(lists))
+		if size+tail > r.MaxResultBytes && len(listing.Tasks) > 0 {
+			break
+		}
+		listing.Tasks = append(listing.Tasks, newest.take())
+	}
+	if len(listing.Tasks) == 0 && !slices.ContainsFunc(lists, func(list *agentList) bool { return list.trouble == "" }) {
+		return errors.New(troublesOf(lists))
+	}
+	listing.Note = troublesOf(lists)
+	listing.Continue(cursorOf(lists))
+	return nil
 }
 
-func refresh(summary *result.Summary, task *a2a.Task) {
-	summary.State, summary.ContextID = task.Status.State, cmp.Or(task.ContextID, summary.ContextID)
-	if task.Status.Timestamp != nil {
-		summary.Updated = max(summary.Updated, timestamp(*task.Status.Timestamp))
+// newestOf returns the list whose next task is the newest, or nil when all have ended.
+func newestOf(ctx context.Context, lists []*agentList) (newest *agentList) {
+	for _, list := range lists {
+		if len(list.tasks) == 0 && list.nextToken != "" {
+			list.load(ctx, position{Token: list.nextToken})
+		}
+		if len(list.tasks) > 0 && (newest == nil || list.tasks[0].Updated > newest.tasks[0].Updated) {
+			newest = list
+		}
 	}
+	return newest
 }
 
-// timestamp has a fixed width, so that it sorts as text.
-func timestamp(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") }
+// cursorOf is empty when all lists have ended.
+func cursorOf(lists []*agentList) string {
+	cursor := listCursor{Agents: map[string]position{}}
+	for _, list := range lists {
+		switch cursor.ContextID = list.contextID; {
+		case len(list.tasks) > 0:
+			cursor.Agents[list.agent.Alias] = list.at
+		case list.nextToken != "":
+			cursor.Agents[list.agent.Alias] = position{Token: list.nextToken}
+		}
+	}
+	if len(cursor.Agents) == 0 {
+		return ""
+	}
+	return cursor.String()
+}
+
+func troublesOf(lists []*agentList) (troubles string) {
+	for _, list := range lists {
+		troubles = strings.TrimSpace(troubles + " " + list.trouble)
+	}
+	return troubles
+}

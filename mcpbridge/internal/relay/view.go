@@ -18,6 +18,7 @@ type Update struct {
 	result.IDs
 	State  a2a.TaskState
 	Status string
+	Note   string // from the bridge; the report repeats it
 
 	Artifact *a2a.Artifact
 	Append   bool // Artifact extends what its id held, rather than replacing it
@@ -33,6 +34,7 @@ type view struct {
 	mu    sync.Mutex
 	watch Watch
 	ids   result.IDs
+	note  string // for a caller who gets a task; set before the first event
 
 	status a2a.TaskStatus
 	// question is the status that a reply answers. Until the agent moves on,
@@ -264,6 +266,9 @@ func contentSize(artifact *a2a.Artifact) (size int) {
 func (v *view) notify(update Update) {
 	if v.watch != nil {
 		update.IDs, update.State = v.ids, v.status.State
+		if !v.direct {
+			update.Note = v.note
+		}
 		v.watch(update)
 	}
 }
@@ -274,10 +279,10 @@ func (v *view) report(why error) *result.Report {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.watch = nil
-	report := &result.Report{IDs: v.ids, State: v.status.State, Status: v.status.Message, Artifacts: v.output.Artifacts()}
+	report := &result.Report{IDs: v.ids, State: v.status.State, Status: v.status.Message, Artifacts: v.output.Artifacts(), Note: v.note}
 	switch {
 	case v.direct:
-		report.Outcome = result.Message
+		report.Outcome, report.Note = result.Message, "" // such an agent lists no task, whatever it remembers
 	case report.State.Terminal():
 		report.Outcome = result.Task
 	case halted(report.State):

@@ -122,6 +122,17 @@ type Listing struct {
 	Tasks []Summary `json:"tasks"`
 	Error string    `json:"error,omitempty"`
 	Note  string    `json:"note,omitempty"`
+
+	More       bool   `json:"more,omitempty"`
+	Next       string `json:"next,omitempty"`
+	NextCursor string `json:"nextCursor,omitempty"`
+}
+
+// Continue says that older tasks follow at a cursor, unless that is empty.
+func (l *Listing) Continue(cursor string) {
+	if cursor != "" {
+		l.More, l.NextCursor, l.Next = true, cursor, toolCall{Cursor: cursor}.to("a2a_task")
+	}
 }
 
 // Failed is MCP's isError.

@@ -152,6 +152,11 @@ func (l *Listing) Text() string {
 		}
 		w.WriteString("- " + strings.Join(line, ", ") + "\n")
 	}
+	if l.More {
+		w.field("more", "There are older tasks. The next call lists them.")
+	}
+	w.field("next", l.Next)
+	w.field("nextCursor", l.NextCursor)
 	return w.text()
 }
 

@@ -56,11 +56,13 @@ func taskTool(agent mcp.ToolOption) mcp.Tool {
 	type output struct {
 		result.Result
 		Tasks []result.Summary `json:"tasks,omitempty" jsonschema:"Recent tasks, newest first, when no id was given."`
+		More  bool             `json:"more,omitempty" jsonschema:"There are older tasks than those listed."`
 	}
 	return tool[output]("a2a_task", "Read or wait for a task", taskDescription, agent,
 		mcp.WithReadOnlyHintAnnotation(true), mcp.WithDestructiveHintAnnotation(false), mcp.WithIdempotentHintAnnotation(true),
 		mcp.WithString("taskId", mcp.Description("The task to read.")),
 		mcp.WithString("requestId", mcp.Description("The requestId of the a2a_ask call that started it, if you have no taskId.")),
+		mcp.WithString("contextId", mcp.Description("With no taskId or requestId: list only the tasks of this conversation.")),
 		mcp.WithNumber("waitSeconds", mcp.Min(0), mcp.Description("Wait up to this long for the task to end or to need you. Default: 0, only read.")),
 		mcp.WithString("cursor", mcp.Description("The nextCursor of the page before.")))
 }

@@ -82,10 +82,10 @@ func (h *handlers) task(ctx context.Context, request mcp.CallToolRequest) struct
 	switch err := cmp.Or(decodeErr, waitErr); {
 	case err != nil:
 		return h.relay.FirstPage(result.Failure(args.IDs, err))
+	case relay.IsListCursor(args.Cursor), args.Cursor == "" && args.TaskID == "" && args.RequestID == "":
+		return h.relay.List(ctx, relay.ListQuery{Agent: args.Agent, ContextID: args.ContextID, Cursor: args.Cursor, Wait: wait})
 	case args.Cursor != "":
 		return h.relay.Page(ctx, args.IDs, args.Cursor)
-	case args.TaskID == "" && args.RequestID == "":
-		return h.relay.List(ctx, args.Agent, wait)
 	default:
 		return h.await(ctx, request, relay.Call{IDs: args.IDs, Wait: wait}, h.relay.Task)
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/a2aproject/a2a-go/v2/a2aclient"
 	"golang.org/x/sync/singleflight"
 )
 
@@ -30,6 +31,9 @@ type Agent struct {
 // agent that does not stream gives one, and is asked to do so without waiting.
 // Send has no timeout, since a late answer may hold the only task id.
 func (a *Agent) Send(ctx context.Context, message *a2a.Message, handle func(a2a.Event) bool) error {
+	if len(message.Extensions) > 0 {
+		ctx = a2aclient.AttachServiceParams(ctx, a2aclient.ServiceParams{a2a.SvcParamExtensions: message.Extensions})
+	}
 	return a.call(ctx, func(e *Endpoint) error {
 		request := &a2a.SendMessageRequest{Message: message}
 		if e.Card.Capabilities.Streaming {
@@ -86,18 +90,6 @@ func (a *Agent) Cancel(ctx context.Context, id a2a.TaskID) (*a2a.Task, error) {
 	return a.callForTask(ctx, id, func(ctx context.Context, e *Endpoint) (*a2a.Task, error) {
 		return e.client.CancelTask(ctx, &a2a.CancelTaskRequest{ID: id})
 	})
-}
-
-// List returns the agent's latest tasks, without their artifacts.
-func (a *Agent) List(ctx context.Context, limit int) (tasks []*a2a.Task, err error) {
-	err = a.callWithTimeout(ctx, func(ctx context.Context, e *Endpoint) error {
-		page, err := e.client.ListTasks(ctx, &a2a.ListTasksRequest{PageSize: limit, HistoryLength: new(0)})
-		if err == nil && page != nil {
-			tasks = page.Tasks
-		}
-		return err
-	})
-	return tasks, err
 }
 
 func (a *Agent) callForTask(ctx context.Context, id a2a.TaskID, request func(context.Context, *Endpoint) (*a2a.Task, error)) (task *a2a.Task, err error) {
