@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/ambassy/ambassy/shared/sandbox"
 )
@@ -17,9 +16,7 @@ import (
 var gitPaths = []string{".git", ".git/hooks", ".git/config"}
 
 // HookPaths lists where hook managers keep, in a work tree, what they make git run.
-func HookPaths() []string {
-	return []string{".githooks", ".husky", ".pre-commit-config.yaml", "lefthook.yml", ".lefthook.yml"}
-}
+func HookPaths() []string { return sandbox.HookPaths() }
 
 // checkInside fails unless every path of the request is inside the workspace. It
 // returns, for each, what resolve does.
@@ -61,7 +58,7 @@ func (r Rules) checkUnprotected(paths []string, resolved [][]string, recursive b
 func protected(path []string, names, targets [][]string, recursive bool) bool {
 	touches := func(path, entry []string) bool {
 		shared := min(len(path), len(entry))
-		return (recursive || shared == len(entry)) && slices.EqualFunc(path[:shared], entry[:shared], sameName)
+		return (recursive || shared == len(entry)) && slices.EqualFunc(path[:shared], entry[:shared], sandbox.SameName)
 	}
 	for _, name := range names {
 		for depth := range path {
@@ -118,16 +115,4 @@ func segments(path string) []string {
 		return nil
 	}
 	return strings.Split(path, "/")
-}
-
-// sameName compares names as the most lenient file system does: macOS folds
-// case, and HFS+ also skips invisible characters.
-func sameName(a, b string) bool {
-	visible := func(r rune) rune {
-		if unicode.Is(unicode.Cf, r) {
-			return -1
-		}
-		return r
-	}
-	return strings.EqualFold(strings.Map(visible, a), strings.Map(visible, b))
 }

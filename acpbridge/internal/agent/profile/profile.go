@@ -10,6 +10,8 @@ import (
 	"unicode"
 
 	"github.com/coder/acp-go-sdk"
+
+	"github.com/ambassy/ambassy/shared/sandbox"
 )
 
 // Custom names the profile of an agent that the bridge knows nothing about.
@@ -91,9 +93,7 @@ func loginAdvice(agent, key string) string {
 // ConfigPaths lists the files and folders, relative to a workspace, that can make
 // some agent run a command or stop asking. They are the same for every profile,
 // since what one agent writes the operator may later start another in.
-func ConfigPaths() []string {
-	return []string{".claude", ".mcp.json", ".codex", ".gemini", ".opencode", "opencode.json", "opencode.jsonc"}
-}
+func ConfigPaths() []string { return sandbox.AgentPaths() }
 
 // Outage reports whether an update says that the model failed, from an adapter
 // that then ends the turn as if it had answered.
