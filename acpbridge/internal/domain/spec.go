@@ -42,7 +42,12 @@ type Source struct {
 	Kind SourceKind `json:"kind"`
 	// Path is the repository of a Clone or the folder that is Shared, free of symlinks.
 	Path string `json:"path,omitempty"`
-	// Commit is where a Clone began. It is empty until the clone is made.
+	// WorkTree says that a Clone has the uncommitted work too. Without it, it is of Ref, or else of HEAD.
+	WorkTree bool   `json:"workTree,omitempty"`
+	Ref      string `json:"ref,omitempty"`
+	// Folder is the one in the repository that the caller named; "" for the top.
+	Folder string `json:"folder,omitempty"`
+	// Commit is where a Clone began. It is empty until the clone is made, and in a repository with no commit.
 	Commit string `json:"commit,omitempty"`
 }
 

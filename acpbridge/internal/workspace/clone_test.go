@@ -110,7 +110,7 @@ func TestAFailedCloneLeavesNoFolder(t *testing.T) {
 	repo := repository(t, "a", "a\n")
 	m := manager(t, config{Repo: repo})
 	must(t, os.RemoveAll(filepath.Join(repo, ".git", "objects")))
-	if _, err := m.Create(t.Context(), m.cfg.Source); err == nil || !strings.Contains(err.Error(), "git clone") {
+	if _, err := m.Create(t.Context(), m.cfg.Source); err == nil || !strings.Contains(err.Error(), "not a git repository") {
 		t.Errorf("Create = %v", err)
 	}
 	if names, _ := m.parent.Names(); len(names) != 0 {

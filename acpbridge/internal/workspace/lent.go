@@ -14,7 +14,6 @@ import (
 
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/acpbridge/internal/workspace/git"
-	"github.com/ambassy/ambassy/shared/sandbox"
 )
 
 // maxDependencies bounds a sandbox's mounts.
@@ -26,7 +25,16 @@ func (w *Workspace) Dependencies(ctx context.Context) []string {
 	if w.Source.Kind != domain.Clone {
 		return nil
 	}
-	folders, _ := git.Repository(w.Source.Path).IgnoredFolders(ctx, "node_modules", ".venv", "venv")
+	r, _, err := w.manager.repository(w.Source)
+	if err != nil {
+		return nil
+	}
+	view, err := r.View(ctx, w.home, git.Head{Branch: "refs/heads/none"})
+	if err != nil {
+		return nil
+	}
+	defer view.Close()
+	folders, _ := view.IgnoredFolders(ctx, "node_modules", ".venv", "venv")
 	// The topmost matter most.
 	slices.SortStableFunc(folders, func(a, b string) int { return strings.Count(a, "/") - strings.Count(b, "/") })
 	return folders[:min(len(folders), maxDependencies)]
@@ -34,12 +42,12 @@ func (w *Workspace) Dependencies(ctx context.Context) []string {
 
 // copyIncluded gives a new clone the ignored files that .worktreeinclude names, and records
 // their names, so that no patch holds them.
-func (w *Workspace) copyIncluded(ctx context.Context) error {
+func (w *Workspace) copyIncluded(ctx context.Context, view *git.View) error {
 	repository := w.Source.Path
 	if _, err := os.Stat(filepath.Join(repository, git.IncludeFile)); errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	names, err := git.Repository(repository).Included(ctx)
+	names, err := view.Included(ctx)
 	if err != nil {
 		return err
 	}
@@ -53,16 +61,11 @@ func (w *Workspace) copyIncluded(ctx context.Context) error {
 		return err
 	}
 	defer to.Close()
-	hidden := slices.DeleteFunc(slices.Clone(w.manager.cfg.Hidden), func(name string) bool {
-		rel, err := sandbox.Rel(repository, name)
-		return err != nil || rel == "."
-	})
+	hidden := w.manager.hiddenIn(repository)
 	var copied []string
 	for _, name := range names {
 		info, err := from.Lstat(name)
-		if err != nil || !info.Mode().IsRegular() || slices.ContainsFunc(hidden, func(hidden string) bool {
-			return sandbox.Contains(hidden, filepath.Join(repository, name))
-		}) {
+		if err != nil || !info.Mode().IsRegular() || hidden(filepath.Join(repository, name)) {
 			continue
 		}
 		switch err := errors.Join(ctx.Err(), copyFile(from, to, name, info.Mode().Perm())); {

@@ -29,7 +29,5 @@ func TestOnlyNamedIgnoredFilesAreCopiedAndNoPatchHoldsThem(t *testing.T) {
 func TestDependenciesAreTheIgnoredFoldersOfThirdPartyCode(t *testing.T) {
 	repo := repository(t, ".gitignore", "node_modules/\ndist/\n", "app/main.js", "", "tracked/node_modules/a", "")
 	write(t, repo, "app/node_modules/a/node_modules/b", "", "node_modules/a", "", "dist/a", "", ".venv/.gitignore", "*", ".venv/lib/a", "", "venv/a", "")
-	source, err := Resolve(t.Context(), "", repo)
-	must(t, err)
-	equal(t, "folders", (&Workspace{Source: source}).Dependencies(t.Context()), []string{".venv", "node_modules", "app/node_modules"})
+	equal(t, "folders", fresh(t, config{Repo: repo}).Dependencies(t.Context()), []string{".venv", "node_modules", "app/node_modules"})
 }

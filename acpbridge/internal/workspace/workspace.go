@@ -7,6 +7,7 @@
 //	ws-…/private/   the agent's history, cache and temporary files
 //	ws-…/reported   what work/ held when the caller was last told
 //	ws-…/included   the ignored files that were copied into a clone
+//	ws-…/start      the state of the repository that a clone was made of
 //	ws-…/ledger/    a clone's baseline: the git data from which patches are made
 //
 // The agent writes the first two, and everything in them is taken to be hostile.
@@ -36,35 +37,12 @@ const (
 	privateName  = "private"
 	reportedName = "reported"
 	includedName = "included"
+	startName    = "start"
 	baselineName = "ledger" // stored workspaces have this name
 )
 
 // ErrGone is wrapped when a recorded workspace can no longer be used. The conversation needs a new one.
 var ErrGone = errors.New("the conversation's workspace is gone")
-
-// Resolve checks ACP_CWD and ACP_REPO, and returns the source that they name. Its errors name the setting at fault.
-func Resolve(ctx context.Context, cwd, repo string) (domain.Source, error) {
-	switch {
-	case cwd != "" && repo != "":
-		return domain.Source{}, errors.New("ACP_REPO and ACP_CWD are both set: unset one, to work either in a clone or in the folder itself")
-	case cwd != "":
-		path, err := realPath(cwd)
-		if err != nil {
-			return domain.Source{}, fmt.Errorf("ACP_CWD: %w", err)
-		}
-		return domain.Source{Kind: domain.Shared, Path: path}, nil
-	case repo != "":
-		path, err := realPath(repo)
-		if err == nil {
-			err = git.Repository(path).Check(ctx)
-		}
-		if err != nil {
-			return domain.Source{}, fmt.Errorf("ACP_REPO: %w", err)
-		}
-		return domain.Source{Kind: domain.Clone, Path: path}, nil
-	}
-	return domain.Source{Kind: domain.Scratch}, nil
-}
 
 // Path is [Manager.Path] for a command that has only the state folder.
 func Path(stateDir, name string, source domain.Source) string {
@@ -82,6 +60,7 @@ func workDir(home string, source domain.Source) string {
 type Config struct {
 	Dir          string        // the bridge's state folder; workspaces go in Dir/workspaces
 	Source       domain.Source // from Resolve: the one folder that may be shared, and that is never removed
+	Repos        []string      // ACP_REPOS: the folders whose repositories a caller may name
 	MaxFileBytes int64         // ACP_MAX_FILE_BYTES
 	Hidden       []string      // never copied into a clone
 }
@@ -136,13 +115,9 @@ func (m *Manager) Create(ctx context.Context, source domain.Source) (*Workspace,
 	}
 
 	w := m.workspace(name, source)
-	switch source.Kind {
-	case domain.Scratch:
-		err = os.Mkdir(w.Dir, 0o700)
-	case domain.Clone:
-		w.Source.Commit, err = git.Repository(source.Path).Clone(ctx, w.Dir, string(w.baseline()))
-		if err == nil {
-			err = w.copyIncluded(ctx)
+	if source.Made() {
+		if err = os.Mkdir(w.Dir, 0o700); err == nil && source.Kind == domain.Clone {
+			err = w.Fill(ctx, source)
 		}
 	}
 	if err = cmp.Or(err, os.Mkdir(w.Private, 0o700)); err != nil {
@@ -167,6 +142,9 @@ func (m *Manager) Open(name string, source domain.Source) (*Workspace, error) {
 	}
 	if err != nil {
 		return nil, err
+	}
+	if made, found := w.readStart(); found { // an update may have moved it
+		w.Source.Commit = made.Commit
 	}
 	return w, nil
 }
@@ -226,30 +204,6 @@ func (m *Manager) Strays(known []string, cutoff time.Time) ([]string, error) {
 // Remove deletes the workspace. Stop the adapter first.
 func (w *Workspace) Remove() error { return w.manager.Remove(w.Name) }
 
-// Stale reports whether a clone's repository has moved on since the clone was made, or cannot be asked.
-func (w *Workspace) Stale(ctx context.Context) bool {
-	if w.Source.Kind != domain.Clone {
-		return false
-	}
-	head, err := git.Repository(w.Source.Path).Head(ctx)
-	return err != nil || head != w.Source.Commit
-}
-
-// Notice returns what the caller should be told when a conversation begins here, or "".
-// It looks at the operator's checkout as it is, since a spare may have been cloned long ago.
-func (w *Workspace) Notice(ctx context.Context) string {
-	if w.Source.Kind != domain.Clone {
-		return ""
-	}
-	switch dirty, err := git.Repository(w.Source.Path).Dirty(ctx); {
-	case err != nil:
-		return fmt.Sprintf("The agent works on a clone of commit %.12s. The bridge could not tell whether the repository has uncommitted changes: %v.", w.Source.Commit, err)
-	case dirty:
-		return fmt.Sprintf("The repository has uncommitted changes that the agent does not see: it works on a clone of commit %.12s.", w.Source.Commit)
-	}
-	return ""
-}
-
 func (w *Workspace) baseline() git.Baseline { return git.Baseline(filepath.Join(w.home, baselineName)) }
 
 // openRoot opens Dir in such a way that nothing reached through it lies elsewhere.
@@ -266,12 +220,4 @@ func checkFolder(path string) error {
 		return fmt.Errorf("%s was replaced by a file or a symlink, which is %w", path, sandbox.ErrOutside)
 	}
 	return err
-}
-
-func realPath(path string) (string, error) {
-	path, err := filepath.Abs(path)
-	if err != nil {
-		return "", err
-	}
-	return filepath.EvalSymlinks(path)
 }

@@ -198,13 +198,11 @@ func TestStraysAreWhatAnEarlierProcessLeftUnrecorded(t *testing.T) {
 }
 
 func TestBadSourcesAreRefusedWithAdvice(t *testing.T) {
-	repo, unborn := repository(t, "sub/a", "a"), t.TempDir()
-	shell(t, unborn, "git init -q")
+	repo := repository(t, "sub/a", "a")
 	for advice, cfg := range map[string]config{
-		"unset one":              {Repo: repo, Cwd: repo},
-		"use ACP_CWD":            {Repo: t.TempDir()},
-		"name its top folder":    {Repo: filepath.Join(repo, "sub")},
-		"commit something first": {Repo: unborn},
+		"unset one":           {Repo: repo, Cwd: repo},
+		"use ACP_CWD":         {Repo: t.TempDir()},
+		"name its top folder": {Repo: filepath.Join(repo, "sub")},
 	} {
 		if _, err := Resolve(t.Context(), cfg.Cwd, cfg.Repo); err == nil || !strings.Contains(err.Error(), advice) || !strings.Contains(err.Error(), "ACP_REPO") {
 			t.Errorf("Resolve = %v; want ACP_REPO and %q", err, advice)

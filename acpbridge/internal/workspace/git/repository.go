@@ -4,98 +4,191 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
 	"time"
 )
 
-const (
-	cloneTimeout = 10 * time.Minute
-	queryTimeout = time.Minute
-)
+const queryTimeout = time.Minute
 
-// verbatim overrides every attribute that would make a file differ from its blob, or change how it is diffed.
-// It goes in info/attributes, which outranks any .gitattributes.
-const verbatim = "* -text !eol -ident !filter !working-tree-encoding !diff\n"
+// ErrNoRepository is what [Find] returns for a plain folder.
+var ErrNoRepository = errors.New("not in a git repository")
 
-// Repository is the path of a repository of the operator's. It is only ever read.
-type Repository string
+// Repository is one that a conversation starts from. It is only ever read, and may be another user's, so
+// its configuration is not trusted: git reads only its settings and refs with that, and all else through a [View].
+type Repository struct {
+	Top string // of the checkout, or the bare repository
 
-// Check says why the repository cannot be cloned, with advice.
-func (r Repository) Check(ctx context.Context) error {
-	switch up, err := r.query(ctx, "rev-parse", "--show-cdup"); {
-	case errors.Is(err, exec.ErrNotFound):
-		return errors.New("git is not on PATH: install it")
-	case err != nil:
-		return fmt.Errorf("%s is not a git repository that the bridge can read (%w); for a plain folder use ACP_CWD", r, err)
-	case up != "" && !r.bare(ctx):
-		return fmt.Errorf("%s is inside a repository: name its top folder, %s", r, filepath.Join(string(r), up))
-	}
-	if _, err := r.Head(ctx); err != nil {
-		return fmt.Errorf("%s has no commit at HEAD: commit something first", r)
-	}
-	return nil
+	bare      bool
+	own       bool   // the operator owns it
+	gitDir    string // of this work tree
+	commonDir string // of all work trees
 }
 
-// Head returns the commit at which a clone would begin.
-func (r Repository) Head(ctx context.Context) (string, error) {
-	return r.query(ctx, "rev-parse", "--verify", "HEAD^{commit}")
-}
-
-// Dirty reports whether the work tree has uncommitted changes.
-func (r Repository) Dirty(ctx context.Context) (bool, error) {
-	status, err := r.query(ctx, "status", "--porcelain", "--untracked-files=normal")
-	if err != nil && r.bare(ctx) {
-		return false, nil
+// Find returns the repository that holds a folder, and looks no higher than ceiling. Both are free of symlinks.
+//
+// Unlike git it prefers any .git above the folder to a bare repository in it. A patch cannot write a .git,
+// but it can write files that look like a bare repository.
+func Find(folder, ceiling string) (*Repository, error) {
+	r := &Repository{Top: folder}
+	for !exists(filepath.Join(r.Top, ".git")) {
+		if r.Top == ceiling || r.Top == filepath.Dir(r.Top) {
+			if !exists(filepath.Join(folder, "HEAD")) || !exists(filepath.Join(folder, "objects")) {
+				return nil, ErrNoRepository
+			}
+			r.Top, r.bare = folder, true
+			break
+		}
+		r.Top = filepath.Dir(r.Top)
 	}
-	return status != "", err
-}
-
-func (r Repository) bare(ctx context.Context) bool {
-	answer, _ := r.query(ctx, "rev-parse", "--is-bare-repository")
-	return answer == "true"
-}
-
-func (r Repository) query(ctx context.Context, args ...string) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
-	defer cancel()
-	return asOperator(string(r)).run(ctx, args...)
-}
-
-// Clone makes a clone in work and its [Baseline] in baseline, and returns their commit. This is the last time
-// that the bridge runs git in work: from here on its .git belongs to the agent.
-func (r Repository) Clone(ctx context.Context, work, baseline string) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, cloneTimeout)
-	defer cancel()
-
-	// --no-local copies only what HEAD reaches, so no hard links, stashes or other branches come along.
-	if _, err := asOperator(string(r)).run(ctx, "clone", "--quiet", "--no-local", "--single-branch", "--no-checkout", "--template=",
-		"--origin=origin", "--config=user.name=Agent", "--config=user.email=agent@localhost", "--", string(r), work); err != nil {
-		return "", err
+	r.gitDir = r.Top
+	if !r.bare {
+		r.gitDir = filepath.Join(r.Top, ".git")
 	}
-	if err := keepVerbatim(filepath.Join(work, ".git")); err != nil {
-		return "", err
+	var err error
+	if r.gitDir, err = follow(r.Top, r.gitDir, "gitdir: ", r.gitDir); err != nil {
+		return nil, err
 	}
-	inWork := isolated(work)
-	for _, args := range [][]string{
-		{"remote", "remove", "origin"}, // or a push would write to the operator's repository
-		{"reset", "--quiet", "--hard"},
-		{"clone", "--quiet", "--no-local", "--bare", "--depth=1", "--template=", "--", work, baseline},
-	} {
-		if _, err := inWork.run(ctx, args...); err != nil {
-			return "", err
+	if r.commonDir, err = follow(r.gitDir, filepath.Join(r.gitDir, "commondir"), "", r.gitDir); err != nil {
+		return nil, err
+	}
+	r.own = owned(r.Top) && owned(r.gitDir) && owned(r.commonDir)
+	return r, nil
+}
+
+// follow returns the folder that a file such as .git names, or else the fallback, free of symlinks.
+func follow(base, file, prefix, fallback string) (string, error) {
+	path := fallback
+	if text, err := readRegular(os.OpenFile, file); err == nil {
+		path = absolute(base, strings.TrimPrefix(strings.TrimRight(string(text), "\r\n"), prefix))
+	}
+	path, err := filepath.EvalSymlinks(path)
+	if err != nil { // its text would quote the file, which may be a link to any other
+		return "", fmt.Errorf("%s names a git folder that is not there", file)
+	}
+	return path, nil
+}
+
+// Folders lists all that a clone would take data from: the work tree, the git folders, and the object stores.
+func (r *Repository) Folders() []string {
+	stores := []string{filepath.Join(r.commonDir, "objects")}
+	for i := 0; i < len(stores); i++ {
+		alternates, _ := readRegular(os.OpenFile, filepath.Join(stores[i], "info", "alternates"))
+		for line := range strings.SplitSeq(string(alternates), "\n") {
+			if strings.HasPrefix(line, `"`) {
+				stores = append(stores, "/") // a quoted name could be anywhere
+			} else if store, err := filepath.EvalSymlinks(absolute(stores[i], line)); err == nil && !slices.Contains(stores, store) {
+				stores = append(stores, store)
+			}
 		}
 	}
-	if err := keepVerbatim(baseline); err != nil {
-		return "", err
-	}
-	return inWork.run(ctx, "rev-parse", "--verify", "HEAD^{commit}")
+	return slices.Compact(append([]string{r.Top, r.gitDir, r.commonDir}, stores...))
 }
 
-func keepVerbatim(gitDir string) error {
-	if err := os.MkdirAll(filepath.Join(gitDir, "info"), 0o700); err != nil {
-		return err
+// Head is where a clone begins.
+type Head struct {
+	Commit string // "" before the first commit
+	Branch string // as refs/heads/…; "" if detached
+}
+
+// Head resolves a branch, tag or commit, or HEAD if ref is "".
+func (r *Repository) Head(ctx context.Context, ref string) (Head, error) {
+	if ref == "" {
+		// Either fails alone in good order: before the first commit, or when detached.
+		commit, _ := r.query(ctx, "rev-parse", "--quiet", "--verify", "HEAD")
+		branch, err := r.query(ctx, "symbolic-ref", "HEAD")
+		switch {
+		case errors.Is(err, exec.ErrNotFound):
+			return Head{}, errors.New("git is not on PATH: install it")
+		case commit == "" && err != nil, ctx.Err() != nil:
+			return Head{}, fmt.Errorf("%s is not a git repository that the bridge can read: %w", r.Top, errors.Join(err, ctx.Err()))
+		}
+		return Head{commit, branch}, nil
 	}
-	return os.WriteFile(filepath.Join(gitDir, "info", "attributes"), []byte(verbatim), 0o600)
+	unknown := fmt.Errorf("%q is not a branch, a tag or a commit of one in %s", ref, r.Top)
+	commit, err := r.query(ctx, "rev-parse", "--verify", "--end-of-options", ref+"^{commit}")
+	if err != nil || strings.HasPrefix(commit, "^") {
+		return Head{}, unknown
+	}
+	if name, _ := r.query(ctx, "rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", ref); strings.HasPrefix(name, "refs/heads/") {
+		return Head{commit, name}, nil
+	}
+	// A stash, or a commit that the owner has dropped, is not on offer.
+	if stray, err := r.query(ctx, "rev-list", "-1", "--ignore-missing", commit, "--not", "--branches", "--tags", "--remotes", "HEAD", "--"); err != nil || stray != "" {
+		return Head{}, unknown
+	}
+	return Head{Commit: commit}, nil
+}
+
+// query is for commands that run no configured program. Naming the git folder lets git read another user's.
+func (r *Repository) query(ctx context.Context, args ...string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	g := asOperator(r.gitDir)
+	// A partial clone would fetch what it lacks, with the programs that its configuration names.
+	g.env = append(g.env, "GIT_DIR="+r.gitDir, "GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=", "GIT_NO_REPLACE_OBJECTS=1")
+	return g.run(ctx, args...)
+}
+
+// opener opens files in one of the repository's folders. In another user's, no link leads out of that folder.
+func (r *Repository) opener(dir string) opener {
+	return func(name string, flag int, mode fs.FileMode) (*os.File, error) {
+		if r.own {
+			return os.OpenFile(absolute(dir, name), flag, mode)
+		}
+		root, err := os.OpenRoot(dir)
+		if err != nil {
+			return nil, err
+		}
+		defer root.Close()
+		return root.OpenFile(name, flag, mode)
+	}
+}
+
+type opener func(name string, flag int, mode fs.FileMode) (*os.File, error)
+
+// openRegular does not wait on a FIFO.
+func openRegular(open opener, name string) (*os.File, fs.FileInfo, error) {
+	file, err := open(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() {
+		return nil, nil, errors.Join(fmt.Errorf("%s is not a regular file: %w", name, fs.ErrNotExist), file.Close())
+	}
+	return file, info, nil
+}
+
+func readRegular(open opener, name string) ([]byte, error) {
+	file, _, err := openRegular(open, name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, 64<<20))
+}
+
+// absolute does not clean the path, since that would fold "link/.." away.
+func absolute(dir, name string) string {
+	if filepath.IsAbs(name) {
+		return name
+	}
+	return dir + "/" + name
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+func owned(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && int(info.Sys().(*syscall.Stat_t).Uid) == os.Geteuid()
 }

@@ -1,0 +1,227 @@
+package git
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+const cloneTimeout = 10 * time.Minute
+
+// clone is one repository, the outermost or a submodule, while it is being made.
+type clone struct {
+	*Origin
+	work, gitDir string
+	baseline     Baseline
+}
+
+// Clone makes a clone in work, and records its starting point in baseline. This is the last time that the bridge
+// runs git with the clone's configuration: from here on its .git belongs to the agent.
+func (o *Origin) Clone(ctx context.Context, work string, baseline Baseline) error {
+	ctx, cancel := context.WithTimeout(ctx, cloneTimeout)
+	defer cancel()
+	if err := o.checkSize(); err != nil {
+		return err
+	}
+	if err := o.settings.initialize(string(baseline), Head{Branch: "refs/heads/none"}, contentKeys...); err != nil {
+		return err
+	}
+	tree, err := o.clone(ctx, work, baseline, filepath.Join(string(baseline), "index"))
+	if err != nil {
+		return err
+	}
+	start := o.head.Commit
+	if start == "" || o.Dirty() || len(o.submodules) > 0 {
+		if start, err = baseline.commitOf(ctx, tree); err != nil {
+			return err
+		}
+	}
+	return errors.Join(configure(string(baseline), "core.bare", "true"),
+		writeFiles(string(baseline), map[string][]byte{"HEAD": []byte(start + "\n"), "known": lineByLine(o.otherHeads())}))
+}
+
+// commitOf stores a commit with no history of its own.
+func (b Baseline) commitOf(ctx context.Context, tree string, parents ...string) (string, error) {
+	args := []string{"commit-tree", "-m", "Starting point", tree}
+	for _, parent := range parents {
+		args = append(args, "-p", parent)
+	}
+	return b.git(bridgeIdentity...).run(ctx, args...)
+}
+
+var bridgeIdentity = []string{"GIT_AUTHOR_NAME=Agent", "GIT_AUTHOR_EMAIL=agent@localhost", "GIT_COMMITTER_NAME=Agent", "GIT_COMMITTER_EMAIL=agent@localhost"}
+
+// clone returns the tree of all that it has put in work, and leaves the index of that tree in startIndex.
+func (o *Origin) clone(ctx context.Context, work string, baseline Baseline, startIndex string) (string, error) {
+	c := clone{o, work, filepath.Join(work, ".git"), baseline}
+	keys := contentKeys
+	// A partial clone has no blobs for the files outside its sparse checkout.
+	if o.path == "" && (o.workTree || o.settings.partial()) {
+		keys = slices.Concat(keys, sparseKeys)
+	}
+	if err := o.settings.initialize(c.gitDir, o.head, keys...); err != nil {
+		return "", err
+	}
+	group, together := errgroup.WithContext(ctx)
+	group.Go(func() error { return c.checkOut(together) })
+	group.Go(func() error { return c.copyCurrentObjects(together) })
+	group.Go(func() error { return c.copyHistory(together) })
+	if err := group.Wait(); err != nil {
+		return "", err
+	}
+	for _, step := range []func(context.Context) error{c.fillPointers, c.copyUncommitted, c.finish} {
+		if err := step(ctx); err != nil {
+			return "", err
+		}
+	}
+	if err := c.indexWorkTree(ctx, startIndex); err != nil {
+		return "", err
+	}
+	start := c.startGit(startIndex)
+	for _, sub := range o.submodules {
+		name := strings.TrimPrefix(sub.path, o.path+"/")
+		tree, err := c.cloneSubmodule(ctx, sub, name)
+		if err != nil {
+			return "", fmt.Errorf("the submodule %s: %w", sub.path, err)
+		}
+		// The starting point has a submodule's files as plain ones, which a patch can carry.
+		for _, args := range [][]string{{"update-index", "--force-remove", "--", name}, {"read-tree", "--prefix=" + name + "/", tree}} {
+			if _, err := start.run(ctx, args...); err != nil {
+				return "", err
+			}
+		}
+	}
+	return start.run(ctx, "write-tree", "--missing-ok")
+}
+
+func (c clone) cloneSubmodule(ctx context.Context, sub *Origin, name string) (tree string, err error) {
+	root, err := os.OpenRoot(c.work)
+	if err != nil {
+		return "", err
+	}
+	defer root.Close()
+	if err := makeFolder(root, name); err != nil {
+		return "", err
+	}
+	return sub.clone(ctx, filepath.Join(c.work, name), c.baseline, filepath.Join(sub.dir, "start-index"))
+}
+
+// git names the common folder, since the sandbox of a spare has already put another there for git that runs outside it.
+func (c clone) git(env ...string) runner {
+	return isolated(c.work, append(env, "GIT_DIR="+c.gitDir, "GIT_COMMON_DIR="+c.gitDir, "GIT_WORK_TREE="+c.work)...)
+}
+
+// startGit hashes files by the clone's rules, and stores them in the baseline.
+func (c clone) startGit(index string) runner {
+	return c.git("GIT_INDEX_FILE="+index, "GIT_OBJECT_DIRECTORY="+filepath.Join(string(c.baseline), "objects"))
+}
+
+// checkOut reads the owner's objects, so it need not wait for the clone's.
+func (c clone) checkOut(ctx context.Context) error {
+	args := []string{"read-tree", "--reset", "-u", c.head.Commit}
+	if c.head.Commit == "" {
+		args = []string{"read-tree", "--empty"}
+	}
+	_, err := c.git("GIT_OBJECT_DIRECTORY="+filepath.Join(c.dir, "objects"),
+		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=checkout.workers", "GIT_CONFIG_VALUE_0=0").run(ctx, args...)
+	return c.explain(err)
+}
+
+// copyCurrentObjects gives the baseline and the clone a copy each of the files at HEAD and in the index.
+func (c clone) copyCurrentObjects(ctx context.Context) error {
+	wanted := strings.Fields(c.head.Commit)
+	if err := appendFile(filepath.Join(string(c.baseline), "shallow"), lineByLine(wanted)); err != nil {
+		return err
+	}
+	for _, change := range c.changes {
+		for _, version := range change.staged {
+			if version.mode != submoduleMode {
+				wanted = append(wanted, version.id)
+			}
+		}
+	}
+	pack, err := c.pack(ctx, string(c.baseline), wanted, "--no-walk")
+	for _, suffix := range []string{".pack", ".idx"} {
+		if err == nil && pack != "" {
+			err = copyRegular(os.OpenFile, filepath.Join(string(c.baseline), pack+suffix), filepath.Join(c.gitDir, pack+suffix))
+		}
+	}
+	return err
+}
+
+// copyHistory gives the clone the rest of what HEAD reaches, and the tags on the way. No other branch or stash comes along.
+func (c clone) copyHistory(ctx context.Context) error {
+	if c.head.Commit == "" {
+		return nil
+	}
+	tags, err := c.query(ctx, "for-each-ref", "--merged="+c.head.Commit, "--format=%(objectname) %(refname)", "refs/tags")
+	if err != nil {
+		return err
+	}
+	wanted := append(c.otherHeads(), c.head.Commit, "^"+c.head.Commit+"^{tree}")
+	for line := range strings.Lines(tags) {
+		wanted = append(wanted, line[:len(c.head.Commit)])
+	}
+	if tags != "" {
+		err = writeFiles(c.gitDir, map[string][]byte{"packed-refs": []byte(tags + "\n")})
+	}
+	_, failure := c.pack(ctx, c.gitDir, wanted)
+	return errors.Join(err, failure)
+}
+
+// pack writes the objects that the revisions reach into a git folder. It returns the pack's name there, less its suffix.
+func (c clone) pack(ctx context.Context, gitDir string, revisions []string, options ...string) (string, error) {
+	if len(revisions) == 0 {
+		return "", nil
+	}
+	if c.settings.partial() {
+		options = append(options, "--missing=allow-any", "--ignore-missing")
+	}
+	owner := c.View.git()
+	objects, listed := io.Pipe()
+	var group errgroup.Group
+	group.Go(func() error {
+		defer listed.Close()
+		_, err := owner.pipe(ctx, strings.NewReader(string(lineByLine(revisions))), listed, slices.Concat([]string{"rev-list", "--objects"}, options, []string{"--stdin"})...)
+		return err
+	})
+	var id strings.Builder
+	// With no window git keeps the deltas that it has, and looks for no more.
+	_, err := owner.pipe(ctx, objects, &id, "pack-objects", "--quiet", "--window=0", "--compression=1", "--delta-base-offset", filepath.Join(gitDir, "objects", "pack", "pack"))
+	objects.Close()
+	return "objects/pack/pack-" + strings.TrimSpace(id.String()), errors.Join(err, group.Wait())
+}
+
+// finish writes what only the agent's git needs.
+func (c clone) finish(context.Context) error {
+	config := []string{"core.logAllRefUpdates", "true", "user.name", "Agent", "user.email", "agent@localhost"}
+	for _, sub := range c.submodules {
+		config = append(config, "submodule.active", ":(literal)"+strings.TrimPrefix(sub.path, c.path+"/"))
+	}
+	err := writeFiles(c.gitDir, c.operation)
+	if c.settings.partial() { // so that git takes the missing objects for normal
+		config = append(config, "core.repositoryformatversion", "1", "extensions.partialClone", "unreachable")
+		packs, _ := os.ReadDir(filepath.Join(c.gitDir, "objects", "pack"))
+		for _, pack := range packs {
+			if name, ok := strings.CutSuffix(pack.Name(), ".pack"); ok {
+				err = errors.Join(err, appendFile(filepath.Join(c.gitDir, "objects", "pack", name+".promisor"), nil))
+			}
+		}
+	}
+	return errors.Join(err, configure(c.gitDir, config...))
+}
+
+func lineByLine(lines []string) (text []byte) {
+	for _, line := range lines {
+		text = append(append(text, line...), '\n')
+	}
+	return text
+}

@@ -1,0 +1,85 @@
+package git
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+)
+
+// maxPointerBytes is from the specification of Git LFS.
+const maxPointerBytes = 1024
+
+// fillPointers gives the files of Git LFS their content, from the owner's store. Nothing is downloaded.
+func (c clone) fillPointers(ctx context.Context) error {
+	listing, err := c.git().run(ctx, "ls-files", "-z", ":(attr:filter=lfs)")
+	if err != nil {
+		return err
+	}
+	// Without its filter, git would take each file that has its content for a changed one.
+	_, notInstalled := exec.LookPath("git-lfs")
+	if notInstalled == nil {
+		err = configure(c.gitDir, "filter.lfs.process", "git-lfs filter-process", "filter.lfs.required", "true",
+			"filter.lfs.clean", "git-lfs clean -- %f", "filter.lfs.smudge", "git-lfs smudge -- %f", "lfs.skipDownloadErrors", "true")
+	}
+	work, failure := os.OpenRoot(c.work)
+	if err := cmp.Or(failure, err); err != nil {
+		return err
+	}
+	defer work.Close()
+	var filled []string
+	for name := range records(listing) {
+		id, size, mode := readPointer(work, name)
+		if id == "" {
+			continue
+		}
+		err := fs.ErrNotExist
+		if notInstalled == nil {
+			err = c.fillPointer(work, name, id, size, mode)
+		}
+		switch {
+		case ctx.Err() != nil:
+			return context.Cause(ctx)
+		case errors.Is(err, fs.ErrNotExist):
+			c.Notes.Pointers = append(c.Notes.Pointers, filepath.Join(c.path, name))
+		case err != nil:
+			return fmt.Errorf("copy %q from the Git LFS store: %w", name, err)
+		default:
+			filled = append(filled, name)
+		}
+	}
+	// The filter puts each in the clone's own store, and gives git the same pointer as before.
+	return editIndex(ctx, c.git(), filepath.Join(c.gitDir, "index"), filled, "update-index", "-z", "--stdin")
+}
+
+// readPointer returns no id for a file that is something else.
+func readPointer(work *os.Root, name string) (id string, size int64, mode fs.FileMode) {
+	info, err := work.Lstat(name)
+	if err != nil || !info.Mode().IsRegular() || info.Size() > maxPointerBytes {
+		return "", 0, 0
+	}
+	text, _ := work.ReadFile(name)
+	_, err = fmt.Sscanf(string(text), "version https://git-lfs.github.com/spec/v1\noid sha256:%s\nsize %d\n", &id, &size)
+	if err != nil || len(id) != 64 || strings.Trim(id, "0123456789abcdef") != "" {
+		return "", 0, 0
+	}
+	return id, size, info.Mode().Perm()
+}
+
+func (c clone) fillPointer(work *os.Root, name, id string, size int64, mode fs.FileMode) error {
+	stored := filepath.Join(cmp.Or(c.settings.values["lfs.storage"], "lfs"), "objects", id[:2], id[2:4], id)
+	content, info, err := openRegular(c.opener(c.commonDir), stored)
+	if err != nil {
+		return fs.ErrNotExist
+	}
+	defer content.Close()
+	if info.Size() != size {
+		return fs.ErrNotExist
+	}
+	return errors.Join(work.Remove(name), create(work.OpenFile, name, mode, content))
+}

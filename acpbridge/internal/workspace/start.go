@@ -1,0 +1,214 @@
+package workspace
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/ambassy/ambassy/acpbridge/internal/domain"
+	"github.com/ambassy/ambassy/acpbridge/internal/workspace/git"
+)
+
+// start is what a clone was made of, or last updated to. A workspace of the first release has no such record.
+type start struct {
+	Commit      string    `json:"commit"`
+	Fingerprint string    `json:"fingerprint"`
+	Lacks       git.Notes `json:"lacks"`
+}
+
+func (w *Workspace) readStart() (s start, found bool) {
+	data, err := os.ReadFile(filepath.Join(w.home, startName))
+	return s, err == nil && json.Unmarshal(data, &s) == nil
+}
+
+func (w *Workspace) writeStart(origin *git.Origin) error {
+	w.Source.Commit = origin.Commit()
+	data, err := json.Marshal(start{origin.Commit(), origin.Fingerprint(), *origin.Notes})
+	if err != nil {
+		return err
+	}
+	return renameio.WriteFile(filepath.Join(w.home, startName), data, 0o600, renameio.WithTempDir(w.home))
+}
+
+// readOrigin looks at the repository as it is now. Close the result.
+func (w *Workspace) readOrigin(ctx context.Context, workTree bool) (*git.Origin, error) {
+	r, check, err := w.manager.repository(w.Source)
+	if err != nil {
+		return nil, err
+	}
+	return r.Read(ctx, git.Selection{Ref: w.Source.Ref, WorkTree: workTree, Temp: w.home, Hidden: w.manager.hiddenIn(r.Top), Check: check})
+}
+
+// Fill makes a workspace in which no turn has run what [Manager.Create] would make of source. Its folders
+// stay the same ones, so a sandbox may already be running on them. After an error it is only fit to be removed.
+func (w *Workspace) Fill(ctx context.Context, source domain.Source) error {
+	if !source.Made() || !w.Source.Made() {
+		return errors.New("the folder of ACP_CWD cannot be filled")
+	}
+	before := w.Source
+	w.Source = source
+	if source.Kind != domain.Clone {
+		return w.empty(false)
+	}
+	origin, err := w.readOrigin(ctx, source.WorkTree)
+	if err != nil {
+		return err
+	}
+	defer origin.Close()
+	same := before.Path == source.Path
+	if made, _ := w.readStart(); !same || before.WorkTree != source.WorkTree || made.Fingerprint != origin.Fingerprint() {
+		if err := w.empty(same); err != nil {
+			return err
+		}
+		if err := origin.Clone(ctx, w.Dir, w.baseline()); err != nil {
+			return err
+		}
+		if err := w.copyIncluded(ctx, origin.View); err != nil {
+			return err
+		}
+	} else {
+		*origin.Notes = made.Lacks
+	}
+	return w.writeStart(origin)
+}
+
+// empty removes an earlier filling, but not what a sandbox has mounted: two paths in .git and, if the same
+// repository is to follow, the empty folders on which its dependencies are lent.
+func (w *Workspace) empty(keepEmptyFolders bool) error {
+	root, err := w.openRoot()
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	var remove func(dir string) error
+	remove = func(dir string) error {
+		entries, err := fs.ReadDir(root.FS(), dir)
+		for _, entry := range entries {
+			switch name := filepath.Join(dir, entry.Name()); {
+			case w.Source.Kind == domain.Clone && (name == ".git/outside" || name == ".git/commondir"):
+			case entry.IsDir() && (name == ".git" || keepEmptyFolders && dir != ".git"):
+				err = errors.Join(err, remove(name))
+			default:
+				err = errors.Join(err, root.RemoveAll(name))
+			}
+		}
+		if len(entries) > 0 && dir != "." {
+			_ = root.Remove(dir) // unless it holds something that stays
+		}
+		return err
+	}
+	err = remove(".")
+	for _, name := range []string{baselineName, includedName, startName} {
+		err = errors.Join(err, os.RemoveAll(filepath.Join(w.home, name)))
+	}
+	return err
+}
+
+// Stale reports whether a new clone would differ from what this one was made of, or the repository cannot be asked.
+func (w *Workspace) Stale(ctx context.Context) bool {
+	if w.Source.Kind != domain.Clone {
+		return false
+	}
+	_, moved, err := w.compareOrigin(ctx)
+	return moved || err != nil
+}
+
+// compareOrigin returns the repository's commit, and whether it has moved on.
+func (w *Workspace) compareOrigin(ctx context.Context) (commit string, moved bool, err error) {
+	origin, err := w.readOrigin(ctx, w.Source.WorkTree)
+	if err != nil {
+		return "", false, err
+	}
+	defer origin.Close()
+	if made, found := w.readStart(); found {
+		return origin.Commit(), made.Fingerprint != origin.Fingerprint(), nil
+	}
+	return origin.Commit(), origin.Commit() != w.Source.Commit, nil
+}
+
+// Notice returns what the caller should be told when a conversation begins here, or "".
+func (w *Workspace) Notice(ctx context.Context) string {
+	if w.Source.Kind != domain.Clone {
+		return ""
+	}
+	return strings.TrimSpace(w.unseenWork(ctx) + w.lacks())
+}
+
+// unseenWork looks at the checkout of ACP_REPO as it is, since a spare may have been cloned long ago.
+func (w *Workspace) unseenWork(ctx context.Context) string {
+	if w.Source.WorkTree || w.Source.Ref != "" {
+		return ""
+	}
+	clone := fmt.Sprintf("a clone of commit %.12s", w.Source.Commit)
+	if w.Source.Commit == "" {
+		clone = "an empty clone"
+	}
+	origin, err := w.readOrigin(ctx, true)
+	if err != nil {
+		return fmt.Sprintf("The agent works on %s. The bridge could not tell whether the repository has uncommitted changes: %v.", clone, err)
+	}
+	defer origin.Close()
+	if origin.Dirty() {
+		return fmt.Sprintf("The repository has uncommitted changes that the agent does not see: it works on %s.", clone)
+	}
+	return ""
+}
+
+// lacks says what could not be put in the clone. Each sentence has a space before it.
+func (w *Workspace) lacks() (text string) {
+	made, _ := w.readStart()
+	say := func(format string, paths []string) {
+		if len(paths) > 0 {
+			text += " " + fmt.Sprintf(format, some(paths))
+		}
+	}
+	say("These submodules are empty for the agent, since the repository has no checkout of them with the right commit: %s. Run `git submodule update --init --recursive` there.", made.Lacks.Submodules)
+	say("These Git LFS files are only pointers for the agent: %s. Install git-lfs, and run `git lfs fetch` in the repository.", made.Lacks.Pointers)
+	say("These untracked folders are repositories of their own, which the agent does not get: %s.", made.Lacks.Nested)
+	return text
+}
+
+// some quotes the first few paths.
+func some(paths []string) string {
+	const most = 20
+	var quoted []string
+	for _, path := range slices.Sorted(slices.Values(paths))[:min(len(paths), most)] {
+		quoted = append(quoted, fmt.Sprintf("%q", path))
+	}
+	if len(paths) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(quoted, ", "), len(paths)-most)
+	}
+	return strings.Join(quoted, ", ")
+}
+
+// Briefing returns what the agent should be told at the start of a session here, or "".
+func (w *Workspace) Briefing() string {
+	if w.Source.Folder == "" {
+		return ""
+	}
+	return fmt.Sprintf("The user is working in the folder %q of this repository.", w.Source.Folder)
+}
+
+// Behind returns what the caller should be told before a later turn if the repository has moved on, or "".
+func (w *Workspace) Behind(ctx context.Context) string {
+	if w.Source.Kind != domain.Clone {
+		return ""
+	}
+	commit, moved, _ := w.compareOrigin(ctx) // a conversation does not depend on its repository
+	if !moved {
+		return ""
+	}
+	what := "its files have changed"
+	if commit != w.Source.Commit {
+		what = fmt.Sprintf("it is now at commit %.12s", commit)
+	}
+	return "This conversation is behind the repository: " + what + ". The agent sees that only after a message with the option update (--update)."
+}
