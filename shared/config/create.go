@@ -18,11 +18,13 @@ const newFileText = `# Settings for Ambassy. The environment wins over this file
 A2A_TOKEN=%s
 `
 
+var errNoHome = errors.New("there is no home folder for the env file; name one with --env-file or ENV_FILE")
+
 // CreateFile makes an env file that only its owner can read, holding a new
 // A2A_TOKEN. It leaves an existing file alone, and then returns false.
 func CreateFile(path string) (created bool, err error) {
 	if path == "" {
-		return false, errors.New("there is no home folder for the env file; name one with --env-file or ENV_FILE")
+		return false, errNoHome
 	}
 	if _, err := os.Lstat(path); err == nil {
 		return false, nil

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -89,6 +90,18 @@ func (rt *Runtime) Stop() { rt.stop() }
 
 // Env reads the environment and the env file that the command line chose.
 func (rt *Runtime) Env() *config.Env { return config.ReadEnv(rt.environ, rt.envFile) }
+
+// Environ returns the environment that [Runtime.Env] lays over the env file.
+func (rt *Runtime) Environ() []string { return slices.Clone(rt.environ) }
+
+// KeepVariables drops all other variables from [Runtime.Environ]. A command calls
+// it before anything else, since this alone is not safe for concurrent use.
+func (rt *Runtime) KeepVariables(names ...string) {
+	rt.environ = slices.DeleteFunc(rt.Environ(), func(pair string) bool {
+		name, _, _ := strings.Cut(pair, "=")
+		return !slices.Contains(names, name)
+	})
+}
 
 // Load fills the schema from [Runtime.Env]. Its error, returned from a command,
 // gives exit code 2.

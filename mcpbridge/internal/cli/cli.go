@@ -26,25 +26,10 @@ func run(execute func(service.Definition[settings.Config]) int) int {
 		Commands: func(rt *service.Runtime) []*cobra.Command {
 			sh := &shell{rt: rt, exit: &outcome}
 			return []*cobra.Command{
-				stdioCommand(rt), connectCommand(rt),
+				stdioCommand(rt), connectCommand(rt), starterCommand(rt),
 				sh.askCommand(), sh.taskCommand(), sh.cancelCommand(), sh.cardCommand(),
 			}
 		},
 	})
 	return cmp.Or(code, int(outcome))
-}
-
-func stdioCommand(rt *service.Runtime) *cobra.Command {
-	return &cobra.Command{
-		Use:   "stdio",
-		Short: "Serve MCP on standard input and output",
-		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			var cfg settings.Config
-			if err := rt.Load(&cfg); err != nil {
-				return err
-			}
-			return serve.Stdio(cmd.Context(), rt, &cfg)
-		},
-	}
 }

@@ -22,6 +22,7 @@ import (
 	"go.uber.org/goleak"
 
 	fake "github.com/ambassy/ambassy/fakes/a2aagent"
+	"github.com/ambassy/ambassy/mcpbridge/internal/clients"
 	"github.com/ambassy/ambassy/mcpbridge/internal/result"
 	"github.com/ambassy/ambassy/mcpbridge/internal/settings"
 	"github.com/ambassy/ambassy/shared/parts"
@@ -181,18 +182,19 @@ func TestConnect(t *testing.T) {
 url = "http://127.0.0.1:5000/mcp"
 http_headers = { Authorization = "Bearer it's-a-token" }
 tool_timeout_sec = 15000
+default_tools_approval_mode = "approve"
 `, 0, "connect codex", "config.toml")
 	for client, key := range map[string]string{"cursor": "mcpServers", "vscode": "servers"} {
-		var file map[string]map[string]entry
+		var file map[string]map[string]clients.Server
 		err := json.Unmarshal([]byte(u.run(0, []string{"connect", client}, "MCP_MAX_WAIT_MS")), &file)
 		if got := file[key]["ambassy"]; err != nil || got.URL != "http://127.0.0.1:5000/mcp" || got.Headers["Authorization"] != "Bearer it's-a-token" {
 			t.Errorf("%s: %+v, %v", client, file, err)
 		}
 	}
-	if stdio := u.run(0, []string{"connect", "codex", "--stdio"}); !strings.Contains(stdio, `args = ["stdio"]`) || strings.Contains(stdio, "token") {
+	if stdio := u.run(0, []string{"connect", "codex", "--stdio"}); !strings.Contains(stdio, `args = ["stdio","--only-env","HOME"]`) || strings.Contains(stdio, "token") {
 		t.Errorf("for stdio:\n%s", stdio)
 	}
-	u.prints("", 2, "connect emacs", "claude, codex, cursor or vscode")
+	u.prints("", 2, "connect emacs", "claude, codex, gemini, opencode, cursor, vscode")
 
 	u.environ = append(u.environ, "MCP_HOST=0.0.0.0", "MCP_ALLOWED_HOSTS=box.test")
 	if wide := u.run(0, []string{"connect", "codex"}); !strings.Contains(wide, "http://box.test:5000/mcp") {

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -10,109 +9,78 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/ambassy/ambassy/mcpbridge/internal/clients"
 	"github.com/ambassy/ambassy/mcpbridge/internal/serve"
 	"github.com/ambassy/ambassy/mcpbridge/internal/settings"
 	"github.com/ambassy/ambassy/shared/config"
 	"github.com/ambassy/ambassy/shared/service"
 )
 
-const (
-	serverName = "ambassy"
-	// toolTimeout outlasts the four hours that acpbridge allows a turn by default.
-	toolTimeout = 4*time.Hour + 10*time.Minute
-)
-
-// entry is a server as the clients' JSON files describe it.
-type entry struct {
-	Type    string            `json:"type,omitempty"`
-	URL     string            `json:"url,omitempty"`
-	Headers map[string]string `json:"headers,omitempty"`
-	Command string            `json:"command,omitempty"`
-	Args    []string          `json:"args,omitempty"`
-	Env     map[string]string `json:"env,omitempty"`
-	Timeout int64             `json:"timeout,omitempty"` // milliseconds
-}
-
-// A setup is one client's way to learn of a server: what to do with the text, and the text.
-type setup func(entry) (advice, text string)
-
-const noTimeoutSetting = " It has no tool timeout to set; if it cuts long calls short, run mcpbridge with MCP_MAX_WAIT_MS=50000."
-
-var setups = map[string]setup{
-	"claude": func(e entry) (string, string) {
-		e.Timeout = toolTimeout.Milliseconds()
-		return "Run this to add the bridge to Claude Code:",
-			fmt.Sprintf("claude mcp add-json --scope user %s %s", serverName, shellQuote(compact(e)))
-	},
-	"codex": func(e entry) (string, string) {
-		// JSON's strings and arrays of strings are TOML's too.
-		location := fmt.Sprintf("command = %s\nargs = %s", compact(e.Command), compact(e.Args))
-		if len(e.Env) > 0 {
-			var pairs []string
-			for _, name := range slices.Sorted(maps.Keys(e.Env)) {
-				pairs = append(pairs, name+" = "+compact(e.Env[name]))
-			}
-			location += "\nenv = { " + strings.Join(pairs, ", ") + " }"
-		}
-		if e.URL != "" {
-			location = fmt.Sprintf("url = %s\nhttp_headers = { Authorization = %s }", compact(e.URL), compact(e.Headers["Authorization"]))
-		}
-		return "Add this to ~/.codex/config.toml:",
-			fmt.Sprintf("[mcp_servers.%s]\n%s\ntool_timeout_sec = %.0f", serverName, location, toolTimeout.Seconds())
-	},
-	"cursor": func(e entry) (string, string) {
-		if e.URL != "" {
-			e.Type = "" // Cursor tells by the URL
-		}
-		return "Merge this into Cursor's ~/.cursor/mcp.json." + noTimeoutSetting, serversFile("mcpServers", e)
-	},
-	"vscode": func(e entry) (string, string) {
-		return `Merge this into VS Code's mcp.json ("MCP: Open User Configuration").` + noTimeoutSetting, serversFile("servers", e)
-	},
-}
-
 func connectCommand(rt *service.Runtime) *cobra.Command {
-	var stdio bool
+	var (
+		stdio, install, uninstall, yes bool
+		names                          []string
+	)
+	for _, client := range clients.All {
+		names = append(names, client.Name)
+	}
 	cmd := &cobra.Command{
-		Use:       "connect claude|codex|cursor|vscode",
-		Short:     "Print an MCP client's set-up, token included",
-		ValidArgs: []string{"claude", "codex", "cursor", "vscode"},
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) != 1 || setups[args[0]] == nil {
-				return service.Usagef("name one client: claude, codex, cursor or vscode")
+		Use:   "connect [" + strings.Join(names, "|") + "]",
+		Short: "Add the bridge to your MCP clients, or print one's set-up",
+		Long: "With --install or --uninstall, changes the clients that are named, or else each that it finds. At a terminal it asks first.\n" +
+			"With neither, prints the set-up of one client, token included, and changes nothing.",
+		Example:   "  mcpbridge connect --install\n  mcpbridge connect --uninstall cursor\n  mcpbridge connect codex --stdio",
+		ValidArgs: names,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			var named []clients.Client
+			for _, arg := range args {
+				i := slices.Index(names, strings.ToLower(arg))
+				if i < 0 {
+					return service.Usagef("%q is none of the clients %s", arg, strings.Join(names, ", "))
+				}
+				named = append(named, clients.All[i])
 			}
-			return nil
-		},
-		RunE: func(_ *cobra.Command, args []string) error {
+			if uninstall {
+				return changeClients(cmd.Context(), rt, named, nil, yes)
+			}
+			if !install && len(named) != 1 {
+				return service.Usagef("give --install, or name one client: %s", strings.Join(names, ", "))
+			}
 			var cfg settings.Config
 			if err := rt.Load(&cfg); err != nil {
 				return err
 			}
-			describe := httpEntry
-			if stdio {
-				describe = stdioEntry
+			describe := httpServer
+			if stdio || install {
+				describe = stdioServer
 			}
 			server, err := describe(&cfg)
-			if err != nil {
+			switch {
+			case err != nil:
 				return err
+			case install:
+				return changeClients(cmd.Context(), rt, named, &server, yes)
 			}
-			advice, text := setups[args[0]](server)
+			advice, text := named[0].Describe(server, clientVariables(rt))
 			rt.Narrate("%s", advice)
-			_, err = fmt.Fprintln(rt.Stdout, text)
+			_, err = fmt.Fprint(rt.Stdout, text)
 			return err
 		},
 	}
-	cmd.Flags().BoolVar(&stdio, "stdio", false, "have the client start its own bridge, with no port and no token")
+	cmd.Flags().BoolVar(&stdio, "stdio", false, "print a set-up in which the client starts its own bridge, with no port and no token")
+	cmd.Flags().BoolVar(&install, "install", false, "add the bridge to the clients, on stdio")
+	cmd.Flags().BoolVar(&uninstall, "uninstall", false, "take it out again")
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "ask nothing")
+	cmd.MarkFlagsMutuallyExclusive("install", "uninstall")
 	return cmd
 }
 
-func httpEntry(cfg *settings.Config) (entry, error) {
+func httpServer(cfg *settings.Config) (clients.Server, error) {
 	if cfg.Port == 0 {
-		return entry{}, service.Usagef("MCP_PORT is 0, so the address changes at every start; set a port, or use --stdio")
+		return clients.Server{}, service.Usagef("MCP_PORT is 0, so the address changes at every start; set a port, or use --stdio")
 	}
 	token, err := serve.Token(cfg)
 	listener := cfg.Listen(token)
@@ -125,38 +93,37 @@ func httpEntry(cfg *settings.Config) (entry, error) {
 		}
 		address.Host = host
 	}
-	return entry{Type: "http", URL: address.String(), Headers: map[string]string{"Authorization": "Bearer " + token}}, err
+	return clients.Server{URL: address.String(), Headers: map[string]string{"Authorization": "Bearer " + token}}, err
 }
 
-func stdioEntry(cfg *settings.Config) (entry, error) {
+// stdioServer gives the bridge the settings that it has in this shell. A client has
+// another folder, drops variables, and may add those of a project's .env.
+func stdioServer(cfg *settings.Config) (clients.Server, error) {
 	program, err := os.Executable()
-	server := entry{Type: "stdio", Command: program, Args: []string{"stdio"}, Env: map[string]string{}}
+	server := clients.Server{Command: program, Args: []string{"stdio"}, Env: map[string]string{}}
+	file := config.NewEnv()
 	if _, missing := os.Stat(cfg.Env.File()); missing == nil {
 		server.Args = append(server.Args, "--env-file", cfg.Env.File())
+		file = config.ReadEnv(nil, cfg.Env.File())
+	} else if folder := cfg.Env.Get("XDG_CONFIG_HOME"); folder != "" {
+		server.Env["XDG_CONFIG_HOME"] = folder
 	}
-	// The client starts the bridge without this shell's variables or its folder.
+	if folder := cfg.Env.Get("XDG_STATE_HOME"); folder != "" {
+		server.Env["XDG_STATE_HOME"] = folder
+	}
 	absolute := map[string]string{"STATE_DIR": string(cfg.StateDir), "LOG_DIR": string(cfg.LogDir)}
 	loaded, loadErr := cfg.Env.Load(new(settings.Config))
 	for _, setting := range loaded {
-		if setting.Origin == config.FromEnvironment && !slices.Contains(listenerSettings, setting.Name) {
-			server.Env[setting.Name] = cmp.Or(absolute[setting.Name], cfg.Env.Get(setting.Name))
+		value := cmp.Or(absolute[setting.Name], cfg.Env.Get(setting.Name))
+		if setting.Origin == config.FromEnvironment && value != file.Get(setting.Name) && !slices.Contains(listenerSettings, setting.Name) {
+			server.Env[setting.Name] = value
 		}
 	}
+	server.Args = append(server.Args, "--"+onlyEnvFlag, strings.Join(append([]string{"HOME"}, slices.Sorted(maps.Keys(server.Env))...), ","))
 	return server, errors.Join(err, loadErr)
 }
 
 // listenerSettings mean nothing on stdio.
 var listenerSettings = []string{"MCP_HOST", "MCP_PORT", "MCP_TOKEN", "MCP_ALLOWED_HOSTS", "MCP_TLS_CERT_FILE", "MCP_TLS_KEY_FILE"}
-
-// compact and serversFile encode strings and structs of them, which cannot fail.
-func compact(value any) string {
-	encoded, _ := json.Marshal(value)
-	return string(encoded)
-}
-
-func serversFile(key string, e entry) string {
-	encoded, _ := json.MarshalIndent(map[string]map[string]entry{key: {serverName: e}}, "", "  ")
-	return string(encoded)
-}
 
 func shellQuote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }

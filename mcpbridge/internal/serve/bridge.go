@@ -20,9 +20,9 @@ import (
 // NewRelay makes the relay that the settings describe.
 func NewRelay(rt *service.Runtime, cfg *settings.Config, log zerolog.Logger) *relay.Relay {
 	return relay.New(relay.Options{
-		Upstream: upstream.Options{
+		Upstream: withStart(rt, cfg, upstream.Options{
 			Targets: cfg.Targets(), DiscoveryTimeout: cfg.DiscoveryTimeout.Duration(), RequestTimeout: cfg.RequestTimeout.Duration(),
-		},
+		}),
 		Requests:       state.OpenRequests(filepath.Join(cfg.Dir(), "requests"), rt.Report),
 		Log:            log,
 		Silence:        cfg.UpstreamSilence.Duration(),

@@ -30,6 +30,8 @@ type Config struct {
 	AgentToken config.Secret `envconfig:"A2A_TOKEN" desc:"Bearer token that is sent to the origin of A2A_URL, and nowhere else, or none. Unset, an acpbridge with the same STATE_DIR gets the token that it made."`
 	Agents     Agents        `envconfig:"A2A_AGENTS" secret:"true" desc:"Agents by alias: {\"claude\":\"http://127.0.0.1:41241/\",\"codex\":{\"url\":\"http://127.0.0.1:41251/\",\"token\":\"its-token\"}}. They replace the default agent unless A2A_URL is set too."`
 
+	StartCommand string `envconfig:"MCP_START_COMMAND" desc:"Shell command that mcpbridge runs when its agent on this machine is not there. acpbridge setup writes it. The agent gets MCP_DISCOVERY_TIMEOUT_MS to open its port."`
+
 	DiscoveryTimeout config.Duration `envconfig:"MCP_DISCOVERY_TIMEOUT_MS" default:"20s" desc:"Time that an agent gets to serve its card."`
 	RequestTimeout   config.Duration `envconfig:"MCP_REQUEST_TIMEOUT_MS" default:"30s" desc:"Time that an agent gets to answer a request, or to start its stream."`
 	Heartbeat        config.Duration `envconfig:"MCP_HEARTBEAT_MS" default:"20s" desc:"Longest gap between progress notifications while a call waits."`

@@ -28,6 +28,8 @@ type Target struct {
 	TokenSetting string
 	// TokenFolder stands in for Token if URL leads to an acpbridge that made its own.
 	TokenFolder localtoken.Folder
+	// Startable says that Options.Start starts this agent.
+	Startable bool
 }
 
 // Options name the agents and bound the waits for them.
@@ -37,6 +39,8 @@ type Options struct {
 	RequestTimeout   time.Duration // for an answer, or for the first event of a stream
 	// Transport carries HTTP requests. Nil means a pool of real connections.
 	Transport *http.Transport
+	// Start returns once the agent listens at a host:port where none did.
+	Start func(ctx context.Context, address string) error
 }
 
 // Agents are the configured agents, sorted by alias.

@@ -42,7 +42,7 @@ func (a *Agent) FreshEndpoint(ctx context.Context) (*Endpoint, error) {
 		if known := a.endpoint.Load(); known != nil && time.Since(known.Card.fetched) < known.Card.maxAge {
 			return known, nil
 		}
-		endpoint, err := a.discover(context.WithoutCancel(ctx))
+		endpoint, err := a.discoverOrStart(context.WithoutCancel(ctx))
 		a.endpoint.Store(endpoint)
 		return endpoint, err
 	})

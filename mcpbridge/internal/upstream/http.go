@@ -138,6 +138,8 @@ func (t *roundTripper) explain(request *http.Request, response *http.Response) e
 		}
 	}
 	switch {
+	case status == http.StatusServiceUnavailable && detail == "shutting down" && t.target.Startable:
+		return unreachable(request.URL, errStopping)
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
 		return t.target.denied(request.URL, answer, remedyHTTP)
 	case t.binding == "", rest && isProtocolError:
