@@ -53,11 +53,13 @@ func TestTheReleasedProgramsStateCarriesOn(t *testing.T) {
 			recorded := []byte(shell(t, in.root, "cat shown.json"))
 			must(t, json.Unmarshal(recorded, &then))
 			must(t, json.Unmarshal(in.shown(bridge), &now))
-			for _, listed := range now["conversations"].([]any) { // the release listed no spec
+			for _, listed := range now["conversations"].([]any) { // the release listed no spec and no agent
 				c := listed.(map[string]any)
 				spec := c["spec"].(map[string]any)
 				equal(t, "the migrated spec's agent and source", []any{spec["agent"], spec["source"].(map[string]any)["kind"]}, []any{"custom", c["workspaceKind"]})
+				equal(t, "the conversation's agent", c["agent"], "custom")
 				delete(c, "spec")
+				delete(c, "agent")
 			}
 			equal(t, "the tasks, push configs and conversations", now, then)
 

@@ -1,7 +1,8 @@
 // Package a2aserver serves an [a2asrv.AgentExecutor] to every kind of A2A
 // client: JSON-RPC (1.0 and 0.3) and REST on one port, gRPC on another,
 // all behind the same guards and limits. A [Server] binds the ports
-// itself, and a [Handler] goes into an HTTP server of your own.
+// itself, a [Handler] goes into an HTTP server of your own, and a [Group] is
+// several agents on the same ports.
 //
 // The SDK's transports carry the requests. What happens to a task is decided
 // here, since the SDK's own request handler copies the whole task at each
@@ -103,19 +104,25 @@ type Options struct {
 	Report func(error)
 }
 
+func (o Options) report(err error) {
+	if o.Report != nil {
+		o.Report(err)
+	}
+}
+
+func (o Options) newCard(interfaces []*a2a.AgentInterface) *card.Card {
+	needsToken := localtoken.Given(o.Settings.Token) != "" || len(o.Settings.Tokens) > 0
+	return &card.Card{Interfaces: interfaces, NeedsToken: needsToken, Push: len(o.Settings.PushHosts) > 0}
+}
+
 // tasksConfig fills in the defaults and the fixed limits.
-func (o Options) tasksConfig(interfaces []*a2a.AgentInterface) tasks.Config {
+func (o Options) tasksConfig(served *card.Card) tasks.Config {
 	if o.Store == nil {
 		o.Store = taskstore.NewMemory(taskstore.Limits{})
 	}
-	if o.Report == nil {
-		o.Report = func(error) {}
-	}
-	needsToken := localtoken.Given(o.Settings.Token) != "" || len(o.Settings.Tokens) > 0
 	return tasks.Config{
-		Executor: o.Executor, Store: o.Store, Report: o.Report, Authenticated: needsToken,
-		Card: &card.Card{Interfaces: interfaces, NeedsToken: needsToken, Push: len(o.Settings.PushHosts) > 0},
-		Push: push.NewSender(o.Settings.PushHosts, o.Report),
+		Executor: o.Executor, Store: o.Store, Report: o.report, Authenticated: served.NeedsToken,
+		Card: served, Push: push.NewSender(o.Settings.PushHosts, o.report),
 
 		ParkedTimeout: cmp.Or(o.ParkedTimeout, 24*time.Hour), ParkedTimeoutSetting: o.ParkedTimeoutSetting,
 		MaxParked: cmp.Or(o.MaxParked, 256), MaxParkedSetting: o.MaxParkedSetting,

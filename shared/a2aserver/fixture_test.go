@@ -139,7 +139,7 @@ func newFixture(t *testing.T, options Options, limits ...limit) *fixture {
 	r := &fixture{t: t}
 	options.OnOutcome = func(o Outcome) { r.outcomes.add("%s", short(o.State)) }
 	options.Report = func(err error) { r.reports.add("%v", err) }
-	config := options.tasksConfig(nil)
+	config := options.tasksConfig(options.newCard(nil))
 	for _, lower := range limits {
 		lower(&config)
 	}

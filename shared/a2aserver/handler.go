@@ -6,6 +6,7 @@ import (
 	"net/http"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/a2aproject/a2a-go/v2/a2asrv"
 
 	"github.com/ambassy/ambassy/shared/a2aserver/internal/binding"
 	"github.com/ambassy/ambassy/shared/a2aserver/internal/card"
@@ -38,18 +39,22 @@ func NewHandler(ctx context.Context, options Options) (*Handler, error) {
 }
 
 func newHandler(ctx context.Context, options Options, interfaces []*a2a.AgentInterface) (*Handler, error) {
-	if options.Executor == nil {
-		return nil, errors.New("a2aserver: the executor is nil")
-	}
-	config := options.tasksConfig(interfaces)
-	if err := config.Card.Set(options.Card, options.DraftCard); err != nil {
+	served := options.newCard(interfaces)
+	if err := served.Set(options.Card, options.DraftCard); err != nil {
 		return nil, err
 	}
-	manager, err := tasks.Open(ctx, config)
+	manager, err := options.openTasks(ctx, served)
 	if err != nil {
 		return nil, err
 	}
-	return &Handler{manager, options.guarded(manager, new(service.Health))}, nil
+	return &Handler{manager, options.guarded(manager, served, new(service.Health))}, nil
+}
+
+func (o Options) openTasks(ctx context.Context, served *card.Card) (*tasks.Manager, error) {
+	if o.Executor == nil {
+		return nil, errors.New("a2aserver: the executor is nil")
+	}
+	return tasks.Open(ctx, o.tasksConfig(served))
 }
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) { h.guarded.ServeHTTP(w, r) }
@@ -63,8 +68,8 @@ func (h *Handler) SetCard(described *a2a.AgentCard) error { return h.tasks.Card.
 func (h *Handler) Shutdown(ctx context.Context) error { return h.tasks.Close(ctx) }
 
 // guarded returns what is served over HTTP, in the order that a request meets it.
-func (o Options) guarded(manager *tasks.Manager, health *service.Health) http.Handler {
-	mux := binding.NewMux(manager, manager.Card, manager.Report)
+func (o Options) guarded(h a2asrv.RequestHandler, served *card.Card, health *service.Health) http.Handler {
+	mux := binding.NewMux(h, served, o.report)
 	for pattern, route := range o.Routes {
 		mux.Handle(pattern, route)
 	}

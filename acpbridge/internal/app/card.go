@@ -16,8 +16,8 @@ import (
 
 // card describes the agent. Until an adapter has started, and started is nil, it
 // claims only what every adapter can do.
-func (b *bridge) card(started *acpclient.Adapter) *a2a.AgentCard {
-	cfg, p := b.cfg, b.cfg.Profile()
+func (a *agent) card(started *acpclient.Adapter) *a2a.AgentCard {
+	cfg, p := a.cfg, a.cfg.Profile()
 	var takes acp.PromptCapabilities
 	name := p.Package
 	if name == "" {
@@ -27,13 +27,13 @@ func (b *bridge) card(started *acpclient.Adapter) *a2a.AgentCard {
 		takes, name = started.Capabilities.PromptCapabilities, cmp.Or(started.Name, name)
 	}
 	where := "Each context has a workspace of its own, empty at first; files that the agent makes or changes come back as the artifact \"files\"."
-	switch b.spec.Source.Kind {
+	switch a.spec.Source.Kind {
 	case domain.Clone:
 		where = "Each context works in its own clone of the operator's repository; the changes come back as the artifact \"changes.patch\"."
 	case domain.Shared:
 		where = "All contexts work in one folder of the operator's, where the changes stay."
 	}
-	input, output := translate.InputModes(takes), translate.OutputModes(b.spec.Source)
+	input, output := translate.InputModes(takes), translate.OutputModes(a.spec.Source)
 	return &a2a.AgentCard{
 		Name: cmp.Or(cfg.AgentName, p.Title),
 		Description: fmt.Sprintf("A coding agent served by acpbridge: %s, through the ACP adapter %s. %s A context remembers its earlier turns until it has gone unused for %v.",

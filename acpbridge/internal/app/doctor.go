@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -15,6 +16,7 @@ import (
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/acpclient"
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/profile"
 	"github.com/ambassy/ambassy/acpbridge/internal/api/admin"
+	"github.com/ambassy/ambassy/acpbridge/internal/core/pool"
 	"github.com/ambassy/ambassy/acpbridge/internal/settings"
 	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
 	"github.com/ambassy/ambassy/shared/listen"
@@ -22,7 +24,7 @@ import (
 )
 
 // Doctor runs the steps of a start, and writes a line for each. In place of serving
-// it tries the ports and one adapter, so it is safe beside a running bridge. It
+// it tries the ports and one adapter of each agent, so it is safe beside a running bridge. It
 // reports whether nothing failed.
 func Doctor(ctx context.Context, cfg *settings.Config, out io.Writer) (sound bool) {
 	sound = true
@@ -36,26 +38,42 @@ func Doctor(ctx context.Context, cfg *settings.Config, out io.Writer) (sound boo
 	if _, err := os.Stat(cfg.Env.File()); err == nil {
 		source = cfg.Env.File()
 	}
-	say("settings", good.because("ACP_AGENT=%s, from %s", cfg.Agent, source))
+	chosen := "ACP_AGENT=" + cfg.Agent
+	if cfg.Several() {
+		chosen += ", ACP_AGENTS=" + cfg.Agents.String()
+	}
+	say("settings", good.because("%s, from %s", chosen, source))
 
-	b, startable := &bridge{cfg: cfg}, true
+	b := &bridge{cfg: cfg, slots: pool.NewSlots(1)}
 	say("port", b.tryPort(ctx, "PORT", int(cfg.Port)))
 	if cfg.GRPCPort.On {
 		say("port", b.tryPort(ctx, "GRPC_PORT", int(cfg.GRPCPort.Port)))
 	}
+	startable := trySteps(ctx, b, bridgeSteps, say)
+	for _, own := range cfg.Each() {
+		if cfg.Several() {
+			_, _ = fmt.Fprintf(out, "\n%s\n", own.Agent)
+		}
+		if a := (&agent{bridge: b, cfg: own}); trySteps(ctx, a, slices.Concat(folderSteps, adapterSteps), say) && startable {
+			a.tryAdapter(ctx, say)
+		} else {
+			say("handshake", skipped.because("mend the above first"))
+		}
+	}
+	return sound
+}
+
+// trySteps goes on after an error, and reports whether there was none.
+func trySteps[T any](ctx context.Context, on T, steps []step[T], say func(string, finding)) (passed bool) {
+	passed = true
 	for _, step := range steps {
-		found, err := step.run(b, ctx)
+		found, err := step.run(on, ctx)
 		if err != nil {
-			found, startable = bad.because("%v", err), false
+			found, passed = bad.because("%v", err), false
 		}
 		say(step.name, found)
 	}
-	if startable {
-		b.tryAdapter(ctx, say)
-	} else {
-		say("handshake", skipped.because("mend the above first"))
-	}
-	return sound
+	return passed
 }
 
 // tryPort listens as the bridge would. Listen's errors say what to do.
@@ -73,20 +91,21 @@ func (b *bridge) tryPort(ctx context.Context, setting string, port int) finding 
 	if !errors.Is(err, syscall.EADDRINUSE) {
 		return bad.because("%v", err)
 	}
-	if _, unanswered := admin.NewClient(cfg.Dir()).Approvals(ctx, 0); unanswered == nil {
+	if _, unanswered := admin.NewClient(cfg.Dirs()...).Approvals(ctx, 0); unanswered == nil {
 		return good.because("%s is in use, and this bridge is running", address)
 	}
 	return bad.because("%v\nfix: find that program with \"lsof -i :%d\"", err, port)
 }
 
 // tryAdapter has a pool start one adapter, as a bridge does to learn that it is ready.
-func (b *bridge) tryAdapter(ctx context.Context, say func(string, finding)) {
-	b.events = telemetry.NewStream(b.secrets())
-	adapters := b.newPool(ctx, ctx, func(*acpclient.Adapter, error) {})
+func (a *agent) tryAdapter(ctx context.Context, say func(string, finding)) {
+	a.launchable.Store(true)
+	a.events = telemetry.NewStream(a.secrets())
+	adapters := a.newPool(ctx, ctx, func(*acpclient.Adapter, error) {})
 	name, err := adapters.Probe(ctx)
 	adapters.Close()
 
-	agent := b.launcher.Profile()
+	agent := a.launcher.Profile()
 	switch failure, _ := errors.AsType[*acpclient.StartError](err); {
 	case err == nil:
 		say("handshake", good.because("%s speaks ACP version 1", cmp.Or(name, "the adapter")))
@@ -100,6 +119,6 @@ func (b *bridge) tryAdapter(ctx context.Context, say func(string, finding)) {
 	case failure != nil && failure.Step == acpclient.StepMode:
 		say("asking mode", bad.because("%v\nfix: set ACP_MODE to the mode in which this agent asks", err))
 	default:
-		say("handshake", bad.because("%v\nfix: run %s by hand; it must speak ACP on standard input and output", err, b.command))
+		say("handshake", bad.because("%v\nfix: run %s by hand; it must speak ACP on standard input and output", err, a.command))
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/launch"
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/profile"
@@ -15,24 +16,44 @@ import (
 	"github.com/ambassy/ambassy/shared/service"
 )
 
-// step gets hold of one thing that serving needs. An error stops a start. The
-// finding is what the doctor prints otherwise.
-type step struct {
+// step gets hold of one thing that the bridge, or one agent, needs for serving. The
+// finding is what the doctor prints if there is no error.
+//
+// The steps are the same for a start and for the doctor, so they take nothing that a
+// running bridge holds. One that builds on a step which failed finds nothing.
+type step[T any] struct {
 	name string
-	run  func(*bridge, context.Context) (finding, error)
+	run  func(T, context.Context) (finding, error)
 }
 
-// steps are the same for a start and for the doctor, so they take nothing that a
-// running bridge holds. One that builds on a step which failed finds nothing.
-var steps = []step{
-	{"state", (*bridge).checkState},
-	{"token", (*bridge).findToken},
-	{"logs", (*bridge).checkLogs},
-	{"workspaces", (*bridge).openWorkspaces},
-	{"adapter", (*bridge).findAdapter},
-	{"confinement", (*bridge).confine},
-	{"login", (*bridge).findCredential},
-	{"spend", (*bridge).checkCaps},
+var (
+	// bridgeSteps must pass for the bridge to start.
+	bridgeSteps = []step[*bridge]{
+		{"state", (*bridge).checkState},
+		{"token", (*bridge).findToken},
+		{"logs", (*bridge).checkLogs},
+	}
+	// folderSteps must pass for an agent to take requests.
+	folderSteps = []step[*agent]{
+		{"workspaces", (*agent).openWorkspaces},
+	}
+	// adapterSteps must pass for an agent to start an adapter.
+	adapterSteps = []step[*agent]{
+		{"adapter", (*agent).findAdapter},
+		{"confinement", (*agent).confine},
+		{"login", (*agent).findCredential},
+		{"spend", (*agent).checkCaps},
+	}
+)
+
+// runSteps stops at the first error.
+func runSteps[T any](ctx context.Context, on T, steps []step[T]) error {
+	for _, step := range steps {
+		if _, err := step.run(on, ctx); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 type finding struct {
@@ -57,7 +78,11 @@ func (g grade) because(format string, args ...any) finding {
 func operatorsFault(err error) (finding, error) { return finding{}, service.Usagef("%w", err) }
 
 func (b *bridge) checkState(context.Context) (finding, error) {
-	found, err := tryWriting("STATE_DIR", b.cfg.Dir())
+	dir := b.cfg.Dir()
+	if b.cfg.Several() {
+		dir = filepath.Dir(dir) // one agent's folder must not stop the others
+	}
+	found, err := tryWriting("STATE_DIR", dir)
 	if err != nil {
 		return operatorsFault(err)
 	}
@@ -113,75 +138,75 @@ func tryWriting(setting, dir string) (finding, error) {
 	return good.because("%s can be written", dir), nil
 }
 
-func (b *bridge) openWorkspaces(ctx context.Context) (_ finding, err error) {
-	if b.spec, err = b.cfg.Spec(ctx); err != nil {
+func (a *agent) openWorkspaces(ctx context.Context) (_ finding, err error) {
+	if a.spec, err = a.cfg.Spec(ctx); err != nil {
 		return operatorsFault(err)
 	}
-	if b.workspaces, err = workspace.New(workspace.Config{
-		Dir: b.cfg.Dir(), Source: b.spec.Source, MaxFileBytes: int64(b.cfg.MaxFileBytes),
-		Hidden: b.cfg.Launch().Hidden(),
+	if a.workspaces, err = workspace.New(workspace.Config{
+		Dir: a.cfg.Dir(), Source: a.spec.Source, MaxFileBytes: int64(a.cfg.MaxFileBytes),
+		Hidden: a.cfg.Launch().Hidden(),
 	}); err != nil {
 		return operatorsFault(err)
 	}
 	return finding{}, nil
 }
 
-func (b *bridge) findAdapter(ctx context.Context) (_ finding, err error) {
-	if b.command, err = launch.FindAdapter(ctx, b.cfg.Launch()); err != nil {
+func (a *agent) findAdapter(ctx context.Context) (_ finding, err error) {
+	if a.command, err = launch.FindAdapter(ctx, a.cfg.Launch()); err != nil {
 		return operatorsFault(err)
 	}
-	if node := b.cfg.Profile().Node; node > 0 && len(b.cfg.Command) == 0 {
-		return good.because("%s, with Node.js %d or later", b.command, node), nil
+	if node := a.cfg.Profile().Node; node > 0 && len(a.cfg.Command) == 0 {
+		return good.because("%s, with Node.js %d or later", a.command, node), nil
 	}
-	return good.because("%s", b.command), nil
+	return good.because("%s", a.command), nil
 }
 
-func (b *bridge) confine(ctx context.Context) (_ finding, err error) {
-	if b.command == nil {
+func (a *agent) confine(ctx context.Context) (_ finding, err error) {
+	if a.command == nil {
 		return finding{}, nil
 	}
-	if b.launcher, err = launch.New(b.cfg.Launch(), b.command); err != nil {
+	if a.launcher, err = launch.New(a.cfg.Launch(), a.command); err != nil {
 		return operatorsFault(err)
 	}
-	if !b.launcher.Confined() {
-		return warning.because("the agent is not confined: %s", b.launcher.WhyUnconfined()), nil
+	if !a.launcher.Confined() {
+		return warning.because("the agent is not confined: %s", a.launcher.WhyUnconfined()), nil
 	}
-	refused, err := b.launcher.Prove(ctx)
+	refused, err := a.launcher.Prove(ctx)
 	switch {
 	case ctx.Err() != nil:
 		return finding{}, context.Cause(ctx)
 	case err != nil:
 		return operatorsFault(err)
 	}
-	return good.because("the agent runs under %s, which refused %s in a trial", b.launcher.Mechanism(), refused), nil
+	return good.because("the agent runs under %s, which refused %s in a trial", a.launcher.Mechanism(), refused), nil
 }
 
 // findCredential stops no start for the lack of one: the operator may log in later.
-func (b *bridge) findCredential(context.Context) (_ finding, err error) {
-	if b.launcher == nil {
+func (a *agent) findCredential(context.Context) (_ finding, err error) {
+	if a.launcher == nil {
 		return finding{}, nil
 	}
-	b.credential, err = b.launcher.Credential(b.cfg.Model)
-	switch agent := b.launcher.Profile(); {
+	a.credential, err = a.launcher.Credential(a.cfg.Model)
+	switch agent := a.launcher.Profile(); {
 	case err != nil:
 		return operatorsFault(err)
 	case agent.Name == profile.Custom:
 		return skipped.because("the bridge cannot know how a custom agent logs in"), nil
-	case b.credential.Kind == profile.NoCredential:
+	case a.credential.Kind == profile.NoCredential:
 		return bad.because("no credential was found\nfix: %s", agent.LoginAdvice), nil
 	}
-	return good.because("%s (found, but only a paid call could show that it is valid)", b.credential.Kind), nil
+	return good.because("%s (found, but only a paid call could show that it is valid)", a.credential.Kind), nil
 }
 
-func (b *bridge) caps() traffic.Caps {
-	return traffic.Caps{Task: float64(b.cfg.MaxCost), Daily: float64(b.cfg.MaxDailyCost)}
+func (a *agent) caps() traffic.Caps {
+	return traffic.Caps{Task: float64(a.cfg.MaxCost), Daily: float64(a.cfg.MaxDailyCost)}
 }
 
-func (b *bridge) checkCaps(context.Context) (finding, error) {
-	if b.credential.Kind == "" || b.caps() == (traffic.Caps{}) {
+func (a *agent) checkCaps(context.Context) (finding, error) {
+	if a.credential.Kind == "" || a.caps() == (traffic.Caps{}) {
 		return finding{}, nil
 	}
-	if err := b.caps().Covers(b.credential.Metered, b.credential.Kind); err != nil {
+	if err := a.caps().Covers(a.credential.Metered, a.credential.Kind); err != nil {
 		return operatorsFault(err)
 	}
 	return good.because("the gateway counts the cost, so the caps hold for each model whose price is known"), nil

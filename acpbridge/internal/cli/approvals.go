@@ -21,7 +21,7 @@ func approvalsCommand(rt *service.Runtime) *cobra.Command {
 		Short: "List the requests that wait for your approval",
 		Args:  cobra.NoArgs,
 		RunE: withSettings(rt, func(cmd *cobra.Command, cfg *settings.Config, _ []string) error {
-			bridge := admin.NewClient(cfg.Dir())
+			bridge := admin.NewClient(cfg.Dirs()...)
 			switch {
 			case watch && asJSON:
 				return streamApprovals(cmd.Context(), bridge, rt.Stdout)
@@ -68,7 +68,7 @@ func answerCommand(rt *service.Runtime, use, short, done string, answer *approva
 		Use: use, Short: short, Args: cobra.ExactArgs(1), ValidArgsFunction: waitingIDs(rt),
 		RunE: withSettings(rt, func(cmd *cobra.Command, cfg *settings.Config, args []string) error {
 			answer.ID = args[0]
-			request, err := admin.NewClient(cfg.Dir()).Answer(cmd.Context(), *answer)
+			request, err := admin.NewClient(cfg.Dirs()...).Answer(cmd.Context(), *answer)
 			if err == nil {
 				fmt.Fprintf(rt.Stdout, "%s %s: %s\n", done, request.ID, request.Summary())
 			}
@@ -82,7 +82,7 @@ func waitingIDs(rt *service.Runtime) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, _ string) (ids []cobra.Completion, _ cobra.ShellCompDirective) {
 		var cfg settings.Config
 		if len(args) == 0 && rt.Load(&cfg) == nil {
-			queue, _ := admin.NewClient(cfg.Dir()).Approvals(cmd.Context(), 0) // with no bridge there is nothing to offer
+			queue, _ := admin.NewClient(cfg.Dirs()...).Approvals(cmd.Context(), 0) // with no bridge there is nothing to offer
 			for _, request := range queue.Waiting {
 				ids = append(ids, request.ID)
 			}

@@ -47,7 +47,7 @@ func doctorCommand(rt *service.Runtime) *cobra.Command {
 		Use:   "doctor",
 		Short: "Check everything that the bridge needs, and say how to mend what is wrong",
 		Long: "Checks the settings, folders, ports, adapter, Node.js, confinement, login, handshake and asking mode.\n" +
-			"It starts the adapter once and sends it no prompt, so it costs nothing.",
+			"It starts each agent's adapter once and sends it no prompt, so it costs nothing.",
 		Args: cobra.NoArgs,
 		RunE: withSettings(rt, func(cmd *cobra.Command, cfg *settings.Config, _ []string) error {
 			if !app.Doctor(cmd.Context(), cfg, rt.Stdout) {

@@ -2,9 +2,13 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"slices"
+	"strings"
 	"text/tabwriter"
 	"time"
 
@@ -20,6 +24,7 @@ import (
 
 // listedConversation is one element of `conversations --json`.
 type listedConversation struct {
+	Agent         string            `json:"agent"`
 	ContextID     string            `json:"contextId"`
 	Owner         string            `json:"owner"`
 	State         domain.State      `json:"state"`
@@ -35,44 +40,61 @@ type listedConversation struct {
 func conversationsCommand(rt *service.Runtime) *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
-		Use:   "conversations",
+		Use:   "conversations [AGENT...]",
 		Short: "List the conversations, with their workspaces and what they have used",
-		Long:  "Lists the conversations of ACP_AGENT, the last used first. It only reads, whether or not the bridge runs.",
-		Args:  cobra.NoArgs,
-		RunE: withSettings(rt, func(cmd *cobra.Command, cfg *settings.Config, _ []string) error {
-			stored, err := sqlite.ReadConversations(cmd.Context(), cfg.Dir())
+		Long:  "Lists the conversations of each AGENT, or of every agent that the bridge serves, the last used first.\nIt only reads, whether or not the bridge runs.",
+		RunE: withSettings(rt, func(cmd *cobra.Command, cfg *settings.Config, args []string) error {
+			agents, err := chosenAgents(cfg, args...)
 			if err != nil {
 				return err
 			}
-			list := make([]listedConversation, len(stored))
-			for i, c := range stored {
-				list[i] = listedConversation{
-					ContextID: c.Key.ContextID, Owner: c.Key.Owner, State: c.State,
-					Workspace: workspace.Path(cfg.Dir(), c.Workspace, c.Spec.Source), WorkspaceKind: c.Spec.Source.Kind,
-					Spec:      c.Spec,
-					SessionID: c.SessionID, Budget: c.Budget, Created: c.Created, LastUsed: c.LastUsed,
-				}
+			list, dirs := []listedConversation{}, []string{}
+			for _, own := range agents {
+				found, unread := readConversations(cmd.Context(), own)
+				list, dirs, err = append(list, found...), append(dirs, own.Dir()), errors.Join(err, unread)
 			}
+			slices.SortStableFunc(list, func(a, b listedConversation) int { return b.LastUsed.Compare(a.LastUsed) })
 			switch {
+			case len(list) == 0 && err != nil:
+				return err
 			case asJSON:
 				encoder := json.NewEncoder(rt.Stdout)
 				encoder.SetIndent("", "  ")
-				return encoder.Encode(list)
+				return errors.Join(encoder.Encode(list), err)
 			case len(list) == 0:
-				rt.Narrate("No conversations in %s.", cfg.Dir())
+				rt.Narrate("No conversations in %s.", strings.Join(dirs, " or "))
 				return nil
 			}
-			return printConversations(rt.Stdout, list)
+			return errors.Join(printConversations(rt.Stdout, list, len(agents) > 1), err)
 		}),
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print a JSON array")
 	return cmd
 }
 
-func printConversations(out io.Writer, list []listedConversation) error {
+func readConversations(ctx context.Context, cfg *settings.Config) (list []listedConversation, err error) {
+	stored, err := sqlite.ReadConversations(ctx, cfg.Dir())
+	for _, c := range stored {
+		list = append(list, listedConversation{
+			Agent: cfg.Agent, ContextID: c.Key.ContextID, Owner: c.Key.Owner, State: c.State,
+			Workspace: workspace.Path(cfg.Dir(), c.Workspace, c.Spec.Source), WorkspaceKind: c.Spec.Source.Kind,
+			Spec:      c.Spec,
+			SessionID: c.SessionID, Budget: c.Budget, Created: c.Created, LastUsed: c.LastUsed,
+		})
+	}
+	return list, err
+}
+
+func printConversations(out io.Writer, list []listedConversation, withAgent bool) error {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	if withAgent {
+		fmt.Fprint(table, "AGENT\t")
+	}
 	fmt.Fprintln(table, "CONTEXT\tCALLER\tSTATE\tTURNS\tTOKENS\tLAST USE\tWORKSPACE")
 	for _, c := range list {
+		if withAgent {
+			fmt.Fprint(table, c.Agent, "\t")
+		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%d\t%s\t%s\n", shownID(c.ContextID), shownID(cmp.Or(c.Owner, "-")), c.State,
 			c.Budget.Turns, c.Budget.TotalTokens, c.LastUsed.Local().Format(time.DateTime), safetext.Line(c.Workspace))
 	}

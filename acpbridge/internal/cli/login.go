@@ -1,6 +1,9 @@
 package cli
 
 import (
+	"cmp"
+	"strings"
+
 	"github.com/spf13/cobra"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/launch"
@@ -11,19 +14,27 @@ import (
 func loginCommand(rt *service.Runtime) *cobra.Command {
 	var forget bool
 	cmd := &cobra.Command{
-		Use:   "login [-- ARGUMENTS]",
-		Short: "Give the agent a login of its own, apart from yours",
-		Long: "Runs the login command of ACP_AGENT, with any ARGUMENTS, and keeps the login under STATE_DIR.\n" +
-			"Adapters that start afterwards use it. Your own login is neither read nor changed.",
-		Example: "  acpbridge login\n  ACP_AGENT=codex acpbridge login -- --device-auth\n  acpbridge login --forget",
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) > 0 && (forget || cmd.ArgsLenAtDash() != 0) {
+		Use:   "login [AGENT] [-- ARGUMENTS]",
+		Short: "Give an agent a login of its own, apart from yours",
+		Long: "Runs the login command of AGENT, or else of ACP_AGENT, with any ARGUMENTS, and keeps the login\n" +
+			"under STATE_DIR. Adapters that start afterwards use it. Your own login is neither read nor changed.",
+		Example: "  acpbridge login\n  acpbridge login codex -- --device-auth\n  acpbridge login --forget",
+		RunE: withSettings(rt, func(cmd *cobra.Command, cfg *settings.Config, names []string) error {
+			var args []string
+			if dash := cmd.ArgsLenAtDash(); dash >= 0 {
+				names, args = names[:dash], names[dash:]
+			}
+			if len(names) > 1 || len(args) > 0 && forget {
 				return service.Usagef("arguments for the agent's login command go after --, and not with --forget")
 			}
-			var cfg settings.Config
-			if err := rt.Load(&cfg); err != nil {
+			agents, err := chosenAgents(cfg, cmp.Or(strings.Join(names, ""), cfg.Agent))
+			if err != nil {
 				return err
 			}
+			if len(agents) > 1 {
+				return service.Usagef("log in to one agent at a time")
+			}
+			cfg = agents[0]
 			command, err := launch.FindAdapter(cmd.Context(), cfg.Launch())
 			if err != nil {
 				return err
@@ -45,9 +56,9 @@ func loginCommand(rt *service.Runtime) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			rt.Narrate("credential that will be billed: %s", credential.Kind)
+			rt.Narrate("%s: credential that will be billed: %s", cfg.Agent, credential.Kind)
 			return nil
-		},
+		}),
 	}
 	cmd.Flags().BoolVar(&forget, "forget", false, "remove the bridge's login, and go back to your own")
 	return cmd

@@ -25,34 +25,41 @@ func pruneCommand(rt *service.Runtime) *cobra.Command {
 	var olderThan string
 	var request retention.Request
 	cmd := &cobra.Command{
-		Use:   "prune",
+		Use:   "prune [AGENT...]",
 		Short: "Remove old tasks and conversations, and the workspaces that the bridge made for them",
 		Long: "Removes finished tasks, and conversations with their workspaces, whether or not the bridge runs.\n" +
-			"A conversation with an open task stays, and so does ACP_CWD.",
+			"A conversation with an open task stays, and so does ACP_CWD.\n" +
+			"With no AGENT it prunes every agent that the bridge serves.",
 		Example: "  acpbridge prune --older-than 7d --dry-run",
-		Args:    cobra.NoArgs,
-		RunE: withSettings(rt, func(cmd *cobra.Command, cfg *settings.Config, _ []string) (err error) {
+		RunE: withSettings(rt, func(cmd *cobra.Command, cfg *settings.Config, args []string) (err error) {
 			request.OlderThan = cfg.Retention.Duration()
 			if cmd.Flags().Changed("older-than") {
 				if request.OlderThan, err = parseAge(olderThan); err != nil {
 					return err
 				}
 			}
-			report, err := admin.NewClient(cfg.Dir()).Prune(cmd.Context(), request)
-			if errors.Is(err, admin.ErrNotRunning) {
-				report, err = pruneAlone(cmd.Context(), cfg, request)
+			agents, err := chosenAgents(cfg, args...)
+			faults := 0
+			for _, own := range agents {
+				if len(agents) > 1 {
+					fmt.Fprintf(rt.Stdout, "%s:\n", own.Agent)
+				}
+				report, failure := admin.NewClient(own.Dir()).Prune(cmd.Context(), request)
+				if errors.Is(failure, admin.ErrNotRunning) {
+					report, failure = pruneAlone(cmd.Context(), own, request)
+				}
+				if err = errors.Join(err, failure); failure == nil {
+					printPruned(rt.Stdout, report, request.DryRun)
+				}
+				for _, fault := range report.Faults {
+					faults++
+					rt.Narrate("Not pruned: %s", safetext.Line(fault))
+				}
 			}
-			if err != nil {
-				return err
-			}
-			printPruned(rt.Stdout, report, request.DryRun)
-			for _, fault := range report.Faults {
-				rt.Narrate("Not pruned: %s", safetext.Line(fault))
-			}
-			if len(report.Faults) > 0 {
+			if err == nil && faults > 0 {
 				return service.ErrReported
 			}
-			return nil
+			return err
 		}),
 	}
 	cmd.Flags().StringVar(&olderThan, "older-than", "", "age from which things go, such as 12h or 7d (default ACP_RETENTION_MS)")

@@ -4,6 +4,7 @@ package settings
 import (
 	"errors"
 	"os"
+	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/shell"
@@ -14,6 +15,7 @@ import (
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/acpbridge/internal/policy"
 	"github.com/ambassy/ambassy/shared/a2aserver"
+	"github.com/ambassy/ambassy/shared/agentnames"
 	"github.com/ambassy/ambassy/shared/config"
 )
 
@@ -22,11 +24,12 @@ type Config struct {
 	config.Common
 	a2aserver.Settings
 
-	Agent   string      `envconfig:"ACP_AGENT" section:"the agent" default:"claude" oneof:"claude,codex,gemini,opencode,custom" desc:"The coding agent to serve."`
-	Command Words       `envconfig:"ACP_COMMAND" desc:"Command that starts the adapter, in place of the agent's usual one. A custom agent needs it. Words are quoted as in a shell, but no shell runs."`
-	Mode    string      `envconfig:"ACP_MODE" desc:"Mode in which a custom agent asks before it acts, or none if it has no modes and always asks."`
-	Model   string      `envconfig:"ACP_MODEL" desc:"Model for the agent to use. Unset, it is the agent's own choice."`
-	PassEnv config.List `envconfig:"ACP_PASS_ENV" desc:"Names of further variables that the adapter may see."`
+	Agent   string          `envconfig:"ACP_AGENT" section:"the agent" default:"claude" oneof:"claude,codex,gemini,opencode,custom" desc:"The coding agent that is served at /. If ACP_AGENTS is set without claude, the default is its first."`
+	Agents  agentnames.List `envconfig:"ACP_AGENTS" desc:"Coding agents to serve besides ACP_AGENT, such as claude,codex. Each is under /NAME/, and mcpbridge knows it by that name."`
+	Command Words           `envconfig:"ACP_COMMAND" desc:"Command that starts the adapter of a custom agent, which needs it. If none is served, it replaces the usual command of ACP_AGENT. Words are quoted as in a shell, but no shell runs."`
+	Mode    string          `envconfig:"ACP_MODE" desc:"Mode in which a custom agent asks before it acts, or none if it has no modes and always asks."`
+	Model   string          `envconfig:"ACP_MODEL" desc:"Model for ACP_AGENT to use. Unset, it is the agent's own choice."`
+	PassEnv config.List     `envconfig:"ACP_PASS_ENV" desc:"Names of further variables that the adapter may see."`
 
 	Cwd          config.Path  `envconfig:"ACP_CWD" section:"where the agent works" desc:"An existing folder that all conversations share. Unset, each gets a new workspace."`
 	Repo         config.Path  `envconfig:"ACP_REPO" desc:"Git repository of which each conversation gets its own clone. The work comes back as a patch. Not with ACP_CWD."`
@@ -51,10 +54,10 @@ type Config struct {
 	ParkedTimeout  config.Duration `envconfig:"ACP_PARKED_TIMEOUT_MS" default:"24h" desc:"Time that a task which needs input waits for the caller's reply before it is cancelled."`
 	Retention      config.Duration `envconfig:"ACP_RETENTION_MS" default:"720h" desc:"Time for which finished tasks and unused conversations are kept."`
 
-	Warm           config.CountOrZero `envconfig:"ACP_WARM" section:"size limits" default:"1" desc:"Spares: adapters started ahead for new conversations. It may be 0."`
-	MaxAdapters    config.Count       `envconfig:"ACP_MAX_ADAPTERS" default:"8" desc:"Most adapters that run at once, spares included."`
+	Warm           config.CountOrZero `envconfig:"ACP_WARM" section:"size limits" default:"1" desc:"Spares: adapters started ahead for new conversations, for each agent. It may be 0."`
+	MaxAdapters    config.Count       `envconfig:"ACP_MAX_ADAPTERS" default:"8" desc:"Most adapters that run at once, for all agents together and spares included."`
 	MaxQueued      config.Count       `envconfig:"ACP_MAX_QUEUED" default:"32" desc:"Most tasks that wait behind the running one in a conversation."`
-	MaxParked      config.Count       `envconfig:"ACP_MAX_PARKED" default:"256" desc:"Most tasks that wait for input, in all conversations together."`
+	MaxParked      config.Count       `envconfig:"ACP_MAX_PARKED" default:"256" desc:"Most tasks that wait for input, in all of an agent's conversations together."`
 	MaxOutputBytes config.Size        `envconfig:"ACP_MAX_OUTPUT_BYTES" default:"16MiB" desc:"Most output of one turn: answer, thoughts and progress together."`
 	MaxFileBytes   config.Size        `envconfig:"ACP_MAX_FILE_BYTES" default:"8MiB" desc:"Largest file that the bridge reads, writes or passes on."`
 	MaxMemoryBytes config.Size        `envconfig:"ACP_MAX_MEMORY_BYTES" desc:"Most memory for one confined conversation. Unset, it is three quarters of the machine's, up to 16GiB."`
@@ -62,7 +65,7 @@ type Config struct {
 	MaxDiskBytes   config.Size        `envconfig:"ACP_MAX_DISK_BYTES" default:"32GiB" desc:"Most disk for one confined conversation's workspace, caches and temporary files. In ACP_CWD only growth counts."`
 
 	MaxCost      Dollars `envconfig:"ACP_MAX_COST_USD" section:"spend" desc:"Cost in US dollars at which a task is stopped, with its work kept. Unset, there is no cap."`
-	MaxDailyCost Dollars `envconfig:"ACP_MAX_DAILY_COST_USD" desc:"Cost in US dollars that one caller may run up in a day, in UTC. Unset, there is no cap."`
+	MaxDailyCost Dollars `envconfig:"ACP_MAX_DAILY_COST_USD" desc:"Cost in US dollars that one caller may run up in a day, in UTC, with all agents together. Unset, there is no cap."`
 }
 
 // noMode is the ACP_MODE of an agent that has no modes.
@@ -75,12 +78,12 @@ func (c *Config) Check() error {
 		faults = append(faults, config.Faultf(setting, format, args...))
 	}
 
-	if c.Agent == profile.Custom {
+	if c.chooseAgents(); slices.Contains(c.Agents, profile.Custom) {
 		if len(c.Command) == 0 {
-			fault("ACP_COMMAND", "is needed with ACP_AGENT=custom: it starts the agent")
+			fault("ACP_COMMAND", "is needed for the agent custom: it starts the agent")
 		}
 		if c.Mode == "" {
-			fault("ACP_MODE", "is needed with ACP_AGENT=custom: name the mode in which the agent asks before it acts, or none if it always asks")
+			fault("ACP_MODE", "is needed for the agent custom: name the mode in which the agent asks before it acts, or none if it always asks")
 		}
 	} else if p, known := profile.Lookup(c.Agent); known && c.Mode != "" && c.Mode != p.Mode {
 		fault("ACP_MODE", "is for ACP_AGENT=custom, and %s always runs in the mode in which it asks; unset it", p.Title)

@@ -8,14 +8,14 @@ import (
 
 // The events of this file are the lives of the bridge, its tasks and its adapters. They go to calls.jsonl.
 
-// BridgeStarted is the bridge beginning to listen.
+// BridgeStarted is the bridge beginning to serve an agent.
 type BridgeStarted struct {
-	URL, Agent, Version, Credential, WhyUnconfined string
-	Confined                                       bool
+	URL, Version, Credential, WhyUnconfined string
+	Confined                                bool
 }
 
 func (e BridgeStarted) log(r record) {
-	r.call().Str("url", e.URL).Str("agent", e.Agent).Str("version", e.Version).Str("credential", e.Credential).
+	r.call().Str("url", e.URL).Str("version", e.Version).Str("credential", e.Credential).
 		Bool("confined", e.Confined).Str("whyUnconfined", e.WhyUnconfined).Msg("bridge.start")
 }
 
@@ -91,7 +91,7 @@ type Handshake struct {
 }
 
 func (e Handshake) log(r record) {
-	r.call().Str("agent", e.Agent).Int("protocolVersion", e.ProtocolVersion).Msg("handshake")
+	r.call().Int("protocolVersion", e.ProtocolVersion).Msg("handshake")
 }
 
 // HandshakeFailed is an adapter that never became ready.

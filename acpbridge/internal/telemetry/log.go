@@ -10,9 +10,9 @@ import (
 // maxIDBytes keeps a caller's or an agent's choice of id from filling the log.
 const maxIDBytes = 256
 
-// Log returns the subscriber that writes calls.jsonl and work.jsonl.
-func Log(log *jsonlog.Log, secrets Secrets) Subscriber {
-	calls, work := log.Channel("calls"), log.Channel("work")
+// Log returns the subscriber that writes an agent's events to calls.jsonl and work.jsonl.
+func Log(log *jsonlog.Log, agent string, secrets Secrets) Subscriber {
+	calls, work := log.Channel("calls").With().Str("agent", agent).Logger(), log.Channel("work").With().Str("agent", agent).Logger()
 	return func(ids IDs, event Event) {
 		event.log(record{Secrets: secrets, ids: ids, callsLog: &calls, workLog: &work})
 	}

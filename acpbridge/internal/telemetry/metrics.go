@@ -10,19 +10,33 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 )
 
-// Metrics is one bridge's registry.
+// Registry holds the metrics of one bridge.
+type Registry struct{ registry *prometheus.Registry }
+
+// NewRegistry returns one that has those of the process.
+func NewRegistry() Registry {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	return Registry{registry}
+}
+
+// Handler serves /metrics.
+func (r Registry) Handler() http.Handler {
+	return promhttp.HandlerFor(r.registry, promhttp.HandlerOpts{})
+}
+
+// Metrics are those of one agent.
 type Metrics struct {
-	registry                              *prometheus.Registry
+	registry                              prometheus.Registerer
 	tasks, tokens, cost, verdicts, errors *prometheus.CounterVec
 	firstText                             prometheus.Histogram
 }
 
 const namespace = "acpbridge"
 
-// NewMetrics returns a registry in which every series that is known beforehand stands at zero.
-func NewMetrics() *Metrics {
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+// NewMetrics adds an agent's series, each with the labels. Those that are known beforehand stand at zero.
+func (r Registry) NewMetrics(labels map[string]string) *Metrics {
+	registry := prometheus.WrapRegistererWith(labels, r.registry)
 	counter := func(name, help, label string, values ...string) *prometheus.CounterVec {
 		vec := promauto.With(registry).NewCounterVec(prometheus.CounterOpts{Namespace: namespace, Name: name, Help: help}, []string{label})
 		for _, value := range values {
@@ -42,11 +56,6 @@ func NewMetrics() *Metrics {
 			Buckets: prometheus.ExponentialBuckets(0.005, 2, 16),
 		}),
 	}
-}
-
-// Handler serves /metrics.
-func (m *Metrics) Handler() http.Handler {
-	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{})
 }
 
 // Gauge adds a value that is read at each scrape.

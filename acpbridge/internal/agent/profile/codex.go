@@ -256,7 +256,7 @@ func shareCodexLogin(h *Host, s *Setup, file string, tokens any) {
 	if h.Confined {
 		// A renewal that cannot be saved would use up the token, and log the operator out.
 		s.Env["CODEX_REFRESH_TOKEN_URL_OVERRIDE"] = "renewal-is-off"
-		s.Credential += ", which a confined Codex cannot renew; run `acpbridge login` to give it one that lasts"
+		s.Credential += ", which a confined Codex cannot renew; run `acpbridge login codex` to give it one that lasts"
 	}
 }
 

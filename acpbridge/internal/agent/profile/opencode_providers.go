@@ -92,7 +92,7 @@ func opencodeCredential(h *Host, s *Setup, config object) error {
 	for name, entry := range stored {
 		if h.Confined && len(s.Logins) > 0 && find[string](entry, "type") != "oauth" {
 			return fmt.Errorf("the agent needs %s for a subscription, and would find the key of %q there; "+
-				"run `acpbridge login` to give the bridge a login that holds the subscription alone", file, name)
+				"run `acpbridge login opencode` to give the bridge a login that holds the subscription alone", file, name)
 		}
 	}
 	return nil

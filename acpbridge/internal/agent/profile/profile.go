@@ -87,7 +87,7 @@ func Lookup(name string) (Profile, bool) {
 
 func loginAdvice(agent, key string) string {
 	return agent + " is not logged in, or its credential was refused. " +
-		"On the bridge's machine run `acpbridge login`, or put " + key + " in the env file."
+		"On the bridge's machine run `acpbridge login " + strings.ToLower(agent) + "`, or put " + key + " in the env file."
 }
 
 // ConfigPaths lists the files and folders, relative to a workspace, that can make

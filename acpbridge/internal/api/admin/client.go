@@ -28,26 +28,31 @@ var ErrNotRunning = errors.New("no acpbridge is running")
 
 // Client calls the bridge that owns a state folder.
 type Client struct {
-	dir  string
+	dir  string // for messages
 	http *http.Client
 }
 
-// NewClient returns a client for the state folder dir. It holds no connection
-// between calls, so there is nothing to close.
-func NewClient(dir string) *Client {
-	dial := func(ctx context.Context, _, _ string) (net.Conn, error) {
-		address, release, err := shortAddress(socketPath(dir))
-		if err != nil {
-			return nil, err
+// NewClient returns a client for the first of the agents' state folders on which a bridge
+// runs. It holds no connection between calls, so there is nothing to close.
+func NewClient(dirs ...string) *Client {
+	dialFirst := func(ctx context.Context, _, _ string) (net.Conn, error) {
+		for _, dir := range dirs {
+			if conn, err := dial(ctx, dir); !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ECONNREFUSED) {
+				return conn, err
+			}
 		}
-		defer release()
-		conn, err := new(net.Dialer).DialContext(ctx, "unix", address)
-		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ECONNREFUSED) {
-			return nil, ErrNotRunning
-		}
-		return conn, err
+		return nil, ErrNotRunning
 	}
-	return &Client{dir: dir, http: &http.Client{Transport: &http.Transport{DialContext: dial, DisableKeepAlives: true}}}
+	return &Client{dir: strings.Join(dirs, " or "), http: &http.Client{Transport: &http.Transport{DialContext: dialFirst, DisableKeepAlives: true}}}
+}
+
+func dial(ctx context.Context, dir string) (net.Conn, error) {
+	address, release, err := shortAddress(socketPath(dir))
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	return new(net.Dialer).DialContext(ctx, "unix", address)
 }
 
 // Approvals returns what waits. Given the version of an earlier snapshot rather than

@@ -39,13 +39,16 @@ type Limiter struct {
 	noCgroup error
 }
 
+// ownCgroup can be taken over only once, and then serves every limiter of the process.
+var ownCgroup = sync.OnceValues(func() (string, error) { return delegatedCgroup("/sys/fs/cgroup", "/proc/self/cgroup") })
+
 // New takes over this process's cgroup, if that is its alone.
 func New(cfg Config) *Limiter {
 	if cfg.MemoryBytes == 0 {
 		cfg.MemoryBytes = min(16<<30, readNumbers("/proc/meminfo")["MemTotal"]/4*3)
 	}
 	l := &Limiter{cfg: cfg}
-	l.cgroups, l.noCgroup = delegatedCgroup("/sys/fs/cgroup", "/proc/self/cgroup")
+	l.cgroups, l.noCgroup = ownCgroup()
 	return l
 }
 

@@ -33,6 +33,7 @@ type Pending struct {
 	Input     string    `json:"input,omitempty"`
 	Truncated bool      `json:"truncated,omitempty"`
 	Reason    string    `json:"reason"`
+	Agent     string    `json:"agent,omitempty"`
 	Caller    string    `json:"caller,omitempty"`
 	ContextID string    `json:"contextId"`
 	TaskID    string    `json:"taskId"`
@@ -44,7 +45,7 @@ type Pending struct {
 func describe(request Request, now time.Time, timeout time.Duration) Pending {
 	action := request.Action
 	p := Pending{
-		Reason: request.Reason, Caller: request.Caller, TaskID: request.TaskID, Workspace: request.Workspace,
+		Reason: request.Reason, Agent: request.Agent, Caller: request.Caller, TaskID: request.TaskID, Workspace: request.Workspace,
 		ContextID: safetext.Shorten(request.ContextID, maxShownBytes), Asked: now, Expires: now.Add(timeout),
 	}
 	p.Kind, p.Title = p.cut(string(action.Kind)), p.cut(action.Title)
@@ -131,6 +132,7 @@ func (p Pending) Describe(now time.Time) string {
 
 	left := max(p.Expires.Sub(now), 0).Round(time.Second)
 	fmt.Fprintf(&out, "%s  %s  (denied in %s unless you answer)\n", p.ID, safetext.Line(p.Kind), left)
+	field("agent", p.Agent)
 	field("caller", p.Caller)
 	field("context", p.ContextID)
 	field("task", p.TaskID)

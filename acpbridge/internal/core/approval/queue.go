@@ -28,7 +28,7 @@ type Request struct {
 	Action policy.Request
 	Reason string
 
-	Caller, ContextID, TaskID, Workspace string
+	Agent, Caller, ContextID, TaskID, Workspace string
 
 	// Waiting, if set, is called when the wait begins and every so often while it
 	// lasts, with a sentence for the task's status. It runs on Ask's goroutine.

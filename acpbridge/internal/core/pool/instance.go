@@ -80,7 +80,11 @@ func (p *Pool) start(ctx context.Context, slot *Slot, r Request) (*Instance, err
 
 // start turns a spec into a workspace, a sandbox, rules and a running adapter.
 func (i *Instance) start(ctx context.Context, r Request) (err error) {
-	cfg, agent := i.cfg, i.cfg.Launcher.Profile()
+	launcher, err := i.cfg.Launcher(ctx)
+	if err != nil {
+		return err
+	}
+	cfg, agent := i.cfg, launcher.Profile()
 	if i.Workspace == nil {
 		if i.Workspace, err = cfg.Workspaces.Create(ctx, r.Spec.Source); err != nil {
 			return fmt.Errorf("no workspace could be made: %w", err)
@@ -88,13 +92,13 @@ func (i *Instance) start(ctx context.Context, r Request) (err error) {
 		i.disposable.Store(true)
 	}
 	i.Traffic = traffic.NewWatcher(r.Spec.Hosts, i.Events)
-	if i.sandbox, err = cfg.Launcher.Prepare(ctx, r.Spec, i.Workspace.Dir, i.Workspace.Private, i.Traffic, i.Workspace.Dependencies(ctx)...); err != nil {
+	if i.sandbox, err = launcher.Prepare(ctx, r.Spec, i.Workspace.Dir, i.Workspace.Private, i.Traffic, i.Workspace.Dependencies(ctx)...); err != nil {
 		return err
 	}
 	i.Host = host.New(host.Config{
 		Rules: policy.Rules{
 			Rights: r.Spec.Rights, Workspace: i.Workspace.Dir, Made: r.Spec.Source.Made(), Protected: profile.ConfigPaths(),
-			Confined: cfg.Launcher.Confined(), Exposed: cfg.Exposed, AskingMode: agent.Mode,
+			Confined: launcher.Confined(), Exposed: cfg.Exposed, AskingMode: agent.Mode,
 		},
 		Sandbox: i.sandbox, MaxFileBytes: i.Workspace.MaxFileBytes, ForceKillAfter: cfg.Adapter.ForceKillAfter, GraceOver: cfg.GraceOver,
 	})

@@ -22,7 +22,8 @@ import (
 
 // Config is a pool's limits and neighbours.
 type Config struct {
-	Launcher   *launch.Launcher
+	// Launcher is called at each start. Its error says why no adapter can start yet.
+	Launcher   func(context.Context) (*launch.Launcher, error)
 	Workspaces *workspace.Manager
 	Adapter    acpclient.Config
 	Events     *telemetry.Stream
@@ -30,8 +31,10 @@ type Config struct {
 	Exposed bool
 
 	// Spec is what the spares run.
-	Spec              domain.Spec
-	Warm, MaxAdapters int
+	Spec domain.Spec
+	Warm int
+	// Slots may be shared with the pools of other agents.
+	Slots *Slots
 
 	// GraceOver ends when a shutdown has no more time. What still runs is then killed.
 	GraceOver context.Context
@@ -40,10 +43,10 @@ type Config struct {
 	HealthChanged func(*acpclient.Adapter, error)
 }
 
-// Pool is all the adapters of one bridge.
+// Pool is all the adapters of one agent.
 type Pool struct {
 	cfg   Config
-	slots slots
+	slots *slots
 
 	open       context.Context // ends at Close
 	close      context.CancelCauseFunc
@@ -60,7 +63,7 @@ var ErrShutdown = errors.New("the bridge was shut down")
 
 // New returns a pool with nothing running. It takes the values of ctx, and lives until Close.
 func New(ctx context.Context, cfg Config) *Pool {
-	p := &Pool{cfg: cfg, slots: slots{size: cfg.MaxAdapters}, health: errNotStarted}
+	p := &Pool{cfg: cfg, slots: &slots{cfg.Slots}, health: errNotStarted}
 	p.open, p.close = context.WithCancelCause(context.WithoutCancel(ctx))
 	return p
 }
@@ -94,7 +97,7 @@ func (p *Pool) Acquire(ctx context.Context, r Request) (*Instance, error) {
 		}
 	}
 	over := func() {}
-	slot, err := p.slots.acquire(ctx, func() { over = r.Full(p.cfg.MaxAdapters) })
+	slot, err := p.slots.acquire(ctx, func() { over = r.Full(p.slots.size) })
 	over()
 	if err != nil {
 		return nil, err

@@ -20,8 +20,8 @@ const (
 
 func (u Use) String() string { return [...]string{"spare", "idle", "asking", "busy"}[u] }
 
-// slots is a fixed number of slots.
-type slots struct {
+// Slots is a fixed number of slots, for the adapters of all agents together.
+type Slots struct {
 	size int
 
 	mu      sync.Mutex
@@ -29,7 +29,14 @@ type slots struct {
 	waiting []*waiter // first come, first served
 }
 
+// NewSlots returns that many free slots.
+func NewSlots(size int) *Slots { return &Slots{size: size} }
+
+// slots is the way of one agent's pool to them. Its address tells that pool's from the others'.
+type slots struct{ *Slots }
+
 type waiter struct {
+	owner *slots
 	spare bool
 	slot  chan *Slot
 }
@@ -38,7 +45,7 @@ type waiter struct {
 // until its last descendant is gone. While the adapter could be done without, its slot
 // is on offer. To evict a slot is to have its adapter stopped.
 type Slot struct {
-	pool    *slots
+	pool    *slots // of the agent that holds it
 	evicted chan struct{}
 
 	// Guarded by the pool's lock.
@@ -59,7 +66,7 @@ func (p *slots) acquireSpare(ctx context.Context) (*Slot, error) {
 }
 
 func (p *slots) wait(ctx context.Context, w *waiter, full func()) (*Slot, error) {
-	w.slot = make(chan *Slot, 1)
+	w.owner, w.slot = p, make(chan *Slot, 1)
 	if unserved := p.update(func() { p.waiting = append(p.waiting, w) }); unserved > 0 {
 		full()
 	}
@@ -80,14 +87,14 @@ func (p *slots) wait(ctx context.Context, w *waiter, full func()) (*Slot, error)
 // update is the only way in which the pool changes. After the change it hands out
 // free slots and evicts as many as are lacking. It returns how many callers of
 // acquire are left with no slot in sight.
-func (p *slots) update(change func()) (unserved int) {
+func (p *Slots) update(change func()) (unserved int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	change()
 
 	for len(p.taken) < p.size && len(p.waiting) > 0 {
 		w := p.waiting[max(0, slices.IndexFunc(p.waiting, func(w *waiter) bool { return !w.spare }))]
-		slot := &Slot{pool: p, evicted: make(chan struct{}), use: Busy}
+		slot := &Slot{pool: w.owner, evicted: make(chan struct{}), use: Busy}
 		if w.spare {
 			slot.use = Spare
 		}
@@ -95,7 +102,7 @@ func (p *slots) update(change func()) (unserved int) {
 		w.slot <- slot
 	}
 
-	unserved = p.demand()
+	unserved = p.demand(nil)
 	for _, slot := range p.taken {
 		if slot.reason != "" {
 			unserved--
@@ -112,9 +119,10 @@ func (p *slots) update(change func()) (unserved int) {
 	return unserved
 }
 
-func (p *slots) demand() (callers int) {
+// demand counts the callers of acquire that wait: those of one pool or, for nil, of all.
+func (p *Slots) demand(owner *slots) (callers int) {
 	for _, w := range p.waiting {
-		if !w.spare {
+		if !w.spare && (owner == nil || w.owner == owner) {
 			callers++
 		}
 	}
@@ -125,7 +133,7 @@ func (p *slots) demand() (callers int) {
 func (p *slots) waiters() int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.demand()
+	return p.demand(p)
 }
 
 // count returns how many slots are held for a use.
@@ -133,7 +141,7 @@ func (p *slots) count(use Use) (n int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, slot := range p.taken {
-		if slot.use == use {
+		if slot.pool == p && slot.use == use {
 			n++
 		}
 	}

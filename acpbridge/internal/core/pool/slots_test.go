@@ -28,7 +28,7 @@ func evicted(s *Slot) bool {
 
 func TestRoomIsMadeBySpareThenLongestIdleThenLongestAsking(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p := &slots{size: 6}
+		p := &slots{NewSlots(6)}
 		busy, askingNew, askingOld, idleNew, idleOld := acquire(t, p), acquire(t, p), acquire(t, p), acquire(t, p), acquire(t, p)
 		askingOld.Offer(Asking, 0)
 		askingNew.Offer(Asking, 0)
@@ -49,7 +49,7 @@ func TestRoomIsMadeBySpareThenLongestIdleThenLongestAsking(t *testing.T) {
 
 func TestAFullPoolMakesCallersWaitInOrderAndBeforeSpares(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p := &slots{size: 1}
+		p := &slots{NewSlots(1)}
 		held := acquire(t, p)
 		served := make(chan string, 3)
 		enter := func(ctx context.Context, name string) {
@@ -79,7 +79,7 @@ func TestAFullPoolMakesCallersWaitInOrderAndBeforeSpares(t *testing.T) {
 
 func TestAnIdleSlotExpiresOnTimeUnlessItIsKept(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p := &slots{size: 2}
+		p := &slots{NewSlots(2)}
 		idle, kept := acquire(t, p), acquire(t, p)
 		idle.Offer(Idle, time.Minute)
 		kept.Offer(Idle, time.Minute)

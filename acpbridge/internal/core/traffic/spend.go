@@ -3,7 +3,6 @@ package traffic
 import (
 	"context"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
@@ -19,12 +18,12 @@ type Store interface {
 // Caps are in US dollars. Zero is no cap.
 type Caps struct{ Task, Daily float64 }
 
-// Spending is what all callers have spent today, in UTC.
+// Spending is what all callers have spent with one agent today, in UTC.
 type Spending struct {
 	caps  Caps
 	store Store
 
-	mu      sync.Mutex
+	*Ledger                   // its lock guards callers
 	callers map[string]*daily // there are as many as the operator has given tokens
 }
 
@@ -35,7 +34,9 @@ type daily struct {
 
 // NewSpending holds tasks and callers to the caps.
 func NewSpending(caps Caps, store Store) *Spending {
-	return &Spending{caps: caps, store: store, callers: map[string]*daily{}}
+	s := &Spending{caps: caps, store: store, callers: map[string]*daily{}}
+	new(Ledger).Add(s)
+	return s
 }
 
 // Account is what one task has spent.
@@ -58,13 +59,8 @@ func (e CapError) Error() string { return string(e) }
 func (s *Spending) Open(ctx context.Context, caller string) (*Account, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.callers[caller] == nil {
-		day := today()
-		spent, err := s.store.Spent(ctx, caller, day)
-		if err != nil {
-			return nil, fmt.Errorf("today's spend could not be read: %w", err)
-		}
-		s.callers[caller] = &daily{day: day, spent: spent}
+	if err := s.load(ctx, caller); err != nil {
+		return nil, err
 	}
 	a := &Account{all: s, ctx: context.WithoutCancel(ctx), caller: caller, today: s.callers[caller]}
 	return a, a.checkCaps()
@@ -81,7 +77,7 @@ func (d *daily) current() *domain.Budget {
 }
 
 func (a *Account) checkCaps() error {
-	switch caps, today := a.all.caps, a.today.current().CostUSD; {
+	switch caps, today := a.all.caps, a.all.spentToday(a.caller); {
 	case caps.Task > 0 && a.spentUSD >= caps.Task:
 		return CapError(fmt.Sprintf("this task has cost $%.4f, which reaches ACP_MAX_COST_USD (%g)", a.spentUSD, caps.Task))
 	case caps.Daily > 0 && today >= caps.Daily:

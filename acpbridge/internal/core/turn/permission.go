@@ -78,7 +78,7 @@ func (t *turn) askOperator(ctx context.Context, request policy.Request, why stri
 	defer t.Waiting()()
 	ids := t.Events.IDs()
 	decision := t.cfg.Approvals.Ask(ctx, approval.Request{
-		Action: request, Reason: why,
+		Action: request, Reason: why, Agent: t.Instance.Adapter.Profile.Name,
 		Caller: ids.Caller, ContextID: ids.ContextID, TaskID: ids.TaskID, Workspace: t.Instance.Workspace.Dir,
 		Waiting: func(status string) {
 			t.write(func(task *translate.Task) []a2a.Event {

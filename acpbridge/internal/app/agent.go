@@ -1,0 +1,225 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"github.com/ambassy/ambassy/acpbridge/internal/agent/launch"
+	"github.com/ambassy/ambassy/acpbridge/internal/api/admin"
+	"github.com/ambassy/ambassy/acpbridge/internal/api/executor"
+	"github.com/ambassy/ambassy/acpbridge/internal/core/conversation"
+	"github.com/ambassy/ambassy/acpbridge/internal/core/pool"
+	"github.com/ambassy/ambassy/acpbridge/internal/core/retention"
+	"github.com/ambassy/ambassy/acpbridge/internal/core/traffic"
+	"github.com/ambassy/ambassy/acpbridge/internal/core/turn"
+	"github.com/ambassy/ambassy/acpbridge/internal/domain"
+	"github.com/ambassy/ambassy/acpbridge/internal/settings"
+	"github.com/ambassy/ambassy/acpbridge/internal/store/sqlite"
+	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
+	"github.com/ambassy/ambassy/acpbridge/internal/workspace"
+	"github.com/ambassy/ambassy/shared/a2aserver"
+	"github.com/ambassy/ambassy/shared/jsonlog"
+	"github.com/ambassy/ambassy/shared/service"
+)
+
+// agent is one of ACP_AGENTS, with a state folder of its own. Beside others it can be
+// broken in two ways, and is tried again until it is mended. Without its folder it refuses
+// every request. Without a launcher it shows its stored tasks, and fails each new one.
+type agent struct {
+	bridge *bridge
+	cfg    *settings.Config
+
+	// folderSteps and takeFolder set these.
+	spec       domain.Spec
+	workspaces *workspace.Manager
+	store      *sqlite.Store
+	spending   *traffic.Spending
+
+	// adapterSteps set these, with finding locked. Once launchable is true they no longer change.
+	command    settings.Words
+	launcher   *launch.Launcher
+	credential launch.Credential
+	finding    sync.Mutex
+	launchable atomic.Bool
+
+	// join sets these.
+	member  *a2aserver.Member
+	metrics *telemetry.Metrics
+	events  *telemetry.Stream
+
+	// serve sets these. Once serving is true they no longer change.
+	adapters      *pool.Pool
+	conversations *conversation.Manager
+	pruner        *retention.Pruner
+	socket        *admin.Socket
+	serving       atomic.Bool
+	fault         error // why it does not serve
+}
+
+// prefix leads what is said of the agent, if there are others.
+func (a *agent) prefix() string {
+	if a.cfg.Several() {
+		return a.cfg.Agent + ": "
+	}
+	return ""
+}
+
+func (a *agent) report(err error) { a.bridge.rt.Report(fmt.Errorf("%s%w", a.prefix(), err)) }
+
+// prepare runs the agent's steps.
+func (a *agent) prepare(ctx context.Context) error {
+	folderErr := runSteps(ctx, a, folderSteps)
+	_, launcherErr := a.findLauncher(ctx)
+	return cmp.Or(folderErr, launcherErr)
+}
+
+// takeFolder locks the agent's state folder and opens its database, unless it has.
+func (a *agent) takeFolder(ctx context.Context) (err error) {
+	if a.workspaces == nil {
+		err = runSteps(ctx, a, folderSteps)
+	}
+	if err == nil && a.store == nil {
+		if a.store, err = sqlite.Open(ctx, a.cfg.Dir(), a.cfg.Agent); err == nil {
+			a.spending = traffic.NewSpending(a.caps(), a.store)
+			a.bridge.ledger.Add(a.spending)
+		}
+	}
+	a.fault = err
+	return err
+}
+
+func (a *agent) closeFolder() error {
+	if a.socket != nil {
+		_ = a.socket.Close() // the next start replaces what is left of it
+	}
+	if a.store == nil {
+		return nil
+	}
+	return a.store.Close()
+}
+
+// join gives the agent its place on the ports, in the log and in the metrics.
+func (a *agent) join(ctx context.Context, log *jsonlog.Log, registry telemetry.Registry) (err error) {
+	labels, secrets := map[string]string{}, a.secrets()
+	if a.cfg.Several() {
+		labels["agent"] = a.cfg.Agent
+	}
+	a.metrics = registry.NewMetrics(labels)
+	a.events = telemetry.NewStream(secrets, telemetry.Log(log, a.cfg.Agent, secrets), a.metrics.Count)
+	a.member, err = a.bridge.server.Add(a.cfg.Agent, a.card(nil))
+	a.member.Health.Add("shutting down", func(context.Context) error { return ctx.Err() })
+	a.member.Health.Add("store", a.storeHealth)
+	a.member.Health.Add("adapter", a.health)
+	return err
+}
+
+// open has an agent that holds its folder take requests. Any other tells its callers why it does not.
+func (a *agent) open(ctx context.Context) error {
+	if a.fault == nil {
+		a.fault = a.serve(ctx)
+	}
+	if a.fault != nil {
+		a.member.SetFault(a.fault)
+	}
+	return a.fault
+}
+
+func (a *agent) serve(ctx context.Context) (err error) {
+	b, cfg := a.bridge, a.cfg
+	a.adapters = a.newPool(ctx, b.graceOver, a.healthChanged)
+	a.conversations = conversation.NewManager(conversation.Config{
+		Spec: a.spec, MaxQueued: int(cfg.MaxQueued), IdleTimeout: cfg.IdleTimeout.Duration(),
+		Turns: turn.Config{
+			Timeout: cfg.TurnTimeout.Duration(), SilenceTimeout: cfg.SilenceTimeout.Duration(), Heartbeat: b.heartbeat,
+			MaxOutputBytes: int64(cfg.MaxOutputBytes), Approvals: b.approvals,
+		},
+		Pool: a.adapters, Workspaces: a.workspaces, Store: a.store, Spending: a.spending,
+		Events: a.events, GraceOver: b.graceOver,
+	})
+	a.pruner = &retention.Pruner{Store: a.store, Workspaces: a.workspaces, Events: a.events, Retire: a.conversations.Retire}
+	socket, err := admin.Listen(ctx, cfg.Dir(), admin.API{Approvals: b.approvals, Pruner: a.pruner})
+	if err != nil {
+		return err
+	}
+
+	tasks := &executor.Executor{Conversations: a.conversations, Events: a.events}
+	if err := a.member.Open(ctx, a2aserver.Options{
+		Executor: tasks, Store: a.store,
+		ParkedTimeout: cfg.ParkedTimeout.Duration(), ParkedTimeoutSetting: "ACP_PARKED_TIMEOUT_MS",
+		MaxParked: int(cfg.MaxParked), MaxParkedSetting: "ACP_MAX_PARKED",
+		// The agent's grace, its terminals' grace, and time to gather what it made.
+		CancelTimeout: cfg.CancelGrace.Duration() + cfg.ForceKillAfter.Duration() + 30*time.Second,
+		OnOutcome:     func(outcome a2aserver.Outcome) { tasks.Record(context.WithoutCancel(ctx), outcome) },
+		Report:        a.report,
+	}); err != nil {
+		return errors.Join(err, socket.Close())
+	}
+	a.socket = socket
+	for use := pool.Spare; use <= pool.Busy; use++ {
+		a.metrics.Gauge("adapters", "Adapters that are starting, running or stopping.", map[string]string{"state": use.String()},
+			func() int { return a.adapters.Count(use) })
+	}
+	a.metrics.Gauge("queue_depth", "Tasks that wait for an earlier task or for an adapter.", nil, a.conversations.Waiting)
+	a.serving.Store(true)
+	a.announce()
+	return nil
+}
+
+// run waits until the agent serves, and then looks after it until ctx ends.
+func (a *agent) run(ctx context.Context) {
+	if a.fault != nil {
+		a.report(fmt.Errorf("%w\nThe bridge keeps trying", a.fault))
+	}
+	for waits := (&backoff.ExponentialBackOff{InitialInterval: time.Second, Multiplier: 2, MaxInterval: 30 * time.Second}); a.fault != nil; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(waits.NextBackOff()):
+			_ = a.takeFolder(ctx) // both keep their error in a.fault
+			_ = a.open(ctx)
+		}
+	}
+	a.adapters.WarmUp()
+	var pruning sync.WaitGroup
+	defer pruning.Wait()
+	pruning.Go(func() { a.pruner.Run(ctx, a.cfg.Retention.Duration()) })
+	<-ctx.Done()
+	a.conversations.Close()
+}
+
+func (a *agent) announce() {
+	started := telemetry.BridgeStarted{URL: a.bridge.server.URL(), Version: service.Version()}
+	if a.cfg.Several() {
+		started.URL += a.cfg.Agent + "/"
+		a.bridge.rt.Narrate("%sserved at %s", a.prefix(), started.URL)
+	}
+	if a.launchable.Load() {
+		for _, line := range a.launcher.Describe(a.credential) {
+			a.bridge.rt.Narrate("%s%s", a.prefix(), line)
+		}
+		started.Credential, started.Confined, started.WhyUnconfined = a.credential.Kind, a.launcher.Confined(), a.launcher.WhyUnconfined()
+	}
+	a.events.Emit(started)
+}
+
+func (a *agent) storeHealth(ctx context.Context) error {
+	if !a.serving.Load() {
+		return errors.New("the agent does not have its folder")
+	}
+	return a.store.Ping(ctx)
+}
+
+// health is nil if the agent could take a task now.
+func (a *agent) health(ctx context.Context) error {
+	if err := a.storeHealth(ctx); err != nil {
+		return err
+	}
+	return a.adapters.Health(ctx)
+}
