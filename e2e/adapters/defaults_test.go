@@ -26,22 +26,22 @@ func TestOrdinaryCallsWorkUnderDefaultSettings(t *testing.T) {
 		s.start(defaultState, harness.Env{"ACP_CONFINE": "", "ACP_WARM": ""})
 		client := s.MCPBridge(s.bridge.URL, defaultState).MCP()
 
-		// Gemini and opencode report a command as completed whatever its exit code.
-		failures := map[string]int{claude: 1, codex: 1}[s.agent]
 		for i, call := range []struct {
 			name   string
 			step   model.Step
 			output string // part of what the model is told
 			file   string // the text of notes.txt in the result, if the call changes it
 			failed int
+			exit   string // of a command
 		}{
 			{name: "write", step: model.Write("notes.txt", "first line\nthe needle\n"), file: "first line\nthe needle\n"},
 			{name: "read", step: model.Read("notes.txt"), output: "first line"},
 			{name: "search", step: model.Search("n[e]+dle"), output: "the needle"},
 			{name: "edit", step: model.Edit("notes.txt", "first line", "edited line"), file: "edited line\nthe needle\n"},
-			{name: "list", step: model.Shell("ls"), output: "notes.txt"},
-			{name: "pipe", step: model.Shell("tr a-z A-Z < notes.txt | sort"), output: "EDITED LINE"},
-			{name: "fail", step: model.Shell("cat missing.txt"), output: "No such file", failed: failures},
+			{name: "list", step: model.Shell("ls"), output: "notes.txt", exit: "0"},
+			{name: "pipe", step: model.Shell("tr a-z A-Z < notes.txt | sort"), output: "EDITED LINE", exit: "0"},
+			{name: "fail", step: model.Shell("cat missing.txt"), output: "No such file", failed: 1, exit: "1"},
+			{name: "failing tests", step: model.Run("sh -c 'echo FAIL; exit 3'"), output: "FAIL", failed: 1, exit: "3"},
 			{name: "temporary file", step: model.Run("mktemp --suffix=.made"), output: "/tmp/tmp."},
 			{name: "sandbox", step: model.Run("sh -c 'touch ~/outside && echo written | tr a-z A-Z'"), output: "WRITTEN"},
 		} {
@@ -63,6 +63,7 @@ func TestOrdinaryCallsWorkUnderDefaultSettings(t *testing.T) {
 				t.Errorf("%s: want one call, %d failed, and the file %q. The model was told %q, and the client:\n%s",
 					call.name, call.failed, call.file, s.lastResult(), result.Text)
 			}
+			wantStep(t, s.bridge.A2A().Get(a2a.TaskID(result.TaskID)), call.step.Shell+call.step.Run, call.exit)
 		}
 
 		if s.exists("home/outside") {
@@ -73,6 +74,30 @@ func TestOrdinaryCallsWorkUnderDefaultSettings(t *testing.T) {
 			t.Errorf("want one workspace in the default state folder, outside /tmp; got %v", notes)
 		}
 	})
+}
+
+// wantStep requires that the summary tells of one step and of the context. With an exit code, the step is that command.
+func wantStep(t *testing.T, task *harness.Turn, command, exit string) {
+	t.Helper()
+	var summary struct {
+		Context struct{ UsedTokens, SizeTokens int }
+		Steps   []struct {
+			Title, Status string
+			ExitCode      json.Number
+		}
+	}
+	harness.Check(t, task.AnswerData(&summary))
+	if len(summary.Steps) != 1 || summary.Context.UsedTokens == 0 || summary.Context.SizeTokens <= summary.Context.UsedTokens {
+		t.Fatalf("the summary is %+v", summary)
+	}
+	if exit == "" {
+		return
+	}
+	step, status := summary.Steps[0], map[bool]string{true: "completed", false: "failed"}[exit == "0"]
+	// Codex has words of its own for a command that lists or reads.
+	if step.Status != status || string(step.ExitCode) != exit || exit == "3" && !strings.Contains(step.Title, "echo FAIL") {
+		t.Errorf("%q exits with %s, and its step is %+v", command, exit, step)
+	}
 }
 
 // ripgrepFolder gives the copy that comes with Codex. opencode searches with rg, and

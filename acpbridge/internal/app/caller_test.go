@@ -178,6 +178,8 @@ type summary struct {
 	Usage, Budget              domain.Budget
 	ToolCalls, FailedToolCalls int
 	Refusals                   []translate.Refusal
+	Steps                      []translate.Step
+	Context                    translate.Context
 }
 
 func (k *task) summary() (s summary) {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ambassy/ambassy/acpbridge/internal/core/translate"
 	fake "github.com/ambassy/ambassy/fakes/acpagent"
 )
 
@@ -116,5 +117,21 @@ func TestReleaseCancelAndReapingEachEndATerminalThatIgnoresSIGTERM(t *testing.T)
 			}
 			f.wantGone(pids...)
 		})
+	}
+}
+
+func TestAStepHasTheExitCodeOfItsTerminalAndNoSecret(t *testing.T) {
+	f := start(t, fake.Script{}, "ACP_PASS_ENV=GORACE,GOCOVERDIR,DEPLOY_TOKEN", "DEPLOY_TOKEN=opensesame")
+	got := f.send("c", fake.ShellTerminal("exit 3"),
+		fake.Update(`{"sessionUpdate":"tool_call","toolCallId":"a","kind":"execute","title":"deploy {{env.DEPLOY_TOKEN}}",
+			"content":[{"type":"terminal","terminalId":"{{terminal}}"}]}`),
+		fake.WaitForTerminal(), fake.ReleaseTerminal(), fake.ToolStatus("a", "completed"),
+		fake.Update(`{"sessionUpdate":"usage_update","used":30,"size":200}`),
+	).want(done).stored().summary()
+	if len(got.Steps) != 1 || got.Context != (translate.Context{UsedTokens: 30, SizeTokens: 200}) {
+		t.Fatalf("the summary is %+v", got)
+	}
+	if step := got.Steps[0]; step.Title != "deploy ***" || step.Status != translate.StepFailed || step.ExitCode == nil || *step.ExitCode != 3 {
+		t.Errorf("the step is %+v", step)
 	}
 }

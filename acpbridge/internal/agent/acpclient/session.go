@@ -70,6 +70,8 @@ func (a *Adapter) initialize(ctx context.Context) error {
 			Fs:          acp.FileSystemCapabilities{ReadTextFile: files, WriteTextFile: files},
 			Terminal:    true,
 			Elicitation: &acp.ElicitationCapabilities{Form: &acp.ElicitationFormCapabilities{}},
+			// Only then does Claude give a command's exit code.
+			Meta: acp.Meta{"terminal_output": []byte("true")},
 		},
 	}})
 	if err != nil {

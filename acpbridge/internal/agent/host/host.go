@@ -60,6 +60,8 @@ type Turn interface {
 	Permit(context.Context, policy.Request) policy.Verdict
 	// Refuse is told of what the host has refused by itself.
 	Refuse(title string, kind acp.ToolKind, reason string)
+	// TerminalExited is told of each exit code that the agent is told.
+	TerminalExited(id acp.TerminalId, code int)
 	// Waiting marks a time in which the agent waits for the bridge, until done is called.
 	Waiting() (done func())
 	// Context ends when the turn is being stopped.

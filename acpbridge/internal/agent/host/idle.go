@@ -47,5 +47,6 @@ func (i idle) CreateElicitation(context.Context, acp.CreateElicitationRequest) (
 
 func (idle) Update(acp.SessionUpdate)            {}
 func (idle) Refuse(string, acp.ToolKind, string) {}
+func (idle) TerminalExited(acp.TerminalId, int)  {}
 func (idle) Waiting() func()                     { return func() {} }
 func (idle) Context() context.Context            { return context.Background() }

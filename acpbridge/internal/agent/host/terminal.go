@@ -81,6 +81,9 @@ func (c *client) ReleaseTerminal(_ context.Context, params acp.ReleaseTerminalRe
 func (c *client) terminalOutcome(request string, id acp.TerminalId, status *acp.TerminalExitStatus, err error) error {
 	status = cmp.Or(status, &acp.TerminalExitStatus{})
 	c.emit(telemetry.TerminalRequested{Request: request, ID: string(id), Code: status.ExitCode, Signal: status.Signal, Err: err})
+	if status.ExitCode != nil {
+		c.TerminalExited(id, int(*status.ExitCode))
+	}
 	if errors.Is(err, errUnknown) {
 		return acp.NewRequestError(resourceNotFound, err.Error(), nil)
 	}

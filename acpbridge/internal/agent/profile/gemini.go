@@ -21,7 +21,8 @@ var gemini = Profile{
 	Title:   "Gemini CLI",
 	Package: "@google/gemini-cli",
 	Version: "0.72.0",
-	Command: []string{"gemini", "--acp"},
+	// Only with --debug does Gemini give a command's exit code.
+	Command: []string{"gemini", "--acp", "--debug"},
 	Node:    20,
 	Mode:    "default",
 	// Gemini reads a file before it creates it, and takes no answer from a

@@ -58,7 +58,7 @@ type Task struct {
 func (m *Manager) Submit(ctx context.Context, r Request) (*Task, error) {
 	t := &Task{
 		manager: m, key: r.Key, id: r.Task, arrived: time.Now(), replies: make(chan []*a2a.Part, 1),
-		report: report.New(a2a.TaskInfo{TaskID: r.Task, ContextID: r.Key.ContextID}, r.Continued, m.cfg.Events.Lent),
+		report: report.New(a2a.TaskInfo{TaskID: r.Task, ContextID: r.Key.ContextID}, r.Continued, m.cfg.Events.Secrets),
 		events: m.cfg.Events.For(telemetry.IDs{Caller: r.Key.Owner, ContextID: r.Key.ContextID, TaskID: string(r.Task)}),
 	}
 	var err error

@@ -9,12 +9,13 @@ import (
 	acp "github.com/coder/acp-go-sdk"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/core/translate"
+	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
 	"github.com/ambassy/ambassy/shared/parts"
 )
 
 func TestTheFirstChunkGoesAtOnceAndTheRestTogether(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		start, out := time.Now(), New(a2a.TaskInfo{}, false, nil)
+		start, out := time.Now(), New(a2a.TaskInfo{}, false, telemetry.Secrets{})
 		out.Read(func(task *translate.Task) { task.BeginTurn(100) })
 		for _, text := range []string{"a", "b", "c"} {
 			out.Write(func(task *translate.Task) []a2a.Event { return task.Update(acp.UpdateAgentMessageText(text)) })

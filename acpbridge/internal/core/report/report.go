@@ -12,6 +12,7 @@ import (
 
 	"github.com/ambassy/ambassy/acpbridge/internal/core/translate"
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
+	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
 	"github.com/ambassy/ambassy/shared/parts"
 )
 
@@ -35,6 +36,10 @@ type summary struct {
 	FailedToolCalls int                 `json:"failedToolCalls"`
 	Refusals        []translate.Refusal `json:"refusals"`
 	Session         Memory              `json:"session"`
+	Model           string              `json:"model,omitempty"`
+	Effort          string              `json:"effort,omitempty"`
+	Context         translate.Context   `json:"context,omitzero"`
+	Steps           []translate.Step    `json:"steps"`
 }
 
 // Report is one task's events. Write, Read and Next may be called from any
@@ -48,9 +53,9 @@ type Report struct {
 }
 
 // New returns an empty report. continued says that an earlier run of the bridge began the answer.
-func New(info a2a.TaskInfo, continued bool, tokens translate.Tokens) *Report {
+func New(info a2a.TaskInfo, continued bool, secrets telemetry.Secrets) *Report {
 	translator := translate.New(info, continued)
-	translator.Tokens = tokens
+	translator.Tokens, translator.Secrets = secrets.Lent, secrets
 	return &Report{
 		outbox: outbox{translator: translator, ready: make(chan struct{}, 1)},
 		info:   info, summary: summary{Refusals: []translate.Refusal{}},
@@ -113,10 +118,14 @@ func (r *Report) AddTurn(outcome translate.Outcome, usage, budget domain.Budget)
 	s.Refusals = append(s.Refusals, outcome.Refusals...)
 }
 
+// RanWith notes the model and the effort of the latest turn. Either may be empty.
+func (r *Report) RanWith(model, effort string) { r.summary.Model, r.summary.Effort = model, effort }
+
 // CloseAnswer ends the answer with the summary.
 func (r *Report) CloseAnswer() {
 	r.Write(func(t *translate.Task) []a2a.Event {
 		r.summary.ToolCalls, r.summary.FailedToolCalls = t.ToolCalls()
+		r.summary.Steps, r.summary.Context = t.Steps(), t.Context()
 		data, _ := parts.Data(r.summary) // numbers and strings, all finite
 		return t.Close(data)
 	})

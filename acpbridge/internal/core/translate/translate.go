@@ -5,16 +5,18 @@
 //
 // Out: [Task.Update] is the table for session updates, [Ending] the table for
 // endings, [NewForm] reads a question, and [Work] turns changed files into
-// artifacts. A [Task] has no clock, no locks and no I/O.
+// artifacts. A [Task] has no timers, no locks and no I/O.
 package translate
 
 import (
 	"cmp"
 	"strings"
+	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	acp "github.com/coder/acp-go-sdk"
 
+	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
 	"github.com/ambassy/ambassy/shared/parts"
 	"github.com/ambassy/ambassy/shared/safetext"
 )
@@ -48,6 +50,9 @@ const (
 type Task struct {
 	// Tokens may be nil.
 	Tokens Tokens
+	// Secrets are masked in what tool calls show.
+	Secrets telemetry.Secrets
+	Now     func() time.Time
 
 	info a2a.TaskInfo
 	// left is how many more bytes the turn may produce. Below zero, some were dropped.
@@ -66,14 +71,20 @@ type Task struct {
 
 	// Each new tool call is an event, so the output limit bounds these.
 	tools              map[acp.ToolCallId]*Tool
-	openTools          []*Tool
+	openTools, steps   []*Tool
 	calls, failedCalls int
+	exits              map[acp.TerminalId]int
+
+	context Context
 }
 
 // New starts a task's translation. continued says that an earlier run of the
 // bridge already began its answer.
 func New(info a2a.TaskInfo, continued bool) *Task {
-	return &Task{info: info, opened: continued, hasText: continued, tools: map[acp.ToolCallId]*Tool{}}
+	return &Task{
+		Now: time.Now, info: info, opened: continued, hasText: continued,
+		tools: map[acp.ToolCallId]*Tool{}, exits: map[acp.TerminalId]int{},
+	}
 }
 
 // BeginTurn allows maxBytes of output from now on.
@@ -93,10 +104,13 @@ func (t *Task) Update(update acp.SessionUpdate) []a2a.Event {
 		return t.thought(update.AgentThoughtChunk.Content)
 	case update.ToolCall != nil: // WORKING, kind tool
 		return t.toolCall(maskValue(update.ToolCall, t.Tokens.list()))
-	case update.ToolCallUpdate != nil: // WORKING, kind tool, if it changes the status
+	case update.ToolCallUpdate != nil: // WORKING, kind tool, if it changes the status or names a command
 		return t.toolCallUpdate(maskValue(update.ToolCallUpdate, t.Tokens.list()))
 	case update.Plan != nil: // WORKING, kind plan
 		return t.plan(maskValue(update.Plan.Entries, t.Tokens.list()))
+	case update.UsageUpdate != nil: // kept for the summary
+		t.usage(update.UsageUpdate)
+		return nil
 	default: // nothing
 		return nil
 	}

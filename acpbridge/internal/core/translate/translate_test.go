@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	acp "github.com/coder/acp-go-sdk"
@@ -21,7 +22,8 @@ import (
 var update = flag.Bool("update", false, "rewrite the A2A side of the transcripts in testdata")
 
 // A transcript has a line "acp {…}" for each update, "tick" where the coalescing
-// timer fires, and "a2a …" for each event that must follow.
+// timer fires, "wait 2s" where time passes, "permit ID" where a call is allowed, "beat" where
+// the turn says what is still running, and "a2a …" for each event that must follow.
 func TestTranscripts(t *testing.T) {
 	files, _ := filepath.Glob("testdata/*.txt")
 	if len(files) == 0 {
@@ -49,6 +51,8 @@ func replay(t *testing.T, transcript string) string {
 	t.Helper()
 	task := New(a2a.TaskInfo{TaskID: "t", ContextID: "c"}, false)
 	task.BeginTurn(1 << 20)
+	var now time.Time
+	task.Now = func() time.Time { return now }
 	var out strings.Builder
 	for line := range strings.Lines(transcript) {
 		var events []a2a.Event
@@ -57,6 +61,13 @@ func replay(t *testing.T, transcript string) string {
 			continue
 		case "tick":
 			events = task.Flush()
+		case "wait":
+			passed, _ := time.ParseDuration(rest)
+			now = now.Add(passed)
+		case "permit":
+			events = task.Permitted(acp.ToolCallId(rest))
+		case "beat":
+			events = task.StillRunning()
 		case "acp":
 			var u acp.SessionUpdate
 			if err := json.Unmarshal([]byte(rest), &u); err != nil {

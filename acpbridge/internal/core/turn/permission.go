@@ -24,6 +24,9 @@ func (t *turn) RequestPermission(ctx context.Context, params acp.RequestPermissi
 		<-t.requests.Done() // ACP wants session/cancel first
 		return acp.RequestPermissionResponse{Outcome: acp.NewRequestPermissionOutcomeCancelled()}, nil
 	}
+	if verdict.Allow {
+		t.write(func(task *translate.Task) []a2a.Event { return task.Permitted(params.ToolCall.ToolCallId) })
+	}
 	return policy.Answer(t.Instance.Host.Rules, request, verdict.Allow), nil
 }
 
@@ -76,6 +79,8 @@ func (t *turn) askOperator(ctx context.Context, request policy.Request, why stri
 	ctx, cancel := t.bound(ctx)
 	defer cancel()
 	defer t.Waiting()()
+	t.locked(func() { t.approvals++ })
+	defer t.locked(func() { t.approvals-- })
 	ids := t.Events.IDs()
 	decision := t.cfg.Approvals.Ask(ctx, approval.Request{
 		Action: request, Reason: why, Agent: t.Instance.Adapter.Profile.Name,

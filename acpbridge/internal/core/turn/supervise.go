@@ -1,7 +1,6 @@
 package turn
 
 import (
-	"cmp"
 	"fmt"
 	"time"
 
@@ -10,10 +9,13 @@ import (
 	"github.com/ambassy/ambassy/acpbridge/internal/core/translate"
 )
 
+// runningInterval is how often the caller hears how long a tool call has been running.
+const runningInterval = 10 * time.Second
+
 // supervise keeps the turn's clocks and carries its questions, until the prompt has
 // ended. It returns a question for whose reply the turn could not wait.
 func (t *turn) supervise(ended <-chan struct{}) *Question {
-	clock := startClock(t.cfg.Timeout, t.cfg.SilenceTimeout, t.cfg.Heartbeat)
+	clock := startClock(t.cfg.Timeout, t.cfg.SilenceTimeout, min(t.cfg.Heartbeat, runningInterval))
 	defer clock.pause()
 	for {
 		select {
@@ -59,14 +61,14 @@ func (t *turn) lastSign() time.Time {
 }
 
 func (t *turn) toolIsOpen() (open bool) {
-	t.Report.Read(func(task *translate.Task) { _, open = task.OpenTool() })
+	t.Report.Read(func(task *translate.Task) { open = task.ToolIsOpen() })
 	return open
 }
 
 func (t *turn) heartbeat() {
 	t.write(func(task *translate.Task) []a2a.Event {
-		if tool, open := task.OpenTool(); open {
-			return task.Progress(translate.KindWaiting, "Still running: "+cmp.Or(tool.Title, string(tool.ID)), tool)
+		if task.ToolIsOpen() && t.approvals == 0 {
+			return task.StillRunning()
 		}
 		if t.waits > 0 {
 			return task.Progress(translate.KindWaiting, "The agent is still waiting on a command or an approval.", nil)

@@ -74,14 +74,15 @@ type turn struct {
 	stop          context.CancelCauseFunc
 	questions     chan *openQuestion
 
-	mu       sync.Mutex
-	over     bool      // nothing more may reach the report
-	waits    int       // requests on which the agent is waiting for the bridge
-	waited   time.Time // when the last of them ended
-	outage   bool
-	refusals []translate.Refusal
-	deferred *translate.Form
-	verdicts map[string]func() bool // on what tried to leave the sandbox
+	mu        sync.Mutex
+	over      bool      // nothing more may reach the report
+	waits     int       // requests on which the agent is waiting for the bridge
+	approvals int       // those of them that wait for the operator
+	waited    time.Time // when the last of them ended
+	outage    bool
+	refusals  []translate.Refusal
+	deferred  *translate.Form
+	verdicts  map[string]func() bool // on what tried to leave the sandbox
 }
 
 // Run takes a turn to its end. When ctx ends, the turn is cancelled and fails with the cause.
@@ -124,6 +125,7 @@ func Run(ctx context.Context, cfg Config, r Request) (result Result) {
 	unanswered := t.supervise(ended)
 	withdrawRequests()
 	t.locked(func() { t.over = true })
+	t.Report.Read((*translate.Task).EndTurn)
 	terminals.Wait()
 
 	if errors.Is(err, acpclient.ErrNotSent) {
@@ -188,6 +190,14 @@ func (t *turn) Update(update acp.SessionUpdate) {
 			t.Arrived = time.Time{}
 		}
 		return task.Update(update)
+	})
+}
+
+// TerminalExited takes the exit code of a command that the bridge ran for the agent.
+func (t *turn) TerminalExited(id acp.TerminalId, code int) {
+	t.write(func(task *translate.Task) []a2a.Event {
+		task.TerminalExited(id, code)
+		return nil
 	})
 }
 
