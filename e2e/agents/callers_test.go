@@ -39,6 +39,16 @@ func TestNamedCallersSeeOnlyTheirOwnTasks(t *testing.T) {
 	})
 }
 
+func TestOnlyItsOwnerSteersATask(t *testing.T) {
+	bridge, _ := harness.New(t).ACPBridge(acpagent.Script{Steering: true}, twoCallers)
+	alice, bob := harness.DialA2A(t, bridge.URL, "her-token"), harness.DialA2A(t, bridge.URL, "his-token")
+	hers := alice.Begin(acpagent.Prompt(acpagent.Say("Heard: "), acpagent.AwaitSteering(), acpagent.Say("{{result}}"))).UntilAnswer("Heard")
+
+	_, err := bob.SendMessage(harness.Context(t), harness.Message("his", harness.ReplyTo(hers)))
+	equal(t, errors.Is(err, a2a.ErrTaskNotFound), true)
+	equal(t, alice.Send("hers", harness.ReplyTo(hers)).Want(a2a.TaskStateCompleted).Answer(), "Heard: hers")
+}
+
 func TestOneContextIDFromTwoCallersIsTwoWorkspaces(t *testing.T) {
 	bridge, _ := harness.New(t).ACPBridge(acpagent.Script{}, twoCallers)
 	alice, bob := harness.DialA2A(t, bridge.URL, "her-token"), harness.DialA2A(t, bridge.URL, "his-token")

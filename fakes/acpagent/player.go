@@ -149,6 +149,8 @@ func (pl *player) do(ctx context.Context, s spec) bool {
 			ctx = pl.turn.cancelled
 		}
 		pause(ctx.Done(), longestStall)
+	case "awaitSteering":
+		return pl.awaitSteering(ctx)
 	case "waitForFile":
 		for path := pl.path(s.Path); ctx.Err() == nil; pause(ctx.Done(), pollInterval) {
 			if _, err := os.Lstat(path); err == nil {

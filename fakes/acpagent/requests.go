@@ -113,6 +113,8 @@ func (p *process) route(method string, in params, pl *player) ([]Step, func() (a
 		return script.OnResume, func() (any, *Error) { return p.restore(pl, in, false) }
 	case method == "session/load" && !script.NoLoad:
 		return script.OnLoad, func() (any, *Error) { return p.restore(pl, in, true) }
+	case method == "_session/steering" && script.Steering:
+		return script.OnSteer, func() (any, *Error) { return p.steer(pl.session, in.Prompt) }
 	case !slices.Contains([]string{"session/prompt", "session/set_mode", "session/set_config_option"}, method):
 		return nil, failing(errNoMethod)
 	case pl.session == nil:
@@ -146,6 +148,7 @@ func (p *process) initialize() (any, *Error) {
 			"sessionCapabilities": sessions,
 		},
 		"authMethods": auth,
+		"_meta":       object{"steering": object{"supported": p.script.Steering}},
 	}, nil
 }
 
@@ -179,8 +182,9 @@ type turn struct {
 	cancelled context.Context // ends at session/cancel
 	cancel    context.CancelFunc
 	// Guarded by the process's lock.
-	usage  json.RawMessage
-	answer strings.Builder
+	usage    json.RawMessage
+	answer   strings.Builder
+	steering []string // not yet read by a step
 }
 
 // beginTurn gives the steps of a prompt, and the context that a cancel ends.

@@ -49,6 +49,8 @@ type Script struct {
 	NoResume bool `json:"noResume,omitempty"`
 	NoLoad   bool `json:"noLoad,omitempty"`
 	NoImages bool `json:"noImages,omitempty"`
+	// Steering makes the agent take messages into a running turn, by _session/steering. See [AwaitSteering].
+	Steering bool `json:"steering,omitempty"`
 	// AuthMethod makes sessions fail with "Authentication required" until the
 	// client has called authenticate with this id.
 	AuthMethod string `json:"authMethod,omitempty"`
@@ -73,6 +75,7 @@ type Script struct {
 	OnResume       []Step `json:"onResume,omitempty"`
 	OnLoad         []Step `json:"onLoad,omitempty"`
 	OnSetMode      []Step `json:"onSetMode,omitempty"`
+	OnSteer        []Step `json:"onSteer,omitempty"`
 
 	// Turns serve the prompts that carry no steps. A session's first prompt
 	// plays the first list, and the last list serves every later prompt.

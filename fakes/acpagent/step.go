@@ -36,7 +36,7 @@ var stepNames = []string{
 	"say", "think", "flood", "update", "mode", "usage", "notify", "request", "permission", "ask", "awaitOutput",
 	"stop", "fail", "reply", "proceed",
 	"steps", "together", "parallel", "background", "repeat", "firstStarts", "afterStarts",
-	"sleep", "stall", "waitForFile", "waitForCancel", "ignoreCancel", "mark",
+	"sleep", "stall", "waitForFile", "waitForCancel", "ignoreCancel", "awaitSteering", "mark",
 	"putFile", "getFile", "run", "spawn",
 	"stderr", "junk", "oversize", "stopReading", "closeStdout", "ignoreShutdown", "exit",
 }

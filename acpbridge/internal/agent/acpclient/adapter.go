@@ -57,6 +57,8 @@ type Adapter struct {
 	Session      acp.SessionId
 	Restored     bool
 	Profile      profile.Profile
+	// Steers says that the agent can take a message into a running turn.
+	Steers bool
 
 	cfg     Config
 	events  *telemetry.Stream

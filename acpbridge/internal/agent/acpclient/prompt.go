@@ -17,6 +17,8 @@ type Turn struct {
 	Client Client
 	// Sending is called just before the prompt is written.
 	Sending func()
+	// Sent is called when nothing else can be written ahead of the prompt.
+	Sent func()
 	// Cancelled is called once session/cancel is written. ACP then wants the
 	// agent's open requests answered as cancelled.
 	Cancelled func()
@@ -50,6 +52,7 @@ func (a *Adapter) Prompt(ctx context.Context, turn Turn) (acp.PromptResponse, er
 				_ = a.wire.conn.SendNotification(a.life, acp.AgentMethodSessionCancel, acp.CancelNotification{SessionId: a.Session})
 				turn.Cancelled()
 			})
+			turn.Sent()
 		},
 		ended: func() {
 			if trail > 0 {

@@ -80,7 +80,7 @@ func (a *Adapter) initialize(ctx context.Context) error {
 	if response.ProtocolVersion != acp.ProtocolVersionNumber {
 		return fmt.Errorf("unsupported ACP protocol version %d: this bridge speaks version %d", response.ProtocolVersion, acp.ProtocolVersionNumber)
 	}
-	a.Capabilities = response.AgentCapabilities
+	a.Capabilities, a.Steers = response.AgentCapabilities, offersSteering(response.Meta)
 	if info := response.AgentInfo; info != nil {
 		a.Name = safetext.Line(safetext.Shorten(info.Name+" "+info.Version, 200))
 	}

@@ -38,12 +38,13 @@ type Request struct {
 // Task is the work behind one A2A task. Its events end with a terminal state. After
 // INPUT_REQUIRED it waits for Reply or Stop.
 type Task struct {
-	manager *Manager
-	key     domain.Key
-	id      a2a.TaskID
-	report  *report.Report
-	replies chan []*a2a.Part
-	stop    context.CancelCauseFunc
+	manager  *Manager
+	key      domain.Key
+	id       a2a.TaskID
+	report   *report.Report
+	replies  chan []*a2a.Part
+	stop     context.CancelCauseFunc
+	steering turn.Steering
 
 	// The rest belongs to the task's goroutine.
 	events    *telemetry.Stream
@@ -199,7 +200,8 @@ func (t *Task) takeTurn(ctx context.Context, message []*a2a.Part) (turn.Result, 
 
 	result := turn.Run(ctx, m.cfg.Turns, turn.Request{
 		Prompt: prompt, Instance: instance, Report: t.report, Account: t.account, Events: t.events, Arrived: t.arrived, Replies: t.replies,
-		Asking: func(asking bool) { m.setAsking(t.entry, asking) },
+		Steering: &t.steering,
+		Asking:   func(asking bool) { m.setAsking(t.entry, asking) },
 		Sending: func() {
 			t.report.Remembered(c.memory)
 			t.events.Emit(telemetry.TurnStarted{Session: string(c.memory)})
@@ -213,6 +215,7 @@ func (t *Task) takeTurn(ctx context.Context, message []*a2a.Part) (turn.Result, 
 		m.cfg.Store.SaveConversationSoon(context.WithoutCancel(ctx), record)
 		t.report.AddTurn(result.Outcome, result.Usage, record.Budget)
 	}
+	t.report.Notice(result.Notice)
 	if result.AdapterStops {
 		_ = instance.Wait(context.WithoutCancel(ctx)) // the task ends when the processes are gone
 	}

@@ -48,6 +48,8 @@ type Request struct {
 	// Asking is told when the turn begins and ceases to wait for one of Replies.
 	Asking  func(bool)
 	Replies <-chan []*a2a.Part
+	// Steering leads to this turn while the agent has the prompt.
+	Steering *Steering
 }
 
 // Result is how a turn ended.
@@ -61,6 +63,8 @@ type Result struct {
 	AdapterStops bool
 	// Unanswered is a question that outlived the turn.
 	Unanswered *Question
+	// Notice tells the caller of a steering message that may not have arrived.
+	Notice string
 }
 
 type turn struct {
@@ -74,15 +78,16 @@ type turn struct {
 	stop          context.CancelCauseFunc
 	questions     chan *openQuestion
 
-	mu        sync.Mutex
-	over      bool      // nothing more may reach the report
-	waits     int       // requests on which the agent is waiting for the bridge
-	approvals int       // those of them that wait for the operator
-	waited    time.Time // when the last of them ended
-	outage    bool
-	refusals  []translate.Refusal
-	deferred  *translate.Form
-	verdicts  map[string]func() bool // on what tried to leave the sandbox
+	mu          sync.Mutex
+	over        bool      // nothing more may reach the report
+	waits       int       // requests on which the agent is waiting for the bridge
+	approvals   int       // those of them that wait for the operator
+	waited      time.Time // when the last of them ended
+	outage      bool
+	refusals    []translate.Refusal
+	unconfirmed string // the notice of a steering message
+	deferred    *translate.Form
+	verdicts    map[string]func() bool // on what tried to leave the sandbox
 }
 
 // Run takes a turn to its end. When ctx ends, the turn is cancelled and fails with the cause.
@@ -114,6 +119,7 @@ func Run(ctx context.Context, cfg Config, r Request) (result Result) {
 				result.Idle = t.bill(nil)
 				t.Sending()
 			},
+			Sent: func() { t.Steering.leadTo(t) },
 			Cancelled: func() {
 				withdrawRequests()
 				terminals.Go(t.Instance.Host.StopTerminals)
@@ -124,12 +130,13 @@ func Run(ctx context.Context, cfg Config, r Request) (result Result) {
 	start := time.Now()
 	unanswered := t.supervise(ended)
 	withdrawRequests()
+	t.Steering.leadTo(nil)
 	t.locked(func() { t.over = true })
 	t.Report.Read((*translate.Task).EndTurn)
 	terminals.Wait()
 
 	if errors.Is(err, acpclient.ErrNotSent) {
-		return Result{Outcome: translate.Outcome{Err: cmp.Or(stopped, err)}, NotSent: true}
+		return Result{Outcome: translate.Outcome{Err: cmp.Or(stopped, err)}, NotSent: true, Notice: t.unconfirmed}
 	}
 	stopped, failure := t.causes(stopped, err)
 	result.Outcome = translate.Outcome{StopReason: response.StopReason, Err: cmp.Or(stopped, failure), Refusals: t.refusals}
@@ -137,7 +144,7 @@ func Run(ctx context.Context, cfg Config, r Request) (result Result) {
 	t.Events.Emit(telemetry.TurnEnded{
 		StopReason: string(response.StopReason), Usage: result.Usage, Took: time.Since(start), Failed: stopped == nil && failure != nil,
 	})
-	result.AdapterStops = t.stopUnfitAdapter(stopped, err)
+	result.AdapterStops, result.Notice = t.stopUnfitAdapter(stopped, err), t.unconfirmed
 
 	switch {
 	case unanswered != nil:

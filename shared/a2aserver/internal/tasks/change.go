@@ -83,6 +83,7 @@ func (t *task) announce(status a2a.TaskStatus, metadata map[string]any) {
 		t.endExecution()
 	case status.State == a2a.TaskStateAuthRequired:
 		t.open.answer(nil, nil)
+		t.followers.answer()
 	}
 }
 
@@ -172,6 +173,7 @@ func (t *task) endExecution() {
 		if e.stream != nil {
 			e.stream.Close(nil)
 		}
+		t.followers.release()
 	}
 }
 

@@ -54,12 +54,14 @@ func (t *task) execute(e *execution) {
 		return taken
 	})
 
+	done := t.awaitSteering()
 	t.mu.Lock()
 	if t.open == e {
 		t.conclude(err, context.Cause(e.ctx))
 	}
 	direct, _ := e.result.(*a2a.Message)
 	t.mu.Unlock()
+	done()
 	t.cleanUp(context.WithoutCancel(e.ctx), e.request, direct, err)
 }
 
@@ -89,6 +91,9 @@ func (t *task) conclude(err, cause error) {
 // offer takes an event if its execution is still open. It returns the streams that
 // the executor should wait for before it goes on.
 func (t *task) offer(e *execution, event a2a.Event) (taken bool, behind []*stream.Stream) {
+	if endsExecution(event) {
+		defer t.awaitSteering()()
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.open != e {
@@ -157,7 +162,7 @@ func (t *task) create(draft *a2a.Task) error {
 		return err
 	}
 	t.status = made.Status
-	t.sendSnapshot(e, &made)
+	e.sendSnapshot(&made)
 	if err := t.addPush(t.ctx, e.push, &made); err != nil {
 		return err
 	}
@@ -186,7 +191,7 @@ func (t *task) merge(snapshot *a2a.Task) error {
 }
 
 // sendSnapshot gives an execution's sender the task as the execution begins.
-func (t *task) sendSnapshot(e *execution, snapshot *a2a.Task) {
+func (e *execution) sendSnapshot(snapshot *a2a.Task) {
 	shown := *snapshot
 	if n := e.view.HistoryLength; n != nil && *n < len(shown.History) {
 		shown.History = shown.History[len(shown.History)-*n:]

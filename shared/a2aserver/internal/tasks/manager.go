@@ -3,6 +3,7 @@
 // Read it in the order of a request. operations.go has the operations of A2A.
 // task.go is a live task and its goroutine, execution.go one call to the
 // executor, and change.go each change on its way to the store and the streams.
+// steer.go takes a message for a task that is at work.
 package tasks
 
 import (

@@ -71,7 +71,7 @@ func (m *Manager) SubscribeToTask(ctx context.Context, req *a2a.SubscribeToTaskR
 	})
 }
 
-// send starts an execution, of a new task or of a parked one. s is nil unless the sender streams.
+// send starts an execution, of a new task or of a parked one, or else steers one. s is nil unless the sender streams.
 func (m *Manager) send(ctx context.Context, req *a2a.SendMessageRequest, s *stream.Stream) (*execution, error) {
 	e, err := m.newExecution(ctx, req, s)
 	if err != nil {
@@ -83,11 +83,11 @@ func (m *Manager) send(ctx context.Context, req *a2a.SendMessageRequest, s *stre
 	if !m.heldBytes.TryAcquire(e.heldBytes) {
 		return nil, a2aerr.New(a2a.ErrServerError, "the agent works on at most %d MiB of large messages at once; try again later", m.MaxHeldBytes>>20)
 	}
-	if err := m.assign(ctx, e); err != nil {
+	begun, err := m.assign(ctx, e)
+	if !begun {
 		m.heldBytes.Release(e.heldBytes)
-		return nil, err
 	}
-	return e, nil
+	return e, err
 }
 
 // newExecution checks a request and turns it into an execution that has no task yet.
@@ -118,25 +118,35 @@ func (m *Manager) newExecution(ctx context.Context, req *a2a.SendMessageRequest,
 }
 
 // assign hands an execution to its task, which it makes if the message names none.
-func (m *Manager) assign(ctx context.Context, e *execution) error {
+// It reports whether the execution has begun, as that of a steering message never does.
+func (m *Manager) assign(ctx context.Context, e *execution) (begun bool, err error) {
 	message := e.request.Message
 	if message.TaskID != "" {
+		steerer, steers := m.Executor.(Steerer)
 		t, err := m.liveTask(ctx, message.TaskID)
 		if err != nil {
-			return err
+			if steers && m.answerRetry(ctx, e) {
+				return false, nil
+			}
+			return false, err
 		}
 		if message.ContextID != "" && message.ContextID != t.contextID {
-			return a2aerr.New(a2a.ErrInvalidParams, "message.contextId is not that of task %s; leave it out", t.id)
+			return false, a2aerr.New(a2a.ErrInvalidParams, "message.contextId is not that of task %s; leave it out", t.id)
 		}
 		message.ContextID = t.contextID
-		return t.reply(ctx, e)
+		if steers {
+			return t.steerOrReply(ctx, e, steerer)
+		}
+		err = t.reply(ctx, e)
+		return err == nil, err
 	}
 	if message.TaskID = a2a.NewTaskID(); message.ContextID == "" {
 		message.ContextID = a2a.NewContextID()
 	}
 	t := m.newTask(ctx, listen.Caller(ctx), message.TaskID, message.ContextID)
 	t.begin(e)
-	return m.start(t)
+	err = m.start(t)
+	return err == nil, err
 }
 
 // follow yields the events of a stream that open attaches to a task.

@@ -11,6 +11,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
 	"github.com/cenkalti/backoff/v5"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/ambassy/ambassy/shared/a2aserver/internal/a2aerr"
 	"github.com/ambassy/ambassy/shared/a2aserver/internal/stream"
@@ -19,7 +20,7 @@ import (
 )
 
 const (
-	// A task takes no further reply once its history has reached either limit.
+	// A task takes no further message once its history has reached either limit.
 	maxHistory      = 1000
 	maxHistoryBytes = 64 << 20
 
@@ -28,8 +29,8 @@ const (
 
 // A task is a live task. Two rules keep it right:
 //
-//   - One goroutine, run, makes every call to the executor. Requests leave it
-//     an execution to start, or a decision to carry out.
+//   - One goroutine, run, makes every call to the executor but Steer. Requests
+//     leave it an execution to start, or a decision to carry out.
 //   - One lock covers each change from the store to the streams, so all
 //     streams see one order, and a new stream's snapshot fits exactly in it.
 type task struct {
@@ -42,18 +43,22 @@ type task struct {
 	ended     chan struct{} // closed once callers know the ending
 	forgotten chan struct{} // closed once run has returned
 
-	mu       sync.Mutex
-	ctx      context.Context // never ends; has the values of the latest message or cancel request
-	status   a2a.TaskStatus  // zero until the first event makes the task
-	open     *execution      // the execution whose events are taken, if any
-	sender   *execution      // the execution that is over, while its sender waits for the decision
-	next     *execution      // the execution that run has yet to start, if any
-	decision *decision       // how the server has decided that the task ends
-	over     bool            // finished, never made, or left parked at shutdown
-	unsaved  bool            // the status is a failure that the store has not taken
-	counted  bool            // among the manager's parked tasks
-	streams  []*stream.Stream
-	deadline *time.Timer // for the executor to heed the decision
+	// steering is held for one message at a time, and is taken before mu.
+	steering *semaphore.Weighted
+
+	mu        sync.Mutex
+	ctx       context.Context // never ends; has the values of the latest message or cancel request
+	status    a2a.TaskStatus  // zero until the first event makes the task
+	open      *execution      // the execution whose events are taken, if any
+	sender    *execution      // the execution that is over, while its sender waits for the decision
+	next      *execution      // the execution that run has yet to start, if any
+	decision  *decision       // how the server has decided that the task ends
+	over      bool            // finished, never made, or left parked at shutdown
+	unsaved   bool            // the status is a failure that the store has not taken
+	counted   bool            // among the manager's parked tasks
+	streams   []*stream.Stream
+	followers followers
+	deadline  *time.Timer // for the executor to heed the decision
 }
 
 // A decision is an ending that the server writes, unless the executor gets
@@ -76,7 +81,7 @@ func failure(format string, args ...any) decision {
 func (m *Manager) newTask(ctx context.Context, owner string, id a2a.TaskID, contextID string) *task {
 	return &task{
 		manager: m, ctx: context.WithoutCancel(ctx), owner: owner, id: id, contextID: contextID,
-		wake: make(chan struct{}, 1), ended: make(chan struct{}), forgotten: make(chan struct{}),
+		wake: make(chan struct{}, 1), ended: make(chan struct{}), forgotten: make(chan struct{}), steering: semaphore.NewWeighted(1),
 	}
 }
 
@@ -189,8 +194,8 @@ func (t *task) reply(ctx context.Context, next *execution) error {
 	if err != nil {
 		return err
 	}
-	if len(parked.History) >= maxHistory || parts.MessageSize(parked.History...) >= maxHistoryBytes {
-		return a2aerr.New(a2a.ErrUnsupportedOperation, "the history of task %s is full; cancel it, and send a message with no taskId", t.id)
+	if err := checkHistory(parked); err != nil {
+		return err
 	}
 	message := next.request.Message
 	if err := t.addPush(ctx, next.push); err != nil {
@@ -210,7 +215,14 @@ func (t *task) reply(ctx context.Context, next *execution) error {
 	parked.History = append(parked.History, message)
 	next.request.StoredTask = parked
 	t.begin(next)
-	t.sendSnapshot(next, &now)
+	next.sendSnapshot(&now)
+	return nil
+}
+
+func checkHistory(stored *a2a.Task) error {
+	if len(stored.History) >= maxHistory || parts.MessageSize(stored.History...) >= maxHistoryBytes {
+		return a2aerr.New(a2a.ErrUnsupportedOperation, "the history of task %s is full; cancel it, and send a message with no taskId", stored.ID)
+	}
 	return nil
 }
 

@@ -1,0 +1,25 @@
+package executor
+
+import (
+	"context"
+	"errors"
+
+	"github.com/a2aproject/a2a-go/v2/a2asrv"
+
+	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
+	"github.com/ambassy/ambassy/shared/a2aserver"
+	"github.com/ambassy/ambassy/shared/parts"
+)
+
+var _ a2aserver.Steerer = (*Executor)(nil)
+
+// Steer passes a message for a task that is at work to its turn.
+func (e *Executor) Steer(ctx context.Context, call *a2asrv.ExecutorContext) error {
+	if parts.Blank(call.Message.Parts) {
+		return errors.New("it is empty; to follow the task, subscribe to it")
+	}
+	err := e.Conversations.Steer(ctx, call.TaskID, call.Message.Parts)
+	e.Events.For(telemetry.IDs{Caller: call.User.Name, ContextID: call.ContextID, TaskID: string(call.TaskID)}).
+		Emit(telemetry.Steered{Parts: len(call.Message.Parts), Err: err})
+	return err
+}
