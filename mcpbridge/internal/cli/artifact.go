@@ -2,7 +2,6 @@ package cli
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -37,24 +36,13 @@ func (p *printer) printArtifact(report *result.Report) error {
 	return p.failure
 }
 
-// artifactContent finds an artifact by name or id, or else a file by name. Of
-// several with one name it takes the last, which is the latest.
+// artifactContent gives the bytes of the artifact or file of a name.
 func artifactContent(artifacts []*a2a.Artifact, name string) ([]byte, error) {
-	for _, artifact := range slices.Backward(artifacts) {
-		if artifact.Name == name || string(artifact.ID) == name {
-			return payload(artifact.Parts)
-		}
+	artifact, err := result.Find(artifacts, name)
+	if err != nil {
+		return nil, err
 	}
-	var known []string
-	for _, artifact := range slices.Backward(artifacts) {
-		files := slices.DeleteFunc(parts.FilesOf(artifact.Parts), func(part *a2a.Part) bool { return part.Filename != name })
-		if len(files) > 0 {
-			return payload(files)
-		}
-		known = append(known, cmp.Or(artifact.Name, string(artifact.ID)))
-	}
-	slices.Reverse(known)
-	return nil, fmt.Errorf("the task has no artifact or file named %q; its artifacts are: %s", name, cmp.Or(strings.Join(known, ", "), "none"))
+	return payload(artifact.Parts)
 }
 
 // payload is the file that the parts carry, else their text, else their data.

@@ -20,6 +20,7 @@ import (
 
 	"github.com/ambassy/ambassy/mcpbridge/internal/relay"
 	"github.com/ambassy/ambassy/mcpbridge/internal/result"
+	"github.com/ambassy/ambassy/shared/options"
 	"github.com/ambassy/ambassy/shared/parts"
 	"github.com/ambassy/ambassy/shared/service"
 )
@@ -31,10 +32,11 @@ const maxInputBytes = 32 << 20
 
 func (sh *shell) askCommand() *cobra.Command {
 	var (
-		call  relay.Call
-		files []string
-		data  string
-		wait  = waitFlag(relay.Forever)
+		call   relay.Call
+		files  []string
+		data   string
+		chosen *optionFlags
+		wait   = waitFlag(relay.Forever)
 	)
 	cmd := &cobra.Command{
 		Use:   "ask [TEXT...]",
@@ -43,9 +45,14 @@ func (sh *shell) askCommand() *cobra.Command {
 			"standard error. Without TEXT, or for a TEXT of -, standard input is read.\n\n" +
 			"On a terminal, a question from the agent is answered in place and Ctrl-C cancels\n" +
 			"the task. Elsewhere a signal leaves the task running.\n\n" + exitHelp,
-		Example: "  mcpbridge ask 'Add a test for parse()'\n  git diff | mcpbridge ask 'Review this:' -\n  mcpbridge ask --context ID --file notes.md 'Now follow these notes'",
+		Example: "  mcpbridge ask --here 'Add a test for parse()'\n  mcpbridge ask --here --read-only --agent codex 'Review my changes'\n" +
+			"  git diff | mcpbridge ask 'Review this:' -\n  mcpbridge ask --context ID --file notes.md 'Now follow these notes'",
 		RunE: sh.withRelay(func(ctx context.Context, r *relay.Relay, args []string) error {
 			call.Agent, call.Wait = sh.agent, time.Duration(wait)
+			var err error
+			if call.Options, err = chosen.options(sh.rt.Env().Get("HOME")); err != nil {
+				return err
+			}
 			content, err := sh.compose(ctx, args, files, data)
 			if err != nil {
 				return err
@@ -54,9 +61,10 @@ func (sh *shell) askCommand() *cobra.Command {
 		}),
 	}
 	sh.taskFlags(cmd)
+	chosen = addOptionFlags(cmd)
 	flags := cmd.Flags()
 	flags.StringVarP(&call.ContextID, "context", "c", "", "go on in the conversation with this `id`")
-	flags.StringVarP((*string)(&call.TaskID), "task", "t", "", "reply to the task with this `id`")
+	flags.StringVarP((*string)(&call.TaskID), "task", "t", "", "reply to the task with this `id`, or steer it while it runs")
 	flags.StringVar(&call.RequestID, "request-id", "", "a unique `id`; repeating the command with it joins the first task")
 	flags.StringArrayVarP(&files, "file", "f", nil, "attach the file at this `path` (may be repeated)")
 	flags.StringVar(&data, "data", "", "attach this `JSON` as a data part")
@@ -180,6 +188,7 @@ func (sh *shell) converse(ctx context.Context, r *relay.Relay, call relay.Call, 
 			break
 		}
 		call.IDs = result.IDs{Agent: report.Agent, TaskID: report.TaskID, ContextID: report.ContextID}
+		call.Options = options.Options{} // they stay with the conversation
 		report = r.Ask(ctx, call, []*a2a.Part{parts.Text(strings.TrimRight(reply, "\r\n"))})
 	}
 	if signal.Stop(ctrlC); len(ctrlC) > 0 {

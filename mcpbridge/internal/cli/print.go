@@ -13,6 +13,7 @@ import (
 	"github.com/ambassy/ambassy/mcpbridge/internal/result"
 	"github.com/ambassy/ambassy/mcpbridge/internal/upstream"
 	"github.com/ambassy/ambassy/shared/parts"
+	"github.com/ambassy/ambassy/shared/patches"
 	"github.com/ambassy/ambassy/shared/safetext"
 )
 
@@ -36,6 +37,7 @@ type printer struct {
 type text struct {
 	length  int
 	printed strings.Builder
+	isPatch bool // it is summed up at the end, and not printed
 }
 
 func (sh *shell) newPrinter() *printer {
@@ -79,6 +81,9 @@ func (p *printer) stream(artifact *a2a.Artifact, extend bool) {
 	if t == nil {
 		t = &text{}
 		p.texts[artifact.ID] = t
+	}
+	if t.isPatch = t.isPatch || result.IsPatch(artifact.Name); t.isPatch {
+		return
 	}
 	if !extend {
 		t.length = 0
@@ -163,6 +168,7 @@ func (p *printer) finish(report *result.Report) error {
 	}
 	p.endLine()
 	p.mentionAttachments(whole)
+	p.describeWork(whole)
 	p.summarize(report)
 	return p.failure
 }
@@ -170,7 +176,10 @@ func (p *printer) finish(report *result.Report) error {
 func (p *printer) mentionAttachments(whole *result.Result) {
 	for _, artifact := range whole.Artifacts {
 		name := cmp.Or(artifact.Name, string(artifact.ID))
-		for _, value := range artifact.Data {
+		if result.IsPatch(artifact.Name) {
+			continue
+		}
+		for _, value := range whole.DataBesideSummary(artifact) {
 			if p.current == "" { // the data is all the answer there is
 				p.write(p.forStdout(string(value)) + "\n")
 			} else {
@@ -181,6 +190,31 @@ func (p *printer) mentionAttachments(whole *result.Result) {
 			where := cmp.Or(file.URL, fmt.Sprintf("%d bytes; --artifact %s prints it", file.Size, quoteArgument(cmp.Or(file.Name, name))))
 			p.narrate(safetext.Line(fmt.Sprintf("file in %s: %s (%s)", name, cmp.Or(file.Name, "unnamed"), where)))
 		}
+	}
+}
+
+// describeWork says what a coding agent changed and did.
+func (p *printer) describeWork(whole *result.Result) {
+	var lines, patchNames []string
+	if whole.Changes != nil {
+		lines = whole.Changes.Lines()
+	}
+	for _, artifact := range whole.Artifacts {
+		if result.IsPatch(artifact.Name) && artifact.Name != patches.Bases {
+			patchNames = append(patchNames, artifact.Name)
+		}
+	}
+	if len(patchNames) > 0 {
+		lines = append(lines, fmt.Sprintf("to read it: %s task %s --artifact %s", p.rt.Name, quoteArgument(string(whole.TaskID)), patchNames[0]))
+		if len(patchNames) > 1 {
+			lines[len(lines)-1] += " (or " + strings.Join(patchNames[1:], ", ") + ")"
+		}
+	}
+	if whole.Activity != nil {
+		lines = append(lines, whole.Activity.Lines()...)
+	}
+	for _, line := range lines {
+		p.narrate(line)
 	}
 }
 
@@ -205,7 +239,7 @@ func (p *printer) summarize(report *result.Report) {
 	switch open := report.Outcome == result.Running || report.Outcome == result.Truncated; {
 	case report.Outcome == result.Interrupted:
 		p.narrate(fmt.Sprintf("to reply: "+command+" --task %s TEXT", "ask", id))
-	case open && report.TaskID != "":
+	case open && report.TaskID != "", report.NotSteered:
 		p.narrate(fmt.Sprintf("to follow it: "+command+" %s --wait forever", "task", id))
 	case open:
 		p.narrate(fmt.Sprintf("No task id came, so nobody knows whether the work was accepted. To look for it: "+command, "task"))
@@ -214,7 +248,8 @@ func (p *printer) summarize(report *result.Report) {
 
 // inShellWords renames the tools and their arguments in the relay's advice.
 var inShellWords = strings.NewReplacer(
-	"a2a_task", `"mcpbridge task"`, "requestId", "--request-id", "contextId", "--context", "taskId", "--task")
+	"a2a_task", `"mcpbridge task"`, "requestId", "--request-id", "contextId", "--context", "taskId", "--task",
+	"readOnly", "--read-only", "maxCostUsd", "--max-cost")
 
 func stateWords(state a2a.TaskState) string {
 	return strings.ReplaceAll(strings.ToLower(strings.TrimPrefix(string(state), "TASK_STATE_")), "_", " ")

@@ -16,6 +16,7 @@ import (
 	"github.com/ambassy/ambassy/mcpbridge/internal/result"
 	"github.com/ambassy/ambassy/mcpbridge/internal/state"
 	"github.com/ambassy/ambassy/mcpbridge/internal/upstream"
+	"github.com/ambassy/ambassy/shared/options"
 )
 
 const (
@@ -32,10 +33,12 @@ type Call struct {
 	result.IDs
 	Wait  time.Duration // 0 returns as soon as the task's id and state are known
 	Watch Watch
+	// Options go with the message of an ask.
+	Options options.Options
 }
 
 // Ask sends a message, once, and follows its task until that has ended, needs
-// its caller, or the wait is over. A TaskID makes the message a reply.
+// its caller, or the wait is over. A TaskID makes the message a reply, or steers a task that is at work.
 func (r *Relay) Ask(caller context.Context, call Call, content []*a2a.Part) (report *result.Report) {
 	started := time.Now()
 	defer func() {
@@ -54,7 +57,7 @@ func (r *Relay) Ask(caller context.Context, call Call, content []*a2a.Part) (rep
 	call.Agent = agent.Alias
 	record := state.Record{Asked: startOf(content)}
 	if call.RequestID != "" {
-		record.Digest = digest(call.IDs, content) // of what the caller gave, which a restart does not change
+		record.Digest = digest(call, content) // of what the caller gave, which a restart does not change
 	}
 	call.ContextID = known.ContextID
 	if record.IDs = call.IDs; record.RequestID == "" {
@@ -83,9 +86,13 @@ func (r *Relay) Ask(caller context.Context, call Call, content []*a2a.Part) (rep
 }
 
 // digest is stored with a request, so its input must stay as it is.
-func digest(ids result.IDs, content []*a2a.Part) string {
+func digest(call Call, content []*a2a.Part) string {
+	input := []any{call.IDs, content}
+	if call.Options != (options.Options{}) {
+		input = append(input, call.Options)
+	}
 	hash := sha256.New()
-	_ = json.NewEncoder(hash).Encode([]any{ids, content}) // the parts came from JSON
+	_ = json.NewEncoder(hash).Encode(input) // the parts came from JSON, and the options are checked
 	return fmt.Sprintf("%x", hash.Sum(nil))
 }
 
@@ -96,7 +103,7 @@ func notSent(ids result.IDs, err error) *result.Report {
 // send starts a sender, and reports when that is done or the wait is over.
 func (r *Relay) send(ctx context.Context, agent *upstream.Agent, request *state.Request, call Call, content []*a2a.Part) *result.Report {
 	view := newView(request.Record().IDs, call.Watch)
-	endpoint, refusal := prepare(ctx, agent, view, call.IDs)
+	endpoint, refusal := prepare(ctx, agent, view, call)
 	if refusal != nil {
 		r.Requests.Withdraw(request)
 		return refusal
@@ -106,6 +113,7 @@ func (r *Relay) send(ctx context.Context, agent *upstream.Agent, request *state.
 	}
 	message := a2a.NewMessage(a2a.MessageRoleUser, content...)
 	message.TaskID, message.ContextID = call.TaskID, view.summary().ContextID
+	call.Options.Attach(message)
 	s := r.startSender(ctx, agent, view, request, message, endpoint.Card.Capabilities.Streaming)
 
 	why := r.awaitContact(ctx, s.answered, s.done)
@@ -119,9 +127,15 @@ func (r *Relay) send(ctx context.Context, agent *upstream.Agent, request *state.
 		}
 	}
 	done := closed(s.done)
+	now := view.summary()
 	switch {
+	case view.steers && !now.accepted && !done:
+		s.stopOnceRecorded()
+		return notSteered(view.report(why).IDs, why)
 	case !done:
 		s.stopOnceRecorded()
+	case view.steers && !now.accepted && upstream.FaultOf(s.err) != upstream.Unreachable:
+		return notSteered(result.IDs{Agent: call.Agent, TaskID: call.TaskID, ContextID: now.ContextID, RequestID: call.RequestID}, s.err)
 	case s.withdrawn && upstream.FaultOf(s.err) == upstream.Refused:
 		return &result.Report{IDs: call.IDs, Error: s.err.Error(), Note: noteRefused}
 	case s.withdrawn:
@@ -139,7 +153,11 @@ func (r *Relay) send(ctx context.Context, agent *upstream.Agent, request *state.
 
 // prepare finds the agent and, for a reply, reads the task first: its earlier
 // output belongs in the result, and its question must not be taken for a new one.
-func prepare(ctx context.Context, agent *upstream.Agent, view *view, ids result.IDs) (*upstream.Endpoint, *result.Report) {
+func prepare(ctx context.Context, agent *upstream.Agent, view *view, call Call) (*upstream.Endpoint, *result.Report) {
+	if refusal := checkOptions(ctx, agent, call); refusal != nil {
+		return nil, refusal
+	}
+	ids := call.IDs
 	endpoint, err := agent.Endpoint(ctx)
 	if err != nil {
 		return nil, notSent(ids, err)

@@ -3,15 +3,20 @@ package relay
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/ambassy/ambassy/mcpbridge/internal/result"
 	"github.com/ambassy/ambassy/mcpbridge/internal/upstream"
+	"github.com/ambassy/ambassy/shared/options"
 	"github.com/ambassy/ambassy/shared/parts"
 	"github.com/ambassy/ambassy/shared/safetext"
 )
+
+// maxOfferBytes bounds each list of what an agent offers.
+const maxOfferBytes = 1000
 
 // Card returns an agent's card. With several agents and no alias it returns a
 // line for each, also for those that are down.
@@ -51,5 +56,26 @@ func cardOf(ctx context.Context, agent *upstream.Agent) *result.Cards {
 		Version:         safetext.Shorten(endpoint.Card.Version, 40),
 		ProtocolVersion: string(endpoint.Interface.ProtocolVersion),
 		Binding:         string(endpoint.Interface.ProtocolBinding),
+		Options:         offerOf(endpoint.Card),
 	}}
+}
+
+// offerOf cuts each list to a size that suits a line. The whole card has the rest.
+func offerOf(card *upstream.Card) *options.Offer {
+	offer, takesOptions := card.Offer()
+	if !takesOptions {
+		return nil
+	}
+	for _, list := range []*[]string{&offer.Models, &offer.Efforts, &offer.Repos} {
+		names, room := []string{}, maxOfferBytes
+		for _, name := range *list {
+			if room -= len(name) + len(`"",`); room < 0 {
+				names = append(names, fmt.Sprintf("(%d more on the card)", len(*list)-len(names)))
+				break
+			}
+			names = append(names, name)
+		}
+		*list = names
+	}
+	return &offer
 }

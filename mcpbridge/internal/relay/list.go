@@ -78,7 +78,7 @@ func (r *Relay) fill(ctx context.Context, listing *result.Listing, query ListQue
 		return err
 	}
 	defer end()
-	lists, err := forAgents(ctx, r, query.Agent, query.Wait, func(ctx context.Context, agent *upstream.Agent) *agentList {
+	lists, err := askAgents(ctx, r.Agents, query.Agent, func(ctx context.Context, agent *upstream.Agent) *agentList {
 		list := &agentList{relay: r, agent: agent, contextID: at.ContextID, pageSize: min(limit, largestPage)}
 		if from, hasMore := at.Agents[agent.Alias]; hasMore || at.Agents == nil {
 			list.load(ctx, from)

@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -8,9 +9,12 @@ import (
 	"github.com/ambassy/ambassy/mcpbridge/internal/result"
 )
 
-// FirstPage returns the first page of a report, and keeps the rest for Page.
-func (r *Relay) FirstPage(report *result.Report) *result.Result {
-	pages := report.Paginate()
+// FirstPage returns the first page of a report in its brief form, and keeps the rest for Page.
+func (r *Relay) FirstPage(report *result.Report) *result.Result { return r.FirstPageOf(report, "") }
+
+// FirstPageOf is FirstPage for one artifact of a report, unless that is empty.
+func (r *Relay) FirstPageOf(report *result.Report, artifact string) *result.Result {
+	pages := layOut(report, artifact)
 	page := pages.First(r.MaxResultBytes)
 	if page.NextCursor != "" {
 		r.cache.Put(pages)
@@ -18,8 +22,21 @@ func (r *Relay) FirstPage(report *result.Report) *result.Result {
 	return page
 }
 
+func layOut(report *result.Report, artifact string) *result.Pages {
+	if artifact == "" || report.Outcome == "" {
+		return report.Brief()
+	}
+	pages, err := report.Only(artifact)
+	if err != nil {
+		missing := *report
+		missing.Artifacts, missing.Error = nil, cmp.Or(report.Error, err.Error())
+		return missing.Brief()
+	}
+	return pages
+}
+
 // Page returns a later page: from the cache, or else by reading the task again.
-func (r *Relay) Page(ctx context.Context, ids result.IDs, cursor string) *result.Result {
+func (r *Relay) Page(ctx context.Context, ids result.IDs, artifact, cursor string) *result.Result {
 	at, err := result.ParseCursor(cursor)
 	if err != nil {
 		return r.FirstPage(result.Failure(ids, err))
@@ -37,7 +54,7 @@ func (r *Relay) Page(ctx context.Context, ids result.IDs, cursor string) *result
 		if report.Error != "" {
 			return r.FirstPage(report)
 		}
-		if pages = report.Paginate(); pages.Digest() != at.Digest {
+		if pages = layOut(report, artifact); pages.Digest() != at.Digest {
 			return r.FirstPage(result.Failure(report.IDs, errors.New("the task has changed since that cursor was given; read it again without a cursor")))
 		}
 		r.cache.Put(pages)

@@ -133,7 +133,16 @@ func withWait(ctx context.Context, wait time.Duration) (context.Context, context
 // forAgents is a call that asks the agent of an alias, or all agents at once for
 // no alias. The answers are in the order of the aliases.
 func forAgents[T any](ctx context.Context, r *Relay, alias string, wait time.Duration, ask func(context.Context, *upstream.Agent) T) ([]T, error) {
-	agents := r.Agents
+	ctx, end, err := r.begin(ctx, wait)
+	if err != nil {
+		return nil, err
+	}
+	defer end()
+	return askAgents(ctx, r.Agents, alias, ask)
+}
+
+// askAgents is forAgents within a call that has begun.
+func askAgents[T any](ctx context.Context, agents upstream.Agents, alias string, ask func(context.Context, *upstream.Agent) T) ([]T, error) {
 	if alias != "" {
 		agent, err := agents.Lookup(alias)
 		if err != nil {
@@ -141,11 +150,6 @@ func forAgents[T any](ctx context.Context, r *Relay, alias string, wait time.Dur
 		}
 		agents = upstream.Agents{agent}
 	}
-	ctx, end, err := r.begin(ctx, wait)
-	if err != nil {
-		return nil, err
-	}
-	defer end()
 	answers := make([]T, len(agents))
 	var asking sync.WaitGroup
 	for i, agent := range agents {

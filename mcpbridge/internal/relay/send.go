@@ -70,13 +70,13 @@ func (s *sender) run(ctx context.Context, message *a2a.Message, streaming bool) 
 		return true
 	})
 	if !closed(s.done) {
-		s.finish(s.resume(ctx, broken, streaming))
+		s.finish(s.resume(ctx, message, broken, streaming))
 	}
 }
 
 // resume deals with an answer that ended before its task halted. Whatever it
 // does, it does not send the message again.
-func (s *sender) resume(ctx context.Context, broken error, streaming bool) error {
+func (s *sender) resume(ctx context.Context, message *a2a.Message, broken error, streaming bool) error {
 	answered := closed(s.answered)
 	switch {
 	case ctx.Err() != nil:
@@ -86,6 +86,13 @@ func (s *sender) resume(ctx context.Context, broken error, streaming bool) error
 		return broken
 	case s.view.summary().TaskID == "":
 		return cmp.Or(broken, errEmptyStream)
+	case !answered && s.view.steers:
+		if err := s.confirmSteering(ctx, message, cmp.Or(broken, errEmptyStream)); err != nil {
+			return err
+		}
+		if s.markAnswered(); s.view.summary().halted {
+			return nil
+		}
 	case !answered:
 		// A reply: only the task can show whether it arrived.
 		broken = cmp.Or(broken, errEmptyStream)
@@ -137,7 +144,7 @@ func (s *sender) recordAcceptance(now summary) {
 
 func (s *sender) record(now summary) {
 	record := *s.request.Record()
-	record.IDs, record.State, record.Accepted = now.IDs, now.state, now.accepted
+	record.IDs, record.State, record.Accepted, record.Steers = now.IDs, now.state, now.accepted, s.view.steers
 	if now.direct && record.Answer == "" {
 		pages := s.view.report(nil).Paginate()
 		s.relay.cache.Put(pages)

@@ -59,6 +59,8 @@ func (r *Relay) join(ctx context.Context, request *state.Request, call Call) *re
 		return &result.Report{IDs: record.IDs, Outcome: result.Truncated, Untraceable: true, Error: "contact was lost before the agent named a task"}
 	case record.TaskID == "":
 		return newView(record.IDs, nil).report(why)
+	case record.Steers && !record.Accepted:
+		return notSteered(record.IDs, errors.New("the agent never answered this request"))
 	}
 	call.IDs = record.IDs
 	report := r.readAndFollow(ctx, call)

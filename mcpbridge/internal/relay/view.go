@@ -40,6 +40,7 @@ type view struct {
 	// question is the status that a reply answers. Until the agent moves on,
 	// snapshots still show it, and it is not news.
 	question *a2a.TaskStatus
+	steers   bool // the message is for a task that is at work; set before the first event
 	accepted bool // the agent has shown that it has the work
 	direct   bool // it answered with a Message and no task
 
@@ -76,12 +77,12 @@ func halted(state a2a.TaskState) bool {
 	return state.Terminal() || state == a2a.TaskStateInputRequired || state == a2a.TaskStateAuthRequired
 }
 
-// resume starts from a task that is about to get a reply.
+// resume starts from a task that is about to get a further message.
 func (v *view) resume(task *a2a.Task) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.ids.ContextID = cmp.Or(v.ids.ContextID, task.ContextID)
-	if halted(task.Status.State) {
+	if v.steers = !halted(task.Status.State); !v.steers {
 		v.question = &task.Status
 	}
 	v.putAll(task.Artifacts)

@@ -19,6 +19,7 @@ type toolCall struct {
 	IDs
 	Text        string `json:"text,omitempty"`
 	WaitSeconds int    `json:"waitSeconds,omitempty"`
+	Artifact    string `json:"artifact,omitempty"`
 	Cursor      string `json:"cursor,omitempty"`
 }
 
@@ -37,6 +38,8 @@ func (r *Report) advice() (meaning, next string) {
 	reply := IDs{Agent: r.Agent, TaskID: r.TaskID, ContextID: r.ContextID}
 	wait := toolCall{IDs: r.locator(), WaitSeconds: suggestedWait}.to("a2a_task")
 	switch {
+	case r.NotSteered:
+		return "", wait
 	case r.Outcome == Interrupted && r.State == a2a.TaskStateAuthRequired:
 		need := "The status says what it needs."
 		if r.Status == nil {

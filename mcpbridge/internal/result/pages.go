@@ -47,12 +47,16 @@ func (c Cursor) String() string { return fmt.Sprintf("%s.%d.%d", c.Digest, c.pie
 // Pages is a Report laid out for paging.
 type Pages struct {
 	*Report
-	pieces []piece
-	digest string
+	pieces   []piece
+	overview Overview
+	artifact string // the name that was asked for, if the pages hold only that
+	digest   string
 }
 
-// Paginate lays a report out.
-func (r *Report) Paginate() *Pages { return &Pages{Report: r, pieces: r.split()} }
+// Paginate lays out all of a report.
+func (r *Report) Paginate() *Pages {
+	return &Pages{Report: r, pieces: r.split(everything), overview: r.overview()}
+}
 
 // Digest identifies the content. A cursor carries it, so that it works on
 // a later read of the same output and on nothing else. The first call must not
@@ -104,6 +108,14 @@ func (ps *Pages) page(at Cursor, limit, imageRoom int) *Result {
 	}
 	ids := jsonSize(ps.Agent, string(ps.TaskID), ps.ContextID, ps.RequestID)
 	head := pageOverhead + 2*ids + jsonSize(result.Error, result.Note, next, morePages)
+	if ps.artifact != "" {
+		head += artifactOverhead + 2*jsonSize(ps.artifact)
+	}
+	// However long the answer is, the first page says what came of the work.
+	if at.piece == 0 && at.offset == 0 {
+		result.Overview = ps.overview.within(max(limit-head, 0) / 2)
+		head += result.size()
+	}
 	room := max(limit-head, minRoom)
 	page := builder{result: result, room: room, imageRoom: imageRoom, shown: map[*a2a.Artifact]*Artifact{}}
 
@@ -114,7 +126,7 @@ func (ps *Pages) page(at Cursor, limit, imageRoom int) *Result {
 		}
 		at.Digest, at.offset = ps.Digest(), at.offset+taken
 		result.NextCursor = at.String()
-		result.Next = toolCall{IDs: ps.locator(), Cursor: result.NextCursor}.to("a2a_task")
+		result.Next = toolCall{IDs: ps.locator(), Artifact: ps.artifact, Cursor: result.NextCursor}.to("a2a_task")
 		result.Note = sentences(result.Note, morePages)
 		if next != "" {
 			result.Note += " After that: " + next
@@ -165,6 +177,10 @@ func (b *builder) take(p piece, offset int) (taken int, finished bool) {
 		if taken, cost = len(rest), 2*jsonSize(rest); cost > room && b.used {
 			return 0, false
 		}
+	case kindOmitted:
+		if taken, cost = len(rest), dataOverhead+jsonSize(rest, p.omitted); cost > room && b.used {
+			return 0, false
+		}
 	case kindImage:
 		if taken = len(rest); taken > b.imageRoom {
 			return 0, false
@@ -181,7 +197,7 @@ func (b *builder) take(p piece, offset int) (taken int, finished bool) {
 
 func (b *builder) overhead(p piece) int {
 	cost := dataOverhead
-	if p.kind > kindData {
+	if p.kind > kindOmitted {
 		// A resource's URI repeats the name, percent-encoded.
 		cost = fileOverhead + 2*jsonSize(p.name, p.mediaType) + 3*len(p.name)
 	}
@@ -231,6 +247,9 @@ func (b *builder) put(p piece, offset int, content string) {
 		} else if artifact.DataText = content; offset+len(content) == len(p.content) {
 			artifact.DataText += "\n"
 		}
+		return
+	case kindOmitted:
+		artifact.Omitted, artifact.Fetch = p.omitted, content
 		return
 	case kindLink:
 		file.Size, file.URL = 0, content

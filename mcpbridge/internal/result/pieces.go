@@ -26,6 +26,7 @@ type kind int
 const (
 	kindText kind = iota
 	kindData
+	kindOmitted
 	kindLink
 	kindImage
 	kindTextFile
@@ -38,20 +39,25 @@ type piece struct {
 	owner   *a2a.Artifact // nil for the status message
 	content string        // text, JSON, a URL or a file's bytes
 
-	name, mediaType string
+	name, mediaType string // of a file
+	omitted         string // what a kindOmitted stands for; its content is the call that fetches that
 }
 
 // split lays a report out: the status, then each artifact's text and data,
 // then the files, binary ones last. So a reader that stops early has had what
-// a model can use.
-func (r *Report) split() []piece {
+// a model can use. choose picks an artifact's parts, and describes the rest.
+func (r *Report) split(choose func(*a2a.Artifact) (shown []*a2a.Part, omitted string)) []piece {
 	var pieces []piece
 	if r.Status != nil {
 		pieces = appendPieces(pieces, nil, parts.MessageText(r.Status), r.Status.Parts)
 	}
 	for _, artifact := range r.Artifacts {
 		before := len(pieces)
-		pieces = appendPieces(pieces, artifact, parts.TextOf(artifact.Parts), artifact.Parts)
+		shown, omitted := choose(artifact)
+		pieces = appendPieces(pieces, artifact, parts.TextOf(shown), shown)
+		if omitted != "" {
+			pieces = append(pieces, piece{kind: kindOmitted, owner: artifact, content: r.fetchCall(artifact), omitted: omitted})
+		}
 		if len(pieces) == before {
 			pieces = append(pieces, piece{kind: kindText, owner: artifact})
 		}
@@ -59,6 +65,8 @@ func (r *Report) split() []piece {
 	slices.SortStableFunc(pieces, func(a, b piece) int { return cmp.Compare(max(a.kind, kindData), max(b.kind, kindData)) })
 	return pieces
 }
+
+func everything(artifact *a2a.Artifact) ([]*a2a.Part, string) { return artifact.Parts, "" }
 
 func appendPieces(pieces []piece, owner *a2a.Artifact, text string, list []*a2a.Part) []piece {
 	if text != "" {

@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/ambassy/ambassy/shared/options"
 )
 
 // Outcome is how a call ended. A call that failed before it learnt anything
@@ -49,6 +51,8 @@ type Report struct {
 	CancelAsked bool
 	// Untraceable is set when no task id came and none will.
 	Untraceable bool
+	// NotSteered is set when a running task refused a message, or may not have got it.
+	NotSteered bool
 }
 
 // Failure is the report of a call that learnt nothing of a task.
@@ -81,7 +85,8 @@ type Result struct {
 	Note       string            `json:"note,omitempty" jsonschema:"What the outcome means."`
 	Next       string            `json:"next,omitempty" jsonschema:"The call to make now."`
 	Artifacts  []*Artifact       `json:"artifacts,omitempty" jsonschema:"The output. On a later page, an artifact or a file goes on where it stopped."`
-	NextCursor string            `json:"nextCursor,omitempty" jsonschema:"Present while there are more pages."`
+	Overview
+	NextCursor string `json:"nextCursor,omitempty" jsonschema:"Present while there are more pages."`
 
 	failed bool
 }
@@ -98,6 +103,9 @@ type Artifact struct {
 	// The pieces join to JSON text, with a line feed after each value.
 	DataText string `json:"dataText,omitempty" jsonschema:"A piece of the JSON text of a data part that is larger than a page."`
 	Files    []File `json:"files,omitempty"`
+
+	Omitted string `json:"omitted,omitempty" jsonschema:"What the artifact holds that is not shown, such as a patch."`
+	Fetch   string `json:"fetch,omitempty" jsonschema:"The call that shows it."`
 }
 
 // File is a file part, or a piece of one. It has one of URL, Text, Bytes and
@@ -156,6 +164,8 @@ type AgentInfo struct {
 	ProtocolVersion string `json:"protocolVersion,omitempty" jsonschema:"The A2A version in use."`
 	Binding         string `json:"binding,omitempty" jsonschema:"The A2A transport in use."`
 	Error           string `json:"error,omitempty" jsonschema:"Why there is no card."`
+
+	Options *options.Offer `json:"options,omitempty" jsonschema:"Present if the agent takes the options of a2a_ask. The lists are what model, effort and repo may be; repo may also be a path."`
 }
 
 // Cards is the answer of a2a_card: one agent in full, or a line for each.

@@ -3,6 +3,7 @@ package result
 import (
 	"cmp"
 	"crypto/rand"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
@@ -38,7 +39,7 @@ func (w *writer) startMarking() {
 // keys are those of a Result's text form.
 var keys = []string{
 	"agent", "taskId", "contextId", "requestId", "outcome", "state", "error", "note", "next", "nextCursor", "mark",
-	"status data", "data", "data, in part", "file",
+	"status data", "data", "data, in part", "file", "omitted", "fetch", "to apply, run in the project",
 }
 
 // imitatesOurLines reports whether a line of text looks like a heading or a field.
@@ -62,6 +63,15 @@ func (r *Result) imitatesOurLines() bool {
 
 func (w *writer) section(heading, body string) {
 	w.WriteString("\n" + w.mark + "--- " + safetext.Line(heading) + " ---\n" + body + "\n")
+}
+
+// ownSection is a section whose lines are ours.
+func (w *writer) ownSection(heading string, lines []string) {
+	w.WriteString("\n")
+	w.line("--- " + heading + " ---")
+	for _, line := range lines {
+		w.line(line)
+	}
 }
 
 func (w *writer) text() string { return strings.TrimSuffix(w.String(), "\n") }
@@ -88,26 +98,52 @@ func (r *Result) Text() string {
 	for _, value := range r.StatusData {
 		w.line("status data: " + string(value))
 	}
+	// The answer leads. Its summary, which the overview puts into words, and the patches come last.
+	var summary []json.RawMessage
 	for _, artifact := range r.Artifacts {
-		heading := "artifact " + string(artifact.ID)
-		if artifact.Name != "" && artifact.Name != string(artifact.ID) {
-			heading = fmt.Sprintf("artifact %s (%s)", artifact.Name, artifact.ID)
+		shown := *artifact
+		shown.Data = r.DataBesideSummary(artifact)
+		summary = append(summary, artifact.Data[len(shown.Data):]...)
+		if !IsPatch(artifact.Name) {
+			shown.write(&w)
 		}
-		w.section(heading, artifact.Text)
-		if artifact.DataText != "" {
-			w.line("data, in part: " + artifact.DataText)
-		}
-		for _, value := range artifact.Data {
-			w.line("data: " + string(value))
-		}
-		for _, file := range artifact.Files {
-			w.field("file", file.describe())
-			if file.Text != "" {
-				w.WriteString(file.Text + "\n")
-			}
+	}
+	r.write(&w)
+	for _, value := range summary {
+		w.line("data: " + string(value))
+	}
+	for _, artifact := range r.Artifacts {
+		if IsPatch(artifact.Name) {
+			artifact.write(&w)
 		}
 	}
 	return w.text()
+}
+
+func (a *Artifact) write(w *writer) {
+	heading := "artifact " + string(a.ID)
+	if a.Name != "" && a.Name != string(a.ID) {
+		heading = fmt.Sprintf("artifact %s (%s)", a.Name, a.ID)
+	}
+	if a.Text == "" {
+		w.ownSection(safetext.Line(heading), nil)
+	} else {
+		w.section(heading, a.Text)
+	}
+	if a.DataText != "" {
+		w.line("data, in part: " + a.DataText)
+	}
+	for _, value := range a.Data {
+		w.line("data: " + string(value))
+	}
+	w.field("omitted", a.Omitted)
+	w.field("fetch", a.Fetch)
+	for _, file := range a.Files {
+		w.field("file", file.describe())
+		if file.Text != "" {
+			w.WriteString(file.Text + "\n")
+		}
+	}
 }
 
 func (f File) describe() string {
@@ -169,6 +205,7 @@ func (c *Cards) Text() string {
 	w.field("version", c.Version)
 	w.field("protocolVersion", c.ProtocolVersion)
 	w.field("binding", c.Binding)
+	w.field("options", c.describeOptions())
 	w.field("error", c.Error)
 	w.field("note", c.Note)
 	w.field("next", c.Next)
@@ -176,11 +213,25 @@ func (c *Cards) Text() string {
 		if p.Error != "" {
 			w.field(p.Agent, "unavailable: "+p.Error)
 		} else {
-			w.field(p.Agent, fmt.Sprintf("%s %s (A2A %s, %s): %s", p.Name, p.Version, p.ProtocolVersion, p.Binding, p.Description))
+			w.field(p.Agent, fmt.Sprintf("%s %s (A2A %s, %s): %s Options: %s",
+				p.Name, p.Version, p.ProtocolVersion, p.Binding, p.Description, p.describeOptions()))
 		}
 	}
 	if c.Card != nil {
 		w.section("card", string(c.Card))
 	}
 	return w.text()
+}
+
+func (a AgentInfo) describeOptions() string {
+	list := func(names []string) string { return cmp.Or(strings.Join(names, ", "), "none listed") }
+	switch {
+	case a.Error != "" || a.Agent == "":
+		return ""
+	case a.Options == nil:
+		return "it takes none"
+	default:
+		return fmt.Sprintf("model (%s); effort (%s); repo (a path, or a name: %s); ref; readOnly; maxCostUsd; update",
+			list(a.Options.Models), list(a.Options.Efforts), list(a.Options.Repos))
+	}
 }

@@ -29,6 +29,8 @@ type Record struct {
 	Time   time.Time `json:"time"`
 	// Accepted is set once the agent has been seen to take the request.
 	Accepted bool `json:"accepted,omitempty"`
+	// Steers is set if the request was a message to a task at work.
+	Steers bool `json:"steers,omitempty"`
 	// Answer is the key in the result cache, if the agent answered with a message.
 	Answer string `json:"answer,omitempty"`
 	// State is the last one seen. It is not stored.

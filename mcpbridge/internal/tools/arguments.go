@@ -14,6 +14,7 @@ import (
 
 	"github.com/ambassy/ambassy/mcpbridge/internal/relay"
 	"github.com/ambassy/ambassy/mcpbridge/internal/result"
+	"github.com/ambassy/ambassy/shared/options"
 	"github.com/ambassy/ambassy/shared/parts"
 )
 
@@ -23,6 +24,7 @@ const maxIDBytes = 1024
 
 type askArguments struct {
 	result.IDs
+	options.Options
 	Text        *string        `json:"text"`
 	WaitSeconds *float64       `json:"waitSeconds"`
 	Files       []fileArgument `json:"files"`
@@ -41,6 +43,7 @@ type fileArgument struct {
 type taskArguments struct {
 	result.IDs
 	WaitSeconds *float64 `json:"waitSeconds"`
+	Artifact    string   `json:"artifact"`
 	Cursor      string   `json:"cursor"`
 }
 
@@ -59,7 +62,7 @@ func decode(request mcp.CallToolRequest, into any, ids *result.IDs) error {
 		return fmt.Errorf("an id or an alias is longer than %d bytes", maxIDBytes)
 	}
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return fmt.Errorf("argument %q cannot be a JSON %s; see the tool's input schema", strings.TrimPrefix(mismatch.Field, "IDs."), mismatch.Value)
+		return fmt.Errorf("argument %q cannot be a JSON %s; see the tool's input schema", strings.TrimPrefix(strings.TrimPrefix(mismatch.Field, "IDs."), "Options."), mismatch.Value)
 	}
 	if err != nil {
 		return fmt.Errorf("bad arguments: %.200s; see the tool's input schema", strings.TrimPrefix(err.Error(), "json: "))

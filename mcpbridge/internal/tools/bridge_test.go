@@ -128,7 +128,7 @@ func (r *bridge) callIn(ctx context.Context, tool string, arguments, meta args) 
 	// Whatever the structured form says, the text must say too.
 	facts := []string{a.Agent, string(a.TaskID), a.ContextID, string(a.Outcome), string(a.State), a.StatusText, a.Error, a.Note, a.Next, a.NextCursor}
 	for _, artifact := range a.Artifacts {
-		facts = append(facts, string(artifact.ID), artifact.Text, artifact.DataText)
+		facts = append(facts, string(artifact.ID), artifact.Text, artifact.DataText, artifact.Omitted, artifact.Fetch)
 		for _, file := range artifact.Files {
 			facts = append(facts, file.Name, file.URL, file.Text)
 		}

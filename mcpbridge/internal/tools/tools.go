@@ -41,7 +41,7 @@ type handlers struct {
 // NewServer returns an MCP server with the four tools.
 func NewServer(r *relay.Relay, opts Options, more ...server.ServerOption) *server.MCPServer {
 	s := server.NewMCPServer(opts.Name, opts.Version, append(more,
-		server.WithToolCapabilities(false), server.WithInstructions(instructions), server.WithRecovery())...)
+		server.WithToolCapabilities(false), server.WithInstructions(instructions(r.Agents.Aliases())), server.WithRecovery())...)
 	if opts.Notify == nil {
 		opts.Notify = s.SendNotificationToClient
 	}
@@ -67,12 +67,13 @@ func (h *handlers) ask(ctx context.Context, request mcp.CallToolRequest) structu
 	decodeErr := decode(request, &args, &args.IDs)
 	content, partsErr := args.parts()
 	wait, waitErr := waitOf(args.WaitSeconds, relay.Forever)
-	if err := cmp.Or(decodeErr, partsErr, waitErr); err != nil {
+	if err := cmp.Or(decodeErr, partsErr, waitErr, args.Check()); err != nil {
 		return h.relay.FirstPage(result.Failure(args.IDs, err))
 	}
-	return h.await(ctx, request, relay.Call{IDs: args.IDs, Wait: wait}, func(ctx context.Context, call relay.Call) *result.Report {
+	call := relay.Call{IDs: args.IDs, Wait: wait, Options: args.Options}
+	return h.relay.FirstPage(h.await(ctx, request, call, func(ctx context.Context, call relay.Call) *result.Report {
 		return h.relay.Ask(ctx, call, content)
-	})
+	}))
 }
 
 func (h *handlers) task(ctx context.Context, request mcp.CallToolRequest) structured {
@@ -82,12 +83,14 @@ func (h *handlers) task(ctx context.Context, request mcp.CallToolRequest) struct
 	switch err := cmp.Or(decodeErr, waitErr); {
 	case err != nil:
 		return h.relay.FirstPage(result.Failure(args.IDs, err))
+	case args.Artifact != "" && args.Cursor == "" && args.TaskID == "" && args.RequestID == "":
+		return h.relay.FirstPage(result.Failure(args.IDs, errNoTaskID))
 	case relay.IsListCursor(args.Cursor), args.Cursor == "" && args.TaskID == "" && args.RequestID == "":
 		return h.relay.List(ctx, relay.ListQuery{Agent: args.Agent, ContextID: args.ContextID, Cursor: args.Cursor, Wait: wait})
 	case args.Cursor != "":
-		return h.relay.Page(ctx, args.IDs, args.Cursor)
+		return h.relay.Page(ctx, args.IDs, args.Artifact, args.Cursor)
 	default:
-		return h.await(ctx, request, relay.Call{IDs: args.IDs, Wait: wait}, h.relay.Task)
+		return h.relay.FirstPageOf(h.await(ctx, request, relay.Call{IDs: args.IDs, Wait: wait}, h.relay.Task), args.Artifact)
 	}
 }
 
@@ -109,7 +112,7 @@ func (h *handlers) card(ctx context.Context, request mcp.CallToolRequest) struct
 
 // await runs an operation that may wait: within MaxWaiting, and with progress
 // if the client gave a token for it.
-func (h *handlers) await(ctx context.Context, request mcp.CallToolRequest, call relay.Call, operation func(context.Context, relay.Call) *result.Report) *result.Result {
+func (h *handlers) await(ctx context.Context, request mcp.CallToolRequest, call relay.Call, operation func(context.Context, relay.Call) *result.Report) *result.Report {
 	overLimit := h.waiting.Add(1) > int64(h.MaxWaiting) && call.Wait > 0
 	defer h.waiting.Add(-1)
 	if overLimit {
@@ -127,5 +130,5 @@ func (h *handlers) await(ctx context.Context, request mcp.CallToolRequest, call 
 	if overLimit && report.Outcome == result.Running && report.Note == "" {
 		report.Note = "Too many calls are waiting, so this one did not."
 	}
-	return h.relay.FirstPage(report)
+	return report
 }
