@@ -27,7 +27,7 @@ func run(execute func(service.Definition[settings.Config]) int) int {
 			sh := &shell{rt: rt, exit: &outcome}
 			return []*cobra.Command{
 				stdioCommand(rt), connectCommand(rt), starterCommand(rt),
-				sh.askCommand(), sh.taskCommand(), sh.cancelCommand(), sh.cardCommand(),
+				sh.askCommand(), sh.taskCommand(), sh.cancelCommand(), sh.cardCommand(), sh.applyCommand(),
 			}
 		},
 	})
