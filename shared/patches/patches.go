@@ -32,7 +32,7 @@ type Patch struct {
 	// Withheld says that the patch was too large to send. Otherwise an artifact with no patch changes nothing.
 	Withheld bool `json:"withheld,omitempty"`
 
-	Files        []File     `json:"files,omitempty"` // the first 1,000, and every protected one
+	Files        []File     `json:"files,omitempty"` // the first 1,000, and as many more that are protected
 	FileCount    int        `json:"fileCount,omitempty"`
 	LeftOut      []Omission `json:"leftOut,omitempty"` // the first 100
 	LeftOutCount int        `json:"leftOutCount,omitempty"`

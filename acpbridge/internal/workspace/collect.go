@@ -20,11 +20,13 @@ const MaxFiles = 100
 
 // Reasons for leaving a path out.
 const (
-	tooLarge   = "larger than ACP_MAX_FILE_BYTES"
-	overTotal  = "over the limit on total size"
-	overCount  = "over the limit on the number of files"
-	tooDeep    = "nested too deeply"
-	unreadable = "unreadable"
+	tooLarge    = "larger than ACP_MAX_FILE_BYTES"
+	overTotal   = "over the limit on total size"
+	overCount   = "over the limit on the number of files"
+	tooDeep     = "nested too deeply"
+	unreadable  = "unreadable"
+	notRegular  = "not a regular file"
+	refusedName = "a name that git refuses"
 )
 
 // maxTotalBytes limits the files of one turn together.
@@ -35,8 +37,11 @@ type Changes struct {
 	Files   []File   // of a scratch workspace: made or changed
 	Deleted []string // of a scratch workspace
 
-	Patch     *git.Patch // of a clone: since its starting commit
-	TurnPatch *git.Patch // of a clone, after its first turn: since the last patch
+	Patch     *git.Patch   // of a clone: since its starting point
+	TurnPatch *git.Patch   // of a clone, after its first turn: since the last patch
+	Head      string       // of a clone: the owner's commit under the starting point
+	History   *git.History // of a clone in which the agent has made commits
+	Bases     []byte       // a pack of what the patches start from and Head lacks
 
 	LeftOut []Omission
 }
@@ -56,7 +61,8 @@ type Receipt struct{ Task, Artifact string }
 // Collect returns what has changed since it was last called, or nil: always nil for a shared folder. Call it once
 // at the end of each turn. What changed between turns, or in a turn that a crash cut short, comes back with the
 // next turn. So do the last changes if lost says that a full disk or a crash kept their task from storing them.
-func (w *Workspace) Collect(ctx context.Context, receipt Receipt, lost func(Receipt) (bool, error)) (*Changes, error) {
+// Nothing that is compressed, and so cannot be masked, comes back with one of the secrets in it.
+func (w *Workspace) Collect(ctx context.Context, receipt Receipt, lost func(Receipt) (bool, error), secrets ...string) (*Changes, error) {
 	if w.Source.Kind == domain.Shared {
 		return nil, nil
 	}
@@ -75,68 +81,47 @@ func (w *Workspace) Collect(ctx context.Context, receipt Receipt, lost func(Rece
 		if gone, err := lost(Receipt{sent.Task, sent.Artifact}); err != nil {
 			return nil, fmt.Errorf("look up the last task's artifacts: %w", err)
 		} else if gone {
-			last.Files, last.Tree = sent.Files, sent.Tree
+			last.Files, last.Tree, last.Start, last.Tip = sent.Files, sent.Tree, sent.Start, sent.Tip
 		}
 		last.Sent = nil
 	}
-	changes, err := w.compare(ctx, root, last, receipt)
+	var changes *Changes
+	var next *reported
+	if w.Source.Kind == domain.Clone {
+		changes, next, err = w.collectPatches(ctx, root, last, secrets)
+	} else {
+		changes, next, err = w.collectFiles(ctx, root, last)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("collect the agent's work: %w", err)
 	}
-	return changes, nil
-}
-
-// compare returns how the workspace differs from what the caller knows, and records that the caller is told.
-func (w *Workspace) compare(ctx context.Context, root *os.Root, last *reported, receipt Receipt) (changes *Changes, err error) {
-	s := scanner{Workspace: w, root: root, before: last.Files, found: make(snapshot, len(last.Files))}
-	clone := w.Source.Kind == domain.Clone
-	if clone {
-		if err := w.loadBase(ctx); err != nil {
-			return nil, err
-		}
-		if last.Tree == "" {
-			s.before = w.base
-		}
-		if s.ignorer, err = w.baseline().OpenIgnorer(); err != nil {
-			return nil, err
-		}
-		defer s.ignorer.Close()
+	if changes != nil {
+		next.Sent = &unconfirmed{Task: receipt.Task, Artifact: receipt.Artifact, Files: last.Files, Tree: last.Tree, Start: last.Start, Tip: last.Tip}
 	}
-	if err := s.folder(ctx, root, "", 0); err != nil {
-		return nil, err
+	if next != nil {
+		w.report(next)
 	}
-
-	next := &reported{Files: s.found, Sent: &unconfirmed{Task: receipt.Task, Artifact: receipt.Artifact, Files: last.Files, Tree: last.Tree}}
-	switch changed, deleted := s.found.since(s.before); {
-	case len(changed)+len(deleted) > 0 && clone:
-		if changes, next.Tree, err = w.makePatches(ctx, root, s.found, last.Tree); err != nil {
-			return nil, err
-		}
-	case len(changed)+len(deleted) > 0:
-		changes = w.readFiles(root, s.found, changed, deleted)
-	case clone && last.Tree == "": // the first turn has ended, so the next has a patch of its own
-		next.Tree, next.Sent = w.Source.Commit, nil
-	default:
-		last.Files = s.found // its newer stamps save reading, and are not worth a write
-		return nil, nil
-	}
-	w.report(next)
 	return changes, nil
 }
 
 // reported is the workspace as the caller knows it. It is stored with encoding/gob, so its fields keep their names.
 type reported struct {
-	Files snapshot
-	Tree  string // of a clone: the git tree that the last patch led to; "" before the first turn has ended
+	Files snapshot // of a clone, only those that were left out
+
+	// Of a clone:
+	Tree    string   // the commit that the last patch led to; "" before the first turn has ended
+	Start   string   // the starting point
+	Tip     string   // the last of the agent's own commits
+	Commits []string // each Tree since the starting point
 
 	Sent *unconfirmed // nil once the caller is known to have all this
 }
 
 // unconfirmed says which artifact carried the latest changes, and what the caller knew before it.
 type unconfirmed struct {
-	Task, Artifact string
-	Files          snapshot
-	Tree           string
+	Task, Artifact   string
+	Files            snapshot
+	Tree, Start, Tip string
 }
 
 // lastReported reads the record unless this Workspace has its latest version: the same folder may have been

@@ -1,6 +1,9 @@
 package workspace
 
-import "os"
+import (
+	"context"
+	"os"
+)
 
 // toolFolder says why a scratch workspace leaves out a folder of this name, which tools fill and nobody wants back.
 func toolFolder(name string) string {
@@ -13,6 +16,21 @@ func toolFolder(name string) string {
 		return "version control data"
 	}
 	return ""
+}
+
+// collectFiles compares a scratch workspace with what the caller knows. It returns the changes and what the
+// caller then knows, or neither.
+func (w *Workspace) collectFiles(ctx context.Context, root *os.Root, last *reported) (*Changes, *reported, error) {
+	s := scanner{Workspace: w, before: last.Files, found: make(snapshot, len(last.Files))}
+	if err := s.folder(ctx, root, "", 0); err != nil {
+		return nil, nil, err
+	}
+	changed, deleted := s.found.since(s.before)
+	if len(changed)+len(deleted) == 0 {
+		last.Files = s.found // its newer stamps save reading, and are not worth a write
+		return nil, nil, nil
+	}
+	return w.readFiles(root, s.found, changed, deleted), &reported{Files: s.found}, nil
 }
 
 // readFiles reads what has changed in a scratch workspace, within the limits.

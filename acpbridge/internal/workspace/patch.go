@@ -1,79 +1,98 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"os"
-	"path"
 	"slices"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/workspace/git"
 )
 
-// makePatches stores a clone as a tree, and compares that with its starting commit and with lastTree, if any.
-func (w *Workspace) makePatches(ctx context.Context, root *os.Root, now snapshot, lastTree string) (*Changes, string, error) {
-	files, leftOut := w.readTree(root, now)
-	tree, refused, err := w.baseline().WriteTree(ctx, files)
+// collectPatches compares a clone with what the caller knows. It returns the changes, if any, and what the caller
+// then knows, if that is something new.
+func (w *Workspace) collectPatches(ctx context.Context, root *os.Root, last *reported, secrets []string) (*Changes, *reported, error) {
+	now, err := w.snapshot(ctx)
 	if err != nil {
-		return nil, "", err
+		return nil, nil, err
 	}
-	for _, name := range refused {
-		leftOut = append(leftOut, Omission{name, "a name that git refuses"})
+	next := &reported{Files: now.LeftOut, Tree: now.Commit, Start: now.start, Tip: w.agentsTip(root), Commits: last.Commits}
+	base := cmp.Or(last.Tree, now.start)
+	if last.Tree != "" && last.Start == "" { // such a record names a tree, and lists every file
+		if base, err = w.baseline().AsCommit(ctx, base); err != nil {
+			return nil, nil, err
+		}
+		maps.DeleteFunc(last.Files, func(_ string, e entry) bool { return e.LeftOut == "" })
+		if base != now.start {
+			next.Commits = []string{base}
+		}
 	}
-	changes, limit := &Changes{LeftOut: leftOut}, 2*w.maxTotalBytes() // a patch holds what was removed as well
-	if changes.Patch, err = w.baseline().Diff(ctx, w.Source.Commit, tree, limit); err == nil && lastTree != "" {
-		changes.TurnPatch, err = w.baseline().Diff(ctx, lastTree, tree, limit)
+
+	limits := git.Limits{Bytes: 2 * w.maxTotalBytes(), Secrets: secrets} // a patch holds what was removed as well
+	turn, err := w.diff(ctx, base, now, limits.Bytes)
+	if err != nil {
+		return nil, nil, err
 	}
-	return changes, tree, err
+	changed, deleted := now.LeftOut.since(last.Files)
+	restarted := last.Start != "" && last.Start != now.start
+	if len(turn.Files)+len(changed)+len(deleted) == 0 && next.Tip == last.Tip && !restarted {
+		if last.Start != "" {
+			return nil, nil, nil
+		}
+		return nil, next, nil // the first turn has ended, so the next has a patch of its own
+	}
+
+	changes := &Changes{Patch: turn, Head: w.Source.Commit, History: w.history(ctx, next.Tip, limits)}
+	if last.Tree != "" {
+		changes.TurnPatch = turn
+	}
+	if base != now.start {
+		if changes.Patch, err = w.diff(ctx, now.start, now, limits.Bytes); err != nil {
+			return nil, nil, err
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(now.LeftOut)) {
+		changes.LeftOut = append(changes.LeftOut, Omission{name, now.LeftOut[name].LeftOut})
+	}
+	if now.Commit != base {
+		next.Commits = append(slices.Clip(next.Commits), now.Commit)
+	}
+	changes.Bases, err = w.baseline().Bases(ctx, changes.Head, limits, changes.Patch, changes.TurnPatch)
+	return changes, next, err
 }
 
-func (w *Workspace) loadBase(ctx context.Context) error {
-	if w.base != nil {
-		return nil
+func (w *Workspace) diff(ctx context.Context, base string, now *state, limit int64) (*git.Patch, error) {
+	target, err := now.withContents(ctx, w.baseline(), base)
+	if err != nil {
+		return nil, err
 	}
-	files, err := w.baseline().Files(ctx, w.Source.Commit)
+	patch, err := w.baseline().Diff(ctx, base, target, limit)
+	if err == nil {
+		patch.Result = now.Commit
+	}
+	return patch, err
+}
+
+// reportedCommits lists the states that patches have led to since the starting point, oldest first.
+func (w *Workspace) reportedCommits() []string { return w.lastReported().Commits }
+
+// restarted notes that the starting point and the clone have taken in the owner's newer work, which is to be in no
+// turn's patch. If the caller had not been told all of the state before, the next turn's patch is the whole one.
+func (w *Workspace) restarted(ctx context.Context, before *state) error {
+	now, err := w.snapshot(ctx)
 	if err != nil {
 		return err
 	}
-	if w.included, err = w.readIncluded(); err != nil {
-		return err
+	last := w.lastReported()
+	// Start stays the old one, so that the next task returns its patches even if it changes nothing.
+	next := &reported{Files: now.LeftOut, Tree: now.start, Start: before.start, Tip: last.Tip}
+	if last.Tree == before.Commit {
+		next.Tree, next.Commits = now.Commit, []string{now.Commit}
 	}
-	w.base, w.tracked = snapshot{}, pathSet{}
-	for _, file := range files {
-		w.base[file.Path] = entry{Mode: file.Mode, Sum: file.ID, Size: file.Size}
-		w.tracked.add(file.Path)
+	if sent := last.Sent; sent != nil {
+		next.Sent = &unconfirmed{Task: sent.Task, Artifact: sent.Artifact, Tree: now.start, Start: before.start}
 	}
+	w.report(next)
 	return nil
-}
-
-// readTree reads what differs from the starting commit. A path that is left out stays as it was there.
-func (w *Workspace) readTree(root *os.Root, now snapshot) (files []git.File, omitted []Omission) {
-	leftOut, room := map[string]bool{}, w.maxTotalBytes()
-	for _, name := range slices.Sorted(maps.Keys(now)) {
-		var content []byte
-		e := now[name]
-		switch {
-		case e.LeftOut != "", e.Sum == w.base[name].Sum:
-		case e.Size > room:
-			e.LeftOut = overTotal
-		default:
-			content, e.LeftOut = read(root, name, e.Mode, w.MaxFileBytes)
-			e.Sum = formatOf(w.Source.Commit).sum(content) // it may have changed since the scan
-		}
-		if e.LeftOut != "" {
-			omitted, leftOut[name] = append(omitted, Omission{name, e.LeftOut}), true
-			continue
-		}
-		room -= int64(len(content))
-		files = append(files, git.File{Path: name, Mode: e.Mode, ID: e.Sum, Content: content})
-	}
-	for name, e := range w.base {
-		for above := name; above != "." && len(leftOut) > 0; above = path.Dir(above) {
-			if leftOut[above] {
-				files = append(files, git.File{Path: name, Mode: e.Mode, ID: e.Sum})
-				break
-			}
-		}
-	}
-	return files, omitted
 }

@@ -65,7 +65,11 @@ func TestAPatchReproducesTheWorkspaceByteForByte(t *testing.T) {
 		"awkward names":           "echo 1 >'a b'; echo 2 >':(top)x'; echo 3 >'語\"'; echo 4 >'new\nline'; echo 5 >./-x; echo 6 >'*'",
 		"nested repositories":     "mkdir n e; git -C e init -q; echo e >e/e; cd n; git init -q; echo n >n; git add n; git commit -qm n",
 		"the agent's .git gone":   "rm -rf .git; echo b >a.txt",
-		"attributes":              `printf '* text=auto ident\n*.png diff\n' >z; printf 'x\r\n$Id: y $\r\n' >crlf; printf '\0' >>image.png; mkdir q; mv crlf q; mv z q/.gitattributes`,
+		"attributes of diffs":     `printf '*.png diff\n*.txt -diff\n' >.gitattributes; printf '\0' >>image.png; echo b >>a.txt`,
+		"nested twice":            "git init -q n; git init -q n/m; echo m >n/m/m; git init -q dir; echo c >dir/c",
+		"a repository for a file": "rm a.txt; git init -q a.txt; cd a.txt; echo n >n; git add n; git commit -qm n",
+		"a link for a folder":     "mv dir other; ln -s other dir",
+		"hidden from its own git": "git update-index --assume-unchanged a.txt; echo b >a.txt; echo new >new; mkdir -p .git/info; echo new >.git/info/exclude",
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := fresh(t, config{Repo: repo})
@@ -96,7 +100,7 @@ func TestLaterTurnsAlsoReturnTheirOwnChanges(t *testing.T) {
 
 	shell(t, w.Dir, "git checkout -q a; rm b")
 	third := collect(t, w)
-	equal(t, "the patch once all is undone", third.Patch, &git.Patch{})
+	equal(t, "the patch once all is undone", third.Patch, &git.Patch{Base: w.Source.Commit, Result: w.Source.Commit})
 	equal(t, "the undoing", tree(t, applied(t, repo, second.Patch, third.TurnPatch)), tree(t, repo))
 }
 
@@ -170,7 +174,7 @@ func TestWhatAPatchLeavesOutIsToldAndNotDeleted(t *testing.T) {
 	write(t, w.Dir, "grows", long+"x", "edited-large", long+" after!\n", "used/x", "x", "git~1", "x", "small", "x")
 	changes := collect(t, w)
 	equal(t, "what was left out", leftOut(changes), map[string]string{
-		"grows": tooLarge, "edited-large": tooLarge, "used": "a submodule", "git~1": "a name that git refuses",
+		"grows": tooLarge, "edited-large": tooLarge, "used": "a submodule that was not checked out", "git~1": "a name that git refuses",
 	})
 	want := tree(t, repo)
 	want["small"] = modeFile + " x"
@@ -208,17 +212,4 @@ func TestAPathTooLongToOpenIsLeftOut(t *testing.T) {
 	must(t, root.MkdirAll(deep, 0o700))
 	must(t, root.WriteFile(deep+"x", nil, 0o600))
 	equal(t, "what was left out", leftOut(collect(t, w)), map[string]string{deep[:4*251-1]: tooDeep})
-}
-
-// Each folder above a listed name is remembered, so a few long names could cost gigabytes, or hours.
-func TestNamesInTheAgentsIndexCostLittle(t *testing.T) {
-	w := fresh(t, config{Repo: repository(t, "a.txt", "a\n")})
-	collect(t, w)
-	shell(t, w.Dir, `blob=$(git rev-parse HEAD:a.txt); git update-index --add --cacheinfo 100644,$blob,`+strings.Repeat("d/", 2000)+"f")
-	root, err := w.openRoot()
-	must(t, err)
-	defer root.Close()
-	s := scanner{Workspace: w, root: root}
-	staged := s.readIndex(t.Context())
-	equal(t, "whether a.txt is staged, and how many are", []any{staged["a.txt"], len(staged)}, []any{true, 1})
 }

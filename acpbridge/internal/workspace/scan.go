@@ -16,12 +16,10 @@ import (
 	"strings"
 	"syscall"
 	"time"
-
-	"github.com/ambassy/ambassy/acpbridge/internal/workspace/git"
 )
 
 const (
-	maxEntries    = 200_000 // looked at in one scan, beyond those of a clone's starting commit
+	maxEntries    = 200_000 // in a scratch workspace, or changed in a clone
 	maxDepth      = 100
 	maxFolderPath = 800 // with the state folder before it, within the 1,024 bytes of macOS
 
@@ -73,23 +71,16 @@ func (s snapshot) since(before snapshot) (changed, deleted []string) {
 	return changed, deleted
 }
 
-// scanner takes a snapshot while the agent may still be changing things. It reaches files only through
-// os.Root, and never opens one in a way that could wait.
+// scanner takes a snapshot of a scratch workspace while the agent may still be changing things. It reaches files
+// only through os.Root, and never opens one in a way that could wait.
 type scanner struct {
 	*Workspace
-	root    *os.Root
-	before  snapshot     // saves reading what has not changed
-	ignorer *git.Ignorer // nil for a scratch workspace
-
-	staged  pathSet // nil until needed
+	before  snapshot // saves reading what has not changed
 	found   snapshot
 	visited int
 }
 
 func (s *scanner) folder(ctx context.Context, dir *os.Root, prefix string, depth int) error {
-	if err := s.addRules(dir, prefix); err != nil {
-		return err
-	}
 	listing, err := dir.Open(".")
 	if err != nil {
 		return s.unreadable(prefix, err)
@@ -115,8 +106,8 @@ func (s *scanner) visit(ctx context.Context, dir *os.Root, base, name string, de
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	if s.visited++; s.visited > maxEntries+2*len(s.base) {
-		return fmt.Errorf("the workspace holds more than %d files: ask the agent to delete those that it does not need", maxEntries)
+	if s.visited++; s.visited > maxEntries {
+		return errTooMany
 	}
 	info, err := dir.Lstat(base)
 	if err != nil {
@@ -126,19 +117,11 @@ func (s *scanner) visit(ctx context.Context, dir *os.Root, base, name string, de
 		s.found[name] = entry{LeftOut: tooDeep}
 		return nil
 	}
-	if ignore, err := s.ignores(ctx, name, info.IsDir()); ignore || err != nil {
-		return err
-	}
 
 	e := describe(info)
 	switch was := s.before[name]; {
-	case info.IsDir() && s.ignorer == nil && toolFolder(base) != "":
+	case info.IsDir() && toolFolder(base) != "":
 		e.LeftOut = toolFolder(base)
-	case info.IsDir() && s.base[name].Mode == modeSubmodule:
-		e = s.base[name]
-		if !isEmpty(dir, base) {
-			e.LeftOut = "a submodule"
-		}
 	case info.IsDir():
 		sub, err := openFolder(dir, base)
 		if err != nil {
@@ -147,8 +130,8 @@ func (s *scanner) visit(ctx context.Context, dir *os.Root, base, name string, de
 		defer sub.Close()
 		return s.folder(ctx, sub, name, depth+1)
 	case e.Mode == "":
-		e.LeftOut = "not a regular file"
-	case e.Mode != modeSymlink && e.Size > s.MaxFileBytes && e.Size != s.base[name].Size: // a clone's own files are read however large
+		e.LeftOut = notRegular
+	case e.Mode != modeSymlink && e.Size > s.MaxFileBytes:
 		e.LeftOut = tooLarge
 	case was.Settled && was.Sum != "" && was.Changed == e.Changed && was.Size == e.Size:
 		e.Sum = was.Sum
@@ -178,7 +161,7 @@ func (s *scanner) sum(dir *os.Root, name string, e entry) (string, error) {
 		return "", err
 	}
 	defer content.Close()
-	h := formatOf(s.Source.Commit).blobHash(e.Size)
+	h := formatOf("").blobHash(e.Size)
 	if _, err := io.Copy(h, io.LimitReader(content, e.Size)); err != nil {
 		return "", err
 	}

@@ -63,6 +63,8 @@ type Config struct {
 	Repos        []string      // ACP_REPOS: the folders whose repositories a caller may name
 	MaxFileBytes int64         // ACP_MAX_FILE_BYTES
 	Hidden       []string      // never copied into a clone
+	// ConfineGit returns the command line that runs git in a sandbox with these folders. With none, git runs as it is.
+	ConfineGit func(read, write []string) []string
 }
 
 // Manager makes, finds and removes workspaces. It is safe for concurrent use.
@@ -96,10 +98,7 @@ type Workspace struct {
 
 	mu           sync.Mutex
 	reported     *reported
-	reportedFile fs.FileInfo     // the version of the file that reported stands for
-	base         snapshot        // the files of a clone's starting commit; nil until needed
-	included     map[string]bool // the files that were copied into it
-	tracked      pathSet         // the paths of base
+	reportedFile fs.FileInfo // the version of the file that reported stands for
 }
 
 // Create makes a workspace that belongs to no conversation yet. Save its Name and Source, or Remove it.

@@ -4,6 +4,7 @@ import (
 	"net/netip"
 	"path/filepath"
 
+	"github.com/ambassy/ambassy/acpbridge/internal/confine/bwrap"
 	"github.com/ambassy/ambassy/acpbridge/internal/confine/seatbelt"
 )
 
@@ -15,16 +16,8 @@ func (s *Sandbox) useSeatbelt() ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	policy := seatbelt.Policy{Port: address.Port(), OpenNetwork: !s.launcher.sealed()}
-	for _, path := range s.layout.Paths() {
-		rule := seatbelt.Rule{Path: path}
-		if s.layout.Writable(path) {
-			rule.Access = seatbelt.Write
-		} else if s.layout.Readable(path) {
-			rule.Access = seatbelt.Read
-		}
-		policy.Rules = append(policy.Rules, rule)
-	}
+	policy := seatbeltPolicy(s.layout)
+	policy.Port, policy.OpenNetwork = address.Port(), !s.launcher.sealed()
 	for _, login := range s.setup.Logins {
 		rule := seatbelt.Rule{Access: seatbelt.Write}
 		if s.setup.ReadOnly {
@@ -38,4 +31,18 @@ func (s *Sandbox) useSeatbelt() ([]string, error) {
 	temp := filepath.Join(s.private, tempFolder)
 	s.env["TMPDIR"], s.env["CLAUDE_CODE_TMPDIR"] = temp, temp
 	return policy.Wrapper(), nil
+}
+
+// seatbeltPolicy allows the files that a layout shows, and no network.
+func seatbeltPolicy(layout *bwrap.Layout) (policy seatbelt.Policy) {
+	for _, path := range layout.Paths() {
+		rule := seatbelt.Rule{Path: path}
+		if layout.Writable(path) {
+			rule.Access = seatbelt.Write
+		} else if layout.Readable(path) {
+			rule.Access = seatbelt.Read
+		}
+		policy.Rules = append(policy.Rules, rule)
+	}
+	return policy
 }

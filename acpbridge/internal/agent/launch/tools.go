@@ -49,15 +49,20 @@ type toolFinder struct {
 	visited  map[string]bool
 }
 
-// findTools lists the tool chains to which PATH and the programs lead.
-func (l *Launcher) findTools(writable, programs []string) []string {
-	f := toolFinder{env: l.env, follower: bwrap.Follower{}, found: map[string]bool{}, visited: map[string]bool{}}
+func (l *Launcher) newToolFinder(writable []string) *toolFinder {
+	f := &toolFinder{env: l.env, follower: bwrap.Follower{}, found: map[string]bool{}, visited: map[string]bool{}}
 	f.home, _ = f.follower.Follow(l.env["HOME"])
 	for _, path := range writable {
 		if found, _ := f.follower.Follow(path); found != "" {
 			f.writable = append(f.writable, found)
 		}
 	}
+	return f
+}
+
+// findTools lists the tool chains to which PATH and the programs lead.
+func (l *Launcher) findTools(writable, programs []string) []string {
+	f := l.newToolFinder(writable)
 	for _, dir := range filepath.SplitList(l.env["PATH"]) {
 		f.addFolder(dir)
 	}

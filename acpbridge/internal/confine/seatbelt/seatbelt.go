@@ -33,7 +33,7 @@ type Rule struct {
 // Policy is all that a sandbox may reach beyond the system's own files.
 type Policy struct {
 	Rules []Rule // the rule on the deeper path wins
-	// Port is the one port of loopback that may be dialled.
+	// Port is the one port of loopback that may be dialled, or 0 for none.
 	Port uint16
 	// OpenNetwork allows every address, and looking up names.
 	OpenNetwork bool
@@ -109,7 +109,7 @@ func (p Policy) Wrapper() []string {
 	profile.WriteString("(allow file-read-metadata (vnode-type DIRECTORY) (vnode-type SYMLINK))\n")
 	if p.OpenNetwork {
 		profile.WriteString(openNetwork)
-	} else {
+	} else if p.Port != 0 {
 		fmt.Fprintf(&profile, "(allow network-outbound (remote tcp \"localhost:%d\"))\n", p.Port)
 	}
 	return slices.Concat([]string{program, "-p", profile.String()}, parameters, []string{"--"})

@@ -1,17 +1,14 @@
 package translate
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/workspace"
-	"github.com/ambassy/ambassy/acpbridge/internal/workspace/git"
 )
 
 // maxListedPaths stand in one list of a data part.
@@ -20,20 +17,20 @@ const maxListedPaths = 100
 // Lost reports whether a task has ended without an artifact that was collected for it.
 type Lost func(context.Context, a2a.TaskID, a2a.ArtifactID) (bool, error)
 
-// Work turns what a turn changed into artifacts: "files" from a scratch workspace, "changes.patch" and "turn.patch"
-// from a clone, nothing from a shared folder. The notice is for the task's status, when a patch lacks something.
-func Work(ctx context.Context, ws *workspace.Workspace, task a2a.TaskID, lost Lost) (artifacts []*a2a.Artifact, notice string, err error) {
+// Work turns what a turn changed into artifacts: "files" from a scratch workspace, those of package patches from
+// a clone, nothing from a shared folder. The notice is for the task's status, when the work lacks something.
+func Work(ctx context.Context, ws *workspace.Workspace, task a2a.TaskID, lost Lost, tokens ...string) (artifacts []*a2a.Artifact, notice string, err error) {
 	last := a2a.NewArtifactID() // artifacts are stored in order, so the last stands for all
 	changes, err := ws.Collect(ctx, workspace.Receipt{Task: string(task), Artifact: string(last)}, func(sent workspace.Receipt) (bool, error) {
 		return lost(ctx, a2a.TaskID(sent.Task), a2a.ArtifactID(sent.Artifact))
-	})
+	}, tokens...)
 	switch {
 	case changes == nil:
 		return nil, "", err
 	case changes.Patch == nil:
 		artifacts = []*a2a.Artifact{filesArtifact(changes)}
 	default:
-		artifacts, notice = patchArtifacts(changes, ws.Source.Commit)
+		artifacts, notice = patchArtifacts(changes, ws.Dir, tokens)
 	}
 	artifacts[len(artifacts)-1].ID = last
 	return artifacts, notice, nil
@@ -63,37 +60,6 @@ func filesArtifact(changes *workspace.Changes) *a2a.Artifact {
 		artifact.Parts = append(artifact.Parts, jsonPart(data))
 	}
 	return artifact
-}
-
-// patchArtifacts have two parts each: the patch, and its summary as data.
-func patchArtifacts(changes *workspace.Changes, commit string) (artifacts []*a2a.Artifact, notice string) {
-	var notices []string
-	if n := len(changes.LeftOut); n > 0 {
-		notices = append(notices, fmt.Sprintf("The patch is incomplete: it leaves out %s, listed in its data part.", counted(n, "path")))
-	}
-	add := func(name string, patch *git.Patch) {
-		artifact := &a2a.Artifact{ID: a2a.NewArtifactID(), Name: name, Description: cmp.Or(patch.Summary, "no changes")}
-		switch {
-		case patch.Over > 0:
-			withheld := fmt.Sprintf("%s is withheld: it is over %d bytes. The operator can raise ACP_MAX_FILE_BYTES, or take the work from the workspace.", name, patch.Over)
-			notices = append(notices, withheld)
-			artifact.Description += "; " + withheld
-		case len(patch.Text) == 0:
-		case utf8.Valid(patch.Text):
-			artifact.Parts = append(artifact.Parts, &a2a.Part{Content: a2a.Text(patch.Text), MediaType: patchType})
-		default: // JSON would replace the bytes that are not UTF-8
-			artifact.Parts = append(artifact.Parts, &a2a.Part{Content: a2a.Raw(patch.Text), MediaType: patchType, Filename: name})
-		}
-		data := leftOutData(changes.LeftOut)
-		data["summary"], data["baseCommit"] = artifact.Description, commit
-		artifact.Parts = append(artifact.Parts, jsonPart(data))
-		artifacts = append(artifacts, artifact)
-	}
-	add("changes.patch", changes.Patch)
-	if changes.TurnPatch != nil {
-		add("turn.patch", changes.TurnPatch)
-	}
-	return artifacts, strings.Join(notices, " ")
 }
 
 // leftOutData lists what an artifact lacks. It has the form that JSON decodes to, so that a data part reads

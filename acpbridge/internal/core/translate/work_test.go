@@ -41,7 +41,7 @@ func shell(t *testing.T, dir, script string) {
 
 // newWorkspace has a path that a URL must escape.
 func newWorkspace(t *testing.T, source domain.Source, maxFileBytes int64) *workspace.Workspace {
-	m, err := workspace.New(workspace.Config{Dir: filepath.Join(t.TempDir(), "a b#c"), MaxFileBytes: maxFileBytes})
+	m, err := workspace.New(workspace.Config{Dir: filepath.Join(t.TempDir(), "a b#c"), Source: source, MaxFileBytes: maxFileBytes})
 	must(t, err)
 	ws, err := m.Create(t.Context(), source)
 	must(t, err)
@@ -65,7 +65,7 @@ func workOf(t *testing.T, ws *workspace.Workspace, script string, lost a2a.Artif
 	shell(t, ws.Dir, script)
 	artifacts, notice, err := Work(t.Context(), ws, "task", func(_ context.Context, task a2a.TaskID, artifact a2a.ArtifactID) (bool, error) {
 		return task == "task" && artifact == lost, nil
-	})
+	}, "the-lent-token")
 	must(t, err)
 	return artifacts, notice
 }
@@ -104,7 +104,10 @@ func TestAPatchIsTextUnlessJSONWouldChangeIt(t *testing.T) {
 	ws := clone(t, "echo a >a", 100)
 	artifacts, notice := workOf(t, ws, "echo b >>a", "")
 	equal(t, "the first turn", []any{len(artifacts), artifacts[0].Name, strings.HasSuffix(artifacts[0].Parts[0].Text(), " a\n+b\n"), notice}, []any{1, "changes.patch", true, ""})
-	equal(t, "its data", dataOf(artifacts[0]), map[string]any{"summary": "1 file changed, 1 insertion(+)", "baseCommit": ws.Source.Commit})
+	equal(t, "its data", dataOf(artifacts[0]), map[string]any{
+		"summary": "1 file changed, 1 insertion(+)", "baseCommit": ws.Source.Commit, "headCommit": ws.Source.Commit, "resultCommit": dataOf(artifacts[0])["resultCommit"],
+		"fileCount": 1.0, "files": []any{map[string]any{"path": "a", "status": "modified", "added": 1.0, "deleted": 0.0}},
+	})
 
 	artifacts, _ = workOf(t, ws, `printf 'caf\351\n' >>a`, "")
 	part := artifacts[1].Parts[0]
@@ -126,7 +129,7 @@ func TestWorkThatItsTaskNeverStoredComesBackAgain(t *testing.T) {
 	ws := clone(t, "echo a >a", 100)
 	workOf(t, ws, "echo one >>a", "")
 	dropped, _ := workOf(t, ws, "echo two >>a", "")
-	artifacts, _ := workOf(t, ws, "echo three >>a", dropped[1].ID)
+	artifacts, _ := workOf(t, ws, "echo three >>a", dropped[len(dropped)-1].ID)
 	if patch := artifacts[1].Parts[0].Text(); !strings.HasSuffix(patch, " one\n+two\n+three\n") {
 		t.Errorf("turn.patch is:\n%s", patch)
 	}

@@ -3,128 +3,133 @@ package git
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
-	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
+	"strconv"
 	"strings"
 )
 
-// Baseline is the path of a bare repository beside a clone, out of the agent's reach. The bridge reads the agent's
-// files itself and hands their bytes to git here, so no configuration, hook or attribute of the agent's is consulted.
+// Baseline is the path of a bare repository beside a clone, out of the agent's reach. Its HEAD and its index are
+// the starting point. It takes in the agent's files through a [WorkTree], and makes the patches.
 type Baseline string
 
-// File is a path of a tree.
-type File struct {
-	Path, Mode, ID string
-	Size           int64
-	Content        []byte // for WriteTree, unless the baseline has it already
-}
+// File is a path of a tree. With no ID, the path is absent.
+type File struct{ Path, Mode, ID string }
+
+// maxListing bounds the names that one command returns.
+const maxListing = 256 << 20
 
 func (b Baseline) git(env ...string) runner {
 	return isolated(string(b), append(env, "GIT_DIR="+string(b))...)
 }
 
-// Files lists a commit.
-func (b Baseline) Files(ctx context.Context, commit string) (files []File, err error) {
-	listing, err := b.git().run(ctx, "ls-tree", "-r", "-l", "-z", commit)
-	if err != nil {
-		return nil, err
+// objects is for commands that have no use for the index, and would read it all the same.
+func (b Baseline) objects() runner { return b.git("GIT_INDEX_FILE=" + b.path("no-index")) }
+
+func (b Baseline) path(name string) string { return filepath.Join(string(b), name) }
+
+// Prepare sees to it that the index holds the starting point, and that no crash has left it locked.
+func (b Baseline) Prepare(ctx context.Context) error {
+	stale := []string{"index.lock"}
+	if _, err := os.Lstat(b.path("skeleton")); err == nil { // stored baselines with this folder have other files in their index
+		stale = append(stale, "index", "agent-index", "skeleton")
 	}
+	for _, name := range stale {
+		if err := os.RemoveAll(b.path(name)); err != nil {
+			return err
+		}
+	}
+	_, err := os.Lstat(b.path("index"))
+	if errors.Is(err, fs.ErrNotExist) {
+		_, err = b.git().run(ctx, "read-tree", "HEAD")
+	}
+	return err
+}
+
+// Gitlinks lists the starting point's submodules that are not checked out.
+func (b Baseline) Gitlinks(ctx context.Context) (links []File, err error) {
+	listing, err := b.objects().run(ctx, "ls-tree", "-r", "-d", "-z", "HEAD")
 	for record := range records(listing) {
 		about, path, _ := strings.Cut(record, "\t")
-		file := File{Path: path}
-		// A submodule has no size, so three fields are enough.
-		if n, _ := fmt.Sscan(about, &file.Mode, new(string), &file.ID, &file.Size); n < 3 {
-			return nil, fmt.Errorf("git ls-tree: unexpected line %q", record)
+		if mode, id, ok := strings.Cut(about, " commit "); ok {
+			links = append(links, File{path, mode, id})
 		}
-		files = append(files, file)
 	}
-	return files, nil
+	return links, err
 }
 
-// WriteTree stores a tree of these files, less the paths that `git apply` would refuse.
-func (b Baseline) WriteTree(ctx context.Context, files []File) (tree string, refused []string, err error) {
-	// In any other order, git takes quadratic time. Of two files with one path, the later counts.
-	slices.SortStableFunc(files, func(a, b File) int { return strings.Compare(a.Path, b.Path) })
-	var blobs, index bytes.Buffer
-	for _, file := range files {
-		if file.Content != nil {
-			fmt.Fprintf(&blobs, "blob\ndata %d\n%s\n", len(file.Content), file.Content)
-		}
-		fmt.Fprintf(&index, "%s %s\t%s\x00", file.Mode, file.ID, file.Path)
+// Sizes returns the size of each of the objects that the baseline has.
+func (b Baseline) Sizes(ctx context.Context, ids []string) (map[string]int64, error) {
+	sizes := map[string]int64{}
+	if len(ids) == 0 {
+		return sizes, nil
 	}
-	if _, err := b.git().pipe(ctx, &blobs, nil, "fast-import", "--quiet"); err != nil {
-		return "", nil, err
-	}
-	for _, name := range []string{"index", "index.lock"} { // a crash can leave the lock behind
-		if err := os.RemoveAll(filepath.Join(string(b), name)); err != nil {
-			return "", nil, err
+	listing, err := b.objects().output(ctx, bytes.NewReader(lineByLine(ids)), maxListing, "cat-file", "--batch-check=%(objectname) %(objectsize)")
+	for line := range strings.Lines(string(listing)) {
+		id, text, _ := strings.Cut(strings.TrimSpace(line), " ")
+		if size, err := strconv.ParseInt(text, 10, 64); err == nil { // or else "missing"
+			sizes[id] = size
 		}
 	}
-	warnings, err := b.git().pipe(ctx, &index, nil, "update-index", "-z", "--index-info")
-	if err != nil {
-		return "", nil, err
-	}
-	for line := range strings.SplitSeq(warnings, "\n") {
-		if path, ok := strings.CutPrefix(line, "Ignoring path "); ok {
-			refused = append(refused, path)
-		}
-	}
-	tree, err = b.git().run(ctx, "write-tree")
-	return tree, refused, err
+	return sizes, err
 }
 
-// Patch is the difference between two trees.
-type Patch struct {
-	Summary string // git's one line; "" for no difference
-	Text    []byte
-	// Over is the limit that Text would have passed, or 0. Text is then empty: half a patch could apply,
-	// and look like the whole.
-	Over int64
+// Read returns the content of objects, by id.
+func (b Baseline) Read(ctx context.Context, ids []string, limit int64) (map[string][]byte, error) {
+	return b.objects().read(ctx, ids, limit)
 }
 
-// Diff returns the patch between two trees.
-func (b Baseline) Diff(ctx context.Context, from, to string, limit int64) (*Patch, error) {
-	args := []string{"diff-tree", "-r", "--find-renames", "--no-ext-diff", "--no-textconv"}
-	summary, err := b.git().run(ctx, append(args, "--shortstat", from, to)...)
+func (g runner) read(ctx context.Context, ids []string, limit int64) (map[string][]byte, error) {
+	if len(ids) == 0 {
+		return nil, nil
+	}
+	rest, err := g.output(ctx, bytes.NewReader(lineByLine(ids)), limit+32*int64(len(ids)), "cat-file", "--batch=%(objectsize)")
 	if err != nil {
 		return nil, err
 	}
-	summary = strings.TrimSpace(summary)
-	out := &boundedBuffer{limit: limit}
-	_, err = b.git().pipe(ctx, nil, out, append(args, "--patch", "--binary", from, to)...)
-	if out.full {
-		return &Patch{Summary: summary, Over: limit}, nil
+	contents := map[string][]byte{}
+	for _, id := range ids {
+		header, body, _ := bytes.Cut(rest, []byte("\n"))
+		size, err := strconv.Atoi(string(header))
+		if err != nil || size < 0 || size >= len(body) {
+			return nil, fmt.Errorf("git cat-file: cannot read %s", id)
+		}
+		contents[id], rest = body[:size], body[size+1:]
 	}
-	return &Patch{Summary: summary, Text: out.data}, err
+	return contents, nil
 }
 
-// ListIndex returns the paths in a copy of the agent's index, which is plain data and names nothing to run.
-// One that cannot be read, or whose paths pass limit bytes, counts as empty.
-func (b Baseline) ListIndex(ctx context.Context, index []byte, limit int64) []string {
-	copied, listing := filepath.Join(string(b), "agent-index"), &boundedBuffer{limit: limit}
-	if os.WriteFile(copied, index, 0o600) != nil {
-		return nil
+// Commit stores blobs, and then parent with these files changed. The same input gives the same commit. Its cost
+// grows with the changes and not with the tree, as that of write-tree would.
+func (b Baseline) Commit(ctx context.Context, parent string, files []File, blobs ...string) (string, error) {
+	if len(files) == 0 {
+		return parent, nil
 	}
-	if _, err := b.git("GIT_INDEX_FILE="+copied).pipe(ctx, nil, listing, "ls-files", "-z"); err != nil {
-		return nil
+	var stream, puts bytes.Buffer
+	for _, blob := range blobs {
+		fmt.Fprintf(&stream, "blob\ndata %d\n%s\n", len(blob), blob)
 	}
-	return slices.Collect(records(string(listing.data)))
+	fmt.Fprintf(&stream, "commit refs/work\nmark :1\ncommitter Agent <agent@localhost> 0 +0000\ndata 0\nfrom %s\n", parent)
+	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace
+	for _, file := range files {
+		if file.ID == "" { // these go first, since a file may take a folder's place
+			fmt.Fprintf(&stream, "D \"%s\"\n", quote(file.Path))
+		} else {
+			fmt.Fprintf(&puts, "M %s %s \"%s\"\n", file.Mode, file.ID, quote(file.Path))
+		}
+	}
+	fmt.Fprintf(&stream, "%s\nget-mark :1\nreset refs/work\n", &puts) // no ref is kept, so none can be left locked
+	id, err := b.objects().output(ctx, &stream, maxListing, "fast-import", "--quiet")
+	return strings.TrimSpace(string(id)), err
 }
 
-type boundedBuffer struct {
-	data  []byte
-	limit int64
-	full  bool
-}
-
-func (b *boundedBuffer) Write(p []byte) (int, error) {
-	if int64(len(b.data)+len(p)) > b.limit {
-		b.full = true
-		return 0, io.ErrShortWrite
+// AsCommit returns id if it is a commit. Of a tree it makes one.
+func (b Baseline) AsCommit(ctx context.Context, id string) (string, error) {
+	if kind, err := b.objects().run(ctx, "cat-file", "-t", id); err != nil || kind == "commit" {
+		return id, err
 	}
-	b.data = append(b.data, p...)
-	return len(p), nil
+	return b.commitOf(ctx, id, "HEAD")
 }

@@ -2,7 +2,6 @@
 package git
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +9,7 @@ import (
 	"iter"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -17,8 +17,10 @@ import (
 
 // runner runs git in one folder with one environment.
 type runner struct {
-	dir string
-	env []string
+	dir     string
+	env     []string
+	config  []string // as name=value
+	wrapper []string // the command line of a sandbox, which ends with git's path; nil for none
 }
 
 // isolated reads no configuration but that of the repository it is pointed at.
@@ -40,10 +42,16 @@ func asOperator(dir string) runner {
 }
 
 func (g runner) command(ctx context.Context, args ...string) *exec.Cmd {
-	quiet := []string{"--no-optional-locks", "-c", "core.hooksPath=" + os.DevNull, "-c", "core.fsmonitor=false", "-c", "gc.auto=0"}
-	cmd := exec.CommandContext(ctx, "git", append(quiet, args...)...)
+	argv := []string{"git"}
+	if g.wrapper != nil {
+		argv = slices.Clone(g.wrapper)
+	}
+	for _, setting := range append([]string{"core.hooksPath=" + os.DevNull, "core.fsmonitor=false", "gc.auto=0"}, g.config...) {
+		argv = append(argv, "-c", setting)
+	}
+	cmd := exec.CommandContext(ctx, argv[0], append(argv[1:], args...)...)
 	cmd.Dir = g.dir
-	cmd.Env = append([]string{"PATH=" + os.Getenv("PATH"), "LC_ALL=C", "GIT_TERMINAL_PROMPT=0"}, g.env...)
+	cmd.Env = append([]string{"PATH=" + os.Getenv("PATH"), "LC_ALL=C", "GIT_TERMINAL_PROMPT=0", "GIT_OPTIONAL_LOCKS=0"}, g.env...)
 	// A clone has children, so a cancel ends the whole group.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
@@ -53,18 +61,18 @@ func (g runner) command(ctx context.Context, args ...string) *exec.Cmd {
 
 // pipe runs git between stdin and stdout, either of which may be nil, and returns its warnings.
 func (g runner) pipe(ctx context.Context, stdin io.Reader, stdout io.Writer, args ...string) (string, error) {
-	var stderr bytes.Buffer
+	var stderr warnings
 	cmd := g.command(ctx, args...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, stdout, &stderr
 	if err := cmd.Run(); err != nil {
 		if ctx.Err() != nil {
 			err = context.Cause(ctx)
-		} else if said := strings.Join(strings.Fields(stderr.String()), " "); said != "" {
+		} else if said := strings.Join(strings.Fields(stderr.last()), " "); said != "" {
 			err = errors.New(said)
 		}
 		return "", fmt.Errorf("git %s: %w", args[0], err)
 	}
-	return stderr.String(), nil
+	return string(stderr), nil
 }
 
 // run returns git's output, less its last newline.
@@ -72,6 +80,48 @@ func (g runner) run(ctx context.Context, args ...string) (string, error) {
 	var stdout strings.Builder
 	_, err := g.pipe(ctx, nil, &stdout, args...)
 	return strings.TrimSuffix(stdout.String(), "\n"), err
+}
+
+// ErrTooMuch is returned for output over its limit.
+var ErrTooMuch = errors.New("git's output is over the limit")
+
+// output returns what git writes, unless that is more than limit bytes.
+func (g runner) output(ctx context.Context, stdin io.Reader, limit int64, args ...string) ([]byte, error) {
+	out := &boundedBuffer{limit: limit}
+	_, err := g.pipe(ctx, stdin, out, args...)
+	if out.full {
+		return nil, ErrTooMuch
+	}
+	return out.data, err
+}
+
+type boundedBuffer struct {
+	data  []byte
+	limit int64
+	full  bool
+}
+
+func (b *boundedBuffer) Write(p []byte) (int, error) {
+	if int64(len(b.data)+len(p)) > b.limit {
+		b.full = true
+		return 0, io.ErrShortWrite
+	}
+	b.data = append(b.data, p...)
+	return len(p), nil
+}
+
+// warnings keeps the end of git's standard error, which an agent's files can make as long as they like.
+type warnings []byte
+
+func (w *warnings) Write(p []byte) (int, error) {
+	*w = append(*w, p...)
+	*w = (*w)[max(0, len(*w)-1<<20):]
+	return len(p), nil
+}
+
+// last is as much as suits an error's text.
+func (w *warnings) last() string {
+	return strings.ToValidUTF8(string((*w)[max(0, len(*w)-2000):]), "?")
 }
 
 // records splits the output of a command that was given -z.

@@ -1,0 +1,218 @@
+package git
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// WorkTree is the agent's folder as the work tree of a [Baseline]. Git reads the agent's files, its .gitignore and
+// its .gitattributes, but takes all configuration from the baseline. That defines no filter and has no hook, so
+// nothing that the agent wrote can run, with a sandbox or without.
+type WorkTree struct {
+	Baseline Baseline
+	Dir      string
+	// Wrapper is the command line that runs git in a sandbox. It is nil for an agent that is not confined.
+	Wrapper []string
+}
+
+func (t WorkTree) git(env ...string) runner {
+	g := isolated(t.Dir, append([]string{
+		"GIT_DIR=" + string(t.Baseline), "GIT_WORK_TREE=" + t.Dir, "GIT_LITERAL_PATHSPECS=1",
+		"GIT_ALLOC_LIMIT=1g", // git reads a .gitignore whole, and an empty one of any size costs no disk
+	}, env...)...)
+	g.wrapper, g.config = t.Wrapper, []string{"core.safecrlf=false", "core.commitGraph=false", "submodule.recurse=false"}
+	return g
+}
+
+// Run runs git there, with further variables, and returns its output less the last newline.
+func (t WorkTree) Run(ctx context.Context, stdin io.Reader, env []string, args ...string) (string, error) {
+	out, err := t.git(env...).output(ctx, stdin, maxListing, args...)
+	return strings.TrimSuffix(string(out), "\n"), err
+}
+
+// Status is how a work tree differs from the starting point.
+type Status struct {
+	Start         string // the commit
+	Changed, Gone []File // as they were at the start
+	// A folder ends in a slash. One that is untracked is a repository, which git does not look into.
+	Untracked, Ignored []string
+}
+
+// Status looks at every file. It keeps the index's times current, so that no unchanged file is read twice.
+func (t WorkTree) Status(ctx context.Context) (*Status, error) {
+	g := t.git("GIT_OPTIONAL_LOCKS=1")
+	g.config = append(g.config, "core.sparseCheckout=true") // a file that was absent counts once it is there
+	// To look into a submodule, git would start another git with the agent's configuration.
+	listing, err := g.output(ctx, nil, maxListing, "status", "--porcelain=v2", "-z", "--branch", "--no-renames",
+		"--untracked-files=all", "--ignored=matching", "--ignore-submodules=all")
+	if err != nil {
+		return nil, err
+	}
+	var s Status
+	for record := range records(string(listing)) {
+		switch kind, rest, _ := strings.Cut(record, " "); kind {
+		case "#":
+			if id, ok := strings.CutPrefix(rest, "branch.oid "); ok {
+				s.Start = id
+			}
+		case "?":
+			s.Untracked = append(s.Untracked, rest)
+		case "!":
+			s.Ignored = append(s.Ignored, rest)
+		default:
+			f := strings.SplitN(rest, " ", 8) // status, submodule, three modes, two ids, path
+			if kind != "1" || len(f) != 8 {
+				return nil, fmt.Errorf("git status: unexpected line %q", record)
+			}
+			if file := fileOf(f[7], f[2], f[5]); f[4] == absentMode {
+				s.Gone = append(s.Gone, file)
+			} else {
+				s.Changed = append(s.Changed, file)
+			}
+		}
+	}
+	return &s, nil
+}
+
+// Inside lists what is not ignored in folders that are repositories, as Status would if they were not.
+// The id is that of any object.
+func (t WorkTree) Inside(ctx context.Context, folders []string, id string) (names []string, err error) {
+	for folders := range slices.Chunk(folders, 100) {
+		var made []File // git looks into any folder of which the index has a file
+		for _, folder := range folders {
+			made = append(made, File{folder + rand.Text(), plainMode, id})
+		}
+		index, err := t.Baseline.draftIndex(ctx, made)
+		if err != nil {
+			return nil, err
+		}
+		listing, err := t.Run(ctx, nil, index, append([]string{"ls-files", "-z", "--others", "--exclude-standard", "--"}, folders...)...)
+		if err != nil {
+			return nil, err
+		}
+		names = slices.AppendSeq(names, records(listing))
+	}
+	return names, nil
+}
+
+// Known asks the index of the agent's repository in a folder, "" for the top, which is plain data and names nothing
+// to run. It returns the files that the repository has, and those that a sparse checkout keeps absent. For a
+// submodule the first include untracked files, under its own ignore rules. A damaged index counts as empty.
+func (t WorkTree) Known(ctx context.Context, folder string) (files, sparse []string) {
+	t.Dir = filepath.Join(t.Dir, folder)
+	index, args := filepath.Join(t.Dir, ".git", "index"), []string{"ls-files", "-z", "-t", "--cached"}
+	if info, err := os.Lstat(index); err != nil || !info.Mode().IsRegular() {
+		return nil, nil
+	}
+	if folder != "" {
+		args = append(args, "--others", "--exclude-standard")
+	}
+	listing, _ := t.Run(ctx, nil, []string{"GIT_INDEX_FILE=" + index}, args...)
+	for record := range records(listing) {
+		if tag, name, _ := strings.Cut(record, " "); tag == "S" {
+			sparse = append(sparse, folder+name)
+		} else {
+			files = append(files, folder+name)
+		}
+	}
+	return files, sparse
+}
+
+// InLFS says which of the files .gitattributes gives to Git LFS.
+func (t WorkTree) InLFS(ctx context.Context, names []string) (map[string]bool, error) {
+	if len(names) == 0 {
+		return nil, nil
+	}
+	index := []string{"GIT_INDEX_FILE=" + t.Baseline.path("no-index")}
+	listing, err := t.Run(ctx, nulSeparated(names), index, "check-attr", "-z", "--stdin", "filter")
+	found := map[string]bool{}
+	for fields := strings.Split(listing, "\x00"); len(fields) > 3; fields = fields[3:] { // path, attribute, value
+		if fields[2] == "lfs" {
+			found[fields[0]] = true
+		}
+	}
+	return found, err
+}
+
+// Store puts files into the baseline as `git add` would, given what they were at the start: that decides about
+// line endings. It returns what they are now, by path. Those that git cannot read are listed apart, and a name
+// that it refuses is in neither.
+func (t WorkTree) Store(ctx context.Context, files []File) (stored map[string]File, failed []string, err error) {
+	if len(files) == 0 {
+		return nil, nil, nil
+	}
+	index, err := t.Baseline.draftIndex(ctx, files)
+	if err != nil {
+		return nil, nil, err
+	}
+	var names []string
+	for _, file := range files {
+		names = append(names, file.Path)
+	}
+	if failed, err = t.add(ctx, index, names); err != nil {
+		return nil, nil, err
+	}
+	listing, err := t.Baseline.git(index...).run(ctx, "ls-files", "-z", "--stage")
+	stored = map[string]File{}
+	for record := range records(listing) {
+		about, path, _ := strings.Cut(record, "\t")
+		if f := strings.Fields(about); f[0] != submoduleMode { // a file that has just become a repository
+			stored[path] = File{path, f[0], f[1]}
+		}
+	}
+	for _, name := range failed {
+		delete(stored, name)
+	}
+	return stored, failed, err
+}
+
+// add halves a list on which git gives up, so that one bad file does not cost the others.
+func (t WorkTree) add(ctx context.Context, index, names []string) (failed []string, err error) {
+	_, err = t.Run(ctx, nulSeparated(names), index, "update-index", "--add", "--replace", "-z", "--stdin")
+	switch {
+	case err == nil || ctx.Err() != nil || diskIsFull(err):
+		return nil, err
+	case len(names) == 1:
+		return names, nil
+	}
+	for half := range slices.Chunk(names, (len(names)+1)/2) {
+		more, err := t.add(ctx, index, half)
+		if err != nil {
+			return nil, err
+		}
+		failed = append(failed, more...)
+	}
+	return failed, nil
+}
+
+func diskIsFull(err error) bool {
+	return slices.ContainsFunc([]string{"No space left", "Out of diskspace", "quota exceeded", "write new index"}, func(words string) bool {
+		return strings.Contains(err.Error(), words)
+	})
+}
+
+// draftIndex makes an index of those files that have an id, and returns the variable that names it.
+func (b Baseline) draftIndex(ctx context.Context, files []File) (env []string, err error) {
+	path := b.path("draft-index")
+	if err := errors.Join(os.RemoveAll(path), os.RemoveAll(path+".lock")); err != nil {
+		return nil, err
+	}
+	var entries []string
+	for _, file := range files {
+		if file.ID != "" && file.Mode != submoduleMode {
+			entries = append(entries, file.Mode+" "+file.ID+"\t"+file.Path)
+		}
+	}
+	env = []string{"GIT_INDEX_FILE=" + path}
+	if entries != nil {
+		_, err = b.git(env...).pipe(ctx, nulSeparated(entries), nil, "update-index", "-z", "--index-info")
+	}
+	return env, err
+}
