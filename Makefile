@@ -4,6 +4,9 @@
 PREFIX ?= $(HOME)/.local
 # Not from the environment, where VERSION may mean anything.
 VERSION =
+# For "make setup", and likewise not from the environment.
+REPOS =
+YES =
 
 # The race detector needs a C compiler. CI may not go without it.
 RACE ?= $(shell { [ "$$CI" = true ] || [ "$$(go env CGO_ENABLED)" = 1 ]; } && echo -race)
@@ -15,13 +18,16 @@ PROGRAMS = ./revisor ./acpbridge ./mcpbridge ./wiretap ./fakes/cmd/...
 TEST_BIN = .tools/test
 WITH_PROGRAMS = AMBASSY_BIN="$$PWD/$(TEST_BIN)"
 
-.PHONY: help demo run build test test-adapters test-interop test-release test-programs \
-	cover lint bench soak install uninstall dist release clean
+.PHONY: help setup demo run build test test-adapters test-interop test-release test-programs \
+	cover lint picture bench soak install uninstall dist release clean
 # The test targets share $(TEST_BIN), and the benchmarks want the machine to themselves.
 .NOTPARALLEL:
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1:/p' Makefile | awk -F: '{ printf "  make %-14s %s\n", $$1, $$2 }'
+
+setup: install ## Install, find your agents and connect your MCP clients (REPOS=~/src, YES=1)
+	@bash .make/setup.sh "$(DESTDIR)" "$(PREFIX)" "$(REPOS)" "$(YES)"
 
 demo: ## Run the whole chain against a scripted agent (needs only Go)
 	@go run ./e2e/cmd/demo
@@ -35,7 +41,7 @@ build: ## Build the services and the fakes into bin/
 test: test-programs ## Run every test that needs only Go
 	$(WITH_PROGRAMS) $(GO_TEST) $(RACE) work
 
-test-adapters: test-programs ## Drive the real adapters against the fake model (needs Linux and Node)
+test-adapters: test-programs ## Drive the real adapters and MCP clients against the fake model (needs Linux and Node)
 	@bash .make/npm-ci.sh e2e/adapters
 	$(WITH_PROGRAMS) $(GO_TEST) $(RACE) -tags adapters ./e2e/adapters/...
 
@@ -55,6 +61,11 @@ cover: ## Measure coverage, the programs that e2e starts included
 
 lint: ## Run the linters, check the modules and cross-compile (needs golangci-lint 2)
 	@bash .make/lint.sh
+
+picture: ## Draw the README's picture from real output (needs Linux and Node)
+	@bash .make/npm-ci.sh e2e/adapters
+	@go list -deps $(PROGRAMS) >/dev/null # fetches the modules: the commands have no network
+	go run ./e2e/cmd/picture
 
 bench: ## Run the benchmarks and print a table (needs Node; BENCH_FLAGS=-help)
 	@bash .make/npm-ci.sh e2e/cmd/bench e2e/adapters

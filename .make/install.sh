@@ -1,11 +1,8 @@
 # install.sh install|uninstall DESTDIR PREFIX [VERSION]
 . .make/lib.sh
 
-prefix=$3
-case $prefix in
-"") die "PREFIX is empty; give a folder, as in: make $1 PREFIX=/usr/local" ;;
-"~" | "~/"*) prefix=$HOME${prefix#"~"} ;; # zsh and sh leave PREFIX=~/x unexpanded
-esac
+[ -n "$3" ] || die "PREFIX is empty; give a folder, as in: make $1 PREFIX=/usr/local"
+prefix=$(expand_home "$3")
 root=$2$prefix
 
 if [ "$1" = uninstall ]; then

@@ -13,6 +13,14 @@ die() { say "$*"; exit 1; }
 # need TOOL ADVICE
 need() { command -v "$1" >/dev/null || die "$1 is not on PATH; $2"; }
 
+# expand_home PATH is for zsh and sh, which leave PREFIX=~/x unexpanded.
+expand_home() {
+	case $1 in
+	"~" | "~/"*) printf '%s\n' "$HOME${1#"~"}" ;;
+	*) printf '%s\n' "$1" ;;
+	esac
+}
+
 # scratch makes the folder $tmp, which goes when the script ends.
 scratch() {
 	tmp=$(mktemp -d "${TMPDIR:-/tmp}/ambassy.XXXXXX")

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
 	"slices"
 	"sync"
 	"time"
@@ -37,11 +38,14 @@ type bridge struct {
 	server    *a2aserver.Group
 	// graceOver ends when a shutdown has no more time.
 	graceOver context.Context
+
+	refresh   chan os.Signal // asks it to stop for a new set-up
+	refreshed bool           // it has done so
 }
 
 // Serve runs the bridge until ctx ends.
 func Serve(ctx context.Context, rt *service.Runtime, cfg *settings.Config) error {
-	return (&bridge{rt: rt, cfg: cfg, heartbeat: time.Minute}).run(ctx)
+	return (&bridge{rt: rt, cfg: cfg, heartbeat: time.Minute}).runRegistered(ctx)
 }
 
 // run goes through the steps, and then takes what only one bridge can hold.
@@ -120,6 +124,7 @@ func (b *bridge) serve(ctx context.Context, log *jsonlog.Log) (err error) {
 	for _, a := range b.agents {
 		agents.Go(func() { a.run(running) })
 	}
+	background.Go(func() { b.stopWhenAskedAndIdle(running) })
 	background.Go(func() {
 		<-running.Done()
 		b.rt.Stop()

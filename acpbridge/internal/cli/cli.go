@@ -22,6 +22,7 @@ func Definition() service.Definition[settings.Config] {
 
 func commands(rt *service.Runtime) []*cobra.Command {
 	return []*cobra.Command{
+		setupCommand(rt), stopCommand(rt),
 		doctorCommand(rt),
 		conversationsCommand(rt),
 		pruneCommand(rt),

@@ -7,9 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -30,10 +32,36 @@ func installedProgram(dir string, p profile.Profile) string {
 
 // Installed reports whether the npm prefix dir holds the pinned version of p's adapter.
 func Installed(dir string, p profile.Profile) bool {
+	_, err := exec.LookPath(installedProgram(dir, p))
+	return err == nil && holdsPinned(dir, p)
+}
+
+func holdsPinned(dir string, p profile.Profile) bool {
 	var manifest struct{ Version string }
 	data, _ := os.ReadFile(filepath.Join(dir, "node_modules", p.Package, "package.json"))
-	_, err := exec.LookPath(installedProgram(dir, p))
-	return err == nil && json.Unmarshal(data, &manifest) == nil && manifest.Version == p.Version
+	return json.Unmarshal(data, &manifest) == nil && manifest.Version == p.Version
+}
+
+// NeedsInstall reports whether [FindAdapter] would find no adapter, or not the pinned version.
+func NeedsInstall(cfg Config) bool {
+	if len(cfg.Command) > 0 {
+		return false
+	}
+	p, dir := cfg.Profile, InstallDir(cfg.StateDir, cfg.Profile)
+	if present(installedProgram(dir, p)) {
+		return !Installed(dir, p)
+	}
+	program, _ := filepath.EvalSymlinks(parseEnviron(cfg.Environ).lookPath(p.Command[0]))
+	prefix, _, fromNPM := strings.Cut(program, "/node_modules/")
+	return !fromNPM || !holdsPinned(prefix, p)
+}
+
+// replacedSuffix marks an adapter that an install has put aside, since it may still be running.
+const replacedSuffix = ".replaced"
+
+// RemoveReplaced is for a bridge that starts, when none of its agent's adapters runs.
+func RemoveReplaced(stateDir string, p profile.Profile) error {
+	return os.RemoveAll(InstallDir(stateDir, p) + replacedSuffix)
 }
 
 // Install makes dir an npm prefix that holds the pinned version of p's adapter.
@@ -76,7 +104,10 @@ func Install(ctx context.Context, dir string, p profile.Profile, out io.Writer) 
 		return fmt.Errorf("npm installed %s without its program %s; check npm's bin-links and global settings", pinned, p.Command[0])
 	}
 
-	if err := os.RemoveAll(dir); err != nil {
+	if err := os.RemoveAll(dir + replacedSuffix); err != nil {
+		return err
+	}
+	if err := os.Rename(dir, dir+replacedSuffix); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return os.Rename(draft, dir)
