@@ -28,7 +28,7 @@ func benchmarks() []benchmark {
 		revisorAgainstPeer("stream", streaming), revisorAgainstPeer("send", blocking), startUp(),
 		sandboxStart(), warmTurns(), chunksAgainstDirect(), chunksAgainstFewer(), storedTasks(),
 		askAgainstDirect(), tapAgainstDirect("tap-stream", streaming), tapAgainstDirect("tap-send", blocking),
-		gatewayAgainstDirect(),
+		gatewayAgainstDirect(), readyAgainstWorktree(),
 	}
 }
 
@@ -37,7 +37,9 @@ type options struct {
 	// spell is how long a side is under load in one round.
 	spell time.Duration
 	// large is the number of chunks, and of stored tasks, on the larger side.
-	large    int
+	large int
+	// files is the size of the generated repository.
+	files    int
 	profiles string
 }
 
@@ -53,10 +55,11 @@ func run() int {
 	flag.IntVar(&opts.rounds, "rounds", 5, "samples of each side")
 	flag.DurationVar(&opts.spell, "spell", time.Second, "length of a sample under load")
 	flag.IntVar(&opts.large, "large", 100_000, "chunks, and stored tasks, on the larger side")
+	flag.IntVar(&opts.files, "files", 100_000, "files in the generated repository")
 	flag.StringVar(&opts.profiles, "profile", "", "a `folder` for a CPU profile of each service, taken after the samples")
 	flag.Parse()
-	if flag.NArg() > 0 || opts.rounds < 1 || opts.spell <= 0 || opts.large < 10*pageSize {
-		fmt.Fprintf(os.Stderr, "bench takes only flags; -rounds and -spell must be positive, and -large at least %d\n", 10*pageSize)
+	if flag.NArg() > 0 || opts.rounds < 1 || opts.spell <= 0 || opts.files < 1 || opts.large < 10*pageSize {
+		fmt.Fprintf(os.Stderr, "bench takes only flags; -rounds, -spell and -files must be positive, and -large at least %d\n", 10*pageSize)
 		return 2
 	}
 	var chosen []benchmark
