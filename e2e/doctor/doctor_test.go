@@ -46,6 +46,8 @@ func TestEachFailureComesWithItsFix(t *testing.T) {
 	for path, content := range map[string]string{
 		file:                                     "",
 		filepath.Join(tools, "no-interpreter"):   "#!/no/such/interpreter\n",
+		filepath.Join(tools, "http.json"):        `{"mcpServers":{"docs":{"url":"http://127.0.0.1:9/mcp"}}}`,
+		filepath.Join(tools, "stdio.json"):       `{"mcpServers":{"docs":{"command":"no-such-server --stdio"}}}`,
 		filepath.Join(tools, "node"):             "#!/bin/sh\necho v18.0.0\n",
 		filepath.Join(tools, "claude-agent-acp"): "#!/usr/bin/env node\n",
 	} {
@@ -72,6 +74,8 @@ func TestEachFailureComesWithItsFix(t *testing.T) {
 		"confinement": {env: harness.Env{"ACP_CONFINE": "require", "PATH": t.TempDir()}, want: `FAIL +confinement .*(bubblewrap|Linux)`},
 		"handshake":   {script: fake.Script{OnSpawn: []fake.Step{fake.Crash("no \x1b[31mconfig")}}, want: `FAIL +handshake .*no \\x1b.31mconfig.*fix: run`},
 		"no spawn":    {env: harness.Env{"ACP_COMMAND": filepath.Join(tools, "no-interpreter")}, want: `FAIL +handshake .*could not be started.*fix: run`},
+		"MCP program": {env: harness.Env{"ACP_MCP_SERVERS": filepath.Join(tools, "stdio.json")}, want: `FAIL +mcp servers .*"docs".*full path`},
+		"MCP on HTTP": {env: harness.Env{"ACP_MCP_SERVERS": filepath.Join(tools, "http.json")}, want: `FAIL +mcp servers .*over HTTP.*"docs"`},
 		"asking mode": {env: harness.Env{"ACP_MODE": "careful"}, want: `FAIL +asking mode .*auto, default.*fix: set ACP_MODE`},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -146,6 +146,7 @@ func (p *process) initialize() (any, *Error) {
 			"loadSession":         !p.script.NoLoad,
 			"promptCapabilities":  object{"image": !p.script.NoImages, "embeddedContext": true},
 			"sessionCapabilities": sessions,
+			"mcpCapabilities":     object{"http": p.script.MCPOverHTTP},
 		},
 		"authMethods": auth,
 		"_meta":       object{"steering": object{"supported": p.script.Steering}},

@@ -49,6 +49,8 @@ type Script struct {
 	NoResume bool `json:"noResume,omitempty"`
 	NoLoad   bool `json:"noLoad,omitempty"`
 	NoImages bool `json:"noImages,omitempty"`
+	// MCPOverHTTP makes the agent say that it takes MCP servers on HTTP. It connects to none.
+	MCPOverHTTP bool `json:"mcpOverHttp,omitempty"`
 	// Steering makes the agent take messages into a running turn, by _session/steering. See [AwaitSteering].
 	Steering bool `json:"steering,omitempty"`
 	// AuthMethod makes sessions fail with "Authentication required" until the

@@ -114,6 +114,8 @@ func (a *agent) tryAdapter(ctx context.Context, say func(string, finding)) {
 		say("workspaces", bad.because("%v", err))
 	case errors.Is(err, acpclient.ErrLogin):
 		say("login", bad.because("%v", err))
+	case failure != nil && failure.Step == acpclient.StepMCP:
+		say("mcp servers", bad.because("%v", err))
 	case agent.Name != profile.Custom:
 		say("handshake", bad.because("%v\nfix: acpbridge install-adapter, which installs the tested version, %s", err, agent.Version))
 	case failure != nil && failure.Step == acpclient.StepMode:

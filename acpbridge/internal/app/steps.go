@@ -41,6 +41,7 @@ var (
 	adapterSteps = []step[*agent]{
 		{"adapter", (*agent).findAdapter},
 		{"confinement", (*agent).confine},
+		{"mcp servers", (*agent).loadMCPServers},
 		{"login", (*agent).findCredential},
 		{"spend", (*agent).checkCaps},
 	}

@@ -115,6 +115,8 @@ func decideExecute(rules Rules, request Request) Verdict {
 		return allow("ACP_ALLOW_EXECUTE is true")
 	case rules.Rights.Execute != domain.ExecuteAuto:
 		barred = "ACP_ALLOW_EXECUTE is false"
+	case request.MCP && (rules.Confined || !rules.Exposed):
+		return allow("ACP_ALLOW_EXECUTE is auto and the tool is from ACP_MCP_SERVERS")
 	case !rules.Made:
 		barred = "ACP_ALLOW_EXECUTE is auto and the workspace is not one that the bridge made"
 	case rules.Exposed && !rules.Confined:

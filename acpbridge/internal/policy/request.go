@@ -34,6 +34,8 @@ type Request struct {
 	Command string
 	Cwd     string
 	Env     []string
+	// MCP says that it calls a tool of one of the operator's MCP servers.
+	MCP bool
 	// Diffs and Input are for the operator to read.
 	Diffs []Diff
 	Input json.RawMessage

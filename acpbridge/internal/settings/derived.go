@@ -54,7 +54,7 @@ func (c *Config) Secrets() []string {
 
 // Launch is the part of the settings that says how an adapter is started.
 func (c *Config) Launch() launch.Config {
-	own := []string{string(c.LogDir), c.Env.File(), string(c.KeyFile)}
+	own := []string{string(c.LogDir), c.Env.File(), string(c.KeyFile), string(c.MCPServers)}
 	return launch.Config{
 		Profile: c.Profile(), Command: c.Command, PassEnv: c.PassEnv, Environ: c.Env.Environ(), Cwd: string(c.Cwd),
 		Confine: c.Confine, Read: c.ConfineRead, Write: c.ConfineWrite, Hide: c.ConfineHide, Network: c.Network, Shared: c.shared(),

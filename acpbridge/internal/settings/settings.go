@@ -31,6 +31,8 @@ type Config struct {
 	Model   string          `envconfig:"ACP_MODEL" desc:"Model for ACP_AGENT to use. Unset, it is the agent's own choice."`
 	PassEnv config.List     `envconfig:"ACP_PASS_ENV" desc:"Names of further variables that the adapter may see."`
 
+	MCPServers config.Path `envconfig:"ACP_MCP_SERVERS" desc:"File in the format of .mcp.json that lists MCP servers for the agent."`
+
 	Cwd          config.Path  `envconfig:"ACP_CWD" section:"where the agent works" desc:"An existing folder that all conversations share. Unset, each gets a new workspace."`
 	Repo         config.Path  `envconfig:"ACP_REPO" desc:"Git repository of which each conversation gets its own clone. The work comes back as a patch. Not with ACP_CWD."`
 	Repos        config.Paths `envconfig:"ACP_REPOS" desc:"Folders whose repositories a caller may name in the option repo. Every caller can then read them, uncommitted work included."`

@@ -40,6 +40,8 @@ type Options struct {
 	Model   string
 	// SessionMeta goes with the request that makes or restores the session.
 	SessionMeta acp.Meta
+	// MCPServers go with it too. The list is not nil.
+	MCPServers []acp.McpServer
 	// Restore names an earlier session to carry on. If that cannot be done, a
 	// new one is made and [Adapter.Restored] is false.
 	Restore acp.SessionId

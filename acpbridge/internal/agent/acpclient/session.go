@@ -22,6 +22,9 @@ func (a *Adapter) open(ctx context.Context, opts Options) (step string, err erro
 	if err := a.initialize(ctx); err != nil {
 		return acp.AgentMethodInitialize, err
 	}
+	if err := a.checkTransports(opts.MCPServers); err != nil {
+		return StepMCP, err
+	}
 	var session acp.NewSessionResponse
 	if opts.Restore != "" {
 		step, session, err = a.restore(ctx, opts)
@@ -37,7 +40,7 @@ func (a *Adapter) open(ctx context.Context, opts Options) (step string, err erro
 	} else {
 		step = acp.AgentMethodSessionNew
 		session, err = ask[acp.NewSessionResponse](ctx, a, &call{method: step, params: acp.NewSessionRequest{
-			Cwd: opts.Command.Dir, McpServers: []acp.McpServer{}, Meta: opts.SessionMeta,
+			Cwd: opts.Command.Dir, McpServers: opts.MCPServers, Meta: opts.SessionMeta,
 		}})
 		if err != nil {
 			return step, err
@@ -95,12 +98,12 @@ func (a *Adapter) restore(ctx context.Context, opts Options) (method string, ses
 	var attempts []*call
 	if a.Capabilities.SessionCapabilities.Resume != nil {
 		attempts = append(attempts, &call{method: acp.AgentMethodSessionResume, params: acp.ResumeSessionRequest{
-			SessionId: opts.Restore, Cwd: opts.Command.Dir, McpServers: []acp.McpServer{}, Meta: opts.SessionMeta,
+			SessionId: opts.Restore, Cwd: opts.Command.Dir, McpServers: opts.MCPServers, Meta: opts.SessionMeta,
 		}})
 	}
 	if a.Capabilities.LoadSession {
 		attempts = append(attempts, &call{method: acp.AgentMethodSessionLoad, params: acp.LoadSessionRequest{
-			SessionId: opts.Restore, Cwd: opts.Command.Dir, McpServers: []acp.McpServer{}, Meta: opts.SessionMeta,
+			SessionId: opts.Restore, Cwd: opts.Command.Dir, McpServers: opts.MCPServers, Meta: opts.SessionMeta,
 		}})
 	}
 	for _, attempt := range attempts {

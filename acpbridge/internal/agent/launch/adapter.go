@@ -67,11 +67,11 @@ func checkNode(ctx context.Context, program string, least int, env environment) 
 	return nil
 }
 
-// commandFiles lists what the adapter's command needs in order to run: the program,
+// commandFiles lists what the adapter and the MCP servers need in order to run: each program,
 // the files that its arguments name, and for either the npm tree that it is in.
 func (l *Launcher) commandFiles() []string {
 	var files []string
-	for _, word := range l.argv {
+	for _, word := range slices.Concat(l.argv, l.mcpWords()) {
 		if _, value, ok := strings.Cut(word, "="); ok && !filepath.IsAbs(word) {
 			word = value
 		}

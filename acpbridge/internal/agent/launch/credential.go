@@ -46,7 +46,7 @@ func (l *Launcher) setUp(host profile.Host) (profile.Setup, Credential, error) {
 	if setup.Lent {
 		l.lent.watch(slices.DeleteFunc(setup.Tokens, short), slices.Concat(slices.Collect(maps.Values(setup.Logins)), setup.Reads, setup.Writes))
 	}
-	secrets := slices.Concat(l.env.allowed(l.cfg.PassEnv).secrets(), slices.DeleteFunc(setup.Keys, short))
+	secrets := slices.Concat(l.env.allowed(l.cfg.PassEnv).secrets(), slices.DeleteFunc(setup.Keys, short), l.mcpSecrets())
 	return setup, Credential{Kind: setup.Credential, Secrets: secrets, Metered: setup.Metered(), Lent: setup.Lent}, nil
 }
 

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/ambassy/ambassy/acpbridge/internal/agent/mcpfile"
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/profile"
 	"github.com/ambassy/ambassy/acpbridge/internal/confine/bwrap"
 	"github.com/ambassy/ambassy/acpbridge/internal/confine/egress"
@@ -42,7 +43,7 @@ type Config struct {
 	Shared string
 
 	StateDir string   // STATE_DIR itself, not this agent's folder in it
-	Own      []string // the bridge's other files: LOG_DIR, the env file, the TLS key
+	Own      []string // the bridge's other files: LOG_DIR, the env file, the TLS key, ACP_MCP_SERVERS
 }
 
 // Launcher prepares the start of one agent's adapters. It is safe for concurrent use.
@@ -52,6 +53,7 @@ type Launcher struct {
 	outside environment // for what the bridge runs itself
 	argv    []string
 	lent    lentTokens
+	mcp     []mcpfile.Server
 
 	bwrap    string // the program
 	seatbelt bool   // which takes its place on macOS
@@ -109,7 +111,7 @@ func (l *Launcher) WhyUnconfined() string {
 // host is what the profile is told, apart from a conversation's folders.
 func (l *Launcher) host(model string) profile.Host {
 	host := profile.Host{Env: l.outside, Home: l.env["HOME"], Model: model, Confined: l.Confined(), PassEnv: l.cfg.PassEnv}
-	host.Seatbelt = l.seatbelt
+	host.Seatbelt, host.MCPServers = l.seatbelt, len(l.mcp) > 0
 	host.ModelOnly = l.sealed() && l.cfg.Network.String() == ""
 	if present(filepath.Join(l.loginDir(), loginMark)) {
 		host.Login = l.loginDir()

@@ -35,7 +35,7 @@ func (s *Sandbox) chooseAddress(ctx context.Context) (err error) {
 		s.address = ownAddress
 		return nil
 	}
-	if !s.launcher.Confined() && s.launcher.cfg.Profile.Name == profile.Custom {
+	if !s.launcher.Confined() && s.launcher.cfg.Profile.Name == profile.Custom && s.launcher.mcpRoutes() == nil {
 		return nil // it needs neither gateway nor proxy
 	}
 	if s.listener, err = new(net.ListenConfig).Listen(ctx, "tcp4", "127.0.0.1:0"); err != nil {
@@ -61,11 +61,11 @@ func (s *Sandbox) serveNetwork(ctx context.Context, watcher egress.Watcher) erro
 	}
 	if l.sealed() {
 		s.useProxy(allow)
-	} else if len(s.setup.Routes) > 0 {
+	} else if len(s.setup.Routes) > 0 || l.mcpRoutes() != nil {
 		s.bypassOperatorsProxy()
 	}
 	s.server = egress.Serve(context.WithoutCancel(ctx), s.listener, egress.Config{
-		Routes: s.setup.Routes, Placeholder: s.placeholder, Proxy: l.sealed(), Allow: allow, Quiet: quiet, Environ: l.env, Watcher: watcher,
+		Routes: s.setup.Routes, MCP: l.mcpRoutes(), Placeholder: s.placeholder, Proxy: l.sealed(), Allow: allow, Quiet: quiet, Environ: l.env, Watcher: watcher,
 	})
 	return nil
 }

@@ -33,7 +33,8 @@ const (
 // Sandbox is where one adapter and its terminals run. For an agent that is not
 // confined it only sets the environment.
 type Sandbox struct {
-	Meta       acp.Meta // for session/new, session/resume and session/load
+	Meta       acp.Meta        // for session/new, session/resume and session/load
+	MCPServers []acp.McpServer // the same
 	Credential Credential
 
 	launcher *Launcher
@@ -103,6 +104,7 @@ func (l *Launcher) Prepare(ctx context.Context, spec domain.Spec, dir, private s
 	if err := s.serveNetwork(ctx, watcher); err != nil {
 		return nil, err
 	}
+	s.MCPServers = s.listMCPServers()
 	return s, nil
 }
 

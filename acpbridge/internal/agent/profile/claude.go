@@ -27,6 +27,7 @@ var claude = Profile{
 	Files:       true,
 	LoginAdvice: loginAdvice("Claude", "ANTHROPIC_API_KEY"),
 	Chatter:     []string{"api.anthropic.com", "downloads.claude.ai", "*.datadoghq.com"},
+	MCP:         MCP{OnCommandLine: true, calls: claudeCallsMCP},
 	setup:       setupClaude,
 	SignIn: &SignIn{
 		Args:    []string{"--cli", "auth", "login"},

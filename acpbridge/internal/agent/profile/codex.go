@@ -37,6 +37,7 @@ var codex = Profile{
 	AutoLoaded: []string{".codex"},
 	Chatter:    []string{"chatgpt.com", "*.chatgpt.com"},
 	outage:     codexOutage,
+	MCP:        MCP{BareEnv: true, calls: codexCallsMCP},
 	setup:      setupCodex,
 	SignIn:     &SignIn{Args: []string{"cli", "login"}, Folders: map[string]string{"CODEX_HOME": "."}, Move: codexLoginFile},
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/user"
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	"golang.org/x/crypto/scrypt"
@@ -30,6 +31,7 @@ var gemini = Profile{
 	Files:       false,
 	LoginAdvice: loginAdvice("Gemini", "GEMINI_API_KEY"),
 	Chatter:     []string{"play.googleapis.com", "www.googleapis.com"},
+	MCP:         MCP{AutoLoaded: []string{".gemini"}, calls: geminiCallsMCP},
 	setup:       setupGemini,
 	SignIn:      &SignIn{Folders: map[string]string{"GEMINI_CLI_HOME": "."}},
 }
@@ -53,8 +55,12 @@ func setupGemini(h *Host, s *Setup) error {
 
 	s.pass(h.Env, "GEMINI_MODEL", "GOOGLE_GENAI_*", "GOOGLE_CLOUD_PROJECT*", "GOOGLE_CLOUD_LOCATION")
 	s.Env["GEMINI_CLI_HOME"] = h.Folder
-	// In a folder that it does not trust, Gemini loads no settings, hooks or servers.
-	s.Env["GEMINI_CLI_TRUST_WORKSPACE"] = "false"
+	// In a folder that it does not trust, Gemini loads no settings, hooks or servers, not even the
+	// operator's. For those it has to trust the folder, whose .gemini is then covered.
+	s.Env["GEMINI_CLI_TRUST_WORKSPACE"] = strconv.FormatBool(h.MCPServers)
+	if h.MCPServers {
+		s.Files[".gemini/policies/ask.toml"] = []byte(geminiAsks)
+	}
 	s.Env["NO_BROWSER"] = "1"
 	if h.Model != "" {
 		s.Env["GEMINI_MODEL"] = h.Model

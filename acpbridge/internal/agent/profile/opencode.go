@@ -23,6 +23,7 @@ var opencode = Profile{
 	// A second loader of settings imports their plugins, whatever the switches below say.
 	AutoLoaded: []string{".opencode", "opencode.json", "opencode.jsonc"},
 	Chatter:    []string{"models.opencode.ai", "models.dev"},
+	MCP:        MCP{calls: opencodeCallsMCP},
 	setup:      setupOpencode,
 	SignIn:     &SignIn{Args: []string{"auth", "login"}, Folders: map[string]string{"XDG_DATA_HOME": "."}},
 }

@@ -52,6 +52,7 @@ type Profile struct {
 	// Chatter are the hosts that the adapter calls for itself, and works without. None may be
 	// one that a task could need, since the caller is not told when they are refused.
 	Chatter []string
+	MCP     MCP
 	// SignIn is nil for an agent that the bridge cannot log in.
 	SignIn *SignIn
 

@@ -40,6 +40,8 @@ type Host struct {
 	Seatbelt bool
 	// ModelOnly says that the agent can reach no host but those that the profile names.
 	ModelOnly bool
+	// MCPServers says that the agent is given some.
+	MCPServers bool
 
 	// Gateway is the URL at which the agent reaches the gateway, and Placeholder what it has for a key.
 	Gateway, Placeholder string

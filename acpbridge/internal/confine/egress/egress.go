@@ -1,5 +1,6 @@
 // Package egress is a sandbox's only way out. One listener serves a gateway, which passes model
 // requests on with the real key and counts what they cost, and a proxy for the allowed hosts.
+// The gateway also leads to the operator's MCP servers.
 package egress
 
 import (
@@ -34,6 +35,7 @@ type Route struct {
 // Config is what one sandbox may reach.
 type Config struct {
 	Routes []Route
+	MCP    []MCPRoute
 	// Placeholder is the only credential that the gateway takes.
 	Placeholder string
 	// Proxy says whether to be a proxy too.

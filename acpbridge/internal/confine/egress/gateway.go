@@ -41,6 +41,12 @@ type modelRequest struct {
 }
 
 func (s *Server) serveGateway(w http.ResponseWriter, r *http.Request) {
+	if strings.HasPrefix(r.URL.Path, MCPPath) {
+		if failed := s.serveMCP(w, r); failed != nil {
+			http.Error(w, failed.message, failed.status)
+		}
+		return
+	}
 	name, _, _ := strings.Cut(strings.TrimPrefix(r.URL.EscapedPath(), "/"), "/")
 	i := slices.IndexFunc(s.cfg.Routes, func(route Route) bool { return route.Name == name })
 	if i < 0 {
@@ -199,7 +205,11 @@ func (s *Server) send(w http.ResponseWriter, r *http.Request, request *modelRequ
 	case isCompressed(response.Header):
 		return fail(http.StatusBadGateway, "the provider compressed its reply, though asked not to")
 	}
-	relay(w, response, meter, mask)
+	relay(w, response, mask, func(piece []byte, last bool) {
+		if meter.read(piece); last {
+			meter.finish()
+		}
+	})
 	return nil
 }
 
@@ -221,7 +231,8 @@ func (m *modelRequest) outgoing(r *http.Request, credential http.Header) *http.R
 var buffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
 
 // relay passes on each piece of a reply as it comes, and reads to the end whether or not the client does.
-func relay(w http.ResponseWriter, response *http.Response, meter *meter, mask *mask) {
+// Each piece goes to see first.
+func relay(w http.ResponseWriter, response *http.Response, mask *mask, see func(piece []byte, last bool)) {
 	// With no length, a reply is whole only when the handler has returned, and so has been counted.
 	dropped := []string{"Content-Length", "Connection", "Keep-Alive", "Upgrade", "Trailer", "Set-Cookie", "Location", "Alt-Svc"}
 	for name, values := range response.Header {
@@ -239,10 +250,7 @@ func relay(w http.ResponseWriter, response *http.Response, meter *meter, mask *m
 	defer buffers.Put(buffer)
 	for {
 		n, err := response.Body.Read(buffer[:])
-		meter.read(buffer[:n])
-		if err != nil {
-			meter.finish()
-		}
+		see(buffer[:n], err != nil)
 		_, _ = w.Write(mask.next(buffer[:n], errors.Is(err, io.EOF)))
 		if errors.Is(err, io.EOF) {
 			return

@@ -23,16 +23,24 @@ var secretName = regexp.MustCompile(`(?i)auth|key|token|secret|password|cookie|s
 
 // newMask takes the headers and query parameters that the gateway adds.
 func newMask(added ...map[string][]string) *mask {
-	var forms []string
+	var keys []string
 	for _, fields := range added {
 		for name, values := range fields {
 			for _, value := range values {
 				key := value[strings.LastIndexByte(value, ' ')+1:]
 				if len(key) >= minSecret && secretName.MatchString(name) && !passesHeader(name) {
-					forms = append(forms, key, strings.ReplaceAll(key, "/", `\/`), url.QueryEscape(key))
+					keys = append(keys, key)
 				}
 			}
 		}
+	}
+	return maskOf(keys)
+}
+
+func maskOf(keys []string) *mask {
+	var forms []string
+	for _, key := range keys {
+		forms = append(forms, key, strings.ReplaceAll(key, "/", `\/`), url.QueryEscape(key))
 	}
 	m := &mask{}
 	for _, form := range slices.Compact(forms) {

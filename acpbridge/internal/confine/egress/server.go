@@ -42,8 +42,8 @@ type Server struct {
 	proxyFor func(*url.URL) (*url.URL, error)
 	tls      func() *tls.Config
 	provider func() *http.Transport
-	// requests has an element for each request that the gateway holds in memory.
-	requests chan struct{}
+	// requests and mcpRequests have an element for each request that the gateway holds in memory.
+	requests, mcpRequests chan struct{}
 
 	// ctx ends with the server. A model request goes by it, since it outlives a client that hangs up.
 	ctx    context.Context
@@ -70,7 +70,7 @@ func serve(ctx context.Context, l net.Listener, cfg Config, out outside) *Server
 	}
 	s := &Server{
 		cfg: cfg, outside: out, address: l.Addr().String(), proxyFor: operatorProxy(cfg.Environ),
-		requests: make(chan struct{}, maxRequests), closed: make(chan struct{}),
+		requests: make(chan struct{}, maxRequests), mcpRequests: make(chan struct{}, maxRequests), closed: make(chan struct{}),
 	}
 	s.ctx, s.cancel = context.WithCancel(ctx)
 	// Reading the certificates would slow the sandbox's start.

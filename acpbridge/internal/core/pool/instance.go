@@ -8,6 +8,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	acp "github.com/coder/acp-go-sdk"
+
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/acpclient"
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/host"
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/launch"
@@ -103,7 +105,7 @@ func (i *Instance) start(ctx context.Context, r Request) (err error) {
 		Sandbox: i.sandbox, MaxFileBytes: i.Workspace.MaxFileBytes, ForceKillAfter: cfg.Adapter.ForceKillAfter, GraceOver: cfg.GraceOver,
 	})
 	i.Adapter, err = acpclient.Start(ctx, cfg.Adapter, acpclient.Options{
-		Command: i.sandbox.AdapterCommand(), Profile: agent, Model: r.Spec.Model, SessionMeta: i.sandbox.Meta,
+		Command: i.sandbox.AdapterCommand(), Profile: agent, Model: r.Spec.Model, SessionMeta: i.sandbox.Meta, MCPServers: i.sandbox.MCPServers,
 		Restore: r.Session, SpentUSD: r.SpentUSD, Idle: i.Host.Idle(i.Events), Events: i.Events,
 	})
 	if err != nil {
@@ -209,6 +211,11 @@ func (i *Instance) Reuse() bool {
 
 // Credential is what the adapter was given to reach its model.
 func (i *Instance) Credential() launch.Credential { return i.sandbox.Credential }
+
+// CallsMCP reports whether a permission request is for a tool of one of the operator's MCP servers.
+func (i *Instance) CallsMCP(params acp.RequestPermissionRequest) bool {
+	return i.sandbox.CallsMCP(params)
+}
 
 // Stopped is closed when the instance's last process is gone.
 func (i *Instance) Stopped() <-chan struct{} { return i.stopped }

@@ -35,6 +35,7 @@ type Tool struct {
 
 	started  time.Time
 	unnamed  bool           // it is a command that the model is still writing
+	mcp      bool           // Codex gives such a call the kind execute
 	terminal acp.TerminalId // that it shows
 	output   string         // its start
 }
@@ -43,7 +44,7 @@ func (t *Tool) ended() bool {
 	return t.Status == acp.ToolCallStatusCompleted || t.Status == acp.ToolCallStatusFailed
 }
 
-func (t *Tool) isCommand() bool { return t.Kind == acp.ToolKindExecute }
+func (t *Tool) isCommand() bool { return t.Kind == acp.ToolKindExecute && !t.mcp }
 
 func (t *Tool) name() string { return cmp.Or(t.Title, string(t.ID)) }
 
@@ -102,6 +103,7 @@ func (t *Task) track(change *acp.SessionToolCallUpdate) (tool *Tool, news bool) 
 		t.addStep(tool)
 		t.calls++
 	}
+	_ = valueOf(change.Meta).Get("is_mcp_tool_call", &tool.mcp)
 	title, before := t.quote(valueOf(change.Title)), tool.Title
 	tool.Title, tool.Kind = cmp.Or(title, tool.Title), cmp.Or(clip(valueOf(change.Kind)), tool.Kind)
 	if locations, ok := change.Locations.Value(); ok {

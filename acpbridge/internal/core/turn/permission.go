@@ -19,6 +19,7 @@ const maxRefusals = 100
 // RequestPermission is answered by policy or by the operator, never by the caller.
 func (t *turn) RequestPermission(ctx context.Context, params acp.RequestPermissionRequest) (acp.RequestPermissionResponse, error) {
 	request := t.calls.Permission(params)
+	request.MCP = t.Instance.CallsMCP(params)
 	verdict := t.Permit(ctx, request)
 	if t.ctx.Err() != nil {
 		<-t.requests.Done() // ACP wants session/cancel first
