@@ -23,7 +23,11 @@ type terminal struct {
 }
 
 func onTerminal(t *testing.T, agent *fake.Agent, args ...string) *terminal {
-	cmd := harness.New(t).Command("mcpbridge", harness.Env{"A2A_URL": agent.URL}, args...)
+	return startOnTerminal(t, harness.Env{"A2A_URL": agent.URL}, args...)
+}
+
+func startOnTerminal(t *testing.T, env harness.Env, args ...string) *terminal {
+	cmd := harness.New(t).Command("mcpbridge", env, args...)
 	tty, err := pty.Start(cmd)
 	if err != nil {
 		harness.Lacking(t, "no pseudo-terminal: "+err.Error())
@@ -82,6 +86,23 @@ func TestQuestionIsAnsweredInPlace(t *testing.T) {
 	s.exits(0, "Which colour?", `Done\x1b]0;title`, "completed")
 	if reply := agent.Requests(fake.Send)[1]; reply.Text() != "blue" || reply.TaskID != "task-1" || strings.Count(s.screen, "Painting.") != 1 {
 		t.Errorf("the reply is %s, and the screen\n%s", reply.Body, s.screen)
+	}
+}
+
+func TestLeavingSeveralAgents(t *testing.T) {
+	for keys, want := range map[string]a2a.TaskState{ctrlC: a2a.TaskStateCanceled, "": a2a.TaskStateSubmitted} {
+		one, two := held(t), held(t)
+		s := startOnTerminal(t, harness.Env{"A2A_AGENTS": `{"one":"` + one.URL + `","two":"` + two.URL + `"}`}, "ask", "--agent", "one,two", "x")
+		s.answer("one: agent one, task", "")
+		if s.answer("two: agent two, task", keys); keys == ctrlC {
+			s.exits(1, "one    canceled", "two    canceled")
+		} else {
+			_ = s.cmd.Process.Signal(syscall.SIGTERM)
+			s.exits(5, "to follow it: mcpbridge task --agent two task-1")
+		}
+		if first, second := one.Task("task-1").Status.State, two.Task("task-1").Status.State; first != want || second != want {
+			t.Errorf("the tasks are %s and %s:\n%s", first, second, s.screen)
+		}
 	}
 }
 

@@ -84,6 +84,28 @@ func TestTheReleasedProgramsStateCarriesOn(t *testing.T) {
 	}
 }
 
+func TestTheReleasedProgramsStateIsUsedBesideANewAgent(t *testing.T) {
+	in := newInstallation(t)
+	in.unpack()
+	in.StateDir = filepath.Join(in.root, "state")
+	in.FakeAgents(map[string]acpagent.Script{"claude": {}})
+	bridge := in.Start("acpbridge", in.env("scratch").With(harness.Env{"ACP_AGENT": "claude", "ACP_AGENTS": "custom"}))
+	said := func(path string) []string {
+		turn := harness.DialA2A(t, bridge.At(path), token).Send(acpagent.Prompt(acpagent.Say("{{cwd}}|{{history}}")), harness.InContext("scratch"))
+		return strings.SplitN(turn.Want(a2a.TaskStateCompleted).Answer(), "|", 2)
+	}
+	old := harness.DialA2A(t, bridge.At("/custom/"), token)
+	list, err := old.ListTasks(harness.Context(t), &a2a.ListTasksRequest{ContextID: "scratch", Status: a2a.TaskStateInputRequired})
+	must(t, err)
+	equal(t, "the number of parked tasks", len(list.Tasks), 1)
+	equal(t, "the reply's session", old.Send("green", harness.ReplyTo(old.Get(list.Tasks[0].ID))).Want(a2a.TaskStateCompleted).Session(), "resumed")
+
+	kept, fresh := said("/custom/"), said("/")
+	equal(t, "the old agent's workspace and memory", []any{kept[0], strings.Contains(kept[1], "plum")},
+		[]any{workspaceOf(t, []byte(shell(t, in.root, "cat shown.json")), "scratch"), true})
+	equal(t, "the new agent's", []any{strings.Contains(fresh[0], "/acpbridge/claude/"), strings.Contains(fresh[1], "plum")}, []any{true, false})
+}
+
 func workspaceOf(t *testing.T, shown []byte, contextID string) string {
 	var all struct {
 		Conversations []struct{ ContextID, Workspace string }

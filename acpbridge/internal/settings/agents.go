@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/profile"
+	"github.com/ambassy/ambassy/shared/config"
 )
 
 // chooseAgents completes ACP_AGENTS and ACP_AGENT from each other.
@@ -28,6 +29,8 @@ func (c *Config) For(agent string) *Config {
 	if own.Agent = agent; agent != c.Agent {
 		own.Model, own.AgentName = "", ""
 	}
+	// Where the slots are too few for all spares, the earlier agents have them.
+	own.Warm = max(0, min(c.Warm, config.CountOrZero(c.MaxAdapters)-c.Warm*config.CountOrZero(max(0, slices.Index(c.Agents, agent)))))
 	switch custom := slices.Contains(c.Agents, profile.Custom); {
 	case custom && agent != profile.Custom:
 		own.Command, own.Mode, own.PassEnv, own.ConfineWrite = nil, "", nil, nil

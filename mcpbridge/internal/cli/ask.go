@@ -44,11 +44,16 @@ func (sh *shell) askCommand() *cobra.Command {
 		Long: "Send a request to an agent. The answer streams to standard output and progress to\n" +
 			"standard error. Without TEXT, or for a TEXT of -, standard input is read.\n\n" +
 			"On a terminal, a question from the agent is answered in place and Ctrl-C cancels\n" +
-			"the task. Elsewhere a signal leaves the task running.\n\n" + exitHelp,
+			"the task. Elsewhere a signal leaves the task running.\n\n" +
+			"With --agent A,B each agent gets the request at once, and a table compares them.\n\n" + exitHelp,
 		Example: "  mcpbridge ask --here 'Add a test for parse()'\n  mcpbridge ask --here --read-only --agent codex 'Review my changes'\n" +
+			"  mcpbridge ask --here --agent claude,codex 'Make the flaky test pass'\n" +
 			"  git diff | mcpbridge ask 'Review this:' -\n  mcpbridge ask --context ID --file notes.md 'Now follow these notes'",
 		RunE: sh.withRelay(func(ctx context.Context, r *relay.Relay, args []string) error {
 			call.Agent, call.Wait = sh.agent, time.Duration(wait)
+			if len(sh.agents) > 1 && (call.TaskID != "" || sh.artifact != "") {
+				return service.Usagef("--task and --artifact are for one task, and --agent names several agents")
+			}
 			var err error
 			if call.Options, err = chosen.options(sh.rt.Env().Get("HOME")); err != nil {
 				return err
@@ -56,6 +61,9 @@ func (sh *shell) askCommand() *cobra.Command {
 			content, err := sh.compose(ctx, args, files, data)
 			if err != nil {
 				return err
+			}
+			if len(sh.agents) > 1 {
+				return sh.compare(ctx, r, call, content)
 			}
 			return sh.converse(ctx, r, call, content)
 		}),
@@ -172,12 +180,7 @@ func (sh *shell) converse(ctx context.Context, r *relay.Relay, call relay.Call, 
 	call.Watch = out.watch
 	keyboard := bufio.NewReader(sh.rt.Stdin)
 	canAnswer := isTerminal(sh.rt.Stdin) && isTerminal(sh.rt.Stderr) && !sh.json
-	// Every signal ends ctx, but only Ctrl-C means cancel. A closed terminal
-	// or a timeout command must leave the task running.
-	ctrlC := make(chan os.Signal, 1)
-	if isTerminal(sh.rt.Stdin) || isTerminal(sh.rt.Stderr) {
-		signal.Notify(ctrlC, os.Interrupt)
-	}
+	pressedCtrlC := sh.watchCtrlC()
 
 	report := r.Ask(ctx, call, content)
 	for canAnswer && report.Outcome == result.Interrupted && ctx.Err() == nil {
@@ -191,10 +194,24 @@ func (sh *shell) converse(ctx context.Context, r *relay.Relay, call relay.Call, 
 		call.Options = options.Options{} // they stay with the conversation
 		report = r.Ask(ctx, call, []*a2a.Part{parts.Text(strings.TrimRight(reply, "\r\n"))})
 	}
-	if signal.Stop(ctrlC); len(ctrlC) > 0 {
+	if pressedCtrlC() {
 		report = sh.cancelOnInterrupt(r, out, report)
 	}
 	return out.finish(report)
+}
+
+// watchCtrlC returns a function that stops watching, and reports whether Ctrl-C was pressed.
+// Every signal ends a command's context, but only Ctrl-C means cancel. A closed
+// terminal or a timeout command must leave the task running.
+func (sh *shell) watchCtrlC() (pressed func() bool) {
+	ctrlC := make(chan os.Signal, 1)
+	if isTerminal(sh.rt.Stdin) || isTerminal(sh.rt.Stderr) {
+		signal.Notify(ctrlC, os.Interrupt)
+	}
+	return func() bool {
+		signal.Stop(ctrlC)
+		return len(ctrlC) > 0
+	}
 }
 
 // cancelOnInterrupt cancels the task of a report, if it has one that is open.

@@ -21,7 +21,8 @@ import (
 // else on standard error.
 type printer struct {
 	*shell
-	streams bool // the text goes to standard output, not only JSON or one artifact
+	streams bool   // the text goes to standard output, not only JSON or one artifact
+	prefix  string // tells its narration from that of other tasks
 
 	texts   map[a2a.ArtifactID]*text
 	current a2a.ArtifactID // the artifact that was written to last
@@ -130,6 +131,9 @@ func (p *printer) narrate(line string) {
 	if isTerminal(p.rt.Stdout) {
 		p.endLine()
 	}
+	if line != "" {
+		line = p.prefix + line
+	}
 	p.rt.Narrate("%s", strings.ReplaceAll(safetext.Block(line), "\n", "\n  | "))
 }
 
@@ -146,14 +150,7 @@ func (p *printer) finish(report *result.Report) error {
 	whole := report.Paginate().Whole()
 	switch {
 	case p.json:
-		for _, artifact := range whole.Artifacts {
-			for i, file := range artifact.Files {
-				if file.Attached {
-					artifact.Files[i].Bytes, artifact.Files[i].Attached = file.Image, false
-				}
-			}
-		}
-		return p.printJSON(whole)
+		return p.printJSON(withImagesInline(whole))
 	case p.artifact != "":
 		p.summarize(report)
 		return p.printArtifact(report)
@@ -171,6 +168,18 @@ func (p *printer) finish(report *result.Report) error {
 	p.describeWork(whole)
 	p.summarize(report)
 	return p.failure
+}
+
+// withImagesInline puts images into the JSON, since a shell has no other content to carry them.
+func withImagesInline(whole *result.Result) *result.Result {
+	for _, artifact := range whole.Artifacts {
+		for i, file := range artifact.Files {
+			if file.Attached {
+				artifact.Files[i].Bytes, artifact.Files[i].Attached = file.Image, false
+			}
+		}
+	}
+	return whole
 }
 
 func (p *printer) mentionAttachments(whole *result.Result) {

@@ -58,12 +58,13 @@ type shell struct {
 	exit *exitCode
 
 	agent    string
+	agents   []string // if --agent names several
 	json     bool
 	artifact string
 }
 
 func (sh *shell) commonFlags(cmd *cobra.Command) {
-	cmd.Flags().StringVarP(&sh.agent, "agent", "a", "", "the agent's `alias` in A2A_AGENTS")
+	cmd.Flags().StringVarP(&sh.agent, "agent", "a", "", "the agent's `alias`: a name in ACP_AGENTS or A2A_AGENTS")
 	cmd.Flags().BoolVar(&sh.json, "json", false, "print the whole result as JSON")
 }
 
@@ -84,8 +85,15 @@ func (sh *shell) withRelay(work func(context.Context, *relay.Relay, []string) er
 		cfg.MaxWait, cfg.MaxResultBytes = 0, 1<<30
 		r := serve.NewRelay(sh.rt, &cfg, zerolog.Nop())
 		defer r.Close(sh.rt.Grace())
-		if _, err := r.Agents.Lookup(sh.agent); err != nil && sh.agent != "" {
-			return service.Usagef("%v", err)
+		switch aliases, err := sh.chooseAgents(r); {
+		case err != nil:
+			return err
+		case len(aliases) == 1:
+			sh.agent = aliases[0]
+		case len(aliases) > 1 && cmd.Name() != "ask":
+			return service.Usagef("only ask takes several agents; name one, or none")
+		default:
+			sh.agents = aliases
 		}
 		return work(cmd.Context(), r, args)
 	}

@@ -49,7 +49,10 @@ func (r *Relay) Ask(caller context.Context, call Call, content []*a2a.Part) (rep
 		r.logReport(event, started, report)
 	}()
 
-	known := r.completeIDs(call.IDs)
+	known, err := r.locate(caller, call.IDs, call.Wait)
+	if err != nil {
+		return notSent(call.IDs, err)
+	}
 	agent, err := r.Agents.Lookup(known.Agent)
 	if err != nil {
 		return result.Failure(call.IDs, err)

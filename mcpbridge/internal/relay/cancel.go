@@ -23,7 +23,10 @@ func (r *Relay) Cancel(ctx context.Context, ids result.IDs) (report *result.Repo
 		report.CancelAsked = true
 		r.logReport("mcp.cancel", started, report)
 	}()
-	ids = r.completeIDs(ids)
+	ids, err := r.locate(ctx, ids, Forever)
+	if err != nil {
+		return result.Failure(ids, err)
+	}
 	agent, err := r.Agents.Lookup(ids.Agent)
 	if err != nil {
 		return result.Failure(ids, err)

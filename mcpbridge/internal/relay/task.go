@@ -1,11 +1,9 @@
 package relay
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/ambassy/ambassy/mcpbridge/internal/result"
@@ -21,13 +19,15 @@ var errUnknownRequest = fmt.Errorf("no request with this requestId is known: it 
 func (r *Relay) Task(ctx context.Context, call Call) (report *result.Report) {
 	started := time.Now()
 	defer func() { r.logReport("mcp.task", started, report) }()
-	call.IDs = r.completeIDs(call.IDs)
 	ctx, end, err := r.begin(ctx, call.Wait)
 	if err != nil {
-		return result.Failure(call.IDs, err)
+		return result.Failure(r.recall(call.IDs), err)
 	}
 	defer end()
 	if call.TaskID != "" {
+		if call.IDs, err = r.locate(ctx, call.IDs, call.Wait); err != nil {
+			return result.Failure(call.IDs, err)
+		}
 		return r.readAndFollow(ctx, call)
 	}
 
@@ -97,24 +97,4 @@ func (r *Relay) followFor(ctx context.Context, wait time.Duration, agent *upstre
 	ctx, f := r.newFollower(ctx, agent, view)
 	defer f.stop(nil)
 	return view.report(f.follow(ctx, nil))
-}
-
-// completeIDs fills in what this bridge knows of a task or a conversation that
-// it has seen: the agent, so that it need not be named, and the context id, so
-// that an error can carry it. Ids that two agents share settle nothing.
-func (r *Relay) completeIDs(ids result.IDs) result.IDs {
-	if ids.TaskID == "" && (ids.ContextID == "" || ids.Agent != "" || len(r.Agents) == 1) {
-		return ids
-	}
-	known := r.Requests.Recent(func(record *state.Record) bool {
-		same := record.TaskID == ids.TaskID
-		if ids.TaskID == "" {
-			same = record.ContextID == ids.ContextID
-		}
-		return same && record.Accepted && (ids.Agent == "" || record.Agent == ids.Agent)
-	})
-	if len(known) > 0 && !slices.ContainsFunc(known, func(record *state.Record) bool { return record.Agent != known[0].Agent }) {
-		ids.Agent, ids.ContextID = known[0].Agent, cmp.Or(ids.ContextID, known[0].ContextID)
-	}
-	return ids
 }

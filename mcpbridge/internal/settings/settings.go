@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 
 	"github.com/ambassy/ambassy/mcpbridge/internal/upstream"
+	"github.com/ambassy/ambassy/shared/agentnames"
 	"github.com/ambassy/ambassy/shared/config"
 	"github.com/ambassy/ambassy/shared/listen"
 	"github.com/ambassy/ambassy/shared/localtoken"
@@ -25,10 +26,12 @@ type Config struct {
 	CertFile     config.Path   `envconfig:"MCP_TLS_CERT_FILE" desc:"PEM certificate with which mcpbridge serves TLS. It is read once, so restart after a renewal."`
 	KeyFile      config.Path   `envconfig:"MCP_TLS_KEY_FILE" desc:"PEM key of that certificate."`
 
-	AgentPort  config.Port   `envconfig:"PORT" default:"41241" desc:"Port of the local agent. It serves only the default of A2A_URL."`
-	AgentURL   config.URL    `envconfig:"A2A_URL" default:"http://127.0.0.1:$PORT/" desc:"Base or card URL of the agent whose alias is default."`
-	AgentToken config.Secret `envconfig:"A2A_TOKEN" desc:"Bearer token that is sent to the origin of A2A_URL, and nowhere else, or none. Unset, an acpbridge with the same STATE_DIR gets the token that it made."`
-	Agents     Agents        `envconfig:"A2A_AGENTS" secret:"true" desc:"Agents by alias: {\"claude\":\"http://127.0.0.1:41241/\",\"codex\":{\"url\":\"http://127.0.0.1:41251/\",\"token\":\"its-token\"}}. They replace the default agent unless A2A_URL is set too."`
+	AgentPort    config.Port     `envconfig:"PORT" default:"41241" desc:"Port of the local agent. It is not used if A2A_URL or A2A_AGENTS names the agents."`
+	AgentURL     config.URL      `envconfig:"A2A_URL" default:"http://127.0.0.1:$PORT/" desc:"Base or card URL of the agent whose alias is default."`
+	AgentToken   config.Secret   `envconfig:"A2A_TOKEN" desc:"Bearer token that is sent to the origin of A2A_URL, and nowhere else, or none. Unset, an acpbridge with the same STATE_DIR gets the token that it made."`
+	Agents       Agents          `envconfig:"A2A_AGENTS" secret:"true" desc:"Agents by alias: {\"claude\":\"http://127.0.0.1:41241/\",\"codex\":{\"url\":\"http://127.0.0.1:41251/\",\"token\":\"its-token\"}}. They replace the default agent unless A2A_URL is set too."`
+	LocalAgents  agentnames.List `envconfig:"ACP_AGENTS" desc:"Agents of the local acpbridge. Without A2A_URL and A2A_AGENTS, each is an alias."`
+	LocalDefault string          `envconfig:"ACP_AGENT" oneof:"claude,codex,gemini,opencode,custom" desc:"The one of those whose alias is also default. Unset, it is claude, or else the first."`
 
 	StartCommand string `envconfig:"MCP_START_COMMAND" desc:"Shell command that mcpbridge runs when its agent on this machine is not there. acpbridge setup writes it. The agent gets MCP_DISCOVERY_TIMEOUT_MS to open its port."`
 
@@ -70,14 +73,27 @@ func (c *Config) Listen(token string) listen.Config {
 func (c *Config) Dir() string { return filepath.Join(string(c.StateDir), "mcpbridge") }
 
 // Targets returns the agents. A2A_AGENTS replaces the default agent, unless
-// A2A_URL asks for it too.
+// A2A_URL asks for it too. With neither, they are those of the local acpbridge.
 func (c *Config) Targets() []upstream.Target {
 	var targets []upstream.Target
-	if len(c.Agents) == 0 || c.Env.Get("A2A_URL") != "" {
-		targets = append(targets, upstream.Target{
-			Alias: upstream.DefaultAlias, URL: c.AgentURL.Parsed(), Token: localtoken.Given(c.AgentToken), TokenSetting: "A2A_TOKEN",
-			TokenFolder: c.tokenFolder(c.AgentToken),
-		})
+	root := upstream.Target{
+		Alias: upstream.DefaultAlias, URL: c.AgentURL.Parsed(), Token: localtoken.Given(c.AgentToken), TokenSetting: "A2A_TOKEN",
+		TokenFolder: c.tokenFolder(c.AgentToken),
+	}
+	switch {
+	case c.Env.Get("A2A_URL") != "":
+		targets = append(targets, root)
+	case len(c.Agents) > 0:
+	case len(c.LocalAgents) == 0:
+		root.Also = c.LocalDefault
+		targets = append(targets, root)
+	default:
+		for _, name := range c.LocalAgents.Served(c.LocalDefault) {
+			target := root
+			target.Alias, target.URL = name, root.URL.JoinPath(name+"/")
+			targets = append(targets, target)
+		}
+		targets[0].Also = upstream.DefaultAlias
 	}
 	for alias, agent := range c.Agents {
 		targets = append(targets, upstream.Target{

@@ -22,6 +22,8 @@ const DefaultAlias = "default"
 // Target is an agent as the operator configured it.
 type Target struct {
 	Alias string
+	// Also is a second alias, if the agent has one. Results show the first.
+	Also  string
 	URL   *url.URL // the agent's base, or its card
 	Token string   // sent to the origin of URL and nowhere else
 	// TokenSetting is where the token is set, for error messages.
@@ -65,12 +67,20 @@ func (agents Agents) Aliases() (aliases []string) {
 	return aliases
 }
 
-// Lookup finds an agent. No alias means the only agent, or else DefaultAlias.
+// Lookup finds an agent, in any case of letters. No alias means the only agent, or else DefaultAlias.
 func (agents Agents) Lookup(alias string) (*Agent, error) {
-	for _, agent := range agents {
-		if agent.Alias == cmp.Or(alias, DefaultAlias) || alias == "" && len(agents) == 1 {
-			return agent, nil
-		}
+	if alias == "" && len(agents) == 1 {
+		return agents[0], nil
+	}
+	wanted := cmp.Or(alias, DefaultAlias)
+	at := slices.IndexFunc(agents, func(a *Agent) bool { return a.Alias == wanted })
+	if at < 0 {
+		at = slices.IndexFunc(agents, func(a *Agent) bool {
+			return strings.EqualFold(a.Alias, wanted) || strings.EqualFold(a.target.Also, wanted)
+		})
+	}
+	if at >= 0 {
+		return agents[at], nil
 	}
 	known := strings.Join(agents.Aliases(), ", ")
 	if alias == "" {

@@ -30,7 +30,7 @@ func (p *Pool) Health(context.Context) error {
 // Probe starts an adapter as for a new conversation, and stops it before any prompt.
 // It returns the name that the adapter gave.
 func (p *Pool) Probe(ctx context.Context) (name string, err error) {
-	slot, err := p.slots.acquireSpare(ctx)
+	slot, err := p.slots.acquireProbe(ctx)
 	if err != nil {
 		return "", err
 	}

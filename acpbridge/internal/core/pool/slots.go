@@ -35,9 +35,18 @@ func NewSlots(size int) *Slots { return &Slots{size: size} }
 // slots is the way of one agent's pool to them. Its address tells that pool's from the others'.
 type slots struct{ *Slots }
 
+// rank is what a slot is wanted for. Free slots go to the lowest.
+type rank int
+
+const (
+	forTask rank = iota
+	forProbe
+	forSpare
+)
+
 type waiter struct {
 	owner *slots
-	spare bool
+	rank  rank
 	slot  chan *Slot
 }
 
@@ -46,6 +55,7 @@ type waiter struct {
 // is on offer. To evict a slot is to have its adapter stopped.
 type Slot struct {
 	pool    *slots // of the agent that holds it
+	rank    rank
 	evicted chan struct{}
 
 	// Guarded by the pool's lock.
@@ -62,7 +72,13 @@ func (p *slots) acquire(ctx context.Context, full func()) (*Slot, error) {
 
 // acquireSpare waits for a slot that nobody else wants, and returns it offered as [Spare].
 func (p *slots) acquireSpare(ctx context.Context) (*Slot, error) {
-	return p.wait(ctx, &waiter{spare: true}, func() {})
+	return p.wait(ctx, &waiter{rank: forSpare}, func() {})
+}
+
+// acquireProbe is like acquireSpare, but evicts a spare if need be. Otherwise the spares
+// of some agents could keep another from ever learning whether it works.
+func (p *slots) acquireProbe(ctx context.Context) (*Slot, error) {
+	return p.wait(ctx, &waiter{rank: forProbe}, func() {})
 }
 
 func (p *slots) wait(ctx context.Context, w *waiter, full func()) (*Slot, error) {
@@ -93,9 +109,9 @@ func (p *Slots) update(change func()) (unserved int) {
 	change()
 
 	for len(p.taken) < p.size && len(p.waiting) > 0 {
-		w := p.waiting[max(0, slices.IndexFunc(p.waiting, func(w *waiter) bool { return !w.spare }))]
-		slot := &Slot{pool: w.owner, evicted: make(chan struct{}), use: Busy}
-		if w.spare {
+		w := slices.MinFunc(p.waiting, func(a, b *waiter) int { return int(a.rank - b.rank) })
+		slot := &Slot{pool: w.owner, rank: w.rank, evicted: make(chan struct{}), use: Busy}
+		if w.rank != forTask {
 			slot.use = Spare
 		}
 		p.waiting, p.taken = remove(p.waiting, w), append(p.taken, slot)
@@ -116,13 +132,19 @@ func (p *Slots) update(change func()) (unserved int) {
 			}
 		}
 	}
+	// Slots that are on their way out beyond the callers' needs will go to a probe.
+	if unserved == 0 && slices.ContainsFunc(p.waiting, func(w *waiter) bool { return w.rank == forProbe }) {
+		if at := slices.IndexFunc(p.taken, func(s *Slot) bool { return s.rank == forSpare && s.use == Spare }); at >= 0 {
+			p.taken[at].markEvicted("room")
+		}
+	}
 	return unserved
 }
 
 // demand counts the callers of acquire that wait: those of one pool or, for nil, of all.
 func (p *Slots) demand(owner *slots) (callers int) {
 	for _, w := range p.waiting {
-		if !w.spare && (owner == nil || w.owner == owner) {
+		if w.rank == forTask && (owner == nil || w.owner == owner) {
 			callers++
 		}
 	}

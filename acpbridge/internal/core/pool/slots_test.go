@@ -93,3 +93,33 @@ func TestAnIdleSlotExpiresOnTimeUnlessItIsKept(t *testing.T) {
 		}
 	})
 }
+
+func TestAgentsShareTheSlotsAndNoSpareKeepsAnotherWaiting(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		all := NewSlots(2)
+		one, other := &slots{all}, &slots{all}
+		idle := acquire(t, one)
+		idle.Offer(Idle, time.Hour)
+		spare, _ := one.acquireSpare(t.Context())
+		go one.acquireSpare(t.Context()) //nolint:errcheck // it only stands in line
+		synctest.Wait()
+
+		probes := make(chan *Slot, 2)
+		for range 2 {
+			go func() { slot, _ := other.acquireProbe(t.Context()); probes <- slot }()
+		}
+		if !evicted(spare) {
+			t.Fatal("a spare kept another agent's probe waiting")
+		}
+		spare.release()
+		probe := <-probes
+		if evicted(probe) || evicted(idle) {
+			t.Fatal("a probe evicted more than a spare")
+		}
+
+		go one.acquire(t.Context(), func() {}) //nolint:errcheck // only the eviction matters
+		if !evicted(probe) || evicted(idle) || one.waiters() != 1 || other.waiters() != 0 || one.count(Idle) != 1 || other.count(Idle) != 0 {
+			t.Errorf("want the other agent's probe evicted for a task, and each agent's own counts")
+		}
+	})
+}
