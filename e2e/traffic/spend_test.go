@@ -79,6 +79,26 @@ func TestATaskIsStoppedAtItsCapWithItsWorkKept(t *testing.T) {
 	}
 }
 
+func TestACallerCanOnlyLowerTheCap(t *testing.T) {
+	t.Parallel()
+	bridge, requests := meteredBridge(t, nil)
+	send := func(context string, given harness.Options, steps ...acpagent.Step) *harness.Turn {
+		return bridge.A2A().Send(acpagent.Prompt(steps...), harness.InContext(context), harness.WithOptions(given))
+	}
+	thrice := acpagent.Repeat(3, askModel(pricedModel))
+	send("c", harness.Options{"maxCostUsd": 0.5}, thrice, acpagent.Stall()).Want(a2a.TaskStateFailed, "$0.6000", "maxCostUsd (0.5)")
+	send("unpriced", harness.Options{"maxCostUsd": 1}, askModel("home-made"), acpagent.Stall()).Want(a2a.TaskStateRejected, "option maxCostUsd", "home-made")
+	if requests.Load() != 2 {
+		t.Errorf("%d requests reached the provider", requests.Load())
+	}
+	send("unpriced", nil, askModel("home-made")).Want(a2a.TaskStateCompleted)
+
+	bridge.Restart(harness.Env{"ACP_MAX_COST_USD": "2"})
+	send("c", harness.Options{"maxCostUsd": 3}).Want(a2a.TaskStateRejected, "option maxCostUsd", "ACP_MAX_COST_USD")
+	send("c", nil, thrice, acpagent.Stall()).Want(a2a.TaskStateFailed, "maxCostUsd (0.5)")
+	send("c", harness.Options{"maxCostUsd": 2}, thrice).Want(a2a.TaskStateCompleted)
+}
+
 func TestWithNoCapNothingIsStoppedAndTheSpendStillCountsForTheDay(t *testing.T) {
 	t.Parallel()
 	bridge, requests := meteredBridge(t, nil)

@@ -56,6 +56,8 @@ func (pl *player) lookup(name string) (string, bool) {
 		return s.cwd, true
 	case "mode":
 		return s.mode, true
+	case "effort":
+		return s.effort, true
 	case "model":
 		return s.model, true
 	case "history":

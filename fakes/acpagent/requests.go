@@ -127,6 +127,13 @@ func (p *process) route(method string, in params, pl *player) ([]Step, func() (a
 		return script.OnSetMode, p.setOption(pl.session, &pl.session.mode, in.Value, script.Modes)
 	case in.ConfigID == "model":
 		return nil, p.setOption(pl.session, &pl.session.model, in.Value, script.Models)
+	case in.ConfigID == "thought_level":
+		return nil, func() (any, *Error) {
+			p.mu.Lock()
+			efforts := script.Efforts[pl.session.model]
+			p.mu.Unlock()
+			return p.setOption(pl.session, &pl.session.effort, in.Value, efforts)()
+		}
 	}
 	return nil, failing(invalidParams("no config option %q", in.ConfigID))
 }
@@ -174,6 +181,11 @@ func (p *process) choose(field *string, value string, offered []string) *Error {
 func (p *process) setOption(s *session, field *string, value string, offered []string) func() (any, *Error) {
 	return func() (any, *Error) {
 		err := p.choose(field, value, offered)
+		if err == nil && field == &s.model {
+			p.mu.Lock()
+			s.effort = ""
+			p.mu.Unlock()
+		}
 		return object{"configOptions": p.configOptions(s)}, err
 	}
 }

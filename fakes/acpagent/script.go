@@ -20,6 +20,7 @@
 //	{{start}}    which start this is        {{answer}}   the last answer or chosen option
 //	{{dir}}      Script.Dir                 {{terminal}} the last terminal's id
 //	{{env.NAME}} an environment variable    {{child}}    the last child's process id
+//	{{effort}}   the session's effort
 package acpagent
 
 import (
@@ -66,6 +67,8 @@ type Script struct {
 	ModeAsOption bool `json:"modeAsOption,omitempty"`
 	// Models are offered as the config option "model", starting with the first.
 	Models []string `json:"models,omitempty"`
+	// Efforts are offered, by model, as the config option "thought_level". A change of model starts with its first.
+	Efforts map[string][]string `json:"efforts,omitempty"`
 
 	// OnSpawn runs before the agent reads its input.
 	OnSpawn []Step `json:"onSpawn,omitempty"`

@@ -2,6 +2,7 @@ package acpagent
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"net/url"
 	"os"
@@ -12,6 +13,7 @@ type session struct {
 	id, cwd string
 	// Guarded by the process's lock.
 	mode, model string
+	effort      string
 	prompts     []string
 	turn        *turn
 }
@@ -112,6 +114,10 @@ func (p *process) configOptions(s *session) []object {
 	}
 	if len(p.script.Models) > 0 {
 		add("model", s.model, p.script.Models)
+	}
+	if efforts := p.script.Efforts[s.model]; len(efforts) > 0 {
+		s.effort = cmp.Or(s.effort, efforts[0])
+		add("thought_level", s.effort, efforts)
 	}
 	return options
 }

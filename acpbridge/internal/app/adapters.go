@@ -43,7 +43,7 @@ func (a *agent) secrets() telemetry.Secrets {
 func (a *agent) newPool(ctx, graceOver context.Context, healthChanged func(*acpclient.Adapter, error)) *pool.Pool {
 	cfg := a.cfg
 	return pool.New(ctx, pool.Config{
-		Launcher: a.findLauncher, Workspaces: a.workspaces, Events: a.events, Exposed: cfg.Exposed(),
+		Launcher: a.findLauncher, Workspaces: a.workspaces, Events: a.events, Exposed: cfg.Exposed(), Repos: len(cfg.Repos) > 0,
 		Adapter: acpclient.Config{
 			Version: service.Version(), StartupTimeout: cfg.StartupTimeout.Duration(),
 			CancelGrace: cfg.CancelGrace.Duration(), ForceKillAfter: cfg.ForceKillAfter.Duration(),
@@ -59,9 +59,7 @@ func (a *agent) healthChanged(started *acpclient.Adapter, err error) {
 		return
 	}
 	// The card comes first: whoever hears that the bridge is ready may read it at once.
-	if err := a.member.SetCard(a.card(started)); err != nil {
-		a.report(err)
-	}
+	a.showCard(abilitiesOf(started))
 	who := "acpbridge"
 	if a.cfg.Several() {
 		who = a.cfg.Agent

@@ -54,6 +54,10 @@ type agent struct {
 	metrics *telemetry.Metrics
 	events  *telemetry.Stream
 
+	// abilities are those on the card, which changes only with showing locked.
+	abilities *abilities
+	showing   sync.Mutex
+
 	// serve sets these. Once serving is true they no longer change.
 	adapters      *pool.Pool
 	conversations *conversation.Manager
@@ -135,7 +139,7 @@ func (a *agent) serve(ctx context.Context) (err error) {
 	b, cfg := a.bridge, a.cfg
 	a.adapters = a.newPool(ctx, b.graceOver, a.healthChanged)
 	a.conversations = conversation.NewManager(conversation.Config{
-		Spec: a.spec, MaxQueued: int(cfg.MaxQueued), IdleTimeout: cfg.IdleTimeout.Duration(),
+		Spec: a.spec, Confined: cfg.Confine != launch.Off, MaxQueued: int(cfg.MaxQueued), IdleTimeout: cfg.IdleTimeout.Duration(),
 		Turns: turn.Config{
 			Timeout: cfg.TurnTimeout.Duration(), SilenceTimeout: cfg.SilenceTimeout.Duration(), Heartbeat: b.heartbeat,
 			MaxOutputBytes: int64(cfg.MaxOutputBytes), Approvals: b.approvals,
@@ -187,9 +191,10 @@ func (a *agent) run(ctx context.Context) {
 		}
 	}
 	a.adapters.WarmUp()
-	var pruning sync.WaitGroup
-	defer pruning.Wait()
-	pruning.Go(func() { a.pruner.Run(ctx, a.cfg.Retention.Duration()) })
+	var background sync.WaitGroup
+	defer background.Wait()
+	background.Go(func() { a.pruner.Run(ctx, a.cfg.Retention.Duration()) })
+	background.Go(func() { a.keepReposListed(ctx) })
 	<-ctx.Done()
 	a.conversations.Close()
 }

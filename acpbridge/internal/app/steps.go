@@ -145,7 +145,7 @@ func (a *agent) openWorkspaces(ctx context.Context) (_ finding, err error) {
 	}
 	if a.workspaces, err = workspace.New(workspace.Config{
 		Dir: a.cfg.Dir(), Source: a.spec.Source, MaxFileBytes: int64(a.cfg.MaxFileBytes),
-		Hidden: a.cfg.Launch().Hidden(),
+		Repos: a.cfg.Repos, Hidden: a.cfg.Launch().Hidden(),
 	}); err != nil {
 		return operatorsFault(err)
 	}

@@ -65,7 +65,7 @@ func TestASpareGivesWayBeforeAnIdleAdapter(t *testing.T) {
 	}
 }
 
-func TestASpareWhoseRepositoryHasMovedOnIsNotUsed(t *testing.T) {
+func TestASpareWhoseRepositoryHasMovedOnIsBroughtUpToDate(t *testing.T) {
 	if _, err := exec.LookPath("git"); err != nil && os.Getenv("CI") == "" {
 		t.Skip("needs git")
 	}
@@ -85,6 +85,5 @@ func TestASpareWhoseRepositoryHasMovedOnIsNotUsed(t *testing.T) {
 	f := startBridge(t, fake.Script{}, "ACP_WARM=1", "ACP_REPO="+repo)
 	f.awaitLog("session.new", 1)
 	commit("new")
-	f.send("c", fake.GetFile("version"), fake.Say("{{result}}")).want(done).wantAnswer("new")
-	f.awaitGone(f.log("adapter.spawn")[0].PID)
+	f.send("c", fake.GetFile("version"), fake.Say("{{result}} {{start}}")).want(done).wantAnswer("new 1")
 }

@@ -51,6 +51,9 @@ type Source struct {
 	Commit string `json:"commit,omitempty"`
 }
 
+// Named reports whether a caller chose the source.
+func (s Source) Named() bool { return s.WorkTree || s.Ref != "" }
+
 // SourceKind says how a workspace is made, and how its work comes back.
 type SourceKind string
 

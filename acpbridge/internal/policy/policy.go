@@ -34,6 +34,8 @@ type Rules struct {
 	Made bool
 	// Confined says that the agent runs in the sandbox.
 	Confined bool
+	// ReadOnly says that the sandbox holds the workspace read-only. Commands are left to it.
+	ReadOnly bool
 	// Exposed says that the bridge is served beyond loopback.
 	Exposed bool
 
@@ -93,6 +95,8 @@ func decideAs(kind acp.ToolKind, rules Rules, request Request) Verdict {
 func decideFiles(kind acp.ToolKind, rules Rules, request Request) Verdict {
 	resolved, err := rules.checkInside(request)
 	switch {
+	case rules.ReadOnly && !atMostReads(kind):
+		return Verdict{Reason: "the caller has made the workspace read-only, with the option readOnly"}
 	case err != nil:
 		return refuse("%v", err)
 	case atMostReads(kind):

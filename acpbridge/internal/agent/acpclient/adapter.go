@@ -33,6 +33,10 @@ type Config struct {
 	ForceKillAfter time.Duration
 }
 
+func (c Config) withinStartup(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, c.StartupTimeout, fmt.Errorf("no answer within ACP_STARTUP_TIMEOUT_MS (%v)", c.StartupTimeout))
+}
+
 // Options is what differs from one adapter to the next.
 type Options struct {
 	Command keeper.Command
@@ -69,6 +73,8 @@ type Adapter struct {
 	mode    modeGuard
 	cost    costMeter
 
+	selectors selectors
+
 	stderr     *keeper.Tail
 	stderrRead chan struct{}
 	background sync.WaitGroup
@@ -92,8 +98,7 @@ const (
 // Start spawns the agent and makes its session ready for a prompt. On failure no
 // process remains.
 func Start(ctx context.Context, cfg Config, opts Options) (*Adapter, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, cfg.StartupTimeout,
-		fmt.Errorf("no answer within ACP_STARTUP_TIMEOUT_MS (%v)", cfg.StartupTimeout))
+	ctx, cancel := cfg.withinStartup(ctx)
 	defer cancel()
 	process, err := keeper.Start(ctx, opts.Command)
 	if err != nil {

@@ -79,6 +79,9 @@ func (a *Adapter) notified(method string, params json.RawMessage) {
 		return
 	}
 	a.watchMode(update)
+	if changed := update.ConfigOptionUpdate; changed != nil {
+		a.selectors.note(changed.ConfigOptions, nil)
+	}
 	a.cost.observe(update)
 	(*a.client.Load()).Update(update)
 }

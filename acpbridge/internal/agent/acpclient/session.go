@@ -2,6 +2,7 @@ package acpclient
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -13,19 +14,60 @@ import (
 	"github.com/ambassy/ambassy/shared/safetext"
 )
 
+// opened is the response to session/new, and but for the id to session/resume and session/load.
+type opened struct {
+	acp.NewSessionResponse
+	models *modelList
+}
+
+func (o *opened) UnmarshalJSON(text []byte) error {
+	var older struct{ Models *modelList }
+	if json.Unmarshal(text, &older) == nil {
+		o.models = older.Models
+	}
+	return json.Unmarshal(text, &o.NewSessionResponse)
+}
+
+// quickly bounds calls that should be quick. The agent is killed if ctx ends before done is called.
+func (a *Adapter) quickly(ctx context.Context) (_ context.Context, done func()) {
+	ctx, cancel := a.cfg.withinStartup(ctx)
+	// A write does not heed its context, so a kill is what ends one that is stuck.
+	unwatch := context.AfterFunc(ctx, func() { a.abort(context.Cause(ctx)) })
+	return ctx, func() { unwatch(); cancel() }
+}
+
 // open shakes hands and makes the session ready. With an error it returns the
 // step that failed.
 func (a *Adapter) open(ctx context.Context, opts Options) (step string, err error) {
-	// A write does not heed its context, so a kill is what ends one that is stuck.
-	defer context.AfterFunc(ctx, func() { a.abort(context.Cause(ctx)) })()
-
+	ctx, done := a.quickly(ctx)
+	defer done()
 	if err := a.initialize(ctx); err != nil {
 		return acp.AgentMethodInitialize, err
 	}
 	if err := a.checkTransports(opts.MCPServers); err != nil {
 		return StepMCP, err
 	}
-	var session acp.NewSessionResponse
+	return a.openSession(ctx, opts)
+}
+
+// Renew replaces a session that was never prompted, so that the agent looks at its workspace afresh.
+func (a *Adapter) Renew(ctx context.Context, opts Options) error {
+	ctx, done := a.quickly(ctx)
+	defer done()
+	unused := a.Session
+	if step, err := a.openSession(ctx, opts); err != nil {
+		return &StartError{Step: step, cause: err}
+	}
+	if a.Capabilities.SessionCapabilities.Close != nil {
+		a.background.Go(func() { // it only gives memory back
+			_, _ = request[json.RawMessage](a.life, a.wire, &call{method: acp.AgentMethodSessionClose, params: acp.CloseSessionRequest{SessionId: unused}})
+		})
+	}
+	return nil
+}
+
+func (a *Adapter) openSession(ctx context.Context, opts Options) (step string, err error) {
+	var session opened
 	if opts.Restore != "" {
 		step, session, err = a.restore(ctx, opts)
 		if _, declined := errors.AsType[*agentError](err); declined {
@@ -39,7 +81,7 @@ func (a *Adapter) open(ctx context.Context, opts Options) (step string, err erro
 		a.cost.restore(opts.SpentUSD)
 	} else {
 		step = acp.AgentMethodSessionNew
-		session, err = ask[acp.NewSessionResponse](ctx, a, &call{method: step, params: acp.NewSessionRequest{
+		session, err = ask[opened](ctx, a, &call{method: step, params: acp.NewSessionRequest{
 			Cwd: opts.Command.Dir, McpServers: opts.MCPServers, Meta: opts.SessionMeta,
 		}})
 		if err != nil {
@@ -54,10 +96,11 @@ func (a *Adapter) open(ctx context.Context, opts Options) (step string, err erro
 	ids.SessionID = string(a.Session)
 	a.events.Set(ids)
 
-	if err := a.chooseModel(ctx, opts.Model, session.ConfigOptions); err != nil {
+	a.selectors.note(session.ConfigOptions, session.models)
+	if err := a.setOperatorsModel(ctx, opts.Model); err != nil {
 		return "model selection", err
 	}
-	if err := a.enterMode(ctx, session); err != nil {
+	if err := a.enterMode(ctx, session.NewSessionResponse); err != nil {
 		return StepMode, err
 	}
 	a.events.Emit(telemetry.SessionOpened{Method: step, Mode: a.Profile.Mode, Restored: a.Restored})
@@ -94,7 +137,7 @@ func (a *Adapter) initialize(ctx context.Context) error {
 // restore brings an earlier session back, and returns the method that it ended on:
 // none if the agent has neither. session/load replays the history, which goes to
 // the idle client and so stays out of the next answer.
-func (a *Adapter) restore(ctx context.Context, opts Options) (method string, session acp.NewSessionResponse, err error) {
+func (a *Adapter) restore(ctx context.Context, opts Options) (method string, session opened, err error) {
 	var attempts []*call
 	if a.Capabilities.SessionCapabilities.Resume != nil {
 		attempts = append(attempts, &call{method: acp.AgentMethodSessionResume, params: acp.ResumeSessionRequest{
@@ -107,29 +150,13 @@ func (a *Adapter) restore(ctx context.Context, opts Options) (method string, ses
 		}})
 	}
 	for _, attempt := range attempts {
-		var response acp.LoadSessionResponse // resume's has the same members
-		response, err = ask[acp.LoadSessionResponse](ctx, a, attempt)
-		method = attempt.method
-		session = acp.NewSessionResponse{SessionId: opts.Restore, Modes: response.Modes, ConfigOptions: response.ConfigOptions}
+		session, err = ask[opened](ctx, a, attempt)
+		method, session.SessionId = attempt.method, opts.Restore
 		if _, declined := errors.AsType[*agentError](err); !declined {
 			break
 		}
 	}
 	return method, session, err
-}
-
-func (a *Adapter) chooseModel(ctx context.Context, model string, options []acp.SessionConfigOption) error {
-	if model == "" || !a.Profile.ModelByOption {
-		return nil
-	}
-	option := findOption(options, acp.SessionConfigOptionCategoryModel)
-	if option == nil {
-		return errors.New("the agent offers no choice of model; unset ACP_MODEL")
-	}
-	if _, err := ask[acp.SetSessionConfigOptionResponse](ctx, a, a.setOption(option.Id, model)); err != nil {
-		return fmt.Errorf("ACP_MODEL %q could not be chosen (the agent offers %s): %w", model, a.list(values(option)), err)
-	}
-	return nil
 }
 
 func (a *Adapter) setOption(id acp.SessionConfigId, value string) *call {

@@ -138,7 +138,7 @@ func (s *Sandbox) lendDependencies(ctx context.Context, plan *bwrap.Plan, reposi
 	for _, name := range names {
 		path, source := filepath.Join(s.dir, name), filepath.Join(repository, name)
 		_ = root.Mkdir(name, 0o700) // it is there already, or has no place in this clone
-		if !isPlainFolder(path) || !isPlainFolder(source) || hiddenIn(repository, plan.Hide, source) {
+		if !isPlainFolder(path) || !isPlainFolder(source) || hiddenIn(repository, s.launcher.cfg.Hidden(), source) {
 			continue
 		}
 		plan.Lend = append(plan.Lend, s.loan(ctx, path, source))

@@ -15,8 +15,8 @@ import (
 )
 
 // confine lays out what the agent sees, and sets the variables that make tools work there.
-func (s *Sandbox) confine(ctx context.Context, source domain.Source, hidden []string, dependencies ...string) error {
-	l, home := s.launcher, s.launcher.env["HOME"]
+func (s *Sandbox) confine(ctx context.Context, spec domain.Spec, hidden []string, dependencies ...string) error {
+	l, home, source := s.launcher, s.launcher.env["HOME"], spec.Source
 	self, err := os.Executable()
 	if err != nil {
 		return err
@@ -45,7 +45,7 @@ func (s *Sandbox) confine(ctx context.Context, source domain.Source, hidden []st
 	for name, login := range s.setup.Logins {
 		plan.Replace = append(plan.Replace, bwrap.Replacement{Path: filepath.Join(folder, name), Source: login, Writable: !s.setup.ReadOnly})
 	}
-	if source.Kind == domain.Clone && !l.seatbelt && isPlainFolder(filepath.Join(s.dir, ".git")) {
+	if s.split = s.splitsGit(source); s.split {
 		if err := s.splitGitConfig(&plan); err != nil {
 			return err
 		}
@@ -58,22 +58,25 @@ func (s *Sandbox) confine(ctx context.Context, source domain.Source, hidden []st
 		}
 		plan.Protect = append(plan.Protect, s.guard.protected...)
 	}
-	interpreters, err := s.lendDependencies(ctx, &plan, source.Path, dependencies)
-	if err != nil {
+	if spec.Choices.ReadOnly {
+		plan.Freeze = s.dir
+	}
+	if s.content, err = s.planContent(ctx, source, dependencies); err != nil {
 		return err
 	}
+	interpreters := s.content.addTo(&plan)
 	tools := l.findTools(plan.Write, append(interpreters, programs...))
 	reads := slices.Concat(without(slices.Concat(tools, s.setup.Reads), l.cfg.Hide), l.cfg.Read)
 	plan.Read = append(plan.Read, reads...)
 	if err := errors.Join(s.lendCaches(ctx, &plan), s.makeHome(slices.Concat(reads, writes)), s.addAccount(&plan), s.addGitIdentity(ctx, &plan, source),
-		s.addMiseVersions(&plan), s.coverAutoLoaded(&plan)); err != nil {
+		s.addMiseVersions(&plan)); err != nil {
 		return err
 	}
 
 	if s.layout, err = bwrap.Arrange(plan); err != nil {
 		return err
 	}
-	if !s.layout.Writable(s.dir) {
+	if !s.layout.Readable(s.dir) || s.layout.Writable(s.dir) == spec.Choices.ReadOnly {
 		return fmt.Errorf("the workspace %s is itself on the list of hidden folders; choose another ACP_CWD or change ACP_CONFINE_HIDE", s.dir)
 	}
 	return nil
@@ -94,7 +97,9 @@ func (s *Sandbox) replaceFile(plan *bwrap.Plan, path, name string, content []byt
 func (s *Sandbox) coverAutoLoaded(plan *bwrap.Plan) error {
 	for _, name := range s.launcher.cfg.Profile.AutoLoaded {
 		path := filepath.Join(s.dir, name)
-		if info, err := os.Lstat(path); err != nil || info.IsDir() {
+		if info, err := os.Lstat(path); err != nil {
+			continue
+		} else if info.IsDir() {
 			plan.Hide = append(plan.Hide, path)
 		} else if err := s.replaceFile(plan, path, "empty", nil); err != nil {
 			return err

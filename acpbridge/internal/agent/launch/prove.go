@@ -75,7 +75,7 @@ func (l *Launcher) tryOut(ctx context.Context, top string) (refused string, err 
 	if err := s.chooseAddress(ctx); err != nil {
 		return "", err
 	}
-	if err := s.confine(ctx, domain.Source{Kind: domain.Scratch}, l.cfg.Hidden()); err != nil {
+	if err := s.confine(ctx, domain.Spec{Source: domain.Source{Kind: domain.Scratch}}, l.cfg.Hidden()); err != nil {
 		return "", err
 	}
 	if err := s.start(ctx); err != nil {

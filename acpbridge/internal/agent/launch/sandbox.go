@@ -43,8 +43,11 @@ type Sandbox struct {
 	workDir  string      // the workspace, as the agent is told it
 	dir      string      // the same, free of symlinks
 	private  string
+	opening  opening
 
 	layout  *bwrap.Layout   // nil if the agent is not confined
+	split   bool            // whether it has the mounts of splitGitConfig
+	content contentPlan     // what the workspace's files have added to it
 	guard   *guard          // nil if the workspace needs none
 	running *keeper.Sandbox // nil if the agent is not confined
 	watch   *limits.Watch   // nil if the agent is not confined
@@ -58,6 +61,9 @@ type Sandbox struct {
 func (l *Launcher) Prepare(ctx context.Context, spec domain.Spec, dir, private string, watcher egress.Watcher, dependencies ...string) (_ *Sandbox, err error) {
 	if spec.Agent != l.cfg.Profile.Name {
 		return nil, fmt.Errorf("the conversation is with %s, and this bridge serves %s", spec.Agent, l.cfg.Profile.Name)
+	}
+	if spec.Choices.ReadOnly && !l.Confined() {
+		return nil, errors.New("a workspace cannot be held read-only: " + l.WhyUnconfined())
 	}
 	s := &Sandbox{launcher: l, env: l.env.allowed(l.cfg.PassEnv), workDir: dir}
 	if s.dir, err = filepath.EvalSymlinks(dir); err != nil {
@@ -77,21 +83,16 @@ func (l *Launcher) Prepare(ctx context.Context, spec domain.Spec, dir, private s
 	if err := s.chooseAddress(ctx); err != nil {
 		return nil, err
 	}
-	host := l.host(spec.Model)
-	host.Folder, host.Workspace = filepath.Join(s.private, agentFolder), s.dir
-	if l.Confined() {
-		host.Hidden = l.cfg.Hidden()
-	}
-	host.Gateway, host.Placeholder = "http://"+s.address, s.placeholder
+	host := s.host(spec.Model)
 	if s.setup, s.Credential, err = l.setUp(host); err != nil {
 		return nil, err
 	}
-	s.Meta = s.setup.Meta
+	s.Meta, s.opening = s.setup.Meta, openingOf(host)
 	if err := writeSetup(host.Folder, s.setup, l.Confined() && !l.seatbelt); err != nil {
 		return nil, fmt.Errorf("cannot set up the agent's folder %s: %w", host.Folder, err)
 	}
 	if l.Confined() {
-		if err := s.confine(ctx, spec.Source, host.Hidden, dependencies...); err != nil {
+		if err := s.confine(ctx, spec, host.Hidden, dependencies...); err != nil {
 			return nil, fmt.Errorf("cannot confine the agent: %w", err)
 		}
 		if err := s.start(ctx); err != nil {
@@ -106,6 +107,17 @@ func (l *Launcher) Prepare(ctx context.Context, spec domain.Spec, dir, private s
 	}
 	s.MCPServers = s.listMCPServers()
 	return s, nil
+}
+
+// host is all that the profile is told.
+func (s *Sandbox) host(model string) profile.Host {
+	host := s.launcher.host(model)
+	host.Folder, host.Workspace = filepath.Join(s.private, agentFolder), s.dir
+	if host.Confined {
+		host.Hidden = s.launcher.cfg.Hidden()
+	}
+	host.Gateway, host.Placeholder = "http://"+s.address, s.placeholder
+	return host
 }
 
 // start runs the sandbox's first process in the layout.
@@ -133,6 +145,9 @@ func (s *Sandbox) start(ctx context.Context) (err error) {
 	}
 	return nil
 }
+
+// Profile describes the agent.
+func (s *Sandbox) Profile() profile.Profile { return s.launcher.cfg.Profile }
 
 // AdapterCommand starts the adapter.
 func (s *Sandbox) AdapterCommand() keeper.Command {

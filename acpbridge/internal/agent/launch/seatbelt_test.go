@@ -32,7 +32,7 @@ func TestSeatbeltAllowsWhatTheLayoutShows(t *testing.T) {
 	s.setup.Reads, s.setup.Logins = []string{at("tool")}, map[string]string{"login": at("login")}
 	must(s.chooseAddress(t.Context()))
 	defer s.Close()
-	must(s.confine(t.Context(), domain.Source{Kind: domain.Scratch}, l.cfg.Hidden()))
+	must(s.confine(t.Context(), domain.Spec{Source: domain.Source{Kind: domain.Scratch}}, l.cfg.Hidden()))
 	argv, err := s.useSeatbelt()
 	must(err)
 

@@ -29,6 +29,7 @@ var gemini = Profile{
 	// Gemini reads a file before it creates it, and takes no answer from a
 	// client to mean "there is no such file". Left alone it uses the disk.
 	Files:       false,
+	ListsFiles:  true,
 	LoginAdvice: loginAdvice("Gemini", "GEMINI_API_KEY"),
 	Chatter:     []string{"play.googleapis.com", "www.googleapis.com"},
 	MCP:         MCP{AutoLoaded: []string{".gemini"}, calls: geminiCallsMCP},

@@ -22,6 +22,11 @@ const (
 // Markdown is followed, since the bridge reads it with nobody's permission.
 var imported = regexp.MustCompile(`(?m)(?:^|\s)@([\w./-]+\.md)\b`)
 
+// Instructions gathers what any of the agents would read in the workspace when its session opens.
+func (h *Host) Instructions() string {
+	return h.instructions("AGENTS.md", "AGENTS.override.md", "GEMINI.md", "CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md", ".claude/rules/*.md")
+}
+
 // instructions gathers the workspace's instruction files, and those that they
 // import, for an agent that would load them only along with the workspace's hooks.
 // A name may be a pattern.

@@ -36,6 +36,8 @@ type Profile struct {
 	ModelByOption bool
 	// Files says whether to advertise fs/read_text_file and fs/write_text_file.
 	Files bool
+	// ListsFiles says that a session shows the model the files that were there when it opened.
+	ListsFiles bool
 	// Trail is how long answer chunks may follow the prompt's response.
 	Trail time.Duration
 	// CancelLeavesCommands says that session/cancel does not stop a running command.

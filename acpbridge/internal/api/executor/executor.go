@@ -67,17 +67,25 @@ func (e *Executor) dispatch(ctx context.Context, call *a2asrv.ExecutorContext) (
 	}
 	e.Events.For(telemetry.IDs{Caller: call.User.Name, ContextID: call.ContextID, TaskID: string(call.TaskID)}).
 		Emit(telemetry.MessageArrived{Reply: call.StoredTask != nil, Parts: len(request.Parts)})
+	var asked *translate.Form
+	if stored := call.StoredTask; stored != nil && stored.Status.Message != nil {
+		asked = translate.FormOf(stored.Status.Message.Parts)
+		request.Continued = slices.ContainsFunc(stored.Artifacts, func(a *a2a.Artifact) bool { return a.ID == translate.Answer })
+	}
+	var err error
+	if asked == nil {
+		if request.Options, err = startingOptions(call); err != nil {
+			return nil, refusal(call, err)
+		}
+	} else if err := e.checkUnchanged(ctx, call); err != nil {
+		return nil, translate.Status(call, a2a.TaskStateInputRequired, translate.KindQuestion, asked.Parts(err)...)
+	}
 	if task := e.Conversations.Parked(call.TaskID); task != nil {
 		task.Reply(request.Parts)
 		return task, nil
 	}
 
 	// A stored task that is not in memory was parked for lack of input, or on a question before a restart.
-	var asked *translate.Form
-	if stored := call.StoredTask; stored != nil && stored.Status.Message != nil {
-		asked = translate.FormOf(stored.Status.Message.Parts)
-		request.Continued = slices.ContainsFunc(stored.Artifacts, func(a *a2a.Artifact) bool { return a.ID == translate.Answer })
-	}
 	if parts.Blank(request.Parts) {
 		return nil, e.askForInput(call, request.Key, asked)
 	}

@@ -18,6 +18,9 @@ func (e *Executor) Steer(ctx context.Context, call *a2asrv.ExecutorContext) erro
 	if parts.Blank(call.Message.Parts) {
 		return errors.New("it is empty; to follow the task, subscribe to it")
 	}
+	if err := e.checkUnchanged(ctx, call); err != nil {
+		return err
+	}
 	err := e.Conversations.Steer(ctx, call.TaskID, call.Message.Parts)
 	e.Events.For(telemetry.IDs{Caller: call.User.Name, ContextID: call.ContextID, TaskID: string(call.TaskID)}).
 		Emit(telemetry.Steered{Parts: len(call.Message.Parts), Err: err})

@@ -48,7 +48,7 @@ func (l *Layout) Wrapper(program string, ownNetwork bool, firstFile int) (args [
 			continue
 		}
 		args = append(args, m.args(path)...)
-		if m == hiddenDir {
+		if m == hiddenDir || l.frozen[path] {
 			// Not yet: mount points may still have to be made in it.
 			remounts = append(remounts, "--remount-ro", path)
 		}

@@ -23,6 +23,9 @@ type Plan struct {
 	Replace []Replacement
 	Lend    []Loan
 	Links   map[string]string // symbolic links to their targets, each made only where nothing else is shown
+	// Freeze is a folder to write that is read-only after all, as is all that is mounted in it.
+	// What lies in a hidden folder there keeps its rights.
+	Freeze string
 	// Copy shows nothing by itself. It names read-only files whose later changes need not be seen.
 	Copy []string
 }
@@ -69,6 +72,7 @@ type Layout struct {
 	lent    map[string]bool
 	copy    map[string]bool
 	covered map[string]fs.FileInfo
+	frozen  map[string]bool // mount points
 }
 
 // Arrange works out the mounts for a plan, and clears their mount points in
@@ -136,7 +140,19 @@ func Arrange(p Plan) (*Layout, error) {
 		l.copy[found] = true
 	}
 	l.noteCovered()
-	return l, errors.Join(err, l.pin())
+	err = errors.Join(err, l.pin())
+	l.freeze(p.Freeze)
+	return l, err
+}
+
+func (l *Layout) freeze(folder string) {
+	l.frozen = map[string]bool{}
+	for _, path := range l.paths() { // parents first
+		outer, _ := l.over(filepath.Dir(path))
+		if m := l.mounts[path]; (m.flag == writable || m.flag == overlay) && (path == folder || l.frozen[outer]) {
+			l.frozen[path] = true
+		}
+	}
 }
 
 // resolve returns the real names of those paths that exist, parents first.
@@ -248,5 +264,5 @@ func (l *Layout) Writable(path string) bool {
 		return false
 	}
 	at, m := l.over(filepath.Clean(path))
-	return m == mount{flag: writable, source: at}
+	return m == mount{flag: writable, source: at} && !l.frozen[at]
 }

@@ -22,6 +22,22 @@ func (l *Layout) noteCovered() {
 	}
 }
 
+// Accept takes the mount points in a folder as they are now, for a caller who has
+// changed them in place or removed them. Those that are gone have lost their mounts.
+func (l *Layout) Accept(folder string) {
+	for _, path := range l.paths() {
+		if !Within(folder, path) {
+			continue
+		}
+		if info, err := os.Lstat(path); err != nil {
+			delete(l.mounts, path)
+			delete(l.covered, path)
+		} else if before := l.covered[path]; before != nil && os.SameFile(before, info) {
+			l.covered[path] = info
+		}
+	}
+}
+
 // Stale reports whether something that is protected or hidden has been replaced from
 // outside. A process that started before may then be able to reach it.
 func (l *Layout) Stale() bool {

@@ -14,61 +14,93 @@ import (
 	"github.com/ambassy/ambassy/acpbridge/internal/workspace"
 )
 
-// acquire returns the conversation's adapter: the live one, or else one from the pool
-// that runs the conversation's spec.
+// acquire returns an adapter that runs the conversation's spec with the task's options, and
+// stores those. If one is refused, the conversation stays as it was.
 func (t *Task) acquire(ctx context.Context) (*pool.Instance, error) {
 	m, c := t.manager, t.entry.conversation
-	if instance := m.instanceOf(c); instance != nil {
-		if instance.Reuse() {
-			return instance, nil
-		}
-		// Two processes must never share a session's history.
-		if err := instance.Wait(ctx); err != nil {
-			return nil, err
-		}
-	}
-
 	record, known, err := m.Record(ctx, t.key)
 	if err != nil {
 		return nil, fmt.Errorf("the conversation could not be read: %w", err)
 	}
-	request := pool.Request{Spec: m.cfg.Spec, IDs: t.events.IDs(), Full: t.sayPoolIsFull}
-	if known {
-		switch request.Workspace, err = m.cfg.Workspaces.Open(record.Workspace, record.Spec.Source); {
-		case errors.Is(err, workspace.ErrGone): // and the session's history with it
-			t.events.Emit(telemetry.Trouble{Kind: telemetry.WorkspaceLost, Err: err})
-			t.report.Notice("This conversation's workspace is gone, so the agent works in a new one.")
-		case err != nil:
-			return nil, err
-		default:
-			request.Spec = record.Spec.Under(m.cfg.Spec)
-			request.Session, request.SpentUSD = acp.SessionId(record.SessionID), record.Budget.CostUSD
-		}
-	}
-	instance, err := m.cfg.Pool.Acquire(ctx, request)
+	spec, err := t.specFor(ctx, record, known)
 	if err != nil {
 		return nil, err
 	}
+	instance, err := t.liveInstance(ctx, spec)
+	live := instance != nil
+	if !live && err == nil {
+		instance, err = t.newInstance(ctx, spec, record, known)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := t.choose(ctx, instance, &spec.Choices); err != nil {
+		if !live {
+			instance.Evict("refused")
+			<-instance.Stopped() // before the next task starts another in its workspace
+		}
+		return nil, err
+	}
 
-	record.Key, record.Spec = t.key, request.Spec
-	if request.Workspace == nil {
-		record.Workspace, record.Spec.Source = instance.Workspace.Name, instance.Workspace.Source
+	changed := spec.Choices != record.Spec.Choices
+	record.Key, record.Spec = t.key, spec
+	switch {
+	case instance.Workspace.Name != record.Workspace:
+		record.Workspace, record.Spec.Source, record.Spec.Hosts = instance.Workspace.Name, instance.Workspace.Source, nil
 		if err := instance.KeepWorkspace(func() error { return t.save(ctx, record) }); err != nil {
 			return nil, err
 		}
 		t.report.Notice(instance.Workspace.Notice(ctx))
-	}
-	c.record.Store(&record)
-	switch {
-	case instance.Adapter.Restored:
-		c.memory = report.Resumed
-	case record.SessionID != "":
-		c.memory = report.Restarted
+	case changed:
+		err = t.save(ctx, record)
 	default:
-		c.memory = report.Fresh
+		c.record.Store(&record)
 	}
-	m.attach(t.key, instance)
-	return instance, nil
+	if !live {
+		c.memory = memoryOf(instance, record)
+		m.attach(t.key, instance)
+	}
+	return instance, err
+}
+
+// liveInstance returns the conversation's adapter, or nil once it has none that can run the spec.
+func (t *Task) liveInstance(ctx context.Context, spec domain.Spec) (*pool.Instance, error) {
+	instance := t.manager.instanceOf(t.entry.conversation)
+	if instance == nil || instance.Reuse(spec) {
+		return instance, nil
+	}
+	return nil, instance.Wait(ctx) // two processes must never share a session's history
+}
+
+// newInstance gets an adapter from the pool, in the conversation's workspace if it has one.
+func (t *Task) newInstance(ctx context.Context, spec domain.Spec, record domain.Conversation, known bool) (_ *pool.Instance, err error) {
+	m := t.manager
+	request := pool.Request{Spec: spec, IDs: t.events.IDs(), Full: t.sayPoolIsFull}
+	if known {
+		switch request.Workspace, err = m.cfg.Workspaces.Open(record.Workspace, spec.Source); {
+		case errors.Is(err, workspace.ErrGone): // and the session's history with it
+			t.events.Emit(telemetry.Trouble{Kind: telemetry.WorkspaceLost, Err: err})
+			t.report.Notice("This conversation's workspace is gone, so the agent works in a new one.")
+			if request.Spec.Hosts, request.Spec.Source.Commit = nil, ""; !spec.Source.Named() {
+				request.Spec.Source = m.cfg.Spec.Source
+			}
+		case err != nil:
+			return nil, err
+		default:
+			request.Session, request.SpentUSD = acp.SessionId(record.SessionID), record.Budget.CostUSD
+		}
+	}
+	return m.cfg.Pool.Acquire(ctx, request)
+}
+
+func memoryOf(started *pool.Instance, record domain.Conversation) report.Memory {
+	switch {
+	case started.Adapter.Restored:
+		return report.Resumed
+	case record.SessionID != "":
+		return report.Restarted
+	}
+	return report.Fresh
 }
 
 func (t *Task) sayPoolIsFull(size int) (over func()) {

@@ -41,6 +41,7 @@ type Store interface {
 type Config struct {
 	// Spec is what a new conversation runs.
 	Spec        domain.Spec
+	Confined    bool // whether agents run in a sandbox
 	MaxQueued   int
 	IdleTimeout time.Duration
 	Turns       turn.Config

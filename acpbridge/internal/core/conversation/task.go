@@ -17,6 +17,7 @@ import (
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
 	"github.com/ambassy/ambassy/acpbridge/internal/workspace"
+	"github.com/ambassy/ambassy/shared/options"
 	"github.com/ambassy/ambassy/shared/parts"
 )
 
@@ -28,9 +29,10 @@ const collectTimeout = 2 * time.Minute
 
 // Request is a message for the agent.
 type Request struct {
-	Key   domain.Key
-	Task  a2a.TaskID
-	Parts []*a2a.Part
+	Key     domain.Key
+	Task    a2a.TaskID
+	Parts   []*a2a.Part
+	Options options.Options
 	// Continued says that the task's answer was begun by an earlier run of the bridge.
 	Continued bool
 }
@@ -47,18 +49,22 @@ type Task struct {
 	steering turn.Steering
 
 	// The rest belongs to the task's goroutine.
+	options   options.Options
 	events    *telemetry.Stream
 	entry     *entry
 	account   *traffic.Account
 	arrived   time.Time            // until the agent has been prompted
 	workspace *workspace.Workspace // from then on
+	mayWrite  bool                 // in one of its turns
+
+	earlierCapUSD float64 // the conversation's, before the options
 }
 
 // Submit queues a task. The error is a [translate.Rejection] if it is turned away.
 // The task takes the values of ctx, and outlives it: a request ends when its task parks.
 func (m *Manager) Submit(ctx context.Context, r Request) (*Task, error) {
 	t := &Task{
-		manager: m, key: r.Key, id: r.Task, arrived: time.Now(), replies: make(chan []*a2a.Part, 1),
+		manager: m, options: r.Options, key: r.Key, id: r.Task, arrived: time.Now(), replies: make(chan []*a2a.Part, 1),
 		report: report.New(a2a.TaskInfo{TaskID: r.Task, ContextID: r.Key.ContextID}, r.Continued, m.cfg.Events.Secrets),
 		events: m.cfg.Events.For(telemetry.IDs{Caller: r.Key.Owner, ContextID: r.Key.ContextID, TaskID: string(r.Task)}),
 	}
@@ -206,14 +212,17 @@ func (t *Task) takeTurn(ctx context.Context, message []*a2a.Part) (turn.Result, 
 			t.report.Remembered(c.memory)
 			t.events.Emit(telemetry.TurnStarted{Session: string(c.memory)})
 			t.workspace, t.arrived, c.memory = instance.Workspace, time.Time{}, report.Live
+			t.mayWrite = t.mayWrite || !record.Spec.Choices.ReadOnly
 		},
 	})
 	if !result.NotSent {
+		t.refuseUselessCap(&result, &record.Spec.Choices)
 		record.Budget = record.Budget.Plus(result.Usage).Plus(result.Idle)
 		record.Spec.Hosts = instance.Traffic.Hosts()
 		c.record.Store(&record)
 		m.cfg.Store.SaveConversationSoon(context.WithoutCancel(ctx), record)
 		t.report.AddTurn(result.Outcome, result.Usage, record.Budget)
+		t.report.RanWith(instance.Adapter.Chosen())
 	}
 	t.report.Notice(result.Notice)
 	if result.AdapterStops {
@@ -251,7 +260,7 @@ func (t *Task) finish(ctx context.Context, outcome translate.Outcome) {
 		t.report.CloseAnswer()
 	}
 	// At a shutdown a parked task stays parked, and its files wait for its reply.
-	if t.workspace != nil && (!t.report.Parked() || outcome.Canceled) {
+	if t.mayWrite && (!t.report.Parked() || outcome.Canceled) {
 		switch err := t.collect(ctx); {
 		case err == nil:
 		case outcome.Err == nil && !outcome.Canceled:

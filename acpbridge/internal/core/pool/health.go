@@ -45,7 +45,7 @@ func (p *Pool) Probe(ctx context.Context) (name string, err error) {
 
 // noteStart records how a start went. A failure in a used workspace counts against
 // the bridge's health only if the adapter got as far as running, since an agent
-// can make its own workspace unfit.
+// can make its own workspace unfit, and a caller can name one that is.
 func (p *Pool) noteStart(started *acpclient.Adapter, err error, used bool) {
 	if err != nil {
 		p.cfg.Events.Emit(telemetry.StartFailed{})

@@ -15,6 +15,7 @@ import (
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/launch"
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/profile"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/traffic"
+	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/acpbridge/internal/policy"
 	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
 	"github.com/ambassy/ambassy/acpbridge/internal/workspace"
@@ -33,6 +34,10 @@ type Instance struct {
 
 	cfg     *Config
 	sandbox *launch.Sandbox
+	// readOnly and tailored are facts of the sandbox.
+	readOnly, tailored bool
+	// unused is held to look at or fill a spare's workspace, and to stop the instance.
+	unused sync.Mutex
 	// disposable says that no conversation records the workspace, so it goes with the instance.
 	disposable atomic.Bool
 	inTurn     sync.Mutex
@@ -45,7 +50,7 @@ func (p *Pool) start(ctx context.Context, slot *Slot, r Request) (*Instance, err
 	if p.open.Err() != nil { // Close may be waiting already
 		p.mu.Unlock()
 		slot.release()
-		return nil, ErrShutdown
+		return nil, r.abandon(ErrShutdown)
 	}
 	p.goroutines.Add(1)
 	p.mu.Unlock()
@@ -62,6 +67,7 @@ func (p *Pool) start(ctx context.Context, slot *Slot, r Request) (*Instance, err
 	})
 
 	i := &Instance{Slot: slot, Workspace: r.Workspace, Events: p.cfg.Events.For(r.IDs), cfg: &p.cfg, stopped: make(chan struct{})}
+	i.disposable.Store(r.disposable)
 	err := i.start(ctx, r)
 	if failure, ok := errors.AsType[*acpclient.StartError](err); ok && failure.Restoring() && !errors.Is(err, acpclient.ErrLogin) && ctx.Err() == nil {
 		// A session that crashes or hangs its adapter must not bar the conversation for ever.
@@ -70,7 +76,7 @@ func (p *Pool) start(ctx context.Context, slot *Slot, r Request) (*Instance, err
 		err = i.start(ctx, r)
 	}
 	if ctx.Err() == nil {
-		p.noteStart(i.Adapter, err, r.Workspace != nil)
+		p.noteStart(i.Adapter, err, r.Workspace != nil || r.Spec.Source.Named())
 	}
 	if err != nil {
 		i.cleanUp()
@@ -94,24 +100,34 @@ func (i *Instance) start(ctx context.Context, r Request) (err error) {
 		i.disposable.Store(true)
 	}
 	i.Traffic = traffic.NewWatcher(r.Spec.Hosts, i.Events)
-	if i.sandbox, err = launcher.Prepare(ctx, r.Spec, i.Workspace.Dir, i.Workspace.Private, i.Traffic, i.Workspace.Dependencies(ctx)...); err != nil {
+	if w := i.Workspace; r.blank {
+		i.sandbox, err = launcher.PrepareBlank(ctx, r.Spec, w.Dir, w.Private, i.Traffic)
+	} else {
+		i.sandbox, err = launcher.Prepare(ctx, r.Spec, w.Dir, w.Private, i.Traffic, w.Dependencies(ctx)...)
+	}
+	if err != nil {
 		return err
 	}
+	i.readOnly, i.tailored = r.Spec.Choices.ReadOnly, i.sandbox.Tailored()
 	i.Host = host.New(host.Config{
 		Rules: policy.Rules{
 			Rights: r.Spec.Rights, Workspace: i.Workspace.Dir, Made: r.Spec.Source.Made(), Protected: profile.ConfigPaths(),
-			Confined: launcher.Confined(), Exposed: cfg.Exposed, AskingMode: agent.Mode,
+			Confined: launcher.Confined(), ReadOnly: i.readOnly, Exposed: cfg.Exposed, AskingMode: agent.Mode,
 		},
 		Sandbox: i.sandbox, MaxFileBytes: i.Workspace.MaxFileBytes, ForceKillAfter: cfg.Adapter.ForceKillAfter, GraceOver: cfg.GraceOver,
 	})
-	i.Adapter, err = acpclient.Start(ctx, cfg.Adapter, acpclient.Options{
-		Command: i.sandbox.AdapterCommand(), Profile: agent, Model: r.Spec.Model, SessionMeta: i.sandbox.Meta, MCPServers: i.sandbox.MCPServers,
-		Restore: r.Session, SpentUSD: r.SpentUSD, Idle: i.Host.Idle(i.Events), Events: i.Events,
-	})
+	i.Adapter, err = acpclient.Start(ctx, cfg.Adapter, i.adapterOptions(r))
 	if err != nil {
 		return cmp.Or(i.sandbox.CheckLimits(ctx), err)
 	}
 	return nil
+}
+
+func (i *Instance) adapterOptions(r Request) acpclient.Options {
+	return acpclient.Options{
+		Command: i.sandbox.AdapterCommand(), Profile: i.sandbox.Profile(), Model: r.Spec.Model, SessionMeta: i.sandbox.Meta, MCPServers: i.sandbox.MCPServers,
+		Restore: r.Session, SpentUSD: r.SpentUSD, Idle: i.Host.Idle(i.Events), Events: i.Events,
+	}
 }
 
 // stopWhenEvicted waits until the adapter is no longer wanted, or breaks, and then ends it.
@@ -132,6 +148,8 @@ func (i *Instance) stopWhenEvicted(open context.Context) {
 		i.Evict(broken)
 	}
 
+	i.unused.Lock()
+	defer i.unused.Unlock()
 	var stopping sync.WaitGroup
 	stopping.Go(i.Host.Close)
 	i.Adapter.Stop(i.cfg.GraceOver)
@@ -202,8 +220,8 @@ func (i *Instance) KeepWorkspace(record func() error) error {
 
 // Reuse readies the instance for another turn. It reports false if the instance is
 // stopping instead, as it does once its sandbox is no longer what a new one would be.
-func (i *Instance) Reuse() bool {
-	if i.sandbox.Stale() {
+func (i *Instance) Reuse(spec domain.Spec) bool {
+	if i.readOnly != spec.Choices.ReadOnly || i.sandbox.Stale() {
 		i.Evict("stale")
 	}
 	return i.Keep() && i.Adapter.Alive()

@@ -30,7 +30,9 @@ type Config struct {
 	// Exposed says that the bridge is served beyond loopback, which policy heeds.
 	Exposed bool
 
-	// Spec is what the spares run.
+	// Repos says that callers may name repositories, so an empty workspace may yet become a clone.
+	Repos bool
+	// Spec is what the first spares run.
 	Spec domain.Spec
 	Warm int
 	// Slots may be shared with the pools of other agents.
@@ -54,7 +56,8 @@ type Pool struct {
 
 	mu      sync.Mutex
 	spares  []*spare
-	health  error // of the last start
+	next    domain.Spec // of the spares to come
+	health  error       // of the last start
 	probing bool
 }
 
@@ -63,7 +66,7 @@ var ErrShutdown = errors.New("the bridge was shut down")
 
 // New returns a pool with nothing running. It takes the values of ctx, and lives until Close.
 func New(ctx context.Context, cfg Config) *Pool {
-	p := &Pool{cfg: cfg, slots: &slots{cfg.Slots}, health: errNotStarted}
+	p := &Pool{cfg: cfg, slots: &slots{cfg.Slots}, next: cfg.Spec, health: errNotStarted}
 	p.open, p.close = context.WithCancelCause(context.WithoutCancel(ctx))
 	return p
 }
@@ -87,20 +90,44 @@ type Request struct {
 	IDs      telemetry.IDs
 	// Full is called if every slot is busy. What it returns is called when the wait is over.
 	Full func(slots int) (over func())
+
+	blank      bool // for a spare whose empty workspace may become a clone
+	disposable bool // no conversation records Workspace yet
+}
+
+// abandon is for a request that gets no instance, which would have removed its workspace.
+func (r Request) abandon(cause error) error {
+	if r.disposable {
+		return errors.Join(cause, r.Workspace.Remove())
+	}
+	return cause
 }
 
 // Acquire returns a running adapter: a spare if one fits, else a new one.
 func (p *Pool) Acquire(ctx context.Context, r Request) (*Instance, error) {
-	if r.Workspace == nil && r.Spec.Equal(p.cfg.Spec) {
-		if instance, err := p.acquireSpare(ctx); instance != nil || err != nil {
-			return instance, err
-		}
+	if r.Workspace != nil {
+		return p.startWhenFree(ctx, r)
 	}
+	served := make(chan struct{})
+	defer close(served)
+	instance, filled, err := p.acquireSpare(ctx, r.Spec, served)
+	if instance == nil && err == nil {
+		r.Workspace, r.disposable = filled, filled != nil
+		instance, err = p.startWhenFree(ctx, r)
+	}
+	if err != nil {
+		return nil, err
+	}
+	p.follow(instance, r.Spec)
+	return instance, nil
+}
+
+func (p *Pool) startWhenFree(ctx context.Context, r Request) (*Instance, error) {
 	over := func() {}
 	slot, err := p.slots.acquire(ctx, func() { over = r.Full(p.slots.size) })
 	over()
 	if err != nil {
-		return nil, err
+		return nil, r.abandon(err)
 	}
 	return p.start(ctx, slot, r)
 }

@@ -4,6 +4,9 @@ import (
 	"context"
 	"slices"
 	"time"
+
+	"github.com/ambassy/ambassy/acpbridge/internal/domain"
+	"github.com/ambassy/ambassy/acpbridge/internal/workspace"
 )
 
 const (
@@ -16,16 +19,23 @@ const (
 
 // spare is an instance, perhaps still starting, for the next new conversation.
 type spare struct {
+	spec     domain.Spec
+	blank    bool // its empty workspace may become a clone
 	slot     *Slot
 	taken    chan struct{}
-	started  chan struct{} // then one of these two is set
+	served   <-chan struct{} // set when it is taken, and closed when its taker has an instance or an error
+	started  chan struct{}   // then one of these two is set
 	instance *Instance
 	err      error
 }
 
-// stale reports whether the spare is no longer what a new start would be.
+// stale reports whether the spare is better replaced. A work tree changes too
+// often for that: its copy is brought up to date when the spare is taken.
 func (s *spare) stale(ctx context.Context) bool {
-	return s.instance.sandbox.Stale() || s.instance.Workspace.Stale(ctx)
+	i := s.instance
+	i.unused.Lock()
+	defer i.unused.Unlock()
+	return i.sandbox.Stale() || !s.spec.Source.WorkTree && i.Workspace.Stale(ctx)
 }
 
 // WarmUp starts the spares, or one probe if there are to be none.
@@ -49,11 +59,12 @@ func (p *Pool) keepSpare() {
 		if err != nil {
 			return
 		}
-		s := &spare{slot: slot, taken: make(chan struct{}), started: make(chan struct{})}
 		p.mu.Lock()
+		s := &spare{spec: p.next, slot: slot, taken: make(chan struct{}), started: make(chan struct{})}
+		s.blank = p.cfg.Repos && s.spec.Source.Kind == domain.Scratch
 		p.spares = append(p.spares, s)
 		p.mu.Unlock()
-		s.instance, s.err = p.start(p.open, slot, Request{Spec: p.cfg.Spec})
+		s.instance, s.err = p.start(p.open, slot, Request{Spec: s.spec, blank: s.blank})
 		close(s.started)
 
 		began := time.Now()
@@ -63,7 +74,13 @@ func (p *Pool) keepSpare() {
 		p.mu.Lock()
 		unused := slices.Contains(p.spares, s)
 		p.spares = remove(p.spares, s)
+		if s.err != nil && s.spec.Equal(p.next) { // its repository may be gone
+			p.next = p.cfg.Spec
+		}
 		p.mu.Unlock()
+		if s.served != nil { // that decides what the next spare is to be
+			<-s.served
+		}
 		if brokeSoon := unused && (slot.Reason() == broken || slot.Reason() == overLimit) && time.Since(began) < longestRetry; s.err != nil || brokeSoon {
 			delay = waits.NextBackOff()
 		} else {
@@ -82,21 +99,22 @@ func (p *Pool) watch(s *spare) {
 		case <-s.instance.stopped:
 			return
 		case <-check:
-			if s.stale(p.open) && p.takeSpare(s) != nil {
+			if s.stale(p.open) && p.takeSpare(func(other *spare) bool { return other == s }, nil) != nil {
 				s.slot.Evict("stale")
 			}
 		}
 	}
 }
 
-// takeSpare removes a spare from the list: the one wanted or, for nil, the oldest
-// that has not been evicted. Whoever takes a spare is the only one to use it.
-func (p *Pool) takeSpare(wanted *spare) *spare {
+// takeSpare removes a spare from the list: the oldest that is wanted and
+// has not been evicted. Whoever takes a spare is the only one to use it.
+func (p *Pool) takeSpare(wanted func(*spare) bool, served <-chan struct{}) *spare {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, s := range p.spares {
-		if (wanted == nil || wanted == s) && s.slot.Keep() {
+		if wanted(s) && s.slot.Keep() {
 			p.spares = remove(p.spares, s)
+			s.served = served
 			close(s.taken)
 			return s
 		}
@@ -104,25 +122,41 @@ func (p *Pool) takeSpare(wanted *spare) *spare {
 	return nil
 }
 
-// acquireSpare returns a spare's instance, or nil if there is none. It waits for one
-// that is still starting, which is sooner done than a start from nothing.
-func (p *Pool) acquireSpare(ctx context.Context) (*Instance, error) {
-	for s := p.takeSpare(nil); s != nil; s = p.takeSpare(nil) {
+// acquireSpare returns a spare's instance that runs the spec, if there is one. It waits for one
+// that is still starting, which is sooner done than a start from nothing. If only the
+// spare's sandbox turns out not to fit, it returns the filled workspace instead.
+func (p *Pool) acquireSpare(ctx context.Context, spec domain.Spec, served <-chan struct{}) (*Instance, *workspace.Workspace, error) {
+	suits := func(s *spare) bool { return s.suits(spec) }
+	for s := p.takeSpare(suits, served); s != nil; s = p.takeSpare(suits, served) {
 		select {
 		case <-s.started:
 		case <-ctx.Done():
 			s.slot.Evict("cancelled")
-			return nil, context.Cause(ctx)
+			return nil, nil, context.Cause(ctx)
 		}
-		if s.err != nil {
-			return nil, s.err
+		if s.err != nil && s.spec.Source.Named() {
+			continue // the fault may be that repository's
+		} else if s.err != nil {
+			return nil, nil, s.err
 		}
-		if s.instance.Adapter.Alive() && !s.stale(ctx) {
-			return s.instance, nil
+		i := s.instance
+		if !i.Adapter.Alive() || !s.suits(spec) {
+			s.slot.Evict("stale")
+			continue
 		}
+		fits, err := i.refill(ctx, s, spec)
+		if fits {
+			return i, nil, nil
+		}
+		kept := err == nil && i.disposable.Swap(false)
 		s.slot.Evict("stale")
+		if !kept {
+			return nil, nil, err
+		}
+		<-i.stopped
+		return nil, i.Workspace, nil
 	}
-	return nil, nil
+	return nil, nil, nil
 }
 
 // sparesAreRetrying reports whether some keepSpare has no spare, and so will try a start itself.

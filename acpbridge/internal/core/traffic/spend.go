@@ -48,6 +48,7 @@ type Account struct {
 	// Guarded by all.mu.
 	today    *daily
 	spentUSD float64
+	limitUSD float64 // the caller's own cap, or 0
 }
 
 // CapError says that a cap lets no further model request pass.
@@ -80,6 +81,8 @@ func (a *Account) checkCaps() error {
 	switch caps, today := a.all.caps, a.all.spentToday(a.caller); {
 	case caps.Task > 0 && a.spentUSD >= caps.Task:
 		return CapError(fmt.Sprintf("this task has cost $%.4f, which reaches ACP_MAX_COST_USD (%g)", a.spentUSD, caps.Task))
+	case a.limitUSD > 0 && a.spentUSD >= a.limitUSD:
+		return CapError(fmt.Sprintf("this task has cost $%.4f, which reaches its maxCostUsd (%g)", a.spentUSD, a.limitUSD))
 	case caps.Daily > 0 && today >= caps.Daily:
 		return CapError(fmt.Sprintf("this caller has spent $%.4f today, which reaches ACP_MAX_DAILY_COST_USD (%g); the day ends at midnight UTC", today, caps.Daily))
 	}
@@ -98,6 +101,13 @@ func (c Caps) Covers(metered bool, credential string) error {
 // Caps returns the caps that hold the account.
 func (a *Account) Caps() Caps { return a.all.caps }
 
+// Limit holds the task to its caller's own cap as well. Zero is none.
+func (a *Account) Limit(usd float64) {
+	a.all.mu.Lock()
+	defer a.all.mu.Unlock()
+	a.limitUSD = usd
+}
+
 // admit says why a model request may not be sent, if it may not.
 func (a *Account) admit(model string, priced bool) error {
 	if !priced && a.all.caps != (Caps{}) {
@@ -105,7 +115,17 @@ func (a *Account) admit(model string, priced bool) error {
 	}
 	a.all.mu.Lock()
 	defer a.all.mu.Unlock()
+	if !priced && a.limitUSD > 0 {
+		return UnpricedError(model)
+	}
 	return a.checkCaps()
+}
+
+// UnpricedError names a model that a caller's own cap cannot hold.
+type UnpricedError string
+
+func (e UnpricedError) Error() string {
+	return fmt.Sprintf("maxCostUsd cannot be kept, because the price of the model %q is not known", string(e))
 }
 
 func (a *Account) add(usage domain.Budget) {

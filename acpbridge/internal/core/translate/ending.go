@@ -7,6 +7,8 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	acp "github.com/coder/acp-go-sdk"
+
+	"github.com/ambassy/ambassy/shared/options"
 )
 
 // Outcome is all that decides how a task ends.
@@ -53,6 +55,9 @@ func Ending(o Outcome) (a2a.TaskState, string) {
 
 // ending is the table of endings. The first row that fits decides.
 func ending(o Outcome) (a2a.TaskState, string) {
+	if option, refused := errors.AsType[*options.Error](o.Err); refused {
+		o.Err = Rejection("The task was not started: " + strings.TrimSuffix(option.Error(), ".") + ".")
+	}
 	switch rejection, rejected := errors.AsType[Rejection](o.Err); {
 	case o.Canceled:
 		return a2a.TaskStateCanceled, "Cancelled by the caller."

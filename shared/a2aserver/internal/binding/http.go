@@ -11,6 +11,7 @@ import (
 	"io"
 	"net/http"
 	"runtime/debug"
+	"strings"
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -18,6 +19,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
 
 	"github.com/ambassy/ambassy/shared/a2aserver/internal/a2aerr"
+	"github.com/ambassy/ambassy/shared/a2aserver/internal/card"
 )
 
 // keepAlive is how often an SSE stream gets a comment, well inside the idle
@@ -28,21 +30,33 @@ const keepAlive = 15 * time.Second
 const legacyAdvice = "use A2A 1.0, or 0.3 over JSON-RPC, at the addresses in " + a2asrv.WellKnownAgentCardPath
 
 // NewMux serves the card, JSON-RPC and REST. report is told of a panic.
-func NewMux(h a2asrv.RequestHandler, card http.Handler, report func(error)) *http.ServeMux {
+func NewMux(h a2asrv.RequestHandler, served *card.Card, report func(error)) *http.ServeMux {
 	options := []a2asrv.TransportOption{
 		a2asrv.WithTransportKeepAlive(keepAlive),
 		a2asrv.WithTransportPanicHandler(func(value any) error { return reportPanic(report, value) }),
 	}
 	mux := http.NewServeMux()
-	mux.Handle("GET "+a2asrv.WellKnownAgentCardPath, card)
-	mux.Handle("POST /{$}", jsonrpcHandler(a2asrv.NewJSONRPCHandler(h, options...), a2av0.NewJSONRPCHandler(h, options...)))
+	mux.Handle("GET "+a2asrv.WellKnownAgentCardPath, served)
+	mux.Handle("POST /{$}", activating(served, jsonrpcHandler(a2asrv.NewJSONRPCHandler(h, options...), a2av0.NewJSONRPCHandler(h, options...))))
 	mux.HandleFunc("/{$}", func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Allow", http.MethodPost)
 		Refuse(w, r, http.StatusMethodNotAllowed, "this is an A2A agent: POST JSON-RPC here, or GET "+a2asrv.WellKnownAgentCardPath)
 	})
 	mux.HandleFunc(a2av0.RESTPathPrefix+"/", refuseLegacyREST)
-	mux.Handle("/", restHandler(a2asrv.NewRESTHandler(h, options...)))
+	mux.Handle("/", activating(served, restHandler(a2asrv.NewRESTHandler(h, options...))))
 	return mux
+}
+
+// activating says in the response which extensions the request has activated. The SDK does so only on gRPC.
+func activating(served *card.Card, next http.Handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		for _, header := range []string{a2a.SvcParamExtensions, "X-" + a2a.SvcParamExtensions} { // the second is that of 0.3
+			if uris := served.Current().Activated(r.Header.Values(header)); len(uris) > 0 {
+				w.Header().Set(header, strings.Join(uris, ", "))
+			}
+		}
+		next.ServeHTTP(w, r)
+	}
 }
 
 // reportPanic keeps the stack for the operator, and returns the caller's error.

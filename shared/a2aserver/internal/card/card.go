@@ -35,9 +35,18 @@ type Revision struct {
 	InputModes         []string // of the card and its skills
 	RequiredExtensions []string
 
+	extensions         []string
 	body               []byte
 	etag, cacheControl string
 	modified           time.Time
+}
+
+// Activated returns those of the card's extensions that the values of a request's header name.
+func (r *Revision) Activated(header []string) []string {
+	requested := strings.Split(strings.Join(header, ","), ",")
+	return slices.DeleteFunc(slices.Clone(r.extensions), func(uri string) bool {
+		return !slices.ContainsFunc(requested, func(name string) bool { return strings.TrimSpace(name) == uri })
+	})
 }
 
 // Current returns the revision that is being served.
@@ -87,6 +96,7 @@ func (c *Card) Set(described *a2a.AgentCard, draft bool) error {
 		}
 	}
 	for _, extension := range full.Capabilities.Extensions {
+		next.extensions = append(next.extensions, extension.URI)
 		if extension.Required {
 			next.RequiredExtensions = append(next.RequiredExtensions, extension.URI)
 		}

@@ -31,8 +31,7 @@ func Call(call *a2asrv.CallContext, requiredExtensions []string) error {
 		return err
 	}
 	for _, uri := range requiredExtensions {
-		declared := strings.Split(strings.Join(call.Extensions().RequestedURIs(), ","), ",")
-		if !slices.ContainsFunc(declared, func(d string) bool { return strings.TrimSpace(d) == uri }) {
+		if !slices.Contains(call.Extensions().ActivatedURIs(), uri) {
 			return a2aerr.New(a2a.ErrExtensionSupportRequired, `this agent needs an extension; add the header "A2A-Extensions: %s"`, uri)
 		}
 	}

@@ -265,7 +265,11 @@ func (m *Manager) checkCall(ctx context.Context) error {
 		return nil
 	}
 	call.User = m.user(listen.Caller(ctx))
-	return check.Call(call, m.Card.Current().RequiredExtensions)
+	served := m.Card.Current()
+	for _, uri := range served.Activated(call.Extensions().RequestedURIs()) {
+		call.Extensions().Activate(&a2a.AgentExtension{URI: uri})
+	}
+	return check.Call(call, served.RequiredExtensions)
 }
 
 func checkID(id a2a.TaskID) error {

@@ -1,0 +1,168 @@
+package acpclient
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	acp "github.com/coder/acp-go-sdk"
+)
+
+// methodSetModel is older than config options, and no part of stable ACP. Gemini has only this.
+const methodSetModel = "session/set_model"
+
+// modelList is what an agent with [methodSetModel] says of its models when a session opens.
+type modelList struct {
+	Current   string `json:"currentModelId"`
+	Available []struct {
+		ID string `json:"modelId"`
+	} `json:"availableModels"`
+}
+
+// selector is the model or the effort of a session.
+type selector struct {
+	option  acp.SessionConfigId // empty for a model that takes methodSetModel
+	current string
+	offered []string
+}
+
+// selectors follows what the agent says of the two.
+type selectors struct {
+	mu            sync.Mutex
+	model, effort selector
+}
+
+func (s *selectors) get() (model, effort selector) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.model, s.effort
+}
+
+// note takes the whole list of a session's config options, and its list of models if it has one.
+func (s *selectors) note(options []acp.SessionConfigOption, models *modelList) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	of := func(option *acp.SessionConfigOptionSelect) selector {
+		if option == nil {
+			return selector{}
+		}
+		return selector{option.Id, string(option.CurrentValue), values(option)}
+	}
+	s.effort = of(findOption(options, acp.SessionConfigOptionCategoryThoughtLevel))
+	if option := findOption(options, acp.SessionConfigOptionCategoryModel); option != nil {
+		s.model = of(option)
+	} else if models != nil {
+		s.model = selector{current: models.Current}
+		for _, model := range models.Available {
+			s.model.offered = append(s.model.offered, model.ID)
+		}
+	}
+}
+
+// Offered lists the session's models, and the efforts of the model in use.
+func (a *Adapter) Offered() (models, efforts []string) {
+	model, effort := a.selectors.get()
+	return model.offered, effort.offered
+}
+
+// Chosen returns the model and the effort in use. Either is empty if the agent does not say.
+func (a *Adapter) Chosen() (model, effort string) {
+	m, e := a.selectors.get()
+	return m.current, e.current
+}
+
+// ChoiceError says that the agent cannot be given a model or an effort.
+type ChoiceError struct {
+	What   string // "model" or "effort"
+	Reason string
+}
+
+func (e *ChoiceError) Error() string { return e.Reason }
+
+// Choose sets the model and the effort, each unless it is empty. After a [*ChoiceError]
+// both are as they were. After any other error the adapter is of no more use.
+func (a *Adapter) Choose(ctx context.Context, model, effort string) error {
+	if model == "" && effort == "" {
+		return nil
+	}
+	// Not ended by ctx: a choice that is given up halfway would leave the model unknown.
+	ctx, done := a.quickly(context.WithoutCancel(ctx))
+	defer done()
+	earlierModel, earlierEffort := a.Chosen()
+	err := a.choose(ctx, model, effort)
+	if _, refused := errors.AsType[*ChoiceError](err); err != nil && (!refused || a.choose(ctx, earlierModel, earlierEffort) != nil) {
+		a.abort(err)
+	}
+	return err
+}
+
+// choose sets the model first, since that decides which efforts there are.
+func (a *Adapter) choose(ctx context.Context, model, effort string) error {
+	for _, choice := range []struct{ what, wanted string }{{"model", model}, {"effort", effort}} {
+		pick := func() selector {
+			model, effort := a.selectors.get()
+			return map[string]selector{"model": model, "effort": effort}[choice.what]
+		}
+		s := pick()
+		if choice.wanted == "" || strings.EqualFold(choice.wanted, s.current) {
+			continue
+		}
+		i := slices.IndexFunc(s.offered, func(value string) bool { return strings.EqualFold(value, choice.wanted) })
+		if i < 0 {
+			return &ChoiceError{choice.what, fmt.Sprintf("%.100q is not on offer; %s offers %s", choice.wanted, a.offerer(choice.what), a.list(s.offered))}
+		}
+		err := a.set(ctx, s, s.offered[i])
+		if _, declined := errors.AsType[*agentError](err); declined {
+			return &ChoiceError{choice.what, err.Error()}
+		} else if err != nil {
+			return err
+		}
+		if now := pick().current; now != s.offered[i] {
+			return &ChoiceError{choice.what, fmt.Sprintf("the agent stays with %.100q", now)}
+		}
+	}
+	return nil
+}
+
+func (a *Adapter) offerer(what string) string {
+	if model, _ := a.Chosen(); what == "effort" && model != "" {
+		return fmt.Sprintf("the model %.100q", model)
+	}
+	return "the agent"
+}
+
+func (a *Adapter) set(ctx context.Context, s selector, value string) error {
+	if s.option != "" {
+		response, err := ask[acp.SetSessionConfigOptionResponse](ctx, a, a.setOption(s.option, value))
+		if err == nil {
+			a.selectors.note(response.ConfigOptions, nil)
+		}
+		return err
+	}
+	_, err := ask[json.RawMessage](ctx, a, &call{method: methodSetModel, params: map[string]any{"sessionId": a.Session, "modelId": value}})
+	if err == nil {
+		a.selectors.mu.Lock()
+		defer a.selectors.mu.Unlock()
+		a.selectors.model.current = value
+	}
+	return err
+}
+
+// setOperatorsModel is for an agent that cannot be given ACP_MODEL when it starts.
+func (a *Adapter) setOperatorsModel(ctx context.Context, name string) error {
+	if name == "" || !a.Profile.ModelByOption {
+		return nil
+	}
+	model, _ := a.selectors.get()
+	if model.option == "" && len(model.offered) == 0 {
+		return errors.New("the agent offers no choice of model; unset ACP_MODEL")
+	}
+	if err := a.set(ctx, model, name); err != nil {
+		return fmt.Errorf("ACP_MODEL %q could not be chosen (the agent offers %s): %w", name, a.list(model.offered), err)
+	}
+	return nil
+}

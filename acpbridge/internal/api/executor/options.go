@@ -1,0 +1,47 @@
+package executor
+
+import (
+	"context"
+	"slices"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/a2aproject/a2a-go/v2/a2asrv"
+
+	"github.com/ambassy/ambassy/acpbridge/internal/domain"
+	"github.com/ambassy/ambassy/shared/options"
+)
+
+// optionsOf returns the options of a call's message. They count whether or not the
+// request has activated the extension, since to ignore readOnly would do harm.
+func optionsOf(call *a2asrv.ExecutorContext) (options.Options, error) {
+	if call.Metadata[options.URI] != nil {
+		return options.Options{}, options.Refuse(options.URI, "it belongs in the metadata of the message, not of the request")
+	}
+	return options.Read(call.Message.Metadata)
+}
+
+// startingOptions returns those of a task that has not begun: the message's, over those of the empty messages before it.
+func startingOptions(call *a2asrv.ExecutorContext) (options.Options, error) {
+	if o, err := optionsOf(call); err != nil || call.StoredTask == nil {
+		return o, err
+	}
+	merged := map[string]any{}
+	for _, message := range slices.Concat(call.StoredTask.History, []*a2a.Message{call.Message}) {
+		given, _ := message.Metadata[options.URI].(map[string]any)
+		for key, value := range given {
+			if value != nil {
+				merged[key] = value
+			}
+		}
+	}
+	return options.Read(map[string]any{options.URI: merged})
+}
+
+// checkUnchanged refuses a message to a task that has begun if its options would change anything.
+func (e *Executor) checkUnchanged(ctx context.Context, call *a2asrv.ExecutorContext) error {
+	o, err := optionsOf(call)
+	if err != nil {
+		return err
+	}
+	return e.Conversations.Unchanged(ctx, domain.Key{Owner: call.User.Name, ContextID: call.ContextID}, o)
+}
