@@ -75,7 +75,9 @@ func (a *applier) findTask(ctx context.Context, r *relay.Relay, id string) (*res
 	} else if len(listed) == 0 {
 		return nil, fmt.Errorf("no task or conversation has the id %s; \"mcpbridge task\" lists them (%s)", id, task.Error)
 	}
-	last := listed[max(0, slices.IndexFunc(listed, func(task result.Summary) bool { return task.State == a2a.TaskStateWorking || task.State == a2a.TaskStateSubmitted }))]
+	last := listed[max(0, slices.IndexFunc(listed, func(task result.Summary) bool {
+		return task.State == a2a.TaskStateWorking || task.State == a2a.TaskStateSubmitted
+	}))]
 	if task = r.Task(ctx, relay.Call{IDs: result.IDs{Agent: last.Agent, TaskID: last.TaskID}}); task.Error != "" {
 		return nil, fmt.Errorf("task %s: %s", last.TaskID, task.Error)
 	}

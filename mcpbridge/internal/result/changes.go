@@ -57,7 +57,8 @@ func (r *Report) Changes() *Changes {
 		data, _ := patches.Data[patches.History](commits)
 		changes.CommitCount = data.CommitCount
 	}
-	if slices.ContainsFunc(artifact.Parts, hasBytes) && harmlessID.MatchString(string(r.TaskID)) {
+	// apply takes no unfinished work.
+	if r.State == a2a.TaskStateCompleted && slices.ContainsFunc(artifact.Parts, hasBytes) && harmlessID.MatchString(string(r.TaskID)) {
 		changes.Apply = "mcpbridge apply " + string(r.TaskID)
 	}
 	return changes

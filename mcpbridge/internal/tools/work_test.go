@@ -122,10 +122,11 @@ func TestApplyIsOfferedOnlyForAWholePatch(t *testing.T) {
 		patch string
 		want  bool
 	}{
-		"a failed task keeps its work": {"t", a2a.TaskStateFailed, "+x", true},
-		"still running":                {"t", a2a.TaskStateWorking, "+x", false},
-		"withheld, or all undone":      {"t", a2a.TaskStateCompleted, "", false},
-		"an id that is a command":      {"t; echo", a2a.TaskStateCompleted, "+x", false},
+		"completed":               {"t", a2a.TaskStateCompleted, "+x", true},
+		"failed":                  {"t", a2a.TaskStateFailed, "+x", false},
+		"still running":           {"t", a2a.TaskStateWorking, "+x", false},
+		"withheld, or all undone": {"t", a2a.TaskStateCompleted, "", false},
+		"an id that is a command": {"t; echo", a2a.TaskStateCompleted, "+x", false},
 	} {
 		r, _ := start(t, fake.Script{Tasks: []*a2a.Task{{
 			ID: c.id, Status: a2a.TaskStatus{State: c.state},
