@@ -3,6 +3,7 @@ package workspaces_test
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -39,4 +40,35 @@ func TestEachPatchAppliesToTheCommitThatItNames(t *testing.T) {
 			git read-tree "$base"; git apply --cached ../patch; git show :shared.txt`, "base="+patchData(t, artifact).BaseCommit), "two\n")
 	}
 	equal(t, "the turn's base", patchData(t, second.Artifact(patches.Turn)).BaseCommit, patchData(t, first.Artifact(patches.Changes)).ResultCommit)
+}
+
+// Git has a sandbox of its own, so it does not matter what has become of the agent's.
+func TestAConfinedAgentsWorkComesBackHoweverItsTurnEnds(t *testing.T) {
+	harness.NeedConfinement(t)
+	r, repo, tools := harness.New(t), repository(t), filepath.Join(t.TempDir(), "bin")
+	// This git notes each `status` of a clone, which it can do only outside a sandbox.
+	shell(t, repo, `mkdir "$tools"; printf '#!/bin/sh\ncase "$GIT_DIR $*" in */ledger*status*) echo >>"%s" 2>/dev/null;; esac\nexec %s "$@"\n' "$tools/../outside" "$(command -v git)" >"$tools/git"
+		chmod +x "$tools/git"`, "tools="+tools)
+	env := harness.Env{"ACP_REPO": repo, "PATH": tools + ":" + os.Getenv("PATH")}
+	bridge, _ := r.ACPBridge(acpagent.Script{}, env, harness.Env{"ACP_CONFINE": "require"})
+	client := bridge.A2A()
+
+	died := client.Send(acpagent.Prompt(acpagent.Shell("echo died >shared.txt; git commit -qam 'Before the end'"), acpagent.Exit(1))).Want(a2a.TaskStateFailed)
+	history, _ := patches.Data[patches.History](died.Artifact(patches.Commits))
+	equal(t, "the commit's message", history.Commits[0].Message, "Before the end")
+
+	cancelled := client.Begin(acpagent.Prompt(acpagent.PutFile("shared.txt", "cancelled\n"), acpagent.Say("written"), acpagent.Stall())).UntilAnswer("written")
+	client.Cancel(cancelled.TaskID)
+	cancelled.Finish().Want(a2a.TaskStateCanceled)
+	for want, turn := range map[string]*harness.Turn{"died": died, "cancelled": cancelled} {
+		if patch := string(patches.Content(turn.Artifact(patches.Changes))); !strings.HasSuffix(patch, "-original\n+"+want+"\n") {
+			t.Errorf("the patch of the turn that %s is:\n%s", want, patch)
+		}
+	}
+	equal(t, "what is beside the tools", shell(t, tools, "ls .."), "bin\n")
+
+	bridge.Stop()
+	bridge, _ = r.ACPBridge(acpagent.Script{}, env, harness.Env{"ACP_CONFINE": "off"})
+	bridge.A2A().Send("only talk").Want(completed)
+	equal(t, "what is there with no sandbox", shell(t, tools, "ls .."), "bin\noutside\n")
 }

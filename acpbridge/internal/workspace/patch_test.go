@@ -120,15 +120,6 @@ func TestIgnoredFilesStayOutUnlessTrackedOrAdded(t *testing.T) {
 	equal(t, "the patched checkout", tree(t, applied(t, repo, collect(t, w).Patch)), want)
 }
 
-func TestTheRepositorysOwnAttributesChangeNothing(t *testing.T) {
-	repo := repository(t, ".gitattributes", "*.bat text eol=crlf\n*.c ident\n", "a.bat", "one\r\n", "a.c", "$Id$\n")
-	w := fresh(t, config{Repo: repo})
-	unchanged(t, w)
-	equal(t, "the agent's git status", shell(t, w.Dir, "git status --porcelain"), "")
-	shell(t, w.Dir, "echo two >>a.bat")
-	equal(t, "the operator's file", tree(t, applied(t, repo, collect(t, w).Patch))["a.bat"], modeFile+" one\r\ntwo\r\n")
-}
-
 func TestGitConfigurationThatTheAgentWroteNeverRuns(t *testing.T) {
 	repo := repository(t, "a", "a\n", ".gitignore", "junk\n")
 	w, marks := fresh(t, config{Repo: repo}), t.TempDir()

@@ -45,7 +45,7 @@ func (w *Workspace) snapshot(ctx context.Context) (*state, error) {
 		return nil, err
 	}
 	st := &state{start: s.start, LeftOut: snapshot{}, contents: map[string]git.File{}}
-	inLFS, err := s.tree.InLFS(ctx, slices.Sorted(maps.Keys(s.present)))
+	inLFS, err := s.tree.InLFS(ctx, slices.Collect(maps.Values(s.present)))
 	if err != nil {
 		return nil, err
 	}

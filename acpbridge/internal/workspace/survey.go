@@ -73,7 +73,15 @@ func (w *Workspace) survey(ctx context.Context, root *os.Root) (*survey, error) 
 			s.present[file.Path] = file
 		}
 	}
-	untracked = append(untracked, s.askIndexes(ctx, swept.repositories, ignored)...)
+	// A repository is a submodule unless the agent has made it, or a folder above it.
+	made := newPathSet(untracked)
+	s.tree.Submodules = map[string]bool{}
+	for _, folder := range swept.repositories {
+		if name := strings.TrimSuffix(folder, "/"); !made.covers(name) && !ignored.covers(name) {
+			s.tree.Submodules[folder] = true
+		}
+	}
+	untracked = append(untracked, s.askIndexes(ctx, ignored)...)
 	s.checkGitlinks(links)
 	included, err := w.readIncluded()
 	if err != nil {
@@ -84,14 +92,14 @@ func (w *Workspace) survey(ctx context.Context, root *os.Root) (*survey, error) 
 
 // askIndexes returns the ignored files that count all the same, because the agent added them or they are a
 // submodule's. What a sparse checkout of the agent's has taken away is no longer gone.
-func (s *survey) askIndexes(ctx context.Context, repositories []string, ignored pathSet) (wanted []string) {
+func (s *survey) askIndexes(ctx context.Context, ignored pathSet) (wanted []string) {
 	concerned := pathSet{} // the folders that hold something ignored or gone
 	for _, name := range slices.AppendSeq(slices.Collect(maps.Keys(ignored)), maps.Keys(s.gone)) {
 		for concerned[""] = true; strings.Contains(name, "/"); concerned[name+"/"] = true {
 			name = name[:strings.LastIndexByte(name, '/')]
 		}
 	}
-	for _, folder := range append(repositories, "") {
+	for _, folder := range append(slices.Collect(maps.Keys(s.tree.Submodules)), "") {
 		if !concerned[folder] {
 			continue
 		}

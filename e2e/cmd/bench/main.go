@@ -28,7 +28,7 @@ func benchmarks() []benchmark {
 		revisorAgainstPeer("stream", streaming), revisorAgainstPeer("send", blocking), startUp(),
 		sandboxStart(), warmTurns(), chunksAgainstDirect(), chunksAgainstFewer(), storedTasks(),
 		askAgainstDirect(), tapAgainstDirect("tap-stream", streaming), tapAgainstDirect("tap-send", blocking),
-		gatewayAgainstDirect(), readyAgainstWorktree(),
+		gatewayAgainstDirect(), readyAgainstWorktree(), patchAgainstStatus(),
 	}
 }
 

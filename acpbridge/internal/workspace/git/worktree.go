@@ -3,7 +3,6 @@ package git
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -20,6 +19,8 @@ type WorkTree struct {
 	Dir      string
 	// Wrapper is the command line that runs git in a sandbox. It is nil for an agent that is not confined.
 	Wrapper []string
+	// Submodules are the folders, each with a slash, that have rules of their own.
+	Submodules map[string]bool
 }
 
 func (t WorkTree) git(env ...string) runner {
@@ -106,7 +107,7 @@ func (t WorkTree) Inside(ctx context.Context, folders []string, id string) (name
 // to run. It returns the files that the repository has, and those that a sparse checkout keeps absent. For a
 // submodule the first include untracked files, under its own ignore rules. A damaged index counts as empty.
 func (t WorkTree) Known(ctx context.Context, folder string) (files, sparse []string) {
-	t.Dir = filepath.Join(t.Dir, folder)
+	t = t.in(folder)
 	index, args := filepath.Join(t.Dir, ".git", "index"), []string{"ls-files", "-z", "-t", "--cached"}
 	if info, err := os.Lstat(index); err != nil || !info.Mode().IsRegular() {
 		return nil, nil
@@ -123,96 +124,4 @@ func (t WorkTree) Known(ctx context.Context, folder string) (files, sparse []str
 		}
 	}
 	return files, sparse
-}
-
-// InLFS says which of the files .gitattributes gives to Git LFS.
-func (t WorkTree) InLFS(ctx context.Context, names []string) (map[string]bool, error) {
-	if len(names) == 0 {
-		return nil, nil
-	}
-	index := []string{"GIT_INDEX_FILE=" + t.Baseline.path("no-index")}
-	listing, err := t.Run(ctx, nulSeparated(names), index, "check-attr", "-z", "--stdin", "filter")
-	found := map[string]bool{}
-	for fields := strings.Split(listing, "\x00"); len(fields) > 3; fields = fields[3:] { // path, attribute, value
-		if fields[2] == "lfs" {
-			found[fields[0]] = true
-		}
-	}
-	return found, err
-}
-
-// Store puts files into the baseline as `git add` would, given what they were at the start: that decides about
-// line endings. It returns what they are now, by path. Those that git cannot read are listed apart, and a name
-// that it refuses is in neither.
-func (t WorkTree) Store(ctx context.Context, files []File) (stored map[string]File, failed []string, err error) {
-	if len(files) == 0 {
-		return nil, nil, nil
-	}
-	index, err := t.Baseline.draftIndex(ctx, files)
-	if err != nil {
-		return nil, nil, err
-	}
-	var names []string
-	for _, file := range files {
-		names = append(names, file.Path)
-	}
-	if failed, err = t.add(ctx, index, names); err != nil {
-		return nil, nil, err
-	}
-	listing, err := t.Baseline.git(index...).run(ctx, "ls-files", "-z", "--stage")
-	stored = map[string]File{}
-	for record := range records(listing) {
-		about, path, _ := strings.Cut(record, "\t")
-		if f := strings.Fields(about); f[0] != submoduleMode { // a file that has just become a repository
-			stored[path] = File{path, f[0], f[1]}
-		}
-	}
-	for _, name := range failed {
-		delete(stored, name)
-	}
-	return stored, failed, err
-}
-
-// add halves a list on which git gives up, so that one bad file does not cost the others.
-func (t WorkTree) add(ctx context.Context, index, names []string) (failed []string, err error) {
-	_, err = t.Run(ctx, nulSeparated(names), index, "update-index", "--add", "--replace", "-z", "--stdin")
-	switch {
-	case err == nil || ctx.Err() != nil || diskIsFull(err):
-		return nil, err
-	case len(names) == 1:
-		return names, nil
-	}
-	for half := range slices.Chunk(names, (len(names)+1)/2) {
-		more, err := t.add(ctx, index, half)
-		if err != nil {
-			return nil, err
-		}
-		failed = append(failed, more...)
-	}
-	return failed, nil
-}
-
-func diskIsFull(err error) bool {
-	return slices.ContainsFunc([]string{"No space left", "Out of diskspace", "quota exceeded", "write new index"}, func(words string) bool {
-		return strings.Contains(err.Error(), words)
-	})
-}
-
-// draftIndex makes an index of those files that have an id, and returns the variable that names it.
-func (b Baseline) draftIndex(ctx context.Context, files []File) (env []string, err error) {
-	path := b.path("draft-index")
-	if err := errors.Join(os.RemoveAll(path), os.RemoveAll(path+".lock")); err != nil {
-		return nil, err
-	}
-	var entries []string
-	for _, file := range files {
-		if file.ID != "" && file.Mode != submoduleMode {
-			entries = append(entries, file.Mode+" "+file.ID+"\t"+file.Path)
-		}
-	}
-	env = []string{"GIT_INDEX_FILE=" + path}
-	if entries != nil {
-		_, err = b.git(env...).pipe(ctx, nulSeparated(entries), nil, "update-index", "-z", "--index-info")
-	}
-	return env, err
 }
