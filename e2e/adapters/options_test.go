@@ -15,10 +15,11 @@ import (
 )
 
 // choices has, for each agent, two models that are not its default, what the model's API
-// calls them, and the JSON by which a request shows the effort.
+// calls them, and the JSON by which a request shows the effort. The two of Codex are of one
+// family: between families it asks for a compaction, which the fake model does not play.
 var choices = map[string]struct{ first, firstID, second, secondID, effort, effortJSON string }{
 	claude:   {"sonnet", "claude-sonnet", "haiku", "claude-haiku", "low", `"effort":"low"`},
-	codex:    {"gpt-5.5", "gpt-5.5", "gpt-5.6-sol", "gpt-5.6-sol", "xhigh", `"effort":"xhigh"`},
+	codex:    {"gpt-5.6-luna", "gpt-5.6-luna", "gpt-5.6-sol", "gpt-5.6-sol", "xhigh", `"effort":"xhigh"`},
 	gemini:   {"gemini-2.5-pro", "gemini-2.5-pro", "gemini-3.5-flash-lite", "gemini-3.5-flash-lite", "", ""},
 	opencode: {"anthropic/claude-opus-4-6", "claude-opus-4-6", "anthropic/claude-sonnet-4-6", "claude-sonnet-4-6", "low", `"effort":"low"`},
 }

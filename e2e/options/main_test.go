@@ -43,7 +43,8 @@ func newSetup(t *testing.T, env ...harness.Env) *setup {
 	s.repository("src/app")
 	s.repository("src/team/lib")
 	s.bridge, s.agent = s.ACPBridge(acpagent.Script{
-		Models: []string{"usual", "large", "plain"}, Efforts: map[string][]string{"usual": {"low", "high"}, "large": {"low", "high", "max"}},
+		Steering: true,
+		Models:   []string{"usual", "large", "plain"}, Efforts: map[string][]string{"usual": {"low", "high"}, "large": {"low", "high", "max"}},
 	}, harness.Env{"ACP_REPOS": s.src}.With(env...))
 	s.bridge.AwaitReady()
 	return s

@@ -111,6 +111,19 @@ func TestAReplyMayRepeatOptionsButNotChangeThem(t *testing.T) {
 	equal(t, "with the options of the empty message", begun.Want(completed).Answer(), "app\nedited\nlarge max")
 }
 
+func TestASteeringMessageMayRepeatOptionsButNotChangeThem(t *testing.T) {
+	t.Parallel()
+	s := newSetup(t)
+	client, chosen := s.bridge.A2A(), harness.WithOptions(given{"repo": "app", "model": "large"})
+	running := client.Begin(acpagent.Prompt(acpagent.Say("Going "), acpagent.AwaitSteering(), acpagent.Say("{{result}}")), chosen).UntilAnswer("Going")
+	request := harness.Message("left", harness.ReplyTo(running), harness.WithOptions(given{"readOnly": true}))
+	if _, err := client.SendMessage(harness.Context(t), request); err == nil || !strings.Contains(err.Error(), "the option readOnly is refused") {
+		t.Errorf("the change gave %v", err)
+	}
+	client.Send("right", harness.ReplyTo(running), chosen)
+	equal(t, "the answer", running.Finish().Want(completed).Answer(), "Going right")
+}
+
 func TestAReadOnlyWorkspaceCannotBeWrittenAndCanBeOpenedLater(t *testing.T) {
 	t.Parallel()
 	harness.NeedConfinement(t)

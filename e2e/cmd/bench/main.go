@@ -25,6 +25,7 @@ import (
 func benchmarks() []benchmark {
 	return []benchmark{
 		firstText(realagent.Claude), firstText(realagent.Codex),
+		firstTextWithOptions(realagent.Claude, "sonnet"), firstTextWithOptions(realagent.Codex, "gpt-5.5"),
 		revisorAgainstPeer("stream", streaming), revisorAgainstPeer("send", blocking), startUp(),
 		sandboxStart(), warmTurns(), chunksAgainstDirect(), chunksAgainstFewer(), storedTasks(),
 		askAgainstDirect(), tapAgainstDirect("tap-stream", streaming), tapAgainstDirect("tap-send", blocking),
