@@ -44,7 +44,9 @@ func answering(name string) Options {
 func (s *testServer) interfacesUnder(path string) []*a2a.AgentInterface {
 	var served a2a.AgentCard
 	must(s.t, json.Unmarshal([]byte(s.fetch("GET", path+"/.well-known/agent-card.json", nil).body), &served))
-	same(s.t, len(served.SupportedInterfaces), 4)
+	if len(served.SupportedInterfaces) != 4 {
+		s.t.Fatalf("the card under %q is %+v", path, served)
+	}
 	return served.SupportedInterfaces
 }
 

@@ -1,7 +1,6 @@
 package relay
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -27,25 +26,20 @@ const (
 // Conversation returns all the tasks of a conversation, newest first. With no
 // alias it asks every agent. Unlike List, it gives all of them or an error.
 func (r *Relay) Conversation(ctx context.Context, alias, contextID string) ([]result.Summary, error) {
-	type answer struct {
-		tasks []result.Summary
-		err   error
-	}
-	answers, err := forAgents(ctx, r, alias, 0, func(ctx context.Context, agent *upstream.Agent) answer {
-		tasks, err := allTasks(ctx, agent, contextID)
-		return answer{tasks, err}
-	})
-	var found []result.Summary
-	for _, one := range answers {
-		if found != nil && one.tasks != nil {
-			return nil, fmt.Errorf("both %s and %s have a conversation with this id, so name the agent", found[0].Agent, one.tasks[0].Agent)
-		}
-		found, err = append(found, one.tasks...), cmp.Or(err, one.err)
-	}
-	if found == nil {
+	ctx, end, err := r.begin(ctx, 0)
+	if err != nil {
 		return nil, err
 	}
-	return found, nil
+	defer end()
+	ids, err := r.locate(ctx, result.IDs{Agent: alias, ContextID: contextID}, 0)
+	if err != nil || ids.Agent == "" && len(r.Agents) > 1 {
+		return nil, err
+	}
+	agent, err := r.Agents.Lookup(ids.Agent)
+	if err != nil {
+		return nil, err
+	}
+	return allTasks(ctx, agent, contextID)
 }
 
 func allTasks(ctx context.Context, agent *upstream.Agent, contextID string) (all []result.Summary, err error) {

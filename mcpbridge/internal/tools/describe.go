@@ -10,6 +10,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"github.com/ambassy/ambassy/mcpbridge/internal/result"
+	"github.com/ambassy/ambassy/mcpbridge/internal/upstream"
 	"github.com/ambassy/ambassy/shared/safetext"
 )
 
@@ -102,8 +103,12 @@ func cardTool(agent mcp.ToolOption) mcp.Tool {
 }
 
 // The alias is no enum, so that a wrong one reaches us and gets the list.
-func agentArgument(aliases []string) mcp.ToolOption {
-	description := "The agent's alias: one of " + strings.Join(aliases, ", ") + ". a2a_card describes them."
+func agentArgument(agents upstream.Agents) mcp.ToolOption {
+	aliases := agents.Aliases()
+	description := "The agent's alias: one of " + strings.Join(aliases, ", ") + ". a2a_card describes them. A taskId or contextId needs none."
+	if usual, err := agents.Lookup(""); err == nil && usual.Alias != upstream.DefaultAlias {
+		description += " Default: " + usual.Alias + "."
+	}
 	if len(aliases) == 1 {
 		description = fmt.Sprintf("The agent's alias. There is only %q, so it can be left out.", aliases[0])
 	}

@@ -93,7 +93,7 @@ func TestConversationIsWholeOrAnError(t *testing.T) {
 	if err != nil || len(tasks) != 104 || tasks[0].TaskID != "t259" || tasks[103].TaskID != "t1" {
 		t.Errorf("%d tasks, %v", len(tasks), err)
 	}
-	for contextID, want := range map[string]string{"odd": "both a and b", "other": "agent down gave no list"} {
+	for contextID, want := range map[string]string{"odd": "a and b each have", "other": "down could not be asked"} {
 		if _, err := r.relay.Conversation(r.ctx, "", contextID); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: %v", contextID, err)
 		}

@@ -46,7 +46,7 @@ func NewServer(r *relay.Relay, opts Options, more ...server.ServerOption) *serve
 		opts.Notify = s.SendNotificationToClient
 	}
 	h := &handlers{Options: opts, relay: r}
-	agent := agentArgument(r.Agents.Aliases())
+	agent := agentArgument(r.Agents)
 	s.AddTool(askTool(agent), handler(h.ask))
 	s.AddTool(taskTool(agent), handler(h.task))
 	s.AddTool(cancelTool(agent), handler(h.cancel))
