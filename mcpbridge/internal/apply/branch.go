@@ -24,6 +24,9 @@ func (r *Repository) PlanBranch(ctx context.Context, turn Turn, name string) (*P
 	if err != nil {
 		return nil, err
 	}
+	if err := r.checkRelated(ctx, p, p.after); err != nil {
+		return nil, err
+	}
 	head := p.HeadCommit
 	if p.BaseCommit == "" { // the patch names no commit, and was applied to HEAD
 		if head, err = r.owner.line(ctx, "rev-parse", "--verify", "HEAD"); err != nil {
@@ -98,7 +101,7 @@ func (r *Repository) commitTheRest(ctx context.Context, p *patch, head, tip stri
 	if err != nil {
 		return "", err
 	}
-	committed, err := r.diffFrom(ctx, head, cmp.Or(tip, head))
+	committed, err := r.diffFrom(ctx, head, tip)
 	if err != nil {
 		return "", err
 	}

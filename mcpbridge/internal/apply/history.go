@@ -68,6 +68,9 @@ func (r *Repository) loadHistory(ctx context.Context, work Work) (*history, erro
 	for _, p := range h.patches {
 		maps.Copy(h.start, p.before)
 	}
+	if err := r.checkRelated(ctx, last, h.start); err != nil {
+		return nil, err
+	}
 
 	// A record that is lost or damaged costs at worst a conflict.
 	if stored, err := os.ReadFile(filepath.Join(r.gitDir, recordName)); err == nil {
@@ -80,6 +83,24 @@ func (r *Repository) loadHistory(ctx context.Context, work Work) (*history, erro
 		}
 	}
 	return h, nil
+}
+
+// checkRelated tells the wrong repository where there was no commit to know the right one by: it has none of
+// the files that the agent started from or touched.
+func (r *Repository) checkRelated(ctx context.Context, p *patch, touched files) error {
+	if p.HeadCommit != "" {
+		return nil
+	}
+	start, err := r.scratch.fields(ctx, "ls-tree", "-r", "-z", "--name-only", p.start)
+	if err != nil || len(start) == 0 {
+		return err
+	}
+	for _, name := range append(start, touched.paths()...) {
+		if info, _ := r.lstat(name); info != nil {
+			return nil
+		}
+	}
+	return fmt.Errorf("%s has none of the files from which the agent started: this is another repository", r.Top)
 }
 
 // baseOf returns the version of the agent's from which the owner's file descends. It starts from the one that

@@ -59,6 +59,9 @@ func (r *Repository) PlanMerge(ctx context.Context, work Work) (*Plan, error) {
 		return nil, err
 	}
 	last := h.last()
+	if err := r.checkCase(h.start.paths()); err != nil {
+		return nil, err
+	}
 	ours, err := r.read(ctx, h.likely())
 	if err != nil {
 		return nil, err

@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 )
 
@@ -21,6 +23,22 @@ func (r *Repository) lstat(name string) (fs.FileInfo, error) {
 		return nil, nil
 	}
 	return info, err
+}
+
+// checkCase refuses two names that the file system takes for one. After a rename from one to the other, the
+// new file would seem to be there already, and would be deleted with the old.
+func (r *Repository) checkCase(names []string) error {
+	spelling := map[string]string{}
+	for _, name := range names {
+		if other, seen := spelling[strings.ToLower(name)]; seen {
+			one, _ := r.lstat(other)
+			if two, _ := r.lstat(name); os.SameFile(one, two) {
+				return &PathsError{"these names are one file here", []string{other, name}, "Add --branch NAME, and merge that."}
+			}
+		}
+		spelling[strings.ToLower(name)] = name
+	}
+	return nil
 }
 
 // read returns the owner's files at some paths as git would store them, be they tracked, ignored or in a submodule.
