@@ -53,13 +53,49 @@ func (r *Repository) read(ctx context.Context, likely files) (files, error) {
 			present[name] = v
 		}
 	}
-	if err := r.index(ctx, "", present); err != nil {
-		return nil, err
+	for _, part := range r.byRepository(present) {
+		if err := r.index(ctx, "", part.files); err != nil {
+			return nil, err
+		}
+		if _, err := part.git.readingPaths(part.files.paths()).run(ctx, "update-index", "--add", "-z", "--stdin"); err != nil {
+			return nil, err
+		}
+		found, err := entries(ctx, r.scratch, "")
+		if err != nil {
+			return nil, err
+		}
+		for name, v := range found {
+			present[part.prefix+name] = v
+		}
 	}
-	if _, err := r.scratch.readingPaths(present.paths()).run(ctx, "update-index", "--add", "-z", "--stdin"); err != nil {
-		return nil, err
+	return present, nil
+}
+
+// A portion is the files of one repository in the work tree: the top one, or a submodule. Each has its own
+// line endings and filters.
+type portion struct {
+	prefix string // "" or ending in a slash; the files' paths are without it
+	files  files
+	git    git
+}
+
+func (r *Repository) byRepository(all files) map[string]portion {
+	portions := map[string]portion{}
+	for name, v := range all {
+		part := portion{files: files{}, git: r.scratch}
+		for dir := range folders(name) {
+			if info, _ := r.lstat(dir + "/.git"); info != nil {
+				part.prefix, part.git.dir = dir+"/", filepath.Join(r.Top, dir)
+				part.git = part.git.with("GIT_DIR="+filepath.Join(part.git.dir, ".git"), "GIT_WORK_TREE="+part.git.dir)
+				break
+			}
+		}
+		if _, known := portions[part.prefix]; !known {
+			portions[part.prefix] = part
+		}
+		portions[part.prefix].files[strings.TrimPrefix(name, part.prefix)] = v
 	}
-	return r.indexed(ctx)
+	return portions
 }
 
 // readNew returns the files that the owner has and a tree lacks, less the ignored ones.

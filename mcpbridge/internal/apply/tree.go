@@ -74,11 +74,6 @@ func (r *Repository) index(ctx context.Context, tree string, over files) error {
 	return err
 }
 
-// indexed lists the scratch index.
-func (r *Repository) indexed(ctx context.Context) (files, error) {
-	return entries(ctx, r.scratch, "")
-}
-
 // entries lists the index entries that have a tag of `git ls-files -t`, or all of them for "".
 func entries(ctx context.Context, g git, tag string) (files, error) {
 	lines, err := g.fields(ctx, "ls-files", "-z", "-t", "--stage")

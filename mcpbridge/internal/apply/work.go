@@ -125,25 +125,31 @@ func (r *Repository) unpack(ctx context.Context, pack []byte) error {
 
 // pointToLFS replaces the content of each Git LFS file with its pointer, which is how git sees the owner's files.
 func (r *Repository) pointToLFS(ctx context.Context, changed files) error {
-	answers, err := r.scratch.readingPaths(changed.paths()).run(ctx, "check-attr", "-z", "--stdin", "filter")
-	if err != nil {
-		return err
-	}
-	for answer := range slices.Chunk(strings.Split(answers, "\x00"), 3) { // path attribute value
-		name := answer[0]
-		v := changed[name]
-		if !v.regular() || answer[2] != "lfs" {
-			continue
+	for _, part := range r.byRepository(changed) {
+		g := part.git
+		if part.prefix != "" { // the scratch index has the top repository's attributes
+			g = g.with("GIT_INDEX_FILE=" + r.tempPath("no-index"))
 		}
-		content, err := r.scratch.run(ctx, "cat-file", "blob", v.Blob)
+		answers, err := g.readingPaths(part.files.paths()).run(ctx, "check-attr", "-z", "--stdin", "filter")
 		if err != nil {
 			return err
 		}
-		pointer, err := r.scratch.reading(content).line(ctx, "hash-object", "-w", "--stdin", "--path="+name)
-		if err != nil {
-			return err
+		for answer := range slices.Chunk(strings.Split(answers, "\x00"), 3) { // path attribute value
+			name := answer[0]
+			v := part.files[name]
+			if !v.regular() || answer[2] != "lfs" {
+				continue
+			}
+			content, err := g.run(ctx, "cat-file", "blob", v.Blob)
+			if err != nil {
+				return err
+			}
+			pointer, err := g.reading(content).line(ctx, "hash-object", "-w", "--stdin", "--path="+name)
+			if err != nil {
+				return err
+			}
+			changed[part.prefix+name], r.contents[pointer] = version{v.Mode, pointer}, v.Blob
 		}
-		changed[name], r.contents[pointer] = version{v.Mode, pointer}, v.Blob
 	}
 	return nil
 }

@@ -10,7 +10,6 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 )
 
 // stagingName is a folder at the top of the work tree, so that files move in and out by a rename. It holds the
@@ -104,33 +103,16 @@ func (s *swap) run(ctx context.Context, change difference) error {
 	return nil
 }
 
-// stage has git write files into the staging folder. Each gets its line endings and filters from the repository
-// that it is in, which may be a submodule.
+// stage has git write files into the staging folder.
 func (s *swap) stage(ctx context.Context, group files) error {
-	byRepository := map[string]files{}
-	for name, v := range group {
-		dir := ""
-		for above := range folders(name) {
-			if info, _ := s.lstat(above + "/.git"); info != nil {
-				dir = above + "/"
-				break
-			}
+	for _, part := range s.byRepository(group) {
+		for name, v := range part.files {
+			part.files[name] = version{v.Mode, cmp.Or(s.contents[v.Blob], v.Blob)}
 		}
-		if byRepository[dir] == nil {
-			byRepository[dir] = files{}
-		}
-		byRepository[dir][strings.TrimPrefix(name, dir)] = version{v.Mode, cmp.Or(s.contents[v.Blob], v.Blob)}
-	}
-	for dir, list := range byRepository {
-		g := s.scratch
-		if dir != "" {
-			g.dir = filepath.Join(s.Top, dir)
-			g = g.with("GIT_DIR="+filepath.Join(g.dir, ".git"), "GIT_WORK_TREE="+g.dir)
-		}
-		if err := s.index(ctx, "", list); err != nil {
+		if err := s.index(ctx, "", part.files); err != nil {
 			return err
 		}
-		if _, err := g.run(ctx, "checkout-index", "--all", "--prefix="+filepath.Join(s.Top, stagingName, "new", dir)+"/"); err != nil {
+		if _, err := part.git.run(ctx, "checkout-index", "--all", "--prefix="+filepath.Join(s.Top, stagingName, "new", part.prefix)+"/"); err != nil {
 			return err
 		}
 	}

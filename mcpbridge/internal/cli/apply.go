@@ -106,19 +106,19 @@ func (a *applier) getConsent(ctx context.Context, protected []apply.Change, work
 		return nil
 	}
 	a.say("This work changes protected files. Git or an agent runs commands from them, outside any sandbox:")
-	var flags string
+	var flags []string
 	for _, change := range protected {
 		a.say("  %s", changeLine(change))
 		if !slices.Contains(a.allowed, safetext.Line(change.Path)) {
-			flags += " --allow " + quoteArgument(change.Path)
+			flags = append(flags, "--allow", quoteArgument(change.Path))
 		}
 	}
-	if flags == "" {
+	if flags == nil {
 		return nil
 	}
 	a.say("To read the changes: mcpbridge task %s --artifact changes.patch", quoteArgument(string(work.Turn.Task)))
 	if !isTerminal(a.rt.Stdin) || !isTerminal(a.rt.Stderr) {
-		return stopError{fmt.Errorf("the owner of this repository must agree to that; once they have, add%s", flags), exitInterrupted}
+		return stopError{fmt.Errorf("the owner of this repository must agree to that; once they have, add %s", strings.Join(flags, " ")), exitInterrupted}
 	}
 	_, _ = fmt.Fprint(a.rt.Stderr, "Apply them? [y/N] ")
 	answer, _ := interruptible(ctx, func() (string, error) { return bufio.NewReader(a.rt.Stdin).ReadString('\n') })
