@@ -91,7 +91,12 @@ func (b *bridge) tryPort(ctx context.Context, setting string, port int) finding 
 	if !errors.Is(err, syscall.EADDRINUSE) {
 		return bad.because("%v", err)
 	}
-	if _, unanswered := admin.NewClient(cfg.Dirs()...).Approvals(ctx, 0); unanswered == nil {
+	// A bridge that was started with other agents has none of these sockets.
+	onPort, _ := admin.Process{Port: port}.Rivals(string(cfg.StateDir))
+	for _, running := range onPort {
+		running.Close()
+	}
+	if _, unanswered := admin.NewClient(cfg.Dirs()...).Approvals(ctx, 0); unanswered == nil || onPort != nil {
 		return good.because("%s is in use, and this bridge is running", address)
 	}
 	return bad.because("%v\nfix: find that program with \"lsof -i :%d\"", err, port)

@@ -94,10 +94,10 @@ func (s *setup) run(ctx context.Context, file *config.Draft) error {
 		p := agent.Profile()
 		faults = append(faults, launch.Install(ctx, launch.InstallDir(string(agent.StateDir), p), p, s.rt.Stderr))
 	}
-	faults = append(faults, refresh(ctx, s.rt, plan.cfg))
 	if !app.Doctor(ctx, plan.cfg, s.rt.Stdout) {
 		faults = append(faults, errors.New("mend what the lines with FAIL say, and run `acpbridge setup` again"))
 	}
+	faults = append(faults, refresh(ctx, s.rt, plan.cfg))
 	if len(plan.cfg.Repos) == 0 {
 		s.rt.Narrate("Callers can name no repository yet. Allow yours with `acpbridge setup --repos FOLDER`.")
 	}

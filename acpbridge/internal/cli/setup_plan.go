@@ -35,8 +35,7 @@ type plan struct {
 func newPlan(file *config.Draft, environ []string) (*plan, error) {
 	p := &plan{file: file, shell: config.NewEnv(environ...)}
 	for name, value := range p.shellVariables() {
-		// The environment would win over the operator's line.
-		if !launch.DescribesMachine(name) || p.operatorSets(name) {
+		if !launch.DescribesMachine(name) {
 			continue
 		}
 		if name == "PATH" {
