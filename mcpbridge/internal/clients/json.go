@@ -67,8 +67,8 @@ func editJSON(text, section string, want *entry) (string, error) {
 		return "", fmt.Errorf("its %q is no JSON object", section)
 	}
 	if want == nil {
-		for i := len(servers.Members) - 1; i >= 0; i-- {
-			if isNamed(servers.Members[i], serverName) {
+		for i, m := range slices.Backward(servers.Members) {
+			if isNamed(m, serverName) {
 				removeMember(servers, i)
 			}
 		}
@@ -87,8 +87,8 @@ func isNamed(m hujson.ObjectMember, name string) bool {
 // member returns the value of a name. If there is none it adds an empty object, in front,
 // where no comment or trailing comma is disturbed. margin starts a line at o's own depth.
 func member(o *hujson.Object, name, margin, indent string) *hujson.Value {
-	for i := len(o.Members) - 1; i >= 0; i-- { // of two, the last counts
-		if isNamed(o.Members[i], name) {
+	for i, m := range slices.Backward(o.Members) { // of two, the last counts
+		if isNamed(m, name) {
 			return &o.Members[i].Value
 		}
 	}

@@ -1,0 +1,27 @@
+package setup_test
+
+import (
+	"path/filepath"
+	"testing"
+)
+
+func TestABrokenClientDoesNotKeepTheOthersFromBeingConnected(t *testing.T) {
+	m := newMachine(t)
+	mentions(t, m.Must("mcpbridge", nil, "connect", "--install"), "No MCP client was found")
+
+	const broken, mine = `{"mcpServers": `, "# Mine.\n[mcp_servers.other]\ncommand = 'other' # why\n"
+	gemini, codex := filepath.Join(m.Home, ".gemini", "settings.json"), filepath.Join(m.Home, ".codex", "config.toml")
+	m.Write(gemini, broken)
+	m.Write(codex, mine)
+	m.Write(filepath.Join(m.Tools, "claude"), "#!/bin/sh\necho not today; exit 1\n")
+	out, code := m.Run("mcpbridge", nil, "connect", "--install")
+	if mentions(t, out, gemini+" cannot be understood", "not today", "Changed Codex."); code != 1 || m.Read(gemini) != broken || exists(filepath.Join(m.Home, ".cursor")) {
+		t.Errorf("it ended with %d, or changed another client:\n%s", code, out)
+	}
+	mentions(t, m.Read(codex), mine, m.Program("mcpbridge"), `default_tools_approval_mode = "approve"`, "tool_timeout_sec = 15000")
+	mentions(t, m.Must("mcpbridge", nil, "connect", "--install", "Codex"), "connected already")
+
+	if m.Must("mcpbridge", nil, "connect", "--uninstall", "codex"); m.Read(codex) != mine {
+		t.Errorf("the uninstall left:\n%s", m.Read(codex))
+	}
+}
