@@ -143,7 +143,7 @@ func (p *plan) findAgents() error {
 		case fixed:
 			kind, found = kind+", but not in your ACP_AGENTS", false
 		case name == "opencode" && served != nil && !p.usesOpencode(agent):
-			kind, found = "not installed", false
+			kind, found = "not on PATH, and has no login of its own", false
 		default:
 			served = append(served, name)
 		}

@@ -17,8 +17,10 @@ const (
 	typedColour, printedColour, leftOutColour = "#7ee787", "#e6edf3", "#8b949e"
 )
 
-// routine matches the lines that the picture counts instead of showing: checks that passed, and copied variables.
-var routine = regexp.MustCompile(`^ok |, from this shell$`)
+// routine matches the lines that the picture counts instead of showing: checks that
+// passed, copied variables, progress, and the details of a task.
+var routine = regexp.MustCompile(`^(installed |ok |claude$|codex$|$)|, from this shell$` +
+	`|^(· |agent |claude: |codex: )|^(steps|context|model|effort|cost): |^(  \[|completed$|to apply|to read)`)
 
 type row struct{ text, colour string }
 
@@ -36,11 +38,16 @@ func (s *screen) add(command, output string) {
 			leftOut++
 			continue
 		}
-		if leftOut > 0 {
-			s.write(fmt.Sprintf("  ⋮ %d lines", leftOut), leftOutColour)
-		}
+		s.count(leftOut)
 		s.write(line, printedColour)
 		leftOut = 0
+	}
+	s.count(leftOut)
+}
+
+func (s *screen) count(leftOut int) {
+	if leftOut > 0 {
+		s.write(fmt.Sprintf("  ⋮ %d more", leftOut), leftOutColour)
 	}
 }
 
