@@ -50,7 +50,7 @@ func TestAConfinedAgentsWorkComesBackHoweverItsTurnEnds(t *testing.T) {
 	shell(t, repo, `mkdir "$tools"; printf '#!/bin/sh\ncase "$GIT_DIR $*" in */ledger*status*) echo >>"%s" 2>/dev/null;; esac\nexec %s "$@"\n' "$tools/../outside" "$(command -v git)" >"$tools/git"
 		chmod +x "$tools/git"`, "tools="+tools)
 	env := harness.Env{"ACP_REPO": repo, "PATH": tools + ":" + os.Getenv("PATH")}
-	bridge, _ := r.ACPBridge(acpagent.Script{}, env, harness.Env{"ACP_CONFINE": "require"})
+	bridge, _ := r.ACPBridge(acpagent.Script{}, env, harness.Env{"ACP_CONFINE": "require", "ACP_MAX_DISK_BYTES": "8000000"})
 	client := bridge.A2A()
 
 	died := client.Send(acpagent.Prompt(acpagent.Shell("echo died >shared.txt; git commit -qam 'Before the end'"), acpagent.Exit(1))).Want(a2a.TaskStateFailed)
@@ -60,7 +60,9 @@ func TestAConfinedAgentsWorkComesBackHoweverItsTurnEnds(t *testing.T) {
 	cancelled := client.Begin(acpagent.Prompt(acpagent.PutFile("shared.txt", "cancelled\n"), acpagent.Say("written"), acpagent.Stall())).UntilAnswer("written")
 	client.Cancel(cancelled.TaskID)
 	cancelled.Finish().Want(a2a.TaskStateCanceled)
-	for want, turn := range map[string]*harness.Turn{"died": died, "cancelled": cancelled} {
+
+	stopped := client.Send(acpagent.Prompt(acpagent.Shell("echo stopped >shared.txt; head -c 16000000 /dev/zero >/tmp/hog"))).Want(a2a.TaskStateFailed, "ACP_MAX_DISK_BYTES")
+	for want, turn := range map[string]*harness.Turn{"died": died, "cancelled": cancelled, "stopped": stopped} {
 		if patch := string(patches.Content(turn.Artifact(patches.Changes))); !strings.HasSuffix(patch, "-original\n+"+want+"\n") {
 			t.Errorf("the patch of the turn that %s is:\n%s", want, patch)
 		}

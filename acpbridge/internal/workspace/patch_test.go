@@ -2,6 +2,8 @@ package workspace
 
 import (
 	"bytes"
+	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -10,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/workspace/git"
 )
@@ -153,6 +156,18 @@ func TestFIFOsWhereGitWouldReadHoldNothingUp(t *testing.T) {
 	changes := collect(t, w)
 	equal(t, "the summary", changes.Patch.Summary, "1 file changed, 1 insertion(+)")
 	equal(t, "what was left out", leftOut(changes), map[string]string{"d/.gitignore": "not a regular file", ".gitattributes": "not a regular file"})
+}
+
+func TestAGitThatIsHeldUpEndsAtTheDeadlineAndLosesNothing(t *testing.T) {
+	w := fresh(t, config{Repo: repository(t, "a", "a\n")})
+	shell(t, w.Dir, "echo b >a; mkdir -p n/.git; mkfifo n/.git/HEAD")
+	ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
+	defer cancel()
+	if _, err := w.Collect(ctx, Receipt{}, nothingLost); !errors.Is(err, context.DeadlineExceeded) {
+		t.Fatalf("Collect = %v", err)
+	}
+	shell(t, w.Dir, "rm -r n")
+	equal(t, "the next patch's files", touched(collect(t, w).Patch), "a")
 }
 
 func TestWhatAPatchLeavesOutIsToldAndNotDeleted(t *testing.T) {

@@ -38,15 +38,12 @@ func (w *Workspace) survey(ctx context.Context, root *os.Root) (*survey, error) 
 	}
 	defer top.Close()
 
-	var (
-		beside   sync.WaitGroup
-		links    []git.File
-		linksErr error
-	)
+	var beside sync.WaitGroup
+	var known git.Known
 	swept, ignored := &sweep{leftOut: s.leftOut}, pathSet{}
 	beside.Go(func() {
 		swept.folder(ctx, int(top.Fd()), ".", "", 0)
-		links, linksErr = s.tree.Baseline.Gitlinks(ctx)
+		known = s.tree.Known(ctx, "")
 	})
 	status, err := s.tree.Status(ctx)
 	if err == nil {
@@ -56,8 +53,8 @@ func (w *Workspace) survey(ctx context.Context, root *os.Root) (*survey, error) 
 	beside.Wait()
 	if errors.Is(err, git.ErrTooMuch) {
 		return nil, errTooMany
-	} else if err != nil || linksErr != nil {
-		return nil, errors.Join(err, linksErr)
+	} else if err != nil {
+		return nil, err
 	}
 	maps.DeleteFunc(s.leftOut, func(name, _ string) bool { return ignored.covers(name) })
 
@@ -81,8 +78,10 @@ func (w *Workspace) survey(ctx context.Context, root *os.Root) (*survey, error) 
 			s.tree.Submodules[folder] = true
 		}
 	}
-	untracked = append(untracked, s.askIndexes(ctx, ignored)...)
-	s.checkGitlinks(links)
+	untracked = append(untracked, s.askIndexes(ctx, known, ignored)...)
+	if err := w.checkEmptySubmodules(ctx, s); err != nil {
+		return nil, err
+	}
 	included, err := w.readIncluded()
 	if err != nil {
 		return nil, err
@@ -92,23 +91,19 @@ func (w *Workspace) survey(ctx context.Context, root *os.Root) (*survey, error) 
 
 // askIndexes returns the ignored files that count all the same, because the agent added them or they are a
 // submodule's. What a sparse checkout of the agent's has taken away is no longer gone.
-func (s *survey) askIndexes(ctx context.Context, ignored pathSet) (wanted []string) {
-	concerned := pathSet{} // the folders that hold something ignored or gone
+func (s *survey) askIndexes(ctx context.Context, top git.Known, ignored pathSet) (wanted []string) {
+	indexes, asked := []git.Known{top}, pathSet{}
 	for _, name := range slices.AppendSeq(slices.Collect(maps.Keys(ignored)), maps.Keys(s.gone)) {
-		for concerned[""] = true; strings.Contains(name, "/"); concerned[name+"/"] = true {
-			name = name[:strings.LastIndexByte(name, '/')]
+		if folder := s.tree.SubmoduleOf(name); folder != "" && !asked[folder] {
+			indexes, asked[folder] = append(indexes, s.tree.Known(ctx, folder)), true
 		}
 	}
-	for _, folder := range append(slices.Collect(maps.Keys(s.tree.Submodules)), "") {
-		if !concerned[folder] {
-			continue
-		}
-		files, sparse := s.tree.Known(ctx, folder)
-		for _, name := range sparse {
+	for _, index := range indexes {
+		for _, name := range index.Sparse {
 			delete(s.gone, name)
 		}
-		for _, name := range files {
-			if fs.ValidPath(strings.ToValidUTF8(name, "?")) && ignored.covers(name) {
+		for _, name := range index.Files {
+			if ignored.covers(name) && fs.ValidPath(strings.ToValidUTF8(name, "?")) {
 				wanted = append(wanted, name)
 			}
 		}
@@ -116,14 +111,19 @@ func (s *survey) askIndexes(ctx context.Context, ignored pathSet) (wanted []stri
 	return wanted
 }
 
-// checkGitlinks looks at the folders of the submodules that are not checked out.
-func (s *survey) checkGitlinks(links []git.File) {
-	for _, link := range links {
-		// A folder that is missing tells nothing: a sparse checkout leaves it out too.
-		if info, err := s.root.Lstat(link.Path); err == nil && info.IsDir() && !isEmpty(s.root, link.Path) {
-			s.leftOut[link.Path] = "a submodule that was not checked out"
+// checkEmptySubmodules looks at the folders of those that were not checked out, which git passes over.
+func (w *Workspace) checkEmptySubmodules(ctx context.Context, s *survey) (err error) {
+	made, recorded := w.readStart()
+	folders := made.Lacks.Submodules
+	if !recorded {
+		folders, err = s.tree.Baseline.Gitlinks(ctx)
+	}
+	for _, name := range folders {
+		if info, err := s.root.Lstat(name); err == nil && info.IsDir() && !isEmpty(s.root, name) {
+			s.leftOut[name] = "a submodule that was not checked out"
 		}
 	}
+	return err
 }
 
 // addUntracked adds new files. A repository among them counts as plain files, which a patch can carry.

@@ -50,15 +50,15 @@ func (b Baseline) Prepare(ctx context.Context) error {
 }
 
 // Gitlinks lists the starting point's submodules that are not checked out.
-func (b Baseline) Gitlinks(ctx context.Context) (links []File, err error) {
+func (b Baseline) Gitlinks(ctx context.Context) (paths []string, err error) {
 	listing, err := b.objects().run(ctx, "ls-tree", "-r", "-d", "-z", "HEAD")
 	for record := range records(listing) {
 		about, path, _ := strings.Cut(record, "\t")
-		if mode, id, ok := strings.Cut(about, " commit "); ok {
-			links = append(links, File{path, mode, id})
+		if strings.HasPrefix(about, submoduleMode) {
+			paths = append(paths, path)
 		}
 	}
-	return links, err
+	return paths, err
 }
 
 // Sizes returns the size of each of the objects that the baseline has.

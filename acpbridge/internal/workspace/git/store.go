@@ -9,15 +9,23 @@ import (
 	"strings"
 )
 
-// byRepository sorts files by the submodule that they are in, "" for none, and names them from there.
+// SubmoduleOf returns the innermost of the Submodules that holds a path, or "".
+func (t WorkTree) SubmoduleOf(path string) string {
+	for {
+		slash := strings.LastIndexByte(path, '/')
+		if folder := path[:slash+1]; slash < 0 || t.Submodules[folder] {
+			return folder
+		}
+		path = path[:slash]
+	}
+}
+
+// byRepository sorts files by the submodule that they are in, and names them from there.
 // Only a submodule's own attributes count in it.
 func (t WorkTree) byRepository(files []File) map[string][]File {
 	groups := map[string][]File{}
 	for _, file := range files {
-		folder := file.Path[:strings.LastIndexByte(file.Path, '/')+1]
-		for folder != "" && !t.Submodules[folder] {
-			folder = folder[:strings.LastIndexByte(folder[:len(folder)-1], '/')+1]
-		}
+		folder := t.SubmoduleOf(file.Path)
 		file.Path = file.Path[len(folder):]
 		groups[folder] = append(groups[folder], file)
 	}

@@ -103,14 +103,19 @@ func (t WorkTree) Inside(ctx context.Context, folders []string, id string) (name
 	return names, nil
 }
 
-// Known asks the index of the agent's repository in a folder, "" for the top, which is plain data and names nothing
-// to run. It returns the files that the repository has, and those that a sparse checkout keeps absent. For a
-// submodule the first include untracked files, under its own ignore rules. A damaged index counts as empty.
-func (t WorkTree) Known(ctx context.Context, folder string) (files, sparse []string) {
+// Known is what one of the agent's repositories says of its files.
+type Known struct {
+	Files  []string // those that it tracks; of a submodule, also those that its own rules do not ignore
+	Sparse []string // those that a sparse checkout keeps absent
+}
+
+// Known reads the agent's index in a folder, "" for the top. That is plain data, and names nothing to run.
+// A damaged one counts as empty.
+func (t WorkTree) Known(ctx context.Context, folder string) (known Known) {
 	t = t.in(folder)
 	index, args := filepath.Join(t.Dir, ".git", "index"), []string{"ls-files", "-z", "-t", "--cached"}
 	if info, err := os.Lstat(index); err != nil || !info.Mode().IsRegular() {
-		return nil, nil
+		return known
 	}
 	if folder != "" {
 		args = append(args, "--others", "--exclude-standard")
@@ -118,10 +123,10 @@ func (t WorkTree) Known(ctx context.Context, folder string) (files, sparse []str
 	listing, _ := t.Run(ctx, nil, []string{"GIT_INDEX_FILE=" + index}, args...)
 	for record := range records(listing) {
 		if tag, name, _ := strings.Cut(record, " "); tag == "S" {
-			sparse = append(sparse, folder+name)
+			known.Sparse = append(known.Sparse, folder+name)
 		} else {
-			files = append(files, folder+name)
+			known.Files = append(known.Files, folder+name)
 		}
 	}
-	return files, sparse
+	return known
 }
