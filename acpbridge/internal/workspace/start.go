@@ -11,8 +11,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/renameio/v2"
-
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/acpbridge/internal/workspace/git"
 )
@@ -21,6 +19,7 @@ import (
 type start struct {
 	Commit      string    `json:"commit"`
 	Fingerprint string    `json:"fingerprint"`
+	Submodules  []string  `json:"submodules"` // that have their files
 	Lacks       git.Notes `json:"lacks"`
 }
 
@@ -29,13 +28,16 @@ func (w *Workspace) readStart() (s start, found bool) {
 	return s, err == nil && json.Unmarshal(data, &s) == nil
 }
 
-func (w *Workspace) writeStart(origin *git.Origin) error {
-	w.Source.Commit = origin.Commit()
-	data, err := json.Marshal(start{origin.Commit(), origin.Fingerprint(), *origin.Notes})
+func startOf(origin *git.Origin) start {
+	return start{origin.Commit(), origin.Fingerprint(), origin.Submodules(), *origin.Notes}
+}
+
+func writeStart(dir string, s start) error {
+	data, err := json.Marshal(s)
 	if err != nil {
 		return err
 	}
-	return renameio.WriteFile(filepath.Join(w.home, startName), data, 0o600, renameio.WithTempDir(w.home))
+	return os.WriteFile(filepath.Join(dir, startName), data, 0o600)
 }
 
 // readOrigin looks at the repository as it is now. Close the result.
@@ -63,21 +65,21 @@ func (w *Workspace) Fill(ctx context.Context, source domain.Source) error {
 		return err
 	}
 	defer origin.Close()
+	w.Source.Commit = origin.Commit()
 	same := before.Path == source.Path
-	if made, _ := w.readStart(); !same || before.WorkTree != source.WorkTree || made.Fingerprint != origin.Fingerprint() {
-		if err := w.empty(same); err != nil {
-			return err
-		}
-		if err := origin.Clone(ctx, w.Dir, w.baseline()); err != nil {
-			return err
-		}
-		if err := w.copyIncluded(ctx, origin.View); err != nil {
-			return err
-		}
-	} else {
-		*origin.Notes = made.Lacks
+	if made, _ := w.readStart(); same && before.WorkTree == source.WorkTree && made.Fingerprint == origin.Fingerprint() {
+		return nil
 	}
-	return w.writeStart(origin)
+	if err := w.empty(same); err != nil {
+		return err
+	}
+	if err := origin.Clone(ctx, w.Dir, w.baseline()); err != nil {
+		return err
+	}
+	if err := w.copyIncluded(ctx, origin.View); err != nil {
+		return err
+	}
+	return writeStart(w.home, startOf(origin))
 }
 
 // empty removes an earlier filling, but not what a sandbox has mounted: two paths in .git and, if the same
@@ -128,10 +130,14 @@ func (w *Workspace) compareOrigin(ctx context.Context) (commit string, moved boo
 		return "", false, err
 	}
 	defer origin.Close()
+	return origin.Commit(), w.movedOn(origin), nil
+}
+
+func (w *Workspace) movedOn(origin *git.Origin) bool {
 	if made, found := w.readStart(); found {
-		return origin.Commit(), made.Fingerprint != origin.Fingerprint(), nil
+		return made.Fingerprint != origin.Fingerprint()
 	}
-	return origin.Commit(), origin.Commit() != w.Source.Commit, nil
+	return origin.Commit() != w.Source.Commit
 }
 
 // Notice returns what the caller should be told when a conversation begins here, or "".

@@ -13,17 +13,18 @@ import (
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 )
 
+const helpers = `
+	make_repo() { git init -q -b main $1; (cd $1; mkdir dir; seq 20 >a; echo b >b; echo c >dir/c; git add .; git commit -qm first); }
+	add_submodule() { git -C $1 -c protocol.file.allow=always submodule -q add $PWD/$2 $3; git -C $1 commit -qm submodule; }
+`
+
 // projects returns a folder for ACP_REPOS. The script begins in its repository "app", which has a commit of a, b and dir/c.
 func projects(t *testing.T, script string) (top, app string) {
 	t.Helper()
 	needGit(t)
 	top, err := realPath(t.TempDir())
 	must(t, err)
-	shell(t, top, `
-		make_repo() { git init -q -b main $1; (cd $1; mkdir dir; seq 20 >a; echo b >b; echo c >dir/c; git add .; git commit -qm first); }
-		add_submodule() { git -C $1 -c protocol.file.allow=always submodule -q add $PWD/$2 $3; git -C $1 commit -qm submodule; }
-		make_repo app; cd app
-		`+script)
+	shell(t, top, helpers+"make_repo app; cd app\n"+script)
 	return top, filepath.Join(top, "app")
 }
 

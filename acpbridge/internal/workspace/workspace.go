@@ -8,6 +8,7 @@
 //	ws-…/reported   what work/ held when the caller was last told
 //	ws-…/included   the ignored files that were copied into a clone
 //	ws-…/start      the state of the repository that a clone was made of
+//	ws-…/next/      a newer clone, during an update
 //	ws-…/ledger/    a clone's baseline: the git data from which patches are made
 //
 // The agent writes the first two, and everything in them is taken to be hostile.
@@ -38,6 +39,7 @@ const (
 	reportedName = "reported"
 	includedName = "included"
 	startName    = "start"
+	nextName     = "next"
 	baselineName = "ledger" // stored workspaces have this name
 )
 
@@ -140,6 +142,9 @@ func (m *Manager) Open(name string, source domain.Source) (*Workspace, error) {
 		return nil, fmt.Errorf("%w: %w", ErrGone, err)
 	}
 	if err != nil {
+		return nil, err
+	}
+	if err := undoMoves(w.home); err != nil {
 		return nil, err
 	}
 	if made, found := w.readStart(); found { // an update may have moved it

@@ -50,6 +50,7 @@ func (t *Task) acquire(ctx context.Context) (*pool.Instance, error) {
 		if err := instance.KeepWorkspace(func() error { return t.save(ctx, record) }); err != nil {
 			return nil, err
 		}
+		t.current = true
 		t.report.Notice(instance.Workspace.Notice(ctx))
 	case changed:
 		err = t.save(ctx, record)

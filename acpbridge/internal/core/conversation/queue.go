@@ -20,6 +20,8 @@ type conversation struct {
 	record atomic.Pointer[domain.Conversation]
 	// memory is how the next turn will find the session.
 	memory report.Memory
+	// briefing is what the next prompt is to say of an update.
+	briefing string
 
 	// Guarded by the manager's lock, and changed only through Manager.change.
 	queue    []*entry

@@ -55,6 +55,7 @@ type Task struct {
 	account   *traffic.Account
 	arrived   time.Time            // until the agent has been prompted
 	workspace *workspace.Workspace // from then on
+	current   bool                 // the task has made the workspace, or updated it
 	mayWrite  bool                 // in one of its turns
 
 	earlierCapUSD float64 // the conversation's, before the options
@@ -169,7 +170,7 @@ func (t *Task) openAccount(ctx context.Context) (err error) {
 // takeTurn gives a message to the conversation's adapter. The error says why it did not get so far.
 func (t *Task) takeTurn(ctx context.Context, message []*a2a.Part) (turn.Result, error) {
 	m, c := t.manager, t.entry.conversation
-	instance, err := t.acquire(ctx)
+	instance, err := t.acquireUpdated(ctx)
 	if err == nil { // the operator may have changed the login since the start
 		err = t.account.Caps().Covers(instance.Credential().Metered, instance.Credential().Kind)
 	}
@@ -204,14 +205,16 @@ func (t *Task) takeTurn(ctx context.Context, message []*a2a.Part) (turn.Result, 
 		t.report.Notice("The agent's earlier session could not be restored: it has lost its memory of this conversation.")
 	}
 
+	tellIfBehind := t.checkBehind(ctx, instance.Workspace)
 	result := turn.Run(ctx, m.cfg.Turns, turn.Request{
-		Prompt: prompt, Instance: instance, Report: t.report, Account: t.account, Events: t.events, Arrived: t.arrived, Replies: t.replies,
+		Prompt: c.brief(instance.Workspace, prompt), Instance: instance, Report: t.report, Account: t.account, Events: t.events, Arrived: t.arrived, Replies: t.replies,
 		Steering: &t.steering,
 		Asking:   func(asking bool) { m.setAsking(t.entry, asking) },
 		Sending: func() {
 			t.report.Remembered(c.memory)
 			t.events.Emit(telemetry.TurnStarted{Session: string(c.memory)})
 			t.workspace, t.arrived, c.memory = instance.Workspace, time.Time{}, report.Live
+			c.briefing = ""
 			t.mayWrite = t.mayWrite || !record.Spec.Choices.ReadOnly
 		},
 	})
@@ -225,6 +228,7 @@ func (t *Task) takeTurn(ctx context.Context, message []*a2a.Part) (turn.Result, 
 		t.report.RanWith(instance.Adapter.Chosen())
 	}
 	t.report.Notice(result.Notice)
+	tellIfBehind()
 	if result.AdapterStops {
 		_ = instance.Wait(context.WithoutCancel(ctx)) // the task ends when the processes are gone
 	}

@@ -131,5 +131,5 @@ func (b Baseline) AsCommit(ctx context.Context, id string) (string, error) {
 	if kind, err := b.objects().run(ctx, "cat-file", "-t", id); err != nil || kind == "commit" {
 		return id, err
 	}
-	return b.commitOf(ctx, id, "HEAD")
+	return b.objects().commit(ctx, id, "-p", "HEAD")
 }

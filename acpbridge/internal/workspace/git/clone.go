@@ -40,24 +40,13 @@ func (o *Origin) Clone(ctx context.Context, work string, baseline Baseline) erro
 	}
 	start := o.head.Commit
 	if start == "" || o.Dirty() || len(o.submodules) > 0 {
-		if start, err = baseline.commitOf(ctx, tree); err != nil {
+		if start, err = baseline.objects().commit(ctx, tree); err != nil {
 			return err
 		}
 	}
 	return errors.Join(configure(string(baseline), "core.bare", "true"),
 		writeFiles(string(baseline), map[string][]byte{"HEAD": []byte(start + "\n"), "known": lineByLine(o.otherHeads())}))
 }
-
-// commitOf stores a commit with no history of its own.
-func (b Baseline) commitOf(ctx context.Context, tree string, parents ...string) (string, error) {
-	args := []string{"commit-tree", "-m", "Starting point", tree}
-	for _, parent := range parents {
-		args = append(args, "-p", parent)
-	}
-	return b.git(bridgeIdentity...).run(ctx, args...)
-}
-
-var bridgeIdentity = []string{"GIT_AUTHOR_NAME=Agent", "GIT_AUTHOR_EMAIL=agent@localhost", "GIT_COMMITTER_NAME=Agent", "GIT_COMMITTER_EMAIL=agent@localhost"}
 
 // clone returns the tree of all that it has put in work, and leaves the index of that tree in startIndex.
 func (o *Origin) clone(ctx context.Context, work string, baseline Baseline, startIndex string) (string, error) {

@@ -74,7 +74,7 @@ func (o *Origin) readUncommitted(ctx context.Context, s Selection) error {
 		o.Notes.Nested = append(o.Notes.Nested, filepath.Join(o.path, name))
 	}
 	o.changes, o.operation = changes, map[string][]byte{}
-	for _, name := range []string{"MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "MERGE_MODE", "MERGE_MSG"} {
+	for _, name := range OperationFiles() {
 		o.operation[name], _ = readRegular(o.opener(o.gitDir), name)
 	}
 	return err
@@ -179,6 +179,14 @@ func (o *Origin) all() []*Origin {
 
 // Commit is the one that a clone has at HEAD, or "".
 func (o *Origin) Commit() string { return o.head.Commit }
+
+// Submodules lists the paths of those that a clone has, at any depth.
+func (o *Origin) Submodules() (paths []string) {
+	for _, sub := range o.all()[1:] {
+		paths = append(paths, sub.path)
+	}
+	return paths
+}
 
 // Fingerprint differs whenever a clone would.
 func (o *Origin) Fingerprint() string {
