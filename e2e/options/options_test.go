@@ -152,3 +152,9 @@ func TestAReadOnlyWorkspaceCannotBeWrittenAndCanBeOpenedLater(t *testing.T) {
 	s.bridge.Restart(harness.Env{"ACP_CONFINE": "off"})
 	s.wantRefused("c", nil, "option readOnly", "ACP_CONFINE")
 }
+
+func TestAnEffortThatTheOperatorsVariableWouldOverruleIsRefused(t *testing.T) {
+	t.Parallel()
+	s := newSetup(t, harness.Env{"ACP_AGENT": "claude", "ANTHROPIC_API_KEY": "dummy-key-for-the-test", "CLAUDE_CODE_EFFORT_LEVEL": "high"})
+	s.wantRefused("c", given{"effort": "low"}, "option effort", "CLAUDE_CODE_EFFORT_LEVEL")
+}

@@ -115,6 +115,7 @@ func Start(ctx context.Context, cfg Config, opts Options) (*Adapter, error) {
 		stderr: keeper.NewTail(8 * stderrTailBytes), stderrRead: make(chan struct{}),
 	}
 	a.life, a.end = context.WithCancelCause(context.WithoutCancel(ctx))
+	a.selectors.fixedEffort = opts.Profile.FixesEffort(opts.Command.Env)
 	a.serveWith(a.idle)
 	a.noteMessage()
 	a.background.Go(a.readStderr)

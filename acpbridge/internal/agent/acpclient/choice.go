@@ -32,6 +32,8 @@ type selector struct {
 
 // selectors follows what the agent says of the two.
 type selectors struct {
+	fixedEffort bool // by a variable, whatever the agent offers
+
 	mu            sync.Mutex
 	model, effort selector
 }
@@ -52,7 +54,9 @@ func (s *selectors) note(options []acp.SessionConfigOption, models *modelList) {
 		}
 		return selector{option.Id, string(option.CurrentValue), values(option)}
 	}
-	s.effort = of(findOption(options, acp.SessionConfigOptionCategoryThoughtLevel))
+	if !s.fixedEffort {
+		s.effort = of(findOption(options, acp.SessionConfigOptionCategoryThoughtLevel))
+	}
 	if option := findOption(options, acp.SessionConfigOptionCategoryModel); option != nil {
 		s.model = of(option)
 	} else if models != nil {
@@ -93,46 +97,62 @@ func (a *Adapter) Choose(ctx context.Context, model, effort string) error {
 	ctx, done := a.quickly(context.WithoutCancel(ctx))
 	defer done()
 	earlierModel, earlierEffort := a.Chosen()
-	err := a.choose(ctx, model, effort)
-	if _, refused := errors.AsType[*ChoiceError](err); err != nil && (!refused || a.choose(ctx, earlierModel, earlierEffort) != nil) {
+	err := a.chooseModel(ctx, model) // first, since it decides which efforts there are
+	if err == nil {
+		err = a.chooseEffort(ctx, effort)
+	}
+	if _, refused := errors.AsType[*ChoiceError](err); err != nil && (!refused || a.putBack(ctx, earlierModel, earlierEffort) != nil) {
 		a.abort(err)
 	}
 	return err
 }
 
-// choose sets the model first, since that decides which efforts there are.
-func (a *Adapter) choose(ctx context.Context, model, effort string) error {
-	for _, choice := range []struct{ what, wanted string }{{"model", model}, {"effort", effort}} {
-		pick := func() selector {
-			model, effort := a.selectors.get()
-			return map[string]selector{"model": model, "effort": effort}[choice.what]
-		}
-		s := pick()
-		if choice.wanted == "" || strings.EqualFold(choice.wanted, s.current) {
-			continue
-		}
-		i := slices.IndexFunc(s.offered, func(value string) bool { return strings.EqualFold(value, choice.wanted) })
-		if i < 0 {
-			return &ChoiceError{choice.what, fmt.Sprintf("%.100q is not on offer; %s offers %s", choice.wanted, a.offerer(choice.what), a.list(s.offered))}
-		}
-		err := a.set(ctx, s, s.offered[i])
-		if _, declined := errors.AsType[*agentError](err); declined {
-			return &ChoiceError{choice.what, err.Error()}
-		} else if err != nil {
-			return err
-		}
-		if now := pick().current; now != s.offered[i] {
-			return &ChoiceError{choice.what, fmt.Sprintf("the agent stays with %.100q", now)}
-		}
+func (a *Adapter) putBack(ctx context.Context, model, effort string) error {
+	if err := a.chooseModel(ctx, model); err != nil {
+		return err
 	}
-	return nil
+	if _, now := a.Chosen(); now == effort {
+		return nil
+	}
+	return a.chooseEffort(ctx, effort)
 }
 
-func (a *Adapter) offerer(what string) string {
-	if model, _ := a.Chosen(); what == "effort" && model != "" {
-		return fmt.Sprintf("the model %.100q", model)
+func (a *Adapter) chooseModel(ctx context.Context, wanted string) error {
+	if current, _ := a.Chosen(); wanted == "" || strings.EqualFold(wanted, current) {
+		return nil
 	}
-	return "the agent"
+	return a.choose(ctx, "model", wanted, "the agent", func() selector { model, _ := a.selectors.get(); return model })
+}
+
+// chooseEffort sets even the one that the agent shows, which may be only its guess at the default.
+func (a *Adapter) chooseEffort(ctx context.Context, wanted string) error {
+	if wanted == "" {
+		return nil
+	}
+	if a.selectors.fixedEffort {
+		return &ChoiceError{"effort", "the operator has fixed it with " + a.Profile.EffortVariable}
+	}
+	offerer := "the agent"
+	if model, _ := a.Chosen(); model != "" {
+		offerer = fmt.Sprintf("the model %.100q", model)
+	}
+	return a.choose(ctx, "effort", wanted, offerer, func() selector { _, effort := a.selectors.get(); return effort })
+}
+
+func (a *Adapter) choose(ctx context.Context, what, wanted, offerer string, now func() selector) error {
+	s := now()
+	i := slices.IndexFunc(s.offered, func(value string) bool { return strings.EqualFold(value, wanted) })
+	if i < 0 {
+		return &ChoiceError{what, fmt.Sprintf("%.100q is not on offer; %s offers %s", wanted, offerer, a.list(s.offered))}
+	}
+	err := a.set(ctx, s, s.offered[i])
+	if _, declined := errors.AsType[*agentError](err); declined {
+		return &ChoiceError{what, err.Error()}
+	}
+	if current := now().current; err == nil && current != s.offered[i] {
+		return &ChoiceError{what, fmt.Sprintf("the agent stays with %.100q", current)}
+	}
+	return err
 }
 
 func (a *Adapter) set(ctx context.Context, s selector, value string) error {

@@ -29,6 +29,8 @@ var claude = Profile{
 	Chatter:     []string{"api.anthropic.com", "downloads.claude.ai", "*.datadoghq.com"},
 	MCP:         MCP{OnCommandLine: true, calls: claudeCallsMCP},
 	setup:       setupClaude,
+
+	EffortVariable: "CLAUDE_CODE_EFFORT_LEVEL",
 	SignIn: &SignIn{
 		Args:    []string{"--cli", "auth", "login"},
 		Folders: map[string]string{"CLAUDE_CONFIG_DIR": ".", claudeStorage: SharedDir},

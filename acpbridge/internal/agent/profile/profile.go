@@ -34,6 +34,8 @@ type Profile struct {
 	// ModelByOption says that ACP_MODEL must be chosen through the session's
 	// "model" option. The other agents are given it when they start.
 	ModelByOption bool
+	// EffortVariable, if it is set, wins over the effort that a session is given.
+	EffortVariable string
 	// Files says whether to advertise fs/read_text_file and fs/write_text_file.
 	Files bool
 	// ListsFiles says that a session shows the model the files that were there when it opened.
@@ -97,6 +99,11 @@ func loginAdvice(agent, key string) string {
 // some agent run a command or stop asking. They are the same for every profile,
 // since what one agent writes the operator may later start another in.
 func ConfigPaths() []string { return sandbox.AgentPaths() }
+
+// FixesEffort reports whether an adapter's environment, as NAME=value, sets its EffortVariable.
+func (p Profile) FixesEffort(env []string) bool {
+	return p.EffortVariable != "" && slices.ContainsFunc(env, func(entry string) bool { return strings.HasPrefix(entry, p.EffortVariable+"=") })
+}
 
 // Outage reports whether an update says that the model failed, from an adapter
 // that then ends the turn as if it had answered.
