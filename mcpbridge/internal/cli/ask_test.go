@@ -63,7 +63,7 @@ func TestFlagsBecomeOptions(t *testing.T) {
 func TestShellSumsUpAPatchAndDoesNotPrintIt(t *testing.T) {
 	step := map[string]any{"title": "go test\x1b[2J", "kind": "execute", "status": "failed", "exitCode": 1}
 	u, _ := newUser(t, play(fake.Task(),
-		fake.Artifact("acp-answer", "Done.", a2a.NewDataPart(map[string]any{"toolCalls": 1, "model": "big", "steps": []any{step}})),
+		fake.Artifact("acp-answer", "Done.", a2a.NewDataPart(map[string]any{"toolCalls": 1, "model": "big", "usage": map[string]any{"costUsd": 0.00002}, "steps": []any{step}})),
 		fake.Artifact(patches.Changes, "+one\n"),
 		fake.Event(&a2a.TaskArtifactUpdateEvent{Append: true, Artifact: &a2a.Artifact{ID: patches.Changes, Parts: a2a.ContentParts{
 			a2a.NewTextPart("+two\n"), a2a.NewDataPart(patches.Patch{Summary: "1 file changed", Files: []patches.File{{Path: "a.go", Status: patches.Added, Added: 2}}}),
@@ -71,12 +71,24 @@ func TestShellSumsUpAPatchAndDoesNotPrintIt(t *testing.T) {
 		fake.Completed()))
 	for _, line := range []string{"ask hello", "task task-1"} {
 		u.prints("Done.\n", 0, line, "added    +2 -0      a.go", "mcpbridge apply task-1\n", "mcpbridge task task-1 --artifact changes.patch\n",
-			`[failed, exit 1] execute: go test\x1b[2J`, "model: big")
+			`[failed, exit 1] execute: go test\x1b[2J`, "model: big", "cost: <$0.0001")
 	}
 	u.prints("+one\n+two\n", 0, "task task-1 --artifact changes.patch")
 	if whole := u.run(0, []string{"task", "task-1", "--json"}); !strings.Contains(whole, `+one\n+two\n`) || !strings.Contains(whole, `"apply"`) {
 		t.Errorf("the JSON is %s", whole)
 	}
+}
+
+func TestSteeringPrintsTheAnswerOnlyIfItIsTaken(t *testing.T) {
+	u, _ := newUser(t, fake.Script{
+		Tasks: []*a2a.Task{{
+			ID: "t", ContextID: "c", Status: a2a.TaskStatus{State: a2a.TaskStateWorking},
+			Artifacts: []*a2a.Artifact{{ID: "a", Parts: a2a.ContentParts{a2a.NewTextPart("so far")}}},
+		}},
+		OnSend: [][]fake.Step{{fake.Error(a2a.ErrUnsupportedOperation, "not now")}, {fake.Append("a", ", and more"), fake.Completed()}},
+	})
+	u.prints("", 1, "ask --task t tabs", "refused the message", "not now", "mcpbridge task t --wait forever")
+	u.prints("so far, and more\n", 0, "ask --task t tabs")
 }
 
 func TestShellFindsWorkAgain(t *testing.T) {

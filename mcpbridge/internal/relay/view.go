@@ -41,6 +41,7 @@ type view struct {
 	// snapshots still show it, and it is not news.
 	question *a2a.TaskStatus
 	steers   bool // the message is for a task that is at work; set before the first event
+	quiet    bool // its earlier output is held back from the Watch until the agent answers
 	accepted bool // the agent has shown that it has the work
 	direct   bool // it answered with a Message and no task
 
@@ -85,6 +86,7 @@ func (v *view) resume(task *a2a.Task) {
 	if v.steers = !halted(task.Status.State); !v.steers {
 		v.question = &task.Status
 	}
+	v.quiet = v.steers
 	v.putAll(task.Artifacts)
 }
 
@@ -134,6 +136,12 @@ func (v *view) apply(event a2a.Event) {
 	}
 	v.ids.TaskID = cmp.Or(info.TaskID, v.ids.TaskID)
 	v.ids.ContextID = cmp.Or(info.ContextID, v.ids.ContextID)
+	if v.quiet {
+		v.quiet = false
+		for _, artifact := range v.output.Artifacts() {
+			v.notify(Update{Artifact: artifact})
+		}
+	}
 
 	switch event := event.(type) {
 	case *a2a.Task:
@@ -265,7 +273,7 @@ func contentSize(artifact *a2a.Artifact) (size int) {
 }
 
 func (v *view) notify(update Update) {
-	if v.watch != nil {
+	if v.watch != nil && !v.quiet {
 		update.IDs, update.State = v.ids, v.status.State
 		if !v.direct {
 			update.Note = v.note

@@ -76,10 +76,13 @@ func (a *Activity) Lines() []string {
 		lines = append(lines, fmt.Sprintf("context: %.0f%% full (%s of %s tokens)",
 			100*float64(c.UsedTokens)/float64(c.SizeTokens), humanize.Comma(c.UsedTokens), humanize.Comma(c.SizeTokens)))
 	}
-	if a.Model != "" {
-		lines = append(lines, "model: "+a.Model)
+	if model := a.Model; model != "" {
+		if model == "default" {
+			model = "the agent's default"
+		}
+		lines = append(lines, "model: "+model)
 	}
-	if a.Effort != "" {
+	if a.Effort != "" && a.Effort != "default" {
 		lines = append(lines, "effort: "+a.Effort)
 	}
 	switch {
@@ -105,10 +108,14 @@ func (s Step) describe() string {
 
 // Dollars writes an amount so that a small one does not read as nothing.
 func Dollars(amount float64) string {
-	if amount < 0.01 {
+	switch {
+	case amount < 0.0001:
+		return "<$0.0001"
+	case amount < 0.01:
 		return fmt.Sprintf("$%.4f", amount)
+	default:
+		return fmt.Sprintf("$%.2f", amount)
 	}
-	return fmt.Sprintf("$%.2f", amount)
 }
 
 // DataBesideSummary returns an artifact's data, less the part that the result's Activity stands for.

@@ -27,8 +27,10 @@ func IsPatch(name string) bool {
 // Brief lays a report out for a model. Patches and bulky files are only listed,
 // with the call that fetches them.
 func (r *Report) Brief() *Pages {
-	pages := &Pages{Report: r, overview: r.overview()}
-	pages.pieces = r.split(func(artifact *a2a.Artifact) (shown []*a2a.Part, omitted string) {
+	pages, useful := &Pages{Report: r, overview: r.overview()}, *r
+	// The pack is for apply alone.
+	useful.Artifacts = slices.DeleteFunc(slices.Clone(r.Artifacts), func(artifact *a2a.Artifact) bool { return artifact.Name == patches.Bases })
+	pages.pieces = useful.split(func(artifact *a2a.Artifact) (shown []*a2a.Part, omitted string) {
 		switch files := plainFiles(artifact.Parts); {
 		case r.TaskID == "": // a direct message cannot be fetched
 			return artifact.Parts, ""

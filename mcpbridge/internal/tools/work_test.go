@@ -29,6 +29,7 @@ func codingTask(answer string, files int) fake.Script {
 			"steps":[{"title":"go vet","kind":"execute","status":"completed","exitCode":0},{"title":"go test","kind":"execute","status":"failed","exitCode":1,"seconds":12.3}]}`))),
 		fake.Artifact(patches.Changes, largePatch, data(patch)),
 		fake.Artifact(patches.Turn, largePatch, data(patches.Patch{Summary: "1 file changed"})),
+		fake.Artifact(patches.Bases, "", parts.File(patches.Bases, "", []byte("PACK"))),
 		fake.Completed())
 }
 
