@@ -2,8 +2,8 @@
 // read, cancel and show the card. It knows nothing of MCP or of terminals.
 //
 // An ask passes ask.go (send it, or join an earlier one), send.go (the message
-// and its stream), follow.go (if the stream stops early) and view.go (events
-// become a report).
+// and its stream), follow.go (if the stream stops early) and view.go with
+// output.go (events become a report).
 //
 // An operation returns a report, never an error, because a failure too has ids
 // and output to pass on. No ending of a call cancels a task, except Cancel.
