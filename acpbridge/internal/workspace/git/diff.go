@@ -59,6 +59,7 @@ func (b Baseline) Diff(ctx context.Context, from, to string, limit int64) (*Patc
 	if errors.Is(err, ErrTooMuch) {
 		patch.Over, err = limit, nil
 	}
+	patch.Text = clarifyHeaders(patch.Text, patch.Files)
 	return patch, err
 }
 
