@@ -292,7 +292,7 @@ func (t *Task) collect(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), collectTimeout)
 	defer cancel()
 	defer context.AfterFunc(cfg.GraceOver, cancel)()
-	artifacts, notice, err := translate.Work(ctx, t.workspace, t.id, cfg.Store.EndedWithout)
+	artifacts, notice, err := translate.Work(ctx, t.workspace, t.id, cfg.Store.EndedWithout, cfg.Events.Lent()...)
 	if err != nil {
 		return fmt.Errorf("the agent's work could not be read from its workspace: %w", err)
 	}
