@@ -65,7 +65,9 @@ func callTool(agent, server string) model.Step {
 // In the operator's own folder, where default permissions allow no command.
 func TestTheOperatorsMCPToolsAreCalled(t *testing.T) {
 	each(t, all(), func(t *testing.T, s *setup) {
-		s.put("operator/server.js", stdioServer)
+		// Unless it is told to wait, Codex begins without a server that is slow to start.
+		slowly := map[string]string{codex: "Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 2000);"}[s.agent]
+		s.put("operator/server.js", slowly+stdioServer)
 		s.put("operator/mcp.json", `{"mcpServers": {
 			"local": {"command": "node", "args": ["server.js"], "env": {"LOCAL_TOKEN": "${LOCAL_TOKEN}"}},
 			"remote": {"type": "http", "url": "`+httpServer(t)+`", "headers": {"Authorization": "Bearer ${REMOTE_TOKEN}"}}}}`)

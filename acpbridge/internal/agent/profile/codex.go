@@ -99,6 +99,9 @@ func setupCodex(h *Host, s *Setup) error {
 	s.Env["CODEX_HOME"] = h.Folder
 	s.Env["INITIAL_AGENT_MODE"] = "read-only"
 	s.Env["NO_BROWSER"] = "1"
+	if h.MCPServers { // or the first turn would lack the tools of one that is slow to start
+		s.Meta = acp.Meta{"mcpStartupAwaitTimeoutMs": encode(30_000)}
+	}
 	if err := codexCredential(h, s, config, operator, own); err != nil {
 		return err
 	}

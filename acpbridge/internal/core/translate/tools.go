@@ -44,7 +44,7 @@ func (t *Tool) ended() bool {
 	return t.Status == acp.ToolCallStatusCompleted || t.Status == acp.ToolCallStatusFailed
 }
 
-func (t *Tool) isCommand() bool { return t.Kind == acp.ToolKindExecute && !t.mcp }
+func (t *Tool) isCommand() bool { return t.Kind == acp.ToolKindExecute }
 
 func (t *Tool) name() string { return cmp.Or(t.Title, string(t.ID)) }
 
@@ -103,9 +103,11 @@ func (t *Task) track(change *acp.SessionToolCallUpdate) (tool *Tool, news bool) 
 		t.addStep(tool)
 		t.calls++
 	}
-	_ = valueOf(change.Meta).Get("is_mcp_tool_call", &tool.mcp)
 	title, before := t.quote(valueOf(change.Title)), tool.Title
 	tool.Title, tool.Kind = cmp.Or(title, tool.Title), cmp.Or(clip(valueOf(change.Kind)), tool.Kind)
+	if _ = valueOf(change.Meta).Get("is_mcp_tool_call", &tool.mcp); tool.mcp {
+		tool.Kind = acp.ToolKindOther
+	}
 	if locations, ok := change.Locations.Value(); ok {
 		tool.Paths = nil
 		for _, location := range locations[:min(len(locations), maxListed)] {
