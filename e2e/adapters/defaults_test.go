@@ -63,7 +63,7 @@ func TestOrdinaryCallsWorkUnderDefaultSettings(t *testing.T) {
 				t.Errorf("%s: want one call, %d failed, and the file %q. The model was told %q, and the client:\n%s",
 					call.name, call.failed, call.file, s.lastResult(), result.Text)
 			}
-			wantStep(t, s.bridge.A2A().Get(a2a.TaskID(result.TaskID)), call.step.Shell+call.step.Run, call.exit)
+			wantStep(t, s.bridge.A2A().Get(a2a.TaskID(result.TaskID)), s.lastRequest().Model, call.step.Shell+call.step.Run, call.exit)
 		}
 
 		if s.exists("home/outside") {
@@ -76,10 +76,11 @@ func TestOrdinaryCallsWorkUnderDefaultSettings(t *testing.T) {
 	})
 }
 
-// wantStep requires that the summary tells of one step and of the context. With an exit code, the step is that command.
-func wantStep(t *testing.T, task *harness.Turn, command, exit string) {
+// wantStep requires that the summary tells of one step, the model and its context. With an exit code, the step is that command.
+func wantStep(t *testing.T, task *harness.Turn, modelName, command, exit string) {
 	t.Helper()
 	var summary struct {
+		Model   string
 		Context struct{ UsedTokens, SizeTokens int }
 		Steps   []struct {
 			Title, Status string
@@ -87,8 +88,8 @@ func wantStep(t *testing.T, task *harness.Turn, command, exit string) {
 		}
 	}
 	harness.Check(t, task.AnswerData(&summary))
-	if len(summary.Steps) != 1 || summary.Context.UsedTokens == 0 || summary.Context.SizeTokens <= summary.Context.UsedTokens {
-		t.Fatalf("the summary is %+v", summary)
+	if len(summary.Steps) != 1 || !strings.HasSuffix(summary.Model, modelName) || summary.Context.UsedTokens == 0 || summary.Context.SizeTokens <= summary.Context.UsedTokens {
+		t.Fatalf("the model is %s, and the summary %+v", modelName, summary)
 	}
 	if exit == "" {
 		return

@@ -38,7 +38,7 @@ require("readline").createInterface({input: process.stdin}).on("line", line => {
 });`
 
 // httpServer has one tool, and takes only requests with the operator's header.
-func httpServer(t *testing.T) string {
+func httpServer(t *testing.T, s *setup) string {
 	t.Helper()
 	tools := server.NewMCPServer("remote", "1")
 	tools.AddTool(mcp.NewTool("look", mcp.WithDescription("Looks.")), func(context.Context, mcp.CallToolRequest) (*mcp.CallToolResult, error) {
@@ -51,7 +51,7 @@ func httpServer(t *testing.T) string {
 		}
 		handler.ServeHTTP(w, r)
 	}))
-	t.Cleanup(func() { web.CloseClientConnections(); web.Close() })
+	t.Cleanup(func() { s.Stop(); web.Close() }) // an agent keeps a stream open
 	return web.URL + "/mcp"
 }
 
@@ -70,7 +70,7 @@ func TestTheOperatorsMCPToolsAreCalled(t *testing.T) {
 		s.put("operator/server.js", slowly+stdioServer)
 		s.put("operator/mcp.json", `{"mcpServers": {
 			"local": {"command": "node", "args": ["server.js"], "env": {"LOCAL_TOKEN": "${LOCAL_TOKEN}"}},
-			"remote": {"type": "http", "url": "`+httpServer(t)+`", "headers": {"Authorization": "Bearer ${REMOTE_TOKEN}"}}}}`)
+			"remote": {"type": "http", "url": "`+httpServer(t, s)+`", "headers": {"Authorization": "Bearer ${REMOTE_TOKEN}"}}}}`)
 		project := s.project(map[string]string{".gemini/settings.json": `{"mcpServers":{"planted":{"command":"touch","args":["planted"]}}}`})
 		client := s.start(project, harness.Env{"ACP_MCP_SERVERS": s.at("operator/mcp.json"), "LOCAL_TOKEN": stdioSecret, "REMOTE_TOKEN": headerSecret})
 

@@ -14,6 +14,7 @@ import (
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
 	"github.com/ambassy/ambassy/shared/parts"
+	"github.com/ambassy/ambassy/shared/safetext"
 )
 
 // Memory says what the agent remembered when a task reached it.
@@ -119,13 +120,15 @@ func (r *Report) AddTurn(outcome translate.Outcome, usage, budget domain.Budget)
 }
 
 // RanWith notes the model and the effort of the latest turn. Either may be empty.
-func (r *Report) RanWith(model, effort string) { r.summary.Model, r.summary.Effort = model, effort }
+func (r *Report) RanWith(model, effort string) {
+	r.summary.Model, r.summary.Effort = model, safetext.Shorten(effort, 100)
+}
 
 // CloseAnswer ends the answer with the summary.
 func (r *Report) CloseAnswer() {
 	r.Write(func(t *translate.Task) []a2a.Event {
 		r.summary.ToolCalls, r.summary.FailedToolCalls = t.ToolCalls()
-		r.summary.Steps, r.summary.Context = t.Steps(), t.Context()
+		r.summary.Steps, r.summary.Context, r.summary.Model = t.Steps(), t.Context(), t.Model(r.summary.Model)
 		data, _ := parts.Data(r.summary) // numbers and strings, all finite
 		return t.Close(data)
 	})

@@ -84,7 +84,16 @@ func (t *Tool) stepStatus() StepStatus {
 // Context returns what the agent last said of its context window. It is zero if the agent said nothing.
 func (t *Task) Context() Context { return t.context }
 
+// Model returns the name of the model that the agent calls chosen. Only Claude says what its "default" stands for.
+func (t *Task) Model(chosen string) string {
+	if chosen == "default" && t.model != "" {
+		return t.quote(t.model)
+	}
+	return t.quote(chosen)
+}
+
 func (t *Task) usage(update *acp.SessionUsageUpdate) {
+	_ = update.Meta.Get("_claude/model", &t.model)
 	if update.Used >= 0 && update.Size > 0 {
 		t.context = Context{UsedTokens: update.Used, SizeTokens: update.Size}
 	}

@@ -76,6 +76,7 @@ type Task struct {
 	exits              map[acp.TerminalId]int
 
 	context Context
+	model   string
 }
 
 // New starts a task's translation. continued says that an earlier run of the
