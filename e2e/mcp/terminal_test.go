@@ -93,8 +93,8 @@ func TestLeavingSeveralAgents(t *testing.T) {
 	for keys, want := range map[string]a2a.TaskState{ctrlC: a2a.TaskStateCanceled, "": a2a.TaskStateSubmitted} {
 		one, two := held(t), held(t)
 		s := startOnTerminal(t, harness.Env{"A2A_AGENTS": `{"one":"` + one.URL + `","two":"` + two.URL + `"}`}, "ask", "--agent", "one,two", "x")
-		s.answer("one: agent one, task", "")
-		if s.answer("two: agent two, task", keys); keys == ctrlC {
+		s.answer("one: task", "")
+		if s.answer("two: task", keys); keys == ctrlC {
 			s.exits(1, "one    canceled", "two    canceled")
 		} else {
 			_ = s.cmd.Process.Signal(syscall.SIGTERM)

@@ -26,6 +26,7 @@ type summary struct {
 	Usage, Budget struct {
 		InputTokens int
 		CostUSD     float64
+		Unpriced    bool
 	}
 	Refusals []struct{ Title, Kind, Reason string }
 }
@@ -102,7 +103,10 @@ func TestACallerCanOnlyLowerTheCap(t *testing.T) {
 func TestWithNoCapNothingIsStoppedAndTheSpendStillCountsForTheDay(t *testing.T) {
 	t.Parallel()
 	bridge, requests := meteredBridge(t, nil)
-	bridge.A2A().Send(acpagent.Prompt(acpagent.Repeat(3, askModel(pricedModel)), askModel("home-made"))).Want(a2a.TaskStateCompleted)
+	turn := bridge.A2A().Send(acpagent.Prompt(acpagent.Repeat(3, askModel(pricedModel)), askModel("home-made"))).Want(a2a.TaskStateCompleted)
+	if used := summaryOf(t, turn).Usage; !used.Unpriced {
+		t.Errorf("a part of the cost passes for all of it: %+v", used)
+	}
 	if _, metrics := bridge.Get("/metrics"); requests.Load() != 4 || !strings.Contains(metrics, `acpbridge_cost_usd_total{caller=""} 0.`) {
 		t.Errorf("%d requests, and the metrics:\n%s", requests.Load(), metrics)
 	}

@@ -12,6 +12,8 @@ type Budget struct {
 	ThoughtTokens     int64   `json:"thoughtTokens"`
 	TotalTokens       int64   `json:"totalTokens"`
 	CostUSD           float64 `json:"costUsd"`
+	// Unpriced says that the cost leaves out a model whose price is not known.
+	Unpriced bool `json:"unpriced,omitempty"`
 }
 
 // Plus returns the sum of the two.
@@ -24,6 +26,7 @@ func (b Budget) Plus(other Budget) Budget {
 	b.ThoughtTokens += other.ThoughtTokens
 	b.TotalTokens += other.TotalTokens
 	b.CostUSD = RoundUSD(b.CostUSD + other.CostUSD)
+	b.Unpriced = b.Unpriced || other.Unpriced
 	return b
 }
 

@@ -61,7 +61,11 @@ func (p *printer) watch(update relay.Update) {
 func (p *printer) name(ids result.IDs) {
 	if !p.named && ids.TaskID != "" && ids.ContextID != "" {
 		p.named = true
-		p.narrate(fmt.Sprintf("agent %s, task %s, context %s", ids.Agent, ids.TaskID, ids.ContextID))
+		line := fmt.Sprintf("task %s, context %s", ids.TaskID, ids.ContextID)
+		if p.prefix == "" {
+			line = "agent " + ids.Agent + ", " + line
+		}
+		p.narrate(line)
 	}
 }
 

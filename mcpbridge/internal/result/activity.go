@@ -43,18 +43,31 @@ type ContextUsage struct {
 	SizeTokens int64 `json:"sizeTokens"`
 }
 
+type spending struct {
+	CostUSD  float64
+	Unpriced bool
+}
+
+// known is 0 if only a part of the cost is known, which would pass for a cheap task.
+func (s spending) known() float64 {
+	if s.Unpriced {
+		return 0
+	}
+	return s.CostUSD
+}
+
 // Activity returns nil unless the task's answer ends with a summary.
 func (r *Report) Activity() *Activity {
 	var summary struct {
 		Activity
 		ToolCalls     *int
-		Usage, Budget struct{ CostUSD float64 }
+		Usage, Budget spending
 	}
 	if answer := r.named(answerName); answer == nil || parts.DecodeData(answer.Parts, &summary) != nil || summary.ToolCalls == nil {
 		return nil
 	}
 	a := &summary.Activity
-	a.StepCount, a.CostUSD, a.ConversationCostUSD = max(*summary.ToolCalls, len(a.Steps)), summary.Usage.CostUSD, summary.Budget.CostUSD
+	a.StepCount, a.CostUSD, a.ConversationCostUSD = max(*summary.ToolCalls, len(a.Steps)), summary.Usage.known(), summary.Budget.known()
 	a.Model, a.Effort, a.Steps = oneLine(a.Model), oneLine(a.Effort), a.Steps[max(0, len(a.Steps)-maxSteps):]
 	for i := range a.Steps {
 		step := &a.Steps[i]

@@ -111,7 +111,7 @@ func (a *Account) Limit(usd float64) {
 // admit says why a model request may not be sent, if it may not.
 func (a *Account) admit(model string, priced bool) error {
 	if !priced && a.all.caps != (Caps{}) {
-		return CapError(fmt.Sprintf("the price of the model %q is not known, so no cap on cost can hold it; choose another with ACP_MODEL, or unset ACP_MAX_COST_USD and ACP_MAX_DAILY_COST_USD", model))
+		return CapError(fmt.Sprintf("the price of the model %q is not known, so no cap on cost can hold it; choose another with the option model or with ACP_MODEL, or unset ACP_MAX_COST_USD and ACP_MAX_DAILY_COST_USD", model))
 	}
 	a.all.mu.Lock()
 	defer a.all.mu.Unlock()

@@ -14,7 +14,7 @@ func (t *turn) bill(reported *acp.Usage) domain.Budget {
 		return tokensOf(reported).Plus(domain.Budget{CostUSD: ownUSD})
 	}
 	if counted.Unpriced {
-		counted.Usage.CostUSD = max(counted.Usage.CostUSD, ownUSD)
+		counted.Usage.CostUSD, counted.Usage.Unpriced = max(counted.Usage.CostUSD, ownUSD), ownUSD == 0
 	}
 	return counted.Usage
 }
