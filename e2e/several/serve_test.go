@@ -146,6 +146,26 @@ func TestAnAgentWhoseFolderIsInUseSaysSoAndWorksOnceItIsFree(t *testing.T) {
 	exits(t, f.Run("mcpbridge", env, "task", string(earlier.TaskID)), 0, "I am codex")
 }
 
+func TestADamagedFolderOrALostLoginStopsNoOtherAgent(t *testing.T) {
+	t.Parallel()
+	f := harness.New(t)
+	agents := f.FakeAgents(map[string]acpagent.Script{"claude": {}, "codex": {}, "gemini": {OnNewSession: []acpagent.Step{acpagent.AuthRequired()}}})
+	folder := filepath.Join(f.StateDir, "acpbridge", "claude")
+	harness.Check(t, os.MkdirAll(filepath.Dir(folder), 0o700))
+	harness.Check(t, os.WriteFile(folder, nil, 0o600))
+	bridge := f.Start("acpbridge", agents.Env().With(harness.Env{"ACP_REPOS": f.Home, "ACP_WARM": "1"}))
+	bridge.A2AOf("codex").Send("hello").Want(a2a.TaskStateCompleted)
+	bridge.A2AOf("gemini").Send("hello").Want(a2a.TaskStateFailed, "acpbridge login gemini")
+	_, err := bridge.A2A().SendMessage(harness.Context(t), harness.Message("hello"))
+	matches(t, fmt.Sprint(err), "the agent claude takes no requests: .*not a directory")
+
+	agents["gemini"].Rewrite(acpagent.Script{})
+	harness.Check(t, os.Remove(folder))
+	awaitReady(t, bridge, "claude", "gemini")
+	bridge.A2A().Send("hello").Want(a2a.TaskStateCompleted)
+	bridge.A2AOf("gemini").Send("hello").Want(a2a.TaskStateCompleted)
+}
+
 func TestTheDailyCapHoldsOverAllAgents(t *testing.T) {
 	harness.Need(t, "curl")
 	f, agents := pair(t)
