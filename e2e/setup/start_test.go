@@ -29,13 +29,25 @@ func countStarts(m *machine.Machine, command string) (env harness.Env, count fun
 func TestRacingClientsStartOneBridge(t *testing.T) {
 	m := newMachine(t)
 	m.Must("acpbridge", claudeKey, "setup", "--yes")
-	env, starts := countStarts(m, `exec "$ACPBRIDGE"`)
+	// The command waits at a FIFO until every shell has found the port closed.
+	gate := filepath.Join(m.Dir, "gate")
+	harness.Check(t, syscall.Mkfifo(gate, 0o600))
+	held, err := os.OpenFile(gate, os.O_RDWR, 0)
+	harness.Check(t, err)
+	defer held.Close()
+	env, starts := countStarts(m, "read line <"+gate+`; exec "$ACPBRIDGE"`)
+	env["MCP_DISCOVERY_TIMEOUT_MS"] = harness.Patience.String()
 	web := m.Start(m.Program("mcpbridge"), m.Shell.With(env, harness.Env{"MCP_PORT": "0", "MCP_TOKEN": harness.MCPToken})).MCP()
 
 	var shells []*harness.Service
 	for range 5 {
 		shells = append(shells, m.Launch(m.Program("mcpbridge"), m.Shell.With(env), "ask", "hello"))
 	}
+	for _, shell := range shells {
+		harness.Eventually(t, "the client has a starter", func() bool { return len(shell.Descendants()) > 0 || !shell.Running() })
+	}
+	_, err = held.WriteString(strings.Repeat("go\n", 10))
+	harness.Check(t, err)
 	mentions(t, web.Call("a2a_ask", harness.Args{"text": "hello"}).Text, "hello")
 	for _, shell := range shells {
 		if shell.Wait() != 0 {

@@ -80,6 +80,7 @@ func (g *Group) Run(ctx context.Context, rt *service.Runtime) error {
 	named, options := map[string]http.Handler{}, g.options
 	options.Routes = nil
 	for _, m := range g.members {
+		m.Health.StopWith(rt.Health)
 		named[m.name] = http.StripPrefix("/"+m.name, options.guarded(byTenant(m.handler), m.cards[0], &m.Health))
 	}
 	// Not a ServeMux, which would send its redirects before any guard had seen the request.

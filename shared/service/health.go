@@ -36,6 +36,9 @@ func (h *Health) Add(name string, run func(context.Context) error) {
 	h.checks = append(h.checks, check{name, run})
 }
 
+// StopWith has h count as stopping whenever other does. Call it before h serves.
+func (h *Health) StopWith(other *Health) { h.stopping = other.stopping }
+
 // ready returns nil, or an error that is fit for anyone to read.
 func (h *Health) ready(ctx context.Context) error {
 	if h.isStopping() {

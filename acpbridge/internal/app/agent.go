@@ -110,7 +110,7 @@ func (a *agent) closeFolder() error {
 }
 
 // join gives the agent its place on the ports, in the log and in the metrics.
-func (a *agent) join(ctx context.Context, log *jsonlog.Log, registry telemetry.Registry) (err error) {
+func (a *agent) join(log *jsonlog.Log, registry telemetry.Registry) (err error) {
 	labels, secrets := map[string]string{}, a.secrets()
 	if a.cfg.Several() {
 		labels["agent"] = a.cfg.Agent
@@ -118,7 +118,6 @@ func (a *agent) join(ctx context.Context, log *jsonlog.Log, registry telemetry.R
 	a.metrics = registry.NewMetrics(labels)
 	a.events = telemetry.NewStream(secrets, telemetry.Log(log, a.cfg.Agent, secrets), a.metrics.Count)
 	a.member, err = a.bridge.server.Add(a.cfg.Agent, a.card(nil))
-	a.member.Health.Add("shutting down", func(context.Context) error { return ctx.Err() })
 	a.member.Health.Add("store", a.storeHealth)
 	a.member.Health.Add("adapter", a.health)
 	return err

@@ -105,7 +105,7 @@ func (b *bridge) serve(ctx context.Context, log *jsonlog.Log) (err error) {
 		return err
 	}
 	for _, a := range b.agents {
-		err = errors.Join(err, a.join(ctx, log, registry))
+		err = errors.Join(err, a.join(log, registry))
 	}
 	if err == nil {
 		b.rt.Narrate("acpbridge's %s", b.describeToken().text)
