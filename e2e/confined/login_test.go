@@ -86,7 +86,7 @@ func TestALentTokenIsMaskedInAllThatLeaves(t *testing.T) {
 				acpagent.Think(firstToken[10:]), acpagent.SayIn("m", renewedToken[10:]),
 				acpagent.ToolCall(acpagent.Tool{ID: "1", Title: "tool=" + firstToken}),
 				acpagent.ToolCall(acpagent.Tool{ID: "2", Title: strings.Repeat("x", 478) + firstToken + " is cut"}),
-				acpagent.PutFile("file", "file="+renewedToken), acpagent.Stderr("stderr="+renewedToken),
+				acpagent.PutFile("file", "file="+renewedToken), acpagent.Shell("test ! -e .git || { git add file; git commit -qm token; }"), acpagent.Stderr("stderr="+renewedToken),
 				acpagent.Fail(-32603, "error="+renewedToken, nil),
 			)).Want(a2a.TaskStateFailed)
 			bridge.Stop()
@@ -101,6 +101,10 @@ func TestALentTokenIsMaskedInAllThatLeaves(t *testing.T) {
 				texts = append(texts, parts.TextOf(artifact.Parts), string(artifact.Parts[0].Raw()))
 			}
 			left := strings.Join(texts, "")
+
+			if name == "patch" && turn.Artifact("commits").Parts[0].Raw() != nil {
+				t.Error("the token left in a bundle")
+			}
 
 			lent := name != "not lent"
 			for _, place := range []string{"answer", "thought", "tool", "file", "error"} {

@@ -179,12 +179,11 @@ func (c clone) pack(ctx context.Context, gitDir string, revisions []string, opti
 	var group errgroup.Group
 	group.Go(func() error {
 		defer listed.Close()
-		_, err := owner.pipe(ctx, strings.NewReader(string(lineByLine(revisions))), listed, slices.Concat([]string{"rev-list", "--objects"}, options, []string{"--stdin"})...)
-		return err
+		return owner.pipe(ctx, strings.NewReader(string(lineByLine(revisions))), listed, slices.Concat([]string{"rev-list", "--objects"}, options, []string{"--stdin"})...)
 	})
 	var id strings.Builder
 	// With no window git keeps the deltas that it has, and looks for no more.
-	_, err := owner.pipe(ctx, objects, &id, "pack-objects", "--quiet", "--window=0", "--compression=1", "--delta-base-offset", filepath.Join(gitDir, "objects", "pack", "pack"))
+	err := owner.pipe(ctx, objects, &id, "pack-objects", "--quiet", "--window=0", "--compression=1", "--delta-base-offset", filepath.Join(gitDir, "objects", "pack", "pack"))
 	objects.Close()
 	return "objects/pack/pack-" + strings.TrimSpace(id.String()), errors.Join(err, group.Wait())
 }

@@ -59,26 +59,26 @@ func (g runner) command(ctx context.Context, args ...string) *exec.Cmd {
 	return cmd
 }
 
-// pipe runs git between stdin and stdout, either of which may be nil, and returns its warnings.
-func (g runner) pipe(ctx context.Context, stdin io.Reader, stdout io.Writer, args ...string) (string, error) {
+// pipe runs git between stdin and stdout, either of which may be nil.
+func (g runner) pipe(ctx context.Context, stdin io.Reader, stdout io.Writer, args ...string) error {
 	var stderr warnings
 	cmd := g.command(ctx, args...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, stdout, &stderr
 	if err := cmd.Run(); err != nil {
 		if ctx.Err() != nil {
 			err = context.Cause(ctx)
-		} else if said := strings.Join(strings.Fields(stderr.last()), " "); said != "" {
+		} else if said := strings.Join(strings.Fields(strings.ToValidUTF8(string(stderr), "?")), " "); said != "" {
 			err = errors.New(said)
 		}
-		return "", fmt.Errorf("git %s: %w", args[0], err)
+		return fmt.Errorf("git %s: %w", args[0], err)
 	}
-	return string(stderr), nil
+	return nil
 }
 
 // run returns git's output, less its last newline.
 func (g runner) run(ctx context.Context, args ...string) (string, error) {
 	var stdout strings.Builder
-	_, err := g.pipe(ctx, nil, &stdout, args...)
+	err := g.pipe(ctx, nil, &stdout, args...)
 	return strings.TrimSuffix(stdout.String(), "\n"), err
 }
 
@@ -88,7 +88,7 @@ var ErrTooMuch = errors.New("git's output is over the limit")
 // output returns what git writes, unless that is more than limit bytes.
 func (g runner) output(ctx context.Context, stdin io.Reader, limit int64, args ...string) ([]byte, error) {
 	out := &boundedBuffer{limit: limit}
-	_, err := g.pipe(ctx, stdin, out, args...)
+	err := g.pipe(ctx, stdin, out, args...)
 	if out.full {
 		return nil, ErrTooMuch
 	}
@@ -115,13 +115,8 @@ type warnings []byte
 
 func (w *warnings) Write(p []byte) (int, error) {
 	*w = append(*w, p...)
-	*w = (*w)[max(0, len(*w)-1<<20):]
+	*w = (*w)[max(0, len(*w)-2000):]
 	return len(p), nil
-}
-
-// last is as much as suits an error's text.
-func (w *warnings) last() string {
-	return strings.ToValidUTF8(string((*w)[max(0, len(*w)-2000):]), "?")
 }
 
 // records splits the output of a command that was given -z.

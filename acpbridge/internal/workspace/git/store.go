@@ -132,7 +132,7 @@ func (b Baseline) draftIndex(ctx context.Context, files []File) (env []string, e
 	}
 	env = []string{"GIT_INDEX_FILE=" + path}
 	if entries != nil {
-		_, err = b.git(env...).pipe(ctx, nulSeparated(entries), nil, "update-index", "-z", "--index-info")
+		err = b.git(env...).pipe(ctx, nulSeparated(entries), nil, "update-index", "-z", "--index-info")
 	}
 	return env, err
 }

@@ -166,7 +166,7 @@ func (s *Successor) keepTimes(ctx context.Context) error {
 		return err
 	}
 	if _, err = g.run(ctx, "read-tree", "--reset", "-i", s.Start); err == nil && absent != nil {
-		_, err = g.pipe(ctx, nulSeparated(absent), nil, "update-index", "--skip-worktree", "-z", "--stdin")
+		err = g.pipe(ctx, nulSeparated(absent), nil, "update-index", "--skip-worktree", "-z", "--stdin")
 	}
 	return err
 }

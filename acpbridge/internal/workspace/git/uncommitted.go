@@ -126,6 +126,6 @@ func editIndex(ctx context.Context, g runner, index string, records []string, ar
 	if err := os.Chtimes(index, ahead, ahead); err != nil {
 		return err
 	}
-	_, err := g.pipe(ctx, nulSeparated(records), nil, args...)
+	err := g.pipe(ctx, nulSeparated(records), nil, args...)
 	return errors.Join(err, os.Chtimes(index, time.Now(), time.Now()))
 }
