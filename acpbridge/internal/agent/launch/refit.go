@@ -93,8 +93,10 @@ func (s *Sandbox) Refit(ctx context.Context, spec domain.Spec, dependencies ...s
 		}
 	}
 	host, before := s.host(spec.Model), s.opening
+	s.opening = openingOf(host)
+	current := s.opening == before || s.Profile().InstructedLate && before.instructions == ""
 	// An MCP server starts with the session, and may have looked at the files too.
-	if s.opening = openingOf(host); s.opening == before && !s.Profile().ListsFiles && len(s.MCPServers) == 0 {
+	if current && !s.Profile().ListsFiles && len(s.MCPServers) == 0 {
 		return Fits, nil
 	}
 	return NeedsSession, s.renewInstructions(host)

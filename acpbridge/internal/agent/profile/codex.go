@@ -31,6 +31,7 @@ var codex = Profile{
 	Mode:                 "read-only",
 	Files:                true,
 	CancelLeavesCommands: true,
+	InstructedLate:       true,
 	OwnSandbox:           true,
 	LoginAdvice:          loginAdvice("Codex", "OPENAI_API_KEY"),
 	// The adapter marks every workspace as trusted, and no setting undoes that.

@@ -40,6 +40,8 @@ type Profile struct {
 	Files bool
 	// ListsFiles says that a session shows the model the files that were there when it opened.
 	ListsFiles bool
+	// InstructedLate says that a session which opened with no instructions still finds them at its first prompt.
+	InstructedLate bool
 	// Trail is how long answer chunks may follow the prompt's response.
 	Trail time.Duration
 	// CancelLeavesCommands says that session/cancel does not stop a running command.
