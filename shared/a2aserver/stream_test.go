@@ -238,7 +238,7 @@ func TestAConnectionThatIsNotReadIsClosed(t *testing.T) {
 			defer client.Close()
 			listener := make(pipeListener, 1)
 			listener <- conn
-			server := listen.NewServer(Options{}.guarded(r.Manager, r.Manager.Card, new(service.Health)))
+			server := listen.NewServer(Options{}.guarded(r.Manager, r.Card, new(service.Health)))
 			defer server.Close()
 			go func() { _ = server.Serve(listener) }()
 
