@@ -217,17 +217,17 @@ func TestNoAgentSeesAnothersStateOrLogin(t *testing.T) {
 		return bridge.A2AOf(agent).Send(acpagent.Prompt(acpagent.Shell(line), acpagent.Say("{{result}}")), harness.InContext("c")).Want(a2a.TaskStateCompleted).Answer()
 	}
 	// Each line succeeds outside the sandbox, so only the sandbox can be what fails it.
-	looks := "echo key=$MY_KEY"
+	looks := []string{"echo key=$MY_KEY"}
 	for agent, login := range logins {
 		work := strings.TrimSpace(run(agent, "pwd"))
 		for what, path := range map[string]string{"work": work, "login": login, "database": filepath.Join(f.StateDir, "acpbridge", agent, "acpbridge.db")} {
 			_, err := os.Stat(path)
 			harness.Check(t, err)
-			looks += fmt.Sprintf("; if test -e '%s'; then echo %s-%s; fi", path, agent, what)
+			looks = append(looks, fmt.Sprintf("if test -e '%s'; then echo %s-%s; fi", path, agent, what))
 		}
 	}
 	for agent := range logins {
-		seen := run(agent, looks)
+		seen := run(agent, strings.Join(looks, "; "))
 		if !strings.Contains(seen, agent+"-work") || strings.Contains(seen, "database") || strings.Contains(seen, "key=dummy") != (agent == "custom") {
 			t.Errorf("%s sees:\n%s", agent, seen)
 		}

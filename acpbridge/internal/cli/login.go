@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -29,7 +30,7 @@ func loginCommand(rt *service.Runtime) *cobra.Command {
 			}
 			agents, err := chosenAgents(cfg, cmp.Or(strings.Join(names, ""), cfg.Agent))
 			if err != nil {
-				return err
+				return fmt.Errorf("%w; arguments for the agent's login command go after --", err)
 			}
 			if len(agents) > 1 {
 				return service.Usagef("log in to one agent at a time")
