@@ -3,9 +3,7 @@ package workspace
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -19,6 +17,7 @@ import (
 type start struct {
 	Commit      string    `json:"commit"`
 	Fingerprint string    `json:"fingerprint"`
+	Checkout    string    `json:"checkout"`   // the fingerprint without the uncommitted work
 	Submodules  []string  `json:"submodules"` // that have their files
 	Lacks       git.Notes `json:"lacks"`
 }
@@ -29,7 +28,7 @@ func (w *Workspace) readStart() (s start, found bool) {
 }
 
 func startOf(origin *git.Origin) start {
-	return start{origin.Commit(), origin.Fingerprint(), origin.Submodules(), *origin.Notes}
+	return start{origin.Commit(), origin.Fingerprint(), origin.CheckoutFingerprint(), origin.Submodules(), *origin.Notes}
 }
 
 func writeStart(dir string, s start) error {
@@ -47,71 +46,6 @@ func (w *Workspace) readOrigin(ctx context.Context, workTree bool) (*git.Origin,
 		return nil, err
 	}
 	return r.Read(ctx, git.Selection{Ref: w.Source.Ref, WorkTree: workTree, Temp: w.home, Hidden: w.manager.hiddenIn(r.Top), Check: check})
-}
-
-// Fill makes a workspace in which no turn has run what [Manager.Create] would make of source. Its folders
-// stay the same ones, so a sandbox may already be running on them. After an error it is only fit to be removed.
-func (w *Workspace) Fill(ctx context.Context, source domain.Source) error {
-	if !source.Made() || !w.Source.Made() {
-		return errors.New("the folder of ACP_CWD cannot be filled")
-	}
-	before := w.Source
-	w.Source = source
-	if source.Kind != domain.Clone {
-		return w.empty(false)
-	}
-	origin, err := w.readOrigin(ctx, source.WorkTree)
-	if err != nil {
-		return err
-	}
-	defer origin.Close()
-	w.Source.Commit = origin.Commit()
-	same := before.Path == source.Path
-	if made, _ := w.readStart(); same && before.WorkTree == source.WorkTree && made.Fingerprint == origin.Fingerprint() {
-		return nil
-	}
-	if err := w.empty(same); err != nil {
-		return err
-	}
-	if err := origin.Clone(ctx, w.Dir, w.baseline()); err != nil {
-		return err
-	}
-	if err := w.copyIncluded(ctx, origin.View); err != nil {
-		return err
-	}
-	return writeStart(w.home, startOf(origin))
-}
-
-// empty removes an earlier filling, but not what a sandbox has mounted: two paths in .git and, if the same
-// repository is to follow, the empty folders on which its dependencies are lent.
-func (w *Workspace) empty(keepEmptyFolders bool) error {
-	root, err := w.openRoot()
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	var remove func(dir string) error
-	remove = func(dir string) error {
-		entries, err := fs.ReadDir(root.FS(), dir)
-		for _, entry := range entries {
-			switch name := filepath.Join(dir, entry.Name()); {
-			case w.Source.Kind == domain.Clone && (name == ".git/outside" || name == ".git/commondir"):
-			case entry.IsDir() && (name == ".git" || keepEmptyFolders && dir != ".git"):
-				err = errors.Join(err, remove(name))
-			default:
-				err = errors.Join(err, root.RemoveAll(name))
-			}
-		}
-		if len(entries) > 0 && dir != "." {
-			_ = root.Remove(dir) // unless it holds something that stays
-		}
-		return err
-	}
-	err = remove(".")
-	for _, name := range []string{baselineName, includedName, startName} {
-		err = errors.Join(err, os.RemoveAll(filepath.Join(w.home, name)))
-	}
-	return err
 }
 
 // Stale reports whether a new clone would differ from what this one was made of, or the repository cannot be asked.

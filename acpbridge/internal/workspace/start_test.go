@@ -204,10 +204,11 @@ func TestACallerGetsOnlyWhatIsAllowed(t *testing.T) {
 		echo "gitdir: $secret/.git" >file/.git; git -C $secret worktree add -q $PWD/linked; git clone -q --shared $secret borrower
 		git init -q common; echo $secret/.git >common/.git/commondir; git clone -q --bare app bare.git
 		git clone -q --bare --shared $secret app/planted; cp -R app/planted planted.git
+		git init -q --bare packs.git; rmdir packs.git/objects/pack; ln -s $secret/.git/objects/pack packs.git/objects
 		git -C app update-index --add --cacheinfo 160000,$(git -C $secret rev-parse HEAD),sub; mkdir app/sub; cp file/.git app/sub`)
 	m := offering(t, top, top+"/state")
 	for _, repo := range []string{secret, "app", app + "/../..", top + "/link", top + "/plain", top + "/none", top + "/file", top + "/linked",
-		top + "/borrower", top + "/common", top + "/planted.git", top + "/state/work", app + "/sub"} {
+		top + "/borrower", top + "/common", top + "/planted.git", top + "/packs.git", top + "/state/work", app + "/sub"} {
 		if source, err := m.Choose(t.Context(), repo, ""); err == nil || !strings.HasPrefix(err.Error(), "repo: ") {
 			t.Errorf("%s: Choose = %+v, %v", repo, source, err)
 		}
@@ -255,4 +256,17 @@ func TestASpareIsFilledInPlaceAndKnowsWhenItIsStale(t *testing.T) {
 		fill(app)
 	}
 	equal(t, "the folders", shell(t, w.Dir, folders), before)
+}
+
+// A sandbox that protects a file is of no use once that has been replaced.
+func TestFillingAgainAtTheSameCommitLeavesUnchangedFilesAlone(t *testing.T) {
+	needLFS(t)
+	top, app := projects(t, withLFS+withSubmodules+`echo '*.local' | tee .gitignore >.worktreeinclude; echo 1 | tee x.local b lib/b lib/gone >gone`)
+	w := begin(t, offering(t, top), app, "")
+	before := contents(t, w.Dir+"/dir")
+	shell(t, app, "rm gone lib/gone; git checkout -q b; git -C lib checkout -q b; echo 2 | tee x.local a >two.bin")
+	must(t, w.Fill(t.Context(), w.Source))
+	equal(t, "the unchanged folder", contents(t, w.Dir+"/dir"), before)
+	equal(t, "the clone", shell(t, w.Dir, "rm one.bin; git checkout -q one.bin; cat x.local; "+asGitSees), "2\n"+shell(t, app, asGitSees))
+	unchanged(t, w)
 }

@@ -108,7 +108,7 @@ func (u *update) merge(ctx context.Context) (err error) {
 			blended = append(blended, file)
 		}
 	}
-	inLFS, err := tree.InLFS(ctx, blended)
+	inLFS, err := u.successor.InLFS(ctx, blended)
 	if conflicts = slices.AppendSeq(conflicts, maps.Keys(inLFS)); len(conflicts) > 0 {
 		return fmt.Errorf("the repository's newer work conflicts with the agent's in %s, so %w. "+
 			"Have the agent undo its changes there, or undo your own, and update again; or begin a new conversation", some(conflicts), ErrNotUpdated)

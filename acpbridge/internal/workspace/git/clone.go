@@ -83,12 +83,12 @@ func (o *Origin) clone(ctx context.Context, work string, baseline Baseline, star
 		}
 		// The starting point has a submodule's files as plain ones, which a patch can carry.
 		for _, args := range [][]string{{"update-index", "--force-remove", "--", name}, {"read-tree", "--prefix=" + name + "/", tree}} {
-			if _, err := start.run(ctx, args...); err != nil {
+			if _, err := saveIndex(ctx, start, startIndex, nil, args...); err != nil {
 				return "", err
 			}
 		}
 	}
-	return start.run(ctx, "write-tree", "--missing-ok")
+	return saveIndex(ctx, start, startIndex, nil, "write-tree", "--missing-ok")
 }
 
 func (c clone) cloneSubmodule(ctx context.Context, sub *Origin, name string) (tree string, err error) {
@@ -114,7 +114,13 @@ func (c clone) startGit(index string) runner {
 }
 
 // checkOut reads the owner's objects, so it need not wait for the clone's.
+// If there is an index of an earlier checkout, the files that are still right stay as they are.
 func (c clone) checkOut(ctx context.Context) error {
+	if exists(filepath.Join(c.gitDir, "index")) {
+		if err := c.removeLFSFiles(ctx); err != nil {
+			return err
+		}
+	}
 	args := []string{"read-tree", "--reset", "-u", c.head.Commit}
 	if c.head.Commit == "" {
 		args = []string{"read-tree", "--empty"}

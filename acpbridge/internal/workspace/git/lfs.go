@@ -15,9 +15,29 @@ import (
 // maxPointerBytes is from the specification of Git LFS.
 const maxPointerBytes = 1024
 
+func (c clone) listLFSFiles(ctx context.Context) (string, error) {
+	return c.git().run(ctx, "ls-files", "-z", ":(attr:filter=lfs)")
+}
+
+// removeLFSFiles has them checked out anew, which is how their content gets into the clone's store.
+func (c clone) removeLFSFiles(ctx context.Context) error {
+	listing, err := c.listLFSFiles(ctx)
+	if err != nil {
+		return err
+	}
+	work, err := os.OpenRoot(c.work)
+	if err != nil {
+		return err
+	}
+	for name := range records(listing) {
+		discard(work, name)
+	}
+	return work.Close()
+}
+
 // fillPointers gives the files of Git LFS their content, from the owner's store. Nothing is downloaded.
 func (c clone) fillPointers(ctx context.Context) error {
-	listing, err := c.git().run(ctx, "ls-files", "-z", ":(attr:filter=lfs)")
+	listing, err := c.listLFSFiles(ctx)
 	if err != nil {
 		return err
 	}

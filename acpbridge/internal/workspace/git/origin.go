@@ -197,6 +197,13 @@ func (o *Origin) Fingerprint() string {
 	return fmt.Sprintf("%x", sum.Sum(nil))
 }
 
+// CheckoutFingerprint differs whenever the files of the commit would, before any uncommitted work is laid over them.
+func (o *Origin) CheckoutFingerprint() string {
+	sum := sha256.New()
+	fmt.Fprintln(sum, o.Top, o.head.Commit, o.workTree, o.settings.values, o.settings.files)
+	return fmt.Sprintf("%x", sum.Sum(nil))
+}
+
 // Dirty reports whether an origin that was read with its work tree has uncommitted work.
 func (o *Origin) Dirty() bool {
 	return slices.ContainsFunc(o.all(), func(o *Origin) bool { return len(o.changes) > 0 })

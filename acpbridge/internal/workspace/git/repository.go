@@ -26,7 +26,7 @@ type Repository struct {
 	Top string // of the checkout, or the bare repository
 
 	bare      bool
-	own       bool   // the operator owns it
+	own       bool   // the operator owns it, and no patch can have written it
 	gitDir    string // of this work tree
 	commonDir string // of all work trees
 }
@@ -58,7 +58,7 @@ func Find(folder, ceiling string) (*Repository, error) {
 	if r.commonDir, err = follow(r.gitDir, filepath.Join(r.gitDir, "commondir"), "", r.gitDir); err != nil {
 		return nil, err
 	}
-	r.own = owned(r.Top) && owned(r.gitDir) && owned(r.commonDir)
+	r.own = !r.bare && owned(r.Top) && owned(r.gitDir) && owned(r.commonDir)
 	return r, nil
 }
 
@@ -75,10 +75,19 @@ func follow(base, file, prefix, fallback string) (string, error) {
 	return path, nil
 }
 
-// Folders lists all that a clone would take data from: the work tree, the git folders, and the object stores.
+// Folders lists all that a clone would take data from: the work tree, the git folders, the object stores and the links in those.
 func (r *Repository) Folders() []string {
+	var links []string
 	stores := []string{filepath.Join(r.commonDir, "objects")}
 	for i := 0; i < len(stores); i++ {
+		for _, folder := range []string{stores[i], filepath.Join(stores[i], "pack")} {
+			entries, _ := os.ReadDir(folder)
+			for _, entry := range entries {
+				if entry.Type() == fs.ModeSymlink {
+					links = append(links, filepath.Join(folder, entry.Name()))
+				}
+			}
+		}
 		alternates, _ := readRegular(os.OpenFile, filepath.Join(stores[i], "info", "alternates"))
 		for line := range strings.SplitSeq(string(alternates), "\n") {
 			if strings.HasPrefix(line, `"`) {
@@ -88,7 +97,7 @@ func (r *Repository) Folders() []string {
 			}
 		}
 	}
-	return slices.Compact(append([]string{r.Top, r.gitDir, r.commonDir}, stores...))
+	return slices.Compact(slices.Concat([]string{r.Top, r.gitDir, r.commonDir}, stores, links))
 }
 
 // Head is where a clone begins.

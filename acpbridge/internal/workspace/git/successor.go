@@ -32,6 +32,10 @@ func (o *Origin) Succeed(ctx context.Context, tree WorkTree, baseline Baseline, 
 	if err := o.Clone(ctx, tree.Dir, baseline); err != nil {
 		return nil, err
 	}
+	tree.Submodules = map[string]bool{}
+	for _, name := range o.Submodules() {
+		tree.Submodules[name+"/"] = true
+	}
 	s := &Successor{WorkTree: tree, inUse: inUse, origin: o, baseline: baseline}
 	var err error
 	if s.Start, err = baseline.objects().run(ctx, "rev-parse", "HEAD"); err != nil {
@@ -65,11 +69,16 @@ func (s *Successor) Write(ctx context.Context, files map[string]File) error {
 			discard(root, name)
 		}
 	}
-	index, err := s.Baseline.draftIndex(ctx, slices.Collect(maps.Values(files)))
-	if err == nil {
-		_, err = s.Run(ctx, nil, index, "checkout-index", "--force", "--all")
+	for folder, files := range s.byRepository(slices.Collect(maps.Values(files))) {
+		index, err := s.Baseline.draftIndex(ctx, files)
+		if err != nil {
+			return err
+		}
+		if _, err := s.in(folder).Run(ctx, nil, index, "checkout-index", "--force", "--all"); err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }
 
 // Replay makes the agent's commits again on top of the owner's newer ones, as a rebase would. It returns how many

@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -115,17 +117,22 @@ func (c clone) indexWorkTree(ctx context.Context, index string) error {
 }
 
 // editIndex runs a command on the records, if there are any.
+func editIndex(ctx context.Context, g runner, index string, records []string, args ...string) (err error) {
+	if len(records) > 0 {
+		_, err = saveIndex(ctx, g, index, nulSeparated(records), args...)
+	}
+	return err
+}
+
+// saveIndex runs a command that saves the index, and returns its output.
 //
 // Before git saves an index, it reads again each file that was written in the same second as the last one.
 // The bridge alone has written here and names each file that it changed, so it dates the index ahead.
-func editIndex(ctx context.Context, g runner, index string, records []string, args ...string) error {
-	if len(records) == 0 {
-		return nil
-	}
+func saveIndex(ctx context.Context, g runner, index string, stdin io.Reader, args ...string) (string, error) {
 	ahead := time.Now().Add(time.Second)
 	if err := os.Chtimes(index, ahead, ahead); err != nil {
-		return err
+		return "", err
 	}
-	err := g.pipe(ctx, nulSeparated(records), nil, args...)
-	return errors.Join(err, os.Chtimes(index, time.Now(), time.Now()))
+	out, err := g.output(ctx, stdin, maxListing, args...)
+	return strings.TrimSpace(string(out)), errors.Join(err, os.Chtimes(index, time.Now(), time.Now()))
 }
