@@ -131,13 +131,13 @@ func TestARefHasNoUncommittedWorkAndNothingOfOtherBranches(t *testing.T) {
 	const look = "cat b; git status --porcelain; git for-each-ref --format='%(refname)'; git remote; git cat-file --batch-all-objects --batch-check | wc -l | tr -d ' '"
 	for ref, want := range map[string]string{
 		"side":    "side\nrefs/heads/side\nrefs/tags/on-side\nrefs/tags/v1\n10\n",
-		" v1 ":    "b\nrefs/tags/v1\n7\n",
+		"v1":      "b\nrefs/tags/v1\n7\n",
 		"side~1":  "b\nrefs/tags/v1\n7\n",
 		"":        "dirty\n M b\nrefs/heads/main\nrefs/tags/v1\n7\n",
 		"HEAD":    "b\nrefs/heads/main\nrefs/tags/v1\n7\n",
 		"on-side": "side\nrefs/tags/on-side\nrefs/tags/v1\n10\n",
 	} {
-		equal(t, ref, shell(t, begin(t, m, app, ref).Dir, look), want)
+		equal(t, ref, shell(t, begin(t, m, app, ref+" ").Dir, look), want)
 	}
 	for _, ref := range []string{"stash", "stash^2", shell(t, app, "git rev-parse stash"), "nowhere", "--all", "^main", "main..side", "main:b"} {
 		if _, err := m.Choose(t.Context(), app, ref); err == nil || !strings.HasPrefix(err.Error(), "ref: ") {

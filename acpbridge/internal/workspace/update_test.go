@@ -123,3 +123,13 @@ func TestAnUpdateThatWasCutShortIsUndone(t *testing.T) {
 
 	equal(t, "after a restart", shell(t, reopen(t, w).Dir, look), before)
 }
+
+func TestAWorkspaceOfTheFirstReleaseCanBeUpdated(t *testing.T) {
+	_, app := projects(t, "echo 'a eol=crlf' >.gitattributes; git add .; git commit -qm crlf; rm a; git checkout -q a")
+	w := fresh(t, config{Repo: app})
+	shell(t, w.home, `rm -rf work ledger start; git clone -q --no-local -n '`+app+`' work; git clone -q --no-local --bare --depth=1 work ledger
+		mkdir -p work/.git/info ledger/info; echo '* -text !eol -ident !filter !working-tree-encoding !diff' | tee work/.git/info/attributes >ledger/info/attributes
+		git -C work reset -q --hard; echo agent >work/b`)
+	shell(t, app, "echo owner >dir/c; git commit -qam second")
+	takeIn(t, reopen(t, w), app)
+}

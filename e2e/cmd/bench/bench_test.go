@@ -74,7 +74,7 @@ func TestTheBenchmarksThatNeedOnlyGoRun(t *testing.T) {
 		confine = "off"
 		defer func() { confine = "" }()
 	}
-	for _, b := range []benchmark{chunksAgainstDirect(), storedTasks(), sandboxStart(), askAgainstDirect(), tapAgainstDirect("tap", streaming), gatewayAgainstDirect(), patchAgainstStatus()} {
+	for _, b := range []benchmark{chunksAgainstDirect(), storedTasks(), sandboxStart(), askAgainstDirect(), tapAgainstDirect("tap", streaming), gatewayAgainstDirect(), patchAgainstStatus(), readyAgainstWorktree()} {
 		b.warmUps = 0
 		results, err := b.run(t.Context(), options{rounds: 1, spell: time.Millisecond, large: 100, files: 100})
 		if err != nil {

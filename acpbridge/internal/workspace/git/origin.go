@@ -192,7 +192,7 @@ func (o *Origin) Submodules() (paths []string) {
 func (o *Origin) Fingerprint() string {
 	sum := sha256.New()
 	for _, o := range o.all() {
-		fmt.Fprintln(sum, o.path, o.head, o.changes, o.otherHeads(), o.settings.files[sparsePatterns])
+		fmt.Fprintln(sum, o.path, o.head, o.changes, o.otherHeads(), string(o.settings.files[sparsePatterns]))
 	}
 	return fmt.Sprintf("%x", sum.Sum(nil))
 }
