@@ -25,7 +25,7 @@ type Config struct {
 	a2aserver.Settings
 
 	Agent   string          `envconfig:"ACP_AGENT" section:"the agent" default:"claude" oneof:"claude,codex,gemini,opencode,custom" desc:"The coding agent that is served at /. If ACP_AGENTS is set without claude, the default is its first."`
-	Agents  agentnames.List `envconfig:"ACP_AGENTS" desc:"Coding agents to serve besides ACP_AGENT, such as claude,codex. Each is under /NAME/, and mcpbridge knows it by that name."`
+	Agents  agentnames.List `envconfig:"ACP_AGENTS" derived:"$ACP_AGENT" desc:"Coding agents to serve, such as claude,codex. Each is under a path of its name, and mcpbridge knows it by that name. Unset, it is ACP_AGENT alone."`
 	Command Words           `envconfig:"ACP_COMMAND" desc:"Command that starts the adapter of a custom agent, which needs it. If none is served, it replaces the usual command of ACP_AGENT. Words are quoted as in a shell, but no shell runs."`
 	Mode    string          `envconfig:"ACP_MODE" desc:"Mode in which a custom agent asks before it acts, or none if it has no modes and always asks."`
 	Model   string          `envconfig:"ACP_MODEL" desc:"Model for ACP_AGENT to use. Unset, it is the agent's own choice."`

@@ -31,7 +31,7 @@ type Config struct {
 	AgentToken   config.Secret   `envconfig:"A2A_TOKEN" desc:"Bearer token that is sent to the origin of A2A_URL, and nowhere else, or none. Unset, an acpbridge with the same STATE_DIR gets the token that it made."`
 	Agents       Agents          `envconfig:"A2A_AGENTS" secret:"true" desc:"Agents by alias: {\"claude\":\"http://127.0.0.1:41241/\",\"codex\":{\"url\":\"http://127.0.0.1:41251/\",\"token\":\"its-token\"}}. They replace the default agent unless A2A_URL is set too."`
 	LocalAgents  agentnames.List `envconfig:"ACP_AGENTS" desc:"Agents of the local acpbridge. Without A2A_URL and A2A_AGENTS, each is an alias."`
-	LocalDefault string          `envconfig:"ACP_AGENT" oneof:"claude,codex,gemini,opencode,custom" desc:"The one of those whose alias is also default. Unset, it is claude, or else the first."`
+	LocalDefault string          `envconfig:"ACP_AGENT" default:"claude" oneof:"claude,codex,gemini,opencode,custom" desc:"The one of those whose alias is also default. If ACP_AGENTS is set without claude, the default is its first."`
 
 	StartCommand string `envconfig:"MCP_START_COMMAND" desc:"Shell command that mcpbridge runs when its agent on this machine is not there. acpbridge setup writes it. The agent gets MCP_DISCOVERY_TIMEOUT_MS to open its port."`
 
@@ -80,15 +80,19 @@ func (c *Config) Targets() []upstream.Target {
 		Alias: upstream.DefaultAlias, URL: c.AgentURL.Parsed(), Token: localtoken.Given(c.AgentToken), TokenSetting: "A2A_TOKEN",
 		TokenFolder: c.tokenFolder(c.AgentToken),
 	}
+	var chosen string
+	if c.Env.Get("ACP_AGENT") != "" {
+		chosen = c.LocalDefault
+	}
 	switch {
 	case c.Env.Get("A2A_URL") != "":
 		targets = append(targets, root)
 	case len(c.Agents) > 0:
 	case len(c.LocalAgents) == 0:
-		root.Also = c.LocalDefault
+		root.Also = chosen
 		targets = append(targets, root)
 	default:
-		for _, name := range c.LocalAgents.Served(c.LocalDefault) {
+		for _, name := range c.LocalAgents.Served(chosen) {
 			target := root
 			target.Alias, target.URL = name, root.URL.JoinPath(name+"/")
 			targets = append(targets, target)
