@@ -57,7 +57,7 @@ func TestABadPatchChangesNothing(t *testing.T) {
 		"in .GIT":            {patch: fine + adds("100755", "d/.GIT/config", "x"), want: "git refuses"},
 		"through a symlink":  {patch: adds("120000", "up", "..") + adds("100644", "up/escaped", "x"), want: "git refuses"},
 		"the staging folder": {patch: adds("100644", ".mcpbridge-apply/old/a", "x"), want: "in its way"},
-		"cut short":          {patch: fine[:strings.Index(fine, "+x")], want: "git refuses"},
+		"cut short":          {patch: strings.Split(fine, "+x")[0], want: "git refuses"},
 		"a flag as the base": {patch: fine, data: data{"baseCommit": "--output=../escaped"}, want: "no commit id"},
 		"withheld":           {data: data{"summary": "changes.patch is withheld\x1b[2J"}, want: `withheld\x1b[2J`},
 		"malformed data":     {patch: fine, data: data{"leftOutCount": "3"}, want: "data part"},
