@@ -93,8 +93,8 @@ func (s *setup) beginOn(repository string) side {
 			}
 		}
 		for _, name := range []string{generatedFile(s.files - 1), "untracked.go"} {
-			if found, _ := filepath.Glob(filepath.Join(state, "workspaces", "*", "work", name)); len(found) != 1 {
-				return nil, fmt.Errorf("the agent did not get %s", name)
+			if found, _ := filepath.Glob(filepath.Join(state, "acpbridge", "custom", "workspaces", "*", "work", name)); len(found) != 1 {
+				return nil, fmt.Errorf("the agent did not get %s; the task is %s: %s", name, turn.State(), turn.StatusText())
 			}
 		}
 		return sample, exact(turn.State(), turn.Answer(), greeting)
