@@ -26,6 +26,8 @@ type Group struct {
 	ports
 	options Options
 	members []*Member
+	// answering is read-locked by each request over HTTP, until it ends or turns out to be a subscription.
+	answering sync.RWMutex
 }
 
 // A Member is one agent of a [Group]. Its card is served from the start, and its
@@ -85,6 +87,10 @@ func (g *Group) Run(ctx context.Context, rt *service.Runtime) error {
 	}
 	// Not a ServeMux, which would send its redirects before any guard had seen the request.
 	g.web.server.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		g.answering.RLock()
+		answered := sync.OnceFunc(g.answering.RUnlock)
+		defer answered()
+		r = r.WithContext(context.WithValue(r.Context(), answeredKey{}, answered))
 		name, _, slash := strings.Cut(strings.TrimPrefix(r.URL.EscapedPath(), "/"), "/")
 		if named[name] != nil && !slash {
 			r = r.Clone(r.Context())
@@ -97,6 +103,20 @@ func (g *Group) Run(ctx context.Context, rt *service.Runtime) error {
 	}
 	return g.run(ctx, rt, g.stopMembers)
 }
+
+// IfQuiet returns what decide does, and holds back requests over HTTP meanwhile. While one is being
+// answered, subscriptions aside, it returns false at once. So decide can look at the stores and stop
+// the service, and no message falls in between.
+func (g *Group) IfQuiet(decide func() bool) bool {
+	if !g.answering.TryLock() {
+		return false
+	}
+	defer g.answering.Unlock()
+	return decide()
+}
+
+// answeredKey has, in a request's context, the function after which [Group.IfQuiet] no longer counts the request.
+type answeredKey struct{}
 
 // find gives the handler for a request that came to / or over gRPC.
 func (g *Group) find(tenant string) (a2asrv.RequestHandler, error) {

@@ -5,9 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"iter"
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
@@ -16,7 +18,7 @@ import (
 )
 
 // serveGroup runs the members one and two, each of which answers with its name, and late, which is not open.
-func serveGroup(t *testing.T) (_ *testServer, late *Member) {
+func serveGroup(t *testing.T) (_ *testServer, _ *Group, late *Member) {
 	group, err := NewGroup(t.Context(), Options{Settings: Settings{Token: "the-token", GRPCPort: config.OptionalPort{On: true}}})
 	must(t, err)
 	for _, name := range []string{"one", "two", "late"} {
@@ -34,7 +36,7 @@ func serveGroup(t *testing.T) (_ *testServer, late *Member) {
 	}()
 	s := &testServer{Server: &Server{ports: group.ports}, t: t, http: &http.Client{Transport: new(http.Transport)}}
 	t.Cleanup(func() { s.http.CloseIdleConnections(); same(t, <-exited, 0) })
-	return s, late
+	return s, group, late
 }
 
 func answering(name string) Options {
@@ -51,7 +53,7 @@ func (s *testServer) interfacesUnder(path string) []*a2a.AgentInterface {
 }
 
 func TestEveryInterfaceInAMembersCardReachesThatMember(t *testing.T) {
-	s, late := serveGroup(t)
+	s, _, late := serveGroup(t)
 	late.SetFault(errors.New("its disk is gone"))
 	for _, endpoint := range s.interfacesUnder("/late") {
 		_, err := s.client(endpoint, "the-token").SendMessage(t.Context(), request("", "x"))
@@ -72,7 +74,7 @@ func TestEveryInterfaceInAMembersCardReachesThatMember(t *testing.T) {
 }
 
 func TestAGroupGuardsEveryPathAndRefusesAnUnknownTenant(t *testing.T) {
-	s, _ := serveGroup(t)
+	s, _, _ := serveGroup(t)
 	list := func(path, tenant string, headers ...string) answer {
 		return s.fetch("POST", path, strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"ListTasks","params":{"tenant":"`+tenant+`"}}`), headers...)
 	}
@@ -82,4 +84,37 @@ func TestAGroupGuardsEveryPathAndRefusesAnUnknownTenant(t *testing.T) {
 		same(t, list(path, "").status, http.StatusUnauthorized)
 	}
 	same(t, list("/two/", "", "Authorization", "Bearer the-token", "Host", "page.example").status, http.StatusForbidden)
+}
+
+func TestAGroupIsNotQuietWhileAMessageIsOnItsWayToTheStore(t *testing.T) {
+	s, group, late := serveGroup(t)
+	arrived, proceed, sent := make(chan struct{}), make(chan struct{}), make(chan a2a.TaskID)
+	must(t, late.Open(t.Context(), Options{Executor: script{execute: func(a act) {
+		close(arrived)
+		<-proceed
+		a.status(inputRequired, "Which?")
+	}}}))
+	client, always := s.client(s.interfacesUnder("/late")[0], "the-token"), func() bool { return true }
+	go func() {
+		defer close(sent)
+		if result, err := client.SendMessage(t.Context(), request("", "x")); err == nil {
+			sent <- result.TaskInfo().TaskID
+		}
+	}()
+	<-arrived
+	if group.IfQuiet(always) {
+		t.Error("the group is quiet, with a task that no store knows yet")
+	}
+	close(proceed)
+
+	// A subscription to a parked task may last for days.
+	next, stop := iter.Pull2(client.SubscribeToTask(t.Context(), &a2a.SubscribeToTaskRequest{ID: <-sent}))
+	defer stop()
+	_, err, _ := next()
+	must(t, err)
+	for deadline := time.Now().Add(time.Minute); !group.IfQuiet(always); time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("the group does not become quiet")
+		}
+	}
 }

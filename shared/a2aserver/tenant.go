@@ -64,6 +64,9 @@ func (f byTenant) SendStreamingMessage(ctx context.Context, req *a2a.SendMessage
 }
 
 func (f byTenant) SubscribeToTask(ctx context.Context, req *a2a.SubscribeToTaskRequest) iter.Seq2[a2a.Event, error] {
+	if answered, overHTTP := ctx.Value(answeredKey{}).(func()); overHTTP {
+		answered()
+	}
 	return subscribe(ctx, f, req.Tenant, req, a2asrv.RequestHandler.SubscribeToTask)
 }
 

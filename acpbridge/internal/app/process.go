@@ -68,15 +68,19 @@ func (b *bridge) stopWhenAskedAndIdle(ctx context.Context) {
 	case <-b.refresh:
 		b.rt.Narrate("acpbridge has a new set-up, and stops when no task is running")
 	}
-	for slices.ContainsFunc(b.agents, func(a *agent) bool { return a.busy(ctx) }) {
+	stopIfIdle := func() bool {
+		if b.refreshed = !slices.ContainsFunc(b.agents, func(a *agent) bool { return a.busy(ctx) }); b.refreshed {
+			b.rt.Stop()
+		}
+		return b.refreshed
+	}
+	for !b.server.IfQuiet(stopIfIdle) {
 		select {
 		case <-ctx.Done():
 			return
 		case <-time.After(100 * time.Millisecond):
 		}
 	}
-	b.refreshed = true
-	b.rt.Stop()
 }
 
 func (a *agent) busy(ctx context.Context) bool {
