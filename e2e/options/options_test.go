@@ -158,3 +158,12 @@ func TestAnEffortThatTheOperatorsVariableWouldOverruleIsRefused(t *testing.T) {
 	s := newSetup(t, harness.Env{"ACP_AGENT": "claude", "ANTHROPIC_API_KEY": "dummy-key-for-the-test", "CLAUDE_CODE_EFFORT_LEVEL": "high"})
 	s.wantRefused("c", given{"effort": "low"}, "option effort", "CLAUDE_CODE_EFFORT_LEVEL")
 }
+
+func TestARefusedUpdateKeepsNoneOfTheOtherOptions(t *testing.T) {
+	t.Parallel()
+	s := newSetup(t)
+	s.run("c", given{"repo": "app"}, "echo the agent >name")
+	s.shell("src/app", "echo the owner >name")
+	s.wantRefused("c", given{"update": true, "model": "large", "effort": "max"}, "option update")
+	equal(t, "after the refusal", s.run("c", nil, "echo {{model}} {{effort}}"), "usual low")
+}

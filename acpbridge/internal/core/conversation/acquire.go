@@ -34,7 +34,13 @@ func (t *Task) acquire(ctx context.Context) (*pool.Instance, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := t.choose(ctx, instance, &spec.Choices); err != nil {
+	model, effort := instance.Adapter.Chosen()
+	if err = t.choose(ctx, instance, &spec.Choices); err == nil && instance.Workspace.Name == record.Workspace {
+		if err = t.update(ctx, instance.Workspace); err != nil && spec.Choices != record.Spec.Choices && instance.Adapter.Choose(ctx, model, effort) != nil {
+			instance.Evict("refused")
+		}
+	}
+	if err != nil {
 		if !live {
 			instance.Evict("refused")
 			<-instance.Stopped() // before the next task starts another in its workspace

@@ -14,24 +14,33 @@ import (
 	"github.com/ambassy/ambassy/shared/options"
 )
 
-// acquireUpdated is acquire, and takes in the owner's newer work if the task asks for that.
+// acquireUpdated is acquire, twice if the task asks for an update: a sandbox is
+// fit for no more work once a file that it protects has been replaced.
 func (t *Task) acquireUpdated(ctx context.Context) (*pool.Instance, error) {
 	instance, err := t.acquire(ctx)
-	if err != nil || !t.options.Update || t.current {
+	if err != nil || !t.options.Update {
 		return instance, err
 	}
+	return t.acquire(ctx)
+}
+
+// update takes in the owner's newer work, if the task asks for that and has not got it yet.
+func (t *Task) update(ctx context.Context, ws *workspace.Workspace) error {
+	if !t.options.Update || t.current {
+		return nil
+	}
 	over := t.report.Waiting(t.manager.cfg.Turns.Heartbeat, func() string { return "Taking in the repository's newer work." })
-	updated, err := instance.Workspace.Update(ctx)
+	updated, err := ws.Update(ctx)
 	over()
 	if errors.Is(err, workspace.ErrNotUpdated) {
-		return nil, options.Refuse("update", "%v", err)
+		return options.Refuse("update", "%v", err)
 	} else if err != nil {
-		return nil, fmt.Errorf("the repository's newer work could not be taken in: %w", err)
+		return fmt.Errorf("the repository's newer work could not be taken in: %w", err)
 	}
 	t.current = true
 	t.report.Notice(updated.Notice)
 	t.entry.conversation.briefing += " " + updated.Briefing
-	return t.acquire(ctx) // a sandbox is fit for no more work once a file that it protects has been replaced
+	return nil
 }
 
 // checkBehind looks at the repository while the turn runs. What it returns tells the caller if that has moved on.
