@@ -1,8 +1,11 @@
 package setup_test
 
 import (
+	"os"
 	"path/filepath"
 	"testing"
+
+	"github.com/ambassy/ambassy/e2e/internal/harness"
 )
 
 func TestABrokenClientDoesNotKeepTheOthersFromBeingConnected(t *testing.T) {
@@ -23,5 +26,18 @@ func TestABrokenClientDoesNotKeepTheOthersFromBeingConnected(t *testing.T) {
 
 	if m.Must("mcpbridge", nil, "connect", "--uninstall", "codex"); m.Read(codex) != mine {
 		t.Errorf("the uninstall left:\n%s", m.Read(codex))
+	}
+}
+
+func TestOthersCannotReadATokenInAClientsSettings(t *testing.T) {
+	m := newMachine(t)
+	file := filepath.Join(m.Home, ".cursor", "mcp.json")
+	m.Write(file, "{}")
+	harness.Check(t, os.Chmod(file, 0o644))
+	m.Must("mcpbridge", harness.Env{"A2A_TOKEN": "opensesame"}, "connect", "--install", "cursor")
+	info, err := os.Stat(file)
+	harness.Check(t, err)
+	if mentions(t, m.Read(file), "opensesame"); info.Mode() != 0o600 {
+		t.Errorf("the file has the mode %v", info.Mode())
 	}
 }

@@ -117,6 +117,7 @@ func stdioServer(cfg *settings.Config) (clients.Server, error) {
 		value := cmp.Or(absolute[setting.Name], cfg.Env.Get(setting.Name))
 		if setting.Origin == config.FromEnvironment && value != file.Get(setting.Name) && !slices.Contains(listenerSettings, setting.Name) {
 			server.Env[setting.Name] = value
+			server.Secret = server.Secret || setting.Value != value // which shows a secret masked
 		}
 	}
 	server.Args = append(server.Args, "--"+onlyEnvFlag, strings.Join(append([]string{"HOME"}, slices.Sorted(maps.Keys(server.Env))...), ","))

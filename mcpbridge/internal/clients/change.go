@@ -53,14 +53,15 @@ type Change struct {
 	// Had says that the file has an entry now, and Needed that it is not as it should be.
 	Had, Needed bool
 
-	want *entry // nil removes it
+	want   *entry // nil removes it
+	secret bool   // it may hold a token
 }
 
 // Plan compares the client's settings with the server that it should have, which is nil for none.
 func (c Client) Plan(s *Server, getenv func(string) string) (Change, error) {
 	change := Change{Client: c, File: c.file(getenv), Needed: s != nil}
 	if s != nil {
-		change.want = new(c.entry(*s))
+		change.want, change.secret = new(c.entry(*s)), s.Secret
 	}
 	for _, file := range c.files(getenv) {
 		_, settings, err := read(file)
@@ -107,6 +108,11 @@ func read(file string) (text string, settings object, err error) {
 
 // Apply makes the change.
 func (c Change) Apply(ctx context.Context, environ []string) error {
+	if c.secret && exists(c.File) {
+		if err := os.Chmod(c.File, 0o600); err != nil {
+			return err
+		}
+	}
 	if c.Client.add == nil {
 		return c.editFile()
 	}

@@ -26,6 +26,8 @@ type Server struct {
 	Command string
 	Args    []string
 	Env     map[string]string
+	// Secret says that Env may hold a token.
+	Secret bool
 }
 
 // A Client is a program that speaks MCP.
