@@ -133,3 +133,26 @@ func TestAWorkspaceOfTheFirstReleaseCanBeUpdated(t *testing.T) {
 	shell(t, app, "echo owner >dir/c; git commit -qam second")
 	takeIn(t, reopen(t, w), app)
 }
+
+func TestAnUpdateDoesNotTakeAMovedFileForAnAppliedOne(t *testing.T) {
+	for name, c := range map[string]struct{ agent, owner, conflict string }{
+		"the owner renames what the agent changed": {"sed -i s/^2$/agent/ a", "mv a moved", ""},
+		"the owner renames what the agent deleted": {"rm a", "mv a moved", `"moved"`},
+		"the owner renames a new file's folder":    {"echo agent >dir/new", "mv dir moved", `"moved/new"`},
+		"the owner has a folder in a file's place": {"echo agent >new", "mkdir new; echo owner >new/file", `"new"`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			top, app := projects(t, "")
+			w := begin(t, offering(t, top), app, "")
+			shell(t, w.Dir, c.agent)
+			collect(t, w)
+			shell(t, app, c.owner)
+			if c.conflict == "" {
+				takeIn(t, w, app)
+				equal(t, "the second line", shell(t, w.Dir, "sed -n 2p moved"), "agent\n")
+			} else if _, err := w.Update(t.Context()); !errors.Is(err, ErrNotUpdated) || !strings.Contains(err.Error(), c.conflict) {
+				t.Errorf("Update = %v; want a conflict in %s", err, c.conflict)
+			}
+		})
+	}
+}

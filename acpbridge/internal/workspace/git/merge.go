@@ -1,6 +1,7 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -82,7 +83,19 @@ func (b Baseline) applied(ctx context.Context, start, owner string, reported []s
 		if err != nil {
 			return nil, err
 		}
+		owners, err := b.changedFiles(ctx, state, owner)
+		if err != nil {
+			return nil, err
+		}
+		// Where the owner has moved a file, or put a folder in its place, git takes the agent's change to another name.
+		moved := slices.ContainsFunc(slices.AppendSeq(slices.Clone(conflicts), maps.Keys(lacking)), func(name string) bool {
+			_, agents := changed[name]
+			return !agents
+		})
 		for name, file := range changed {
+			if moved && cmp.Or(owners[name], file).ID == "" {
+				continue
+			}
 			_, lacks := lacking[name]
 			_, conflict := slices.BinarySearch(conflicts, name)
 			// Where the two disagree, the owner must have most of the lines that the agent wrote.
@@ -116,7 +129,10 @@ func (g runner) merge(ctx context.Context, base, ours, theirs string) (tree stri
 	case len(fields) == 0 || ctx.Err() != nil:
 		return "", nil, fmt.Errorf("cannot merge, which takes git 2.38 or later: %w", err)
 	case len(fields) > 1:
-		conflicts = slices.Sorted(slices.Values(fields[1:]))
+		for _, name := range fields[1:] { // git renames a file that meets a folder
+			conflicts = append(conflicts, strings.TrimSuffix(strings.TrimSuffix(name, "~"+ours), "~"+theirs))
+		}
+		conflicts = slices.Compact(slices.Sorted(slices.Values(conflicts)))
 	case err != nil: // git names no file for a folder that was split in two
 		conflicts = []string{"."}
 	}
