@@ -148,3 +148,13 @@ func TestCommitsThatMustNotLeaveCostNoPatch(t *testing.T) {
 		equal(t, "after "+script, []any{touched(changes.Patch), len(changes.History.Bundle), strings.Contains(changes.History.Withheld, want)}, []any{"b", 0, true})
 	}
 }
+
+func TestARepositoryFromAFileSystemThatIgnoresCase(t *testing.T) {
+	top, app := projects(t, "git config core.ignorecase true")
+	if exists(filepath.Join(app, "A")) {
+		t.Skip("the clone's file system ignores case too")
+	}
+	w := begin(t, offering(t, top), app, "")
+	shell(t, w.Dir, "mv a A; echo new >B")
+	equal(t, "the summary", collect(t, w).Patch.Summary, "2 files changed, 1 insertion(+)")
+}

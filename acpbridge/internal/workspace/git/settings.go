@@ -17,13 +17,14 @@ import (
 // The settings that are passed on. None of them names a program or a file.
 var (
 	// contentKeys decide how a file and its blob correspond.
-	contentKeys = []string{"core.autocrlf", "core.eol", "core.ignorecase", "core.precomposeunicode"}
+	contentKeys = []string{"core.autocrlf", "core.eol", "core.precomposeunicode"}
 	sparseKeys  = []string{"core.sparsecheckout", "core.sparsecheckoutcone"}
 	// statusKeys describe the owner's index and file system.
-	statusKeys = []string{"core.filemode", "core.symlinks", "core.trustctime", "core.checkstat", "index.sparse"}
+	statusKeys = []string{ignoreCase, "core.filemode", "core.symlinks", "core.trustctime", "core.checkstat", "index.sparse"}
 )
 
 const (
+	ignoreCase       = "core.ignorecase"
 	globalAttributes = "info/global-attributes"
 	sparsePatterns   = "info/sparse-checkout"
 )
@@ -106,6 +107,7 @@ func (s *settings) initialize(gitDir string, head Head, keys ...string) error {
 	if !slices.Contains(keys, sparseKeys[0]) {
 		delete(files, sparsePatterns)
 	}
+	err := writeFiles(gitDir, files)
 	config := []string{"core.repositoryformatversion", "0"}
 	if s.format() != "sha1" {
 		config = []string{"core.repositoryformatversion", "1", "extensions.objectformat", s.format()}
@@ -113,13 +115,17 @@ func (s *settings) initialize(gitDir string, head Head, keys ...string) error {
 	if len(files[globalAttributes]) > 0 {
 		config = append(config, "core.attributesfile", filepath.Join(gitDir, globalAttributes))
 	}
+	// Where the setting is not true of the file system, git overlooks a new file A beside a.
+	if !slices.Contains(keys, ignoreCase) && exists(filepath.Join(gitDir, "head")) {
+		config = append(config, ignoreCase, "true")
+	}
 	for _, key := range keys {
 		if value, set := s.values[key]; set {
 			config = append(config, key, value)
 		}
 	}
 	return errors.Join(os.MkdirAll(filepath.Join(gitDir, "objects", "pack"), 0o700), os.MkdirAll(filepath.Join(gitDir, "refs", "heads"), 0o700),
-		writeFiles(gitDir, files), configure(gitDir, config...))
+		err, configure(gitDir, config...))
 }
 
 // configure adds keys and values, given in turn, to a configuration that the bridge has made.
