@@ -50,7 +50,7 @@ func (w *Workspace) history(ctx context.Context, tip string, limits git.Limits) 
 	included, err := w.readIncluded()
 	var history *git.History
 	if err == nil {
-		history, err = w.tree(false).History(ctx, tip, w.baseline().Owners(w.Source.Commit), included, limits)
+		history, err = w.tree().History(ctx, tip, w.baseline().Owners(w.Source.Commit), included, limits)
 	}
 	if err != nil {
 		return &git.History{Tip: tip, Withheld: "they cannot be read (" + err.Error() + ")"}

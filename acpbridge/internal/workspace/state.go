@@ -22,12 +22,10 @@ type state struct {
 }
 
 // tree is the clone as git sees it from a sandbox of its own, which needs no adapter. Git may write in the
-// baseline there, and if write is set, in the clone.
-func (w *Workspace) tree(write bool) git.WorkTree {
+// baseline there, and not in the clone.
+func (w *Workspace) tree() git.WorkTree {
 	t := git.WorkTree{Baseline: w.baseline(), Dir: w.Dir}
-	if confine := w.manager.cfg.ConfineGit; confine != nil && write {
-		t.Wrapper = confine(nil, []string{w.Dir, string(t.Baseline)})
-	} else if confine != nil {
+	if confine := w.manager.cfg.ConfineGit; confine != nil {
 		t.Wrapper = confine([]string{w.Dir}, []string{string(t.Baseline)})
 	}
 	return t

@@ -28,7 +28,7 @@ type survey struct {
 
 // survey asks git what has changed.
 func (w *Workspace) survey(ctx context.Context, root *os.Root) (*survey, error) {
-	s := &survey{root: root, tree: w.tree(false), present: map[string]git.File{}, gone: map[string]git.File{}, leftOut: map[string]string{}}
+	s := &survey{root: root, tree: w.tree(), present: map[string]git.File{}, gone: map[string]git.File{}, leftOut: map[string]string{}}
 	if err := s.tree.Baseline.Prepare(ctx); err != nil {
 		return nil, err
 	}
