@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"os"
 	"path/filepath"
 	"testing"
 
@@ -140,6 +141,21 @@ func TestSeveralTurns(t *testing.T) {
 			p.apply(0, p.context)
 			p.shows(`git status --short; cat a`, "M a 1 2 3 4 5 6 7 8 owner")
 		},
+		"a later one undoes all, from a start that was never committed": func(p *project) {
+			p.sh(`echo dirty >> a`)
+			p.apply(0, p.turn(first))
+			p.apply(0, p.turn(`sed -i s/one/1/ a; git checkout -q d/b; rm new`))
+			p.shows(`git status --short; cat a`, "M a 1 2 3 4 5 6 7 8 9 dirty")
+		},
+		"a new workspace undoes nothing": func(p *project) {
+			task := p.turn(first)
+			p.begin(`:`, acpagent.Exit(1)).Finish()
+			harness.Check(p.t, os.RemoveAll(filepath.Dir(p.clone)))
+			later := p.turn(`echo two > two`)
+			p.apply(0, task)
+			p.apply(0, later)
+			p.shows(`ls; head -1 a`, "a new two one")
+		},
 		"the owner rewords the agent's lines": func(p *project) {
 			task := p.turn(first)
 			p.apply(0, task)
@@ -223,6 +239,11 @@ func TestBranch(t *testing.T) {
 				"Agent: First. Agent: Second. Owner: Uncommitted work that the agent started from. Owner: Work that the agent left uncommitted. Its body.")
 			p.shows(`git fsck --no-dangling; git diff --name-only main...try/it; git show try/it:d/b | tail -2`, "d/b two dirty rest")
 			p.apply(0, p.context, "--branch", "try/it").says("Already applied")
+		},
+		"the agent only commits the owner's work": func(p *project) {
+			p.sh(`echo dirty >> a`)
+			p.apply(0, p.turn(`git commit -qam Mine`), "--branch", "new").says("1 commit")
+			p.shows(`git show new:a | tail -1`, "dirty")
 		},
 		"a branch that exists, or a bad name": func(p *project) {
 			task := p.turn(commits)

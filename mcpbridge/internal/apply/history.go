@@ -2,6 +2,7 @@ package apply
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/gob"
 	"errors"
@@ -13,6 +14,8 @@ import (
 	"slices"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/ambassy/ambassy/shared/patches"
 )
 
 // recordName is a file in a work tree's git folder. It says for each path which task was last applied to it.
@@ -53,7 +56,7 @@ func (r *Repository) loadHistory(ctx context.Context, work Work) (*history, erro
 		return nil, err
 	}
 	h := &history{Work: work, start: files{}, record: map[string]applied{}, onBranch: map[string]bool{"": true}}
-	for _, turn := range work.Earlier {
+	for _, turn := range work.earlierInWorkspace() {
 		// An incomplete patch was never applied. One from another starting point came before an update.
 		if data, err := describe(turn); err != nil || data.BaseCommit != last.BaseCommit {
 			continue
@@ -83,6 +86,22 @@ func (r *Repository) loadHistory(ctx context.Context, work Work) (*history, erro
 		}
 	}
 	return h, nil
+}
+
+// earlierInWorkspace leaves out the turns of a workspace that was lost. The agent did not undo their work: it
+// began again without it.
+func (w Work) earlierInWorkspace() []Turn {
+	next := w.Turn
+	for i, turn := range slices.Backward(w.Earlier) {
+		left, _ := patches.Data[patches.Patch](turn.artifact(patches.Changes))
+		whole, _ := patches.Data[patches.Patch](next.artifact(patches.Changes))
+		own, _ := patches.Data[patches.Patch](cmp.Or(next.artifact(patches.Turn), next.artifact(patches.Changes)))
+		if whole.ResultCommit != "" && own.BaseCommit == whole.BaseCommit && own.BaseCommit != left.ResultCommit {
+			return w.Earlier[i+1:]
+		}
+		next = turn
+	}
+	return w.Earlier
 }
 
 // checkRelated tells the wrong repository where there was no commit to know the right one by: it has none of

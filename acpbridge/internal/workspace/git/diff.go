@@ -98,7 +98,7 @@ func fileOf(path, mode, id string) File {
 func (b Baseline) Bases(ctx context.Context, head string, limits Limits, patches ...*Patch) (pack []byte, err error) {
 	var ids []string
 	for _, patch := range patches {
-		if patch == nil || len(patch.Text) == 0 || patch.Base == head {
+		if patch == nil || patch.Over > 0 || patch.Base == head {
 			continue
 		}
 		if head == "" {
