@@ -44,6 +44,21 @@ func TestTheOwnerGoesOnWorking(t *testing.T) {
 			p.shows(`ls; head -1 moved; tail -1 c`, "c moved agent owner")
 			p.apply(0, task).says("Already applied")
 		},
+		"the owner renames what the agent deleted": func(p *project) {
+			task := p.turn(`rm a`)
+			p.sh(`mv a mine`)
+			p.apply(1, task).says("conflicts", "  mine\n")
+		},
+		"the two give one file different names": func(p *project) {
+			task := p.turn(`mv a theirs`)
+			p.sh(`mv a mine`)
+			p.apply(1, task).says("conflicts", "  mine\n  theirs\n")
+		},
+		"the two rename and delete alike": func(p *project) {
+			task := p.turn(`mv a moved; rm d/b`)
+			p.sh(`mv a moved; rm d/b`)
+			p.apply(0, task).says("Already applied")
+		},
 		"conflicts are named": func(p *project) {
 			task := p.turn(`sed -i s/1/agent/ a; rm d/b; echo fine > fine; echo agent > both`)
 			p.sh(`sed -i s/1/owner/ a; echo owner >> d/b; echo owner > both`)

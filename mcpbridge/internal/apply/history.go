@@ -135,6 +135,10 @@ func (r *Repository) baseOf(ctx context.Context, h *history, name string, ours v
 			base = h.at(p, name)
 		}
 	}
+	// A file that both sides lack may have been renamed by either, which only the merge can tell.
+	if !ours.exists() && !h.at(h.last(), name).exists() {
+		return base, nil
+	}
 	if slices.Contains(versions, ours) {
 		return ours, nil
 	}

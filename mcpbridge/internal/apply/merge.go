@@ -84,10 +84,13 @@ func (r *Repository) PlanMerge(ctx context.Context, work Work) (*Plan, error) {
 		if err != nil {
 			return nil, err
 		}
-		if to := h.at(last, name); from != to {
+		switch to := h.at(last, name); {
+		case from != to:
 			base[name], theirs[name] = from, to
-		} else if ours[name] != to && to != h.start[name] {
+		case ours[name] != to && to != h.start[name]:
 			plan.Edited = append(plan.Edited, name)
+		case to.exists() && !h.start[name].exists(): // new on both sides, perhaps by the same rename
+			theirs[name] = to
 		}
 	}
 	change, err := r.merge(ctx, last.start, base, ours, theirs)
