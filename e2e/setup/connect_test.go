@@ -31,13 +31,17 @@ func TestABrokenClientDoesNotKeepTheOthersFromBeingConnected(t *testing.T) {
 
 func TestOthersCannotReadATokenInAClientsSettings(t *testing.T) {
 	m := newMachine(t)
-	file := filepath.Join(m.Home, ".cursor", "mcp.json")
-	m.Write(file, "{}")
-	harness.Check(t, os.Chmod(file, 0o644))
-	m.Must("mcpbridge", harness.Env{"A2A_TOKEN": "opensesame"}, "connect", "--install", "cursor")
-	info, err := os.Stat(file)
-	harness.Check(t, err)
-	if mentions(t, m.Read(file), "opensesame"); info.Mode() != 0o600 {
-		t.Errorf("the file has the mode %v", info.Mode())
+	// Every user can read a command's arguments, so Claude's own command must not get the token.
+	m.Write(filepath.Join(m.Tools, "claude"), "#!/bin/sh\nexit 1\n")
+	for client, name := range map[string]string{"cursor": ".cursor/mcp.json", "claude": ".claude.json"} {
+		file := filepath.Join(m.Home, name)
+		m.Write(file, `{"mine": 1}`)
+		harness.Check(t, os.Chmod(file, 0o644))
+		m.Must("mcpbridge", harness.Env{"A2A_TOKEN": "opensesame"}, "connect", "--install", client)
+		info, err := os.Stat(file)
+		harness.Check(t, err)
+		if mentions(t, m.Read(file), "opensesame", `"mine": 1`); info.Mode() != 0o600 {
+			t.Errorf("%s has the mode %v", name, info.Mode())
+		}
 	}
 }

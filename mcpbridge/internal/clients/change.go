@@ -113,7 +113,7 @@ func (c Change) Apply(ctx context.Context, environ []string) error {
 			return err
 		}
 	}
-	if c.Client.add == nil {
+	if c.Client.add == nil || c.secret { // every user can read a command's arguments
 		return c.editFile()
 	}
 	if c.Had { // the command that adds refuses to replace
