@@ -35,7 +35,10 @@ func TestATurnThatOnlyCommitsReturnsTheCommits(t *testing.T) {
 	for _, artifact := range artifacts {
 		said = append(said, artifact.Name+": "+artifact.Description)
 	}
-	equal(t, "the artifacts", said, []string{"changes.patch: 1 file changed, 1 insertion(+), 1 deletion(-)", "turn.patch: no changes", "commits: 1 commit"})
+	equal(t, "the artifacts", said, []string{
+		"changes.patch: 1 file changed, 1 insertion(+), 1 deletion(-)", "turn.patch: no changes", "commits: 1 commit",
+		"bases.pack: what the patches start from, for a three-way merge", // turn.patch starts from a commit of the bridge's
+	})
 	data, _ := patches.Data[patches.History](artifacts[2])
 	equal(t, "the commits", data.Commits, []patches.Commit{{ID: data.TipCommit, Author: "Agent <agent@localhost>", Message: "Change a"}})
 
