@@ -59,5 +59,5 @@ func (d *demo) run(t *harness.Runner) {
 			return
 		}
 	}
-	d.title("The demo passed. For a real agent: make run")
+	d.title("The demo passed. For a real agent: make setup")
 }
