@@ -89,8 +89,11 @@ func (r request) run(ctx context.Context) error {
 	cmd := exec.Command("/bin/sh", "-c", r.Command)
 	// The client's folder is some project's, and may be deleted while the agent runs.
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = "/", r.Environ, output, output, ownSession()
+	if err := cmd.Start(); err != nil {
+		return fmt.Errorf("cannot run MCP_START_COMMAND: %w", err)
+	}
 	ended := make(chan error, 1)
-	go func() { ended <- cmd.Run() }()
+	go func() { ended <- cmd.Wait() }()
 
 	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
 	defer cancel()
