@@ -31,7 +31,7 @@ func Text(text string) *a2a.Part {
 //
 // The part holds plain maps, slices and scalars, not v itself: the SDK's gRPC
 // transport refuses structs, and a part should read the same before and after
-// it has crossed a wire or a store. Numbers are therefore float64.
+// it has crossed a wire or a store. Its numbers are those of [Unmarshal].
 func Data(v any) (*a2a.Part, error) {
 	var plain any
 	if err := recode(v, &plain); err != nil {
@@ -81,7 +81,7 @@ func DataOf(list []*a2a.Part) []any {
 var ErrNoData = errors.New("no data part")
 
 // DecodeData stores the last data part in the value that into points to, by the
-// rules of encoding/json.
+// rules of [Unmarshal].
 func DecodeData(list []*a2a.Part, into any) error {
 	values := DataOf(list)
 	if len(values) == 0 {
@@ -144,5 +144,5 @@ func recode(from, into any) error {
 	if err != nil {
 		return err
 	}
-	return json.Unmarshal(encoded, into)
+	return Unmarshal(encoded, into)
 }

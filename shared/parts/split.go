@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"math"
+	"strconv"
 	"unicode/utf8"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -169,7 +170,26 @@ func frameSize(part *a2a.Part) int {
 }
 
 // valueSize is 0 for a value that cannot be encoded: sending it reports that.
-func valueSize(v any) int {
+func valueSize(v any) (size int) {
+	switch v := v.(type) {
+	case string:
+		return len(`""`) + textSize(v)
+	case float64:
+		var digits [32]byte
+		if v == math.Trunc(v) && math.Abs(v) < maxExact {
+			return len(strconv.AppendFloat(digits[:0], v, 'f', 0, 64))
+		}
+	case []any:
+		for _, item := range v {
+			size += valueSize(item) + len(",")
+		}
+		return max(size+1, len("null"))
+	case map[string]any:
+		for key, item := range v {
+			size += textSize(key) + valueSize(item) + len(`"":,`)
+		}
+		return max(size+1, len("null"))
+	}
 	encoded, _ := json.Marshal(v)
 	return len(encoded)
 }
