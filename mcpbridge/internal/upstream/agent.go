@@ -48,6 +48,12 @@ func (a *Agent) Send(ctx context.Context, message *a2a.Message, handle func(a2a.
 	})
 }
 
+// Streams reports whether the agent streams, as far as is known.
+func (a *Agent) Streams() bool {
+	e := a.endpoint.Load()
+	return e == nil || e.Card.Capabilities.Streaming
+}
+
 // Subscribe passes on the further events of a task, until handle returns false.
 // For an agent that does not stream, the error is one that Unsupported knows.
 func (a *Agent) Subscribe(ctx context.Context, id a2a.TaskID, handle func(a2a.Event) bool) error {

@@ -137,9 +137,11 @@ func (t *roundTripper) explain(request *http.Request, response *http.Response) e
 			return unreachable(request.URL, errors.New("it was only just starting"))
 		}
 	}
-	switch {
+	switch delay, busy := delayOf(response); {
 	case status == http.StatusServiceUnavailable && detail == "shutting down" && t.target.Startable:
 		return unreachable(request.URL, errStopping)
+	case busy:
+		return faultf(Refused, "%w", &busyError{fmt.Errorf("%s answered %s", redact(request.URL), answer), delay})
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
 		return t.target.denied(request.URL, answer, remedyHTTP)
 	case t.binding == "", rest && isProtocolError:
