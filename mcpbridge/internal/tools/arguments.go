@@ -1,9 +1,7 @@
 package tools
 
 import (
-	"bytes"
 	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -12,28 +10,33 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/mark3labs/mcp-go/mcp"
 
+	"github.com/ambassy/ambassy/mcpbridge/internal/arguments"
 	"github.com/ambassy/ambassy/mcpbridge/internal/relay"
 	"github.com/ambassy/ambassy/mcpbridge/internal/result"
 	"github.com/ambassy/ambassy/shared/options"
 	"github.com/ambassy/ambassy/shared/parts"
+	"github.com/ambassy/ambassy/shared/safetext"
 )
 
 // maxIDBytes keeps ids, which are logged, remembered and repeated in every
 // page, from crowding out a result.
 const maxIDBytes = 1024
 
+// maxIgnoredBytes does the same for the names of ignored arguments.
+const maxIgnoredBytes = 100
+
 type askArguments struct {
 	result.IDs
 	options.Options
-	Text        *string        `json:"text"`
+	Text        *string        `json:"text" argument:"verbatim"`
 	WaitSeconds *float64       `json:"waitSeconds"`
 	Files       []fileArgument `json:"files"`
-	Data        any            `json:"data"`
+	Data        any            `json:"data" argument:"verbatim"`
 }
 
 type fileArgument struct {
 	Name      string  `json:"name" jsonschema:"The file's name."`
-	Content   *string `json:"content" jsonschema:"The file's content."`
+	Content   *string `json:"content" argument:"verbatim" jsonschema:"The file's content."`
 	Encoding  string  `json:"encoding,omitempty" jsonschema:"How content is written. Default: utf-8."`
 	MediaType string  `json:"mediaType,omitempty" jsonschema:"Default: guessed from the name and the content."`
 }
@@ -47,27 +50,20 @@ type taskArguments struct {
 	Cursor      string   `json:"cursor"`
 }
 
-// decode refuses unknown keys, because a misspelt taskId would otherwise start
-// new work without a word.
-func decode(request mcp.CallToolRequest, into any, ids *result.IDs) error {
-	if len(request.Params.RawArguments) == 0 {
-		return nil
-	}
-	decoder := json.NewDecoder(bytes.NewReader(request.Params.RawArguments))
-	decoder.DisallowUnknownFields()
-	decoder.UseNumber() // large integers in data stay exact
-	err := decoder.Decode(into)
+// allArguments are those of the four tools together.
+var allArguments = append(arguments.Names[askArguments](), arguments.Names[taskArguments]()...)
+
+// decode reads a call's arguments. The note tells of those that it ignored.
+func decode(request mcp.CallToolRequest, into any, ids *result.IDs) (note string, err error) {
+	ignored, err := arguments.Read(request.Params.RawArguments, into, allArguments)
 	if max(len(ids.Agent), len(ids.TaskID), len(ids.ContextID), len(ids.RequestID)) > maxIDBytes {
 		*ids = result.IDs{}
-		return fmt.Errorf("an id or an alias is longer than %d bytes", maxIDBytes)
+		return "", fmt.Errorf("an id or an alias is longer than %d bytes", maxIDBytes)
 	}
-	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return fmt.Errorf("argument %q cannot be a JSON %s; see the tool's input schema", strings.TrimPrefix(strings.TrimPrefix(mismatch.Field, "IDs."), "Options."), mismatch.Value)
+	if len(ignored) > 0 {
+		note = "Ignored, because the tool has no such argument: " + safetext.Shorten(strings.Join(ignored, ", "), maxIgnoredBytes) + "."
 	}
-	if err != nil {
-		return fmt.Errorf("bad arguments: %.200s; see the tool's input schema", strings.TrimPrefix(err.Error(), "json: "))
-	}
-	return nil
+	return note, err
 }
 
 func waitOf(seconds *float64, otherwise time.Duration) (time.Duration, error) {
@@ -87,6 +83,9 @@ func waitOf(seconds *float64, otherwise time.Duration) (time.Duration, error) {
 // what to make of it is for the agent to say.
 func (a *askArguments) parts() ([]*a2a.Part, error) {
 	var list []*a2a.Part
+	if isEmpty(a.Data) && (a.Text != nil || len(a.Files) > 0) {
+		a.Data = nil // a placeholder, unless it is the whole message
+	}
 	attachments := len(a.Files) > 0 || a.Data != nil
 	switch {
 	case a.Text == nil && !attachments:
@@ -107,11 +106,17 @@ func (a *askArguments) parts() ([]*a2a.Part, error) {
 	return list, nil
 }
 
+func isEmpty(data any) bool {
+	object, isObject := data.(map[string]any)
+	list, isList := data.([]any)
+	return (isObject || isList) && len(object)+len(list) == 0
+}
+
 func (f fileArgument) bytes() ([]byte, error) {
 	if f.Name == "" || f.Content == nil {
 		return nil, errors.New(`needs "name" and "content": files are sent inline, and no path is ever read`)
 	}
-	switch strings.ToLower(f.Encoding) {
+	switch strings.ToLower(strings.TrimSpace(f.Encoding)) {
 	case "", "utf-8", "utf8":
 		return []byte(*f.Content), nil
 	case "base64":

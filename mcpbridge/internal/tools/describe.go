@@ -55,7 +55,6 @@ const cardDescription = `Show an agent's card: what it is, its skills, the media
 func askTool(agent mcp.ToolOption) mcp.Tool {
 	file := schemaOf[fileArgument]()
 	file.Properties["encoding"].Enum = []any{"utf-8", "base64"}
-	file.AdditionalProperties = &jsonschema.Schema{Not: &jsonschema.Schema{}} // false
 	return tool[result.Result]("a2a_ask", "Ask an agent", askDescription, agent,
 		mcp.WithDestructiveHintAnnotation(true), // the agent may edit or delete whatever it can reach
 		mcp.WithString("text", mcp.Required(), mcp.Description("The request, your reply to the agent's question, or a correction for a running task.")),
@@ -69,10 +68,10 @@ func askTool(agent mcp.ToolOption) mcp.Tool {
 		mcp.WithNumber("maxCostUsd", mcp.Description("Stop the task once it has spent this many US dollars.")),
 		mcp.WithBoolean("update", mcp.Description("With contextId: first take the project's newer changes into the agent's copy.")),
 		mcp.WithString("requestId", mcp.Description("A unique name of your choosing for this request, kept for 24 hours. If the call is cut off, a2a_task finds the work by it, and repeating the call with it joins the first task rather than starting another.")),
-		mcp.WithNumber("waitSeconds", mcp.Min(0), mcp.Description("Return after this long with outcome running and the output so far. 0 returns once the task has an id. Default: until the task ends or needs you.")),
+		mcp.WithNumber("waitSeconds", mcp.Description("Return after this long with outcome running and the output so far. 0 returns once the task has an id. Default: until the task ends or needs you.")),
 		mcp.WithArray("files", mcp.Items(file), mcp.Description("Files to send, inline. No path is ever read.")),
-		// WithObject would add an empty "properties", which reads as an object with no keys.
-		mcp.WithAny("data", func(schema map[string]any) { schema["type"] = "object" }, mcp.Description("Structured input, sent as an A2A data part.")))
+		// No schema for "any object" passes every model API. An object is read all the same.
+		mcp.WithString("data", mcp.Description(`Structured input, sent as an A2A data part: the JSON text of an object, such as {"port": 7}.`)))
 }
 
 func taskTool(agent mcp.ToolOption) mcp.Tool {
@@ -86,7 +85,7 @@ func taskTool(agent mcp.ToolOption) mcp.Tool {
 		mcp.WithString("taskId", mcp.Description("The task to read.")),
 		mcp.WithString("requestId", mcp.Description("The requestId of the a2a_ask call that started it, if you have no taskId.")),
 		mcp.WithString("contextId", mcp.Description("With no taskId or requestId: list only the tasks of this conversation.")),
-		mcp.WithNumber("waitSeconds", mcp.Min(0), mcp.Description("Wait up to this long for the task to end or to need you. Default: 0, only read.")),
+		mcp.WithNumber("waitSeconds", mcp.Description("Wait up to this long for the task to end or to need you. Default: 0, only read.")),
 		mcp.WithString("artifact", mcp.Description("Return only the artifact or file of this name, such as changes.patch.")),
 		mcp.WithString("cursor", mcp.Description("The nextCursor of the page before.")))
 }
@@ -115,11 +114,13 @@ func agentArgument(agents upstream.Agents) mcp.ToolOption {
 	return mcp.WithString("agent", mcp.Description(description))
 }
 
+// tool makes a tool. Its input schema may have only what every model API takes: one type
+// for each value, properties for each object, and neither bounds nor additionalProperties.
 func tool[Output any](name, title, description string, more ...mcp.ToolOption) mcp.Tool {
 	output, _ := json.Marshal(schemaOf[Output]()) // nothing in a schema can fail to encode
 	return mcp.NewTool(name, append(more,
 		mcp.WithToolTitle(title), mcp.WithTitleAnnotation(title), mcp.WithDescription(description),
-		mcp.WithSchemaAdditionalProperties(false), mcp.WithRawOutputSchema(output))...)
+		mcp.WithRawOutputSchema(output))...)
 }
 
 // schemaOf derives a schema from a type and its tags.

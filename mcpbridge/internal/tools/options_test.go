@@ -64,7 +64,7 @@ func TestOptionIsRefusedByTheCardOfTheMoment(t *testing.T) {
 func TestOptionsBelongToARequest(t *testing.T) {
 	r, agent := start(t, offering(options.Offer{}))
 	r.call("a2a_ask", args{"text": "x", "requestId": "r", "maxCostUsd": 0}).is(t, "!", "option maxCostUsd")
-	r.call("a2a_ask", args{"text": "x", "requestId": "r", "readOnly": "yes"}).is(t, "!", `"readOnly" cannot be a JSON string`)
+	r.call("a2a_ask", args{"text": "x", "requestId": "r", "readOnly": "maybe"}).is(t, "!", `"readOnly" must be true or false`)
 	r.call("a2a_ask", args{"text": "x", "requestId": "r", "repo": "/a"})
 	if again := r.call("a2a_ask", args{"text": "x", "requestId": "r", "repo": "/a"}); again.isError {
 		t.Error(again.text)

@@ -318,11 +318,11 @@ func TestBadArgumentsReachNoAgent(t *testing.T) {
 		mention   string
 	}{
 		{"a2a_ask", args{}, `"text" is required`},
-		{"a2a_ask", args{"text": 7}, `"text" cannot be a JSON number`},
-		{"a2a_ask", args{"text": "x", "task_id": "t"}, `unknown field "task_id"`},
+		{"a2a_ask", args{"text": "x", "taskId": true}, `"taskId" must be a string`},
+		{"a2a_ask", args{"text": "x", "taksId": "t"}, `no argument "taksId"; use "taskId"`},
 		{"a2a_ask", args{"text": "x", "waitSeconds": -1}, "cannot be negative"},
 		{"a2a_ask", args{"text": "x", "requestId": strings.Repeat("x", 2000)}, "longer than"},
-		{"a2a_ask", args{"text": "x", "files": []args{{"name": "notes.txt", "path": "notes.txt"}}}, `unknown field "path"`},
+		{"a2a_ask", args{"text": "x", "files": []args{{"name": "notes.txt", "path": "notes.txt"}}}, "no path is ever read"},
 		{"a2a_ask", args{"text": "x", "files": []args{{"name": "notes.txt"}}}, "no path is ever read"},
 		{"a2a_ask", args{"text": "x", "files": []args{{"name": "a", "content": "!", "encoding": "base64"}}}, "is not base64"},
 		{"a2a_ask", args{"text": "x", "agent": "nobody"}, "the known agents are: default"},

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -64,21 +65,21 @@ func handler(operation func(context.Context, mcp.CallToolRequest) structured) se
 
 func (h *handlers) ask(ctx context.Context, request mcp.CallToolRequest) structured {
 	var args askArguments
-	decodeErr := decode(request, &args, &args.IDs)
+	note, decodeErr := decode(request, &args, &args.IDs)
 	content, partsErr := args.parts()
 	wait, waitErr := waitOf(args.WaitSeconds, relay.Forever)
 	if err := cmp.Or(decodeErr, partsErr, waitErr, args.Check()); err != nil {
 		return h.relay.FirstPage(result.Failure(args.IDs, err))
 	}
 	call := relay.Call{IDs: args.IDs, Wait: wait, Options: args.Options}
-	return h.relay.FirstPage(h.await(ctx, request, call, func(ctx context.Context, call relay.Call) *result.Report {
+	return h.relay.FirstPage(noted(note, h.await(ctx, request, call, func(ctx context.Context, call relay.Call) *result.Report {
 		return h.relay.Ask(ctx, call, content)
-	}))
+	})))
 }
 
 func (h *handlers) task(ctx context.Context, request mcp.CallToolRequest) structured {
 	var args taskArguments
-	decodeErr := decode(request, &args, &args.IDs)
+	note, decodeErr := decode(request, &args, &args.IDs)
 	wait, waitErr := waitOf(args.WaitSeconds, 0)
 	switch err := cmp.Or(decodeErr, waitErr); {
 	case err != nil:
@@ -86,29 +87,44 @@ func (h *handlers) task(ctx context.Context, request mcp.CallToolRequest) struct
 	case args.Artifact != "" && args.Cursor == "" && args.TaskID == "" && args.RequestID == "":
 		return h.relay.FirstPage(result.Failure(args.IDs, errNoTaskID))
 	case relay.IsListCursor(args.Cursor), args.Cursor == "" && args.TaskID == "" && args.RequestID == "":
-		return h.relay.List(ctx, relay.ListQuery{Agent: args.Agent, ContextID: args.ContextID, Cursor: args.Cursor, Wait: wait})
+		listing := h.relay.List(ctx, relay.ListQuery{Agent: args.Agent, ContextID: args.ContextID, Cursor: args.Cursor, Wait: wait})
+		listing.Note = sentences(note, listing.Note)
+		return listing
 	case args.Cursor != "":
 		return h.relay.Page(ctx, args.IDs, args.Artifact, args.Cursor)
 	default:
-		return h.relay.FirstPageOf(h.await(ctx, request, relay.Call{IDs: args.IDs, Wait: wait}, h.relay.Task), args.Artifact)
+		return h.relay.FirstPageOf(noted(note, h.await(ctx, request, relay.Call{IDs: args.IDs, Wait: wait}, h.relay.Task)), args.Artifact)
 	}
 }
 
 func (h *handlers) cancel(ctx context.Context, request mcp.CallToolRequest) structured {
 	var ids result.IDs
-	if err := decode(request, &ids, &ids); err != nil || ids.TaskID == "" {
+	note, err := decode(request, &ids, &ids)
+	if err != nil || ids.TaskID == "" {
 		return h.relay.FirstPage(result.Failure(ids, cmp.Or(err, errNoTaskID)))
 	}
-	return h.relay.FirstPage(h.relay.Cancel(ctx, ids))
+	return h.relay.FirstPage(noted(note, h.relay.Cancel(ctx, ids)))
 }
 
 func (h *handlers) card(ctx context.Context, request mcp.CallToolRequest) structured {
 	var ids result.IDs
-	if err := decode(request, &ids, &ids); err != nil {
+	note, err := decode(request, &ids, &ids)
+	if err != nil {
 		return &result.Cards{AgentInfo: result.AgentInfo{Error: err.Error()}}
 	}
-	return h.relay.Card(ctx, ids.Agent)
+	cards := h.relay.Card(ctx, ids.Agent)
+	cards.Note = sentences(note, cards.Note)
+	return cards
 }
+
+// noted returns a copy of a report, with a note before its own.
+func noted(note string, report *result.Report) *result.Report {
+	copied := *report
+	copied.Note = sentences(note, report.Note)
+	return &copied
+}
+
+func sentences(first, second string) string { return strings.TrimSpace(first + " " + second) }
 
 // await runs an operation that may wait: within MaxWaiting, and with progress
 // if the client gave a token for it.
