@@ -121,7 +121,7 @@ func (o Options) tasksConfig(served *card.Card) tasks.Config {
 		o.Store = taskstore.NewMemory(taskstore.Limits{})
 	}
 	return tasks.Config{
-		Executor: o.Executor, Store: o.Store, Report: o.report, Authenticated: served.NeedsToken,
+		Executor: o.Executor, Store: o.Store, Report: o.report, Authenticated: served.NeedsToken, Callers: o.Settings.CountCallers(),
 		Card: served, Push: push.NewSender(o.Settings.PushHosts, o.report),
 
 		ParkedTimeout: cmp.Or(o.ParkedTimeout, 24*time.Hour), ParkedTimeoutSetting: o.ParkedTimeoutSetting,

@@ -28,7 +28,7 @@ type Settings struct {
 	MaxBodyBytes config.Size         `envconfig:"A2A_MAX_BODY_BYTES" default:"32MiB" desc:"Largest request that the agent takes."`
 	GRPCPort     config.OptionalPort `envconfig:"GRPC_PORT" desc:"Port of the agent's gRPC interface. Unset, there is none."`
 	PushHosts    config.List         `envconfig:"A2A_PUSH_HOSTS" desc:"Hosts, each a name or name:port, that push notifications may go to. Unset, push is off."`
-	CertFile     config.Path         `envconfig:"TLS_CERT_FILE" desc:"PEM certificate with which the agent serves TLS. It is read once, so restart after a renewal."`
+	CertFile     config.Path         `envconfig:"TLS_CERT_FILE" desc:"PEM certificate with which the agent serves TLS. A renewed one is served with no restart."`
 	KeyFile      config.Path         `envconfig:"TLS_KEY_FILE" desc:"PEM key of that certificate."`
 }
 
@@ -47,6 +47,14 @@ func (s *Settings) Check() error {
 
 // ReadyURL returns where a process on this machine finds /readyz.
 func (s *Settings) ReadyURL() string { return s.httpListener().LocalURL("/readyz").String() }
+
+// CountCallers returns how many callers the tokens tell apart. With no token, all are one.
+func (s *Settings) CountCallers() int {
+	if localtoken.Given(s.Token) != "" || len(s.Tokens) == 0 {
+		return len(s.Tokens) + 1
+	}
+	return len(s.Tokens)
+}
 
 // httpListener describes the HTTP listener and its guard.
 func (s *Settings) httpListener() listen.Config {

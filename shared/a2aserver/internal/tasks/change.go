@@ -31,15 +31,12 @@ func (t *task) addArtifact(event *a2a.TaskArtifactUpdateEvent) error {
 // setStatus takes a status from the executor.
 func (t *task) setStatus(status a2a.TaskStatus, metadata map[string]any) error {
 	parks := taskstore.Parked(status.State)
-	if parks && !t.counted {
-		if t.counted = t.manager.parked.Add(1) <= int64(t.manager.MaxParked); !t.counted {
-			t.manager.parked.Add(-1)
-			t.decide(decision{a2a.TaskStateRejected, fmt.Sprintf(
-				"The task needs a reply, but %d tasks already wait for one%s. Answer or cancel some, then try again.",
-				t.manager.MaxParked, inBrackets(t.manager.MaxParkedSetting))})
-			t.endExecution()
-			return nil
-		}
+	if m := t.manager; parks && !t.counted && !t.countAsParked() {
+		t.decide(decision{a2a.TaskStateRejected, fmt.Sprintf(
+			"The task needs a reply, but at most %d tasks may wait for one%s%s. Answer or cancel some, then try again.",
+			m.MaxParked, inBrackets(m.MaxParkedSetting), m.shareOf(m.parked, t.owner))})
+		t.endExecution()
+		return nil
 	}
 	update := t.statusUpdate(status.State, status.Message)
 	if parks || status.State.Terminal() {
@@ -67,8 +64,7 @@ func (t *task) announce(status a2a.TaskStatus, metadata map[string]any) {
 	t.status = status
 	parked := taskstore.Parked(status.State)
 	if t.counted && !parked {
-		t.counted = false
-		t.manager.parked.Add(-1)
+		t.countAsRunning()
 	}
 	if parked || status.State.Terminal() {
 		t.manager.OnOutcome(t.owner, t.TaskInfo(), status)

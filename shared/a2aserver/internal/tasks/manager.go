@@ -13,7 +13,6 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -23,6 +22,7 @@ import (
 	"github.com/ambassy/ambassy/shared/a2aserver/internal/a2aerr"
 	"github.com/ambassy/ambassy/shared/a2aserver/internal/card"
 	"github.com/ambassy/ambassy/shared/a2aserver/internal/push"
+	"github.com/ambassy/ambassy/shared/internal/quota"
 	"github.com/ambassy/ambassy/shared/listen"
 	"github.com/ambassy/ambassy/shared/taskstore"
 )
@@ -44,6 +44,7 @@ type Config struct {
 	Card          *card.Card
 	Push          *push.Sender
 	Authenticated bool // callers need a token
+	Callers       int  // how many share the limits
 
 	ParkedTimeout, CancelTimeout           time.Duration
 	ParkedTimeoutSetting, MaxParkedSetting string
@@ -65,8 +66,10 @@ type Manager struct {
 	closing, overdue          context.Context
 	beginClosing, markOverdue context.CancelFunc
 
-	streams, heldBytes *semaphore.Weighted
-	parked             atomic.Int64
+	// Each live task counts as running or as parked.
+	running, parked, streams *quota.Quota
+
+	heldBytes *semaphore.Weighted
 
 	mu   sync.Mutex
 	live map[a2a.TaskID]*task
@@ -83,7 +86,9 @@ func Open(ctx context.Context, config Config) (*Manager, error) {
 	}
 	m := &Manager{
 		Config:    config,
-		streams:   semaphore.NewWeighted(int64(config.MaxStreams)),
+		running:   quota.New(config.MaxRunning, config.Callers),
+		parked:    quota.New(config.MaxParked, config.Callers),
+		streams:   quota.New(config.MaxStreams, config.Callers),
 		heldBytes: semaphore.NewWeighted(int64(config.MaxHeldBytes)),
 		live:      map[a2a.TaskID]*task{},
 		unsaved:   map[a2a.TaskID]a2a.TaskStatus{},
@@ -92,6 +97,7 @@ func Open(ctx context.Context, config Config) (*Manager, error) {
 	m.overdue, m.markOverdue = context.WithCancel(context.WithoutCancel(ctx))
 	for _, summary := range summaries {
 		t := m.newTask(ctx, summary.Owner, summary.ID, summary.ContextID)
+		m.running.Take(t.owner, 1)
 		if err := t.restore(ctx, summary.Status); err != nil {
 			_ = m.Close(ctx) // the first error is the one to act on
 			return nil, fmt.Errorf("restore task %s: %w", summary.ID, err)
@@ -111,8 +117,8 @@ func (m *Manager) start(t *task) error {
 	if m.closing.Err() != nil {
 		return errClosing()
 	}
-	if len(m.live)-int(m.parked.Load()) >= m.MaxRunning {
-		return a2aerr.New(a2a.ErrServerError, "the agent is at its limit of %d running tasks; try again later", m.MaxRunning)
+	if !m.running.TryTake(t.owner, 1) {
+		return a2aerr.New(a2a.ErrServerError, "the agent is at its limit of %d running tasks%s; try again later", m.MaxRunning, m.shareOf(m.running, t.owner))
 	}
 	m.live[t.id] = t
 	go t.run()
@@ -134,6 +140,7 @@ func (m *Manager) forget(t *task) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	delete(m.live, t.id)
+	t.uncount()
 	if !t.unsaved {
 		delete(m.unsaved, t.id)
 	}

@@ -152,11 +152,12 @@ func (m *Manager) assign(ctx context.Context, e *execution) (begun bool, err err
 // follow yields the events of a stream that open attaches to a task.
 func (m *Manager) follow(ctx context.Context, open func(*stream.Stream) error) iter.Seq2[a2a.Event, error] {
 	return func(yield func(a2a.Event, error) bool) {
-		if !m.streams.TryAcquire(1) {
-			yield(nil, a2aerr.New(a2a.ErrServerError, "the agent is at its limit of %d open streams; close some, or poll", m.MaxStreams))
+		caller := listen.Caller(ctx)
+		if !m.streams.TryTake(caller, 1) {
+			yield(nil, a2aerr.New(a2a.ErrServerError, "the agent is at its limit of %d open streams%s; close some, or poll", m.MaxStreams, m.shareOf(m.streams, caller)))
 			return
 		}
-		defer m.streams.Release(1)
+		defer m.streams.Release(caller, 1)
 		s := stream.New(false)
 		defer s.Leave()
 

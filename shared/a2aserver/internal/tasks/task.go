@@ -167,8 +167,9 @@ func (t *task) restore(ctx context.Context, status a2a.TaskStatus) error {
 		return err
 	}
 	if taskstore.Parked(status.State) {
+		t.uncount()
 		t.counted = true
-		t.manager.parked.Add(1) // a lower limit does not turn out those who wait
+		t.manager.parked.Take(t.owner, 1) // a lower limit does not turn out those who wait
 	} else {
 		t.finish(lostInCrash)
 	}
