@@ -11,7 +11,6 @@ package listen
 
 import (
 	"cmp"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"maps"
@@ -31,7 +30,7 @@ type Config struct {
 	Host string // an address or a name, IPv6 with or without brackets; "" is 127.0.0.1
 	Port int    // 0 picks a free one
 
-	CertFile, KeyFile string // PEM files; both or neither
+	CertFile, KeyFile string // PEM files; both or neither. A renewal is served from the next connection on.
 
 	// PublicURL is where a reverse proxy shows this listener. Its host passes the
 	// Host check. It never widens the bind.
@@ -172,24 +171,6 @@ func (c Config) checkTokens(names Names) []error {
 		}
 	}
 	return faults
-}
-
-// loadTLS loads the certificate and its key. It returns nil if neither file is set.
-func (c Config) loadTLS() (*tls.Config, error) {
-	names := c.Names.orDefaults()
-	switch {
-	case c.CertFile == "" && c.KeyFile == "":
-		return nil, nil
-	case c.KeyFile == "":
-		return nil, fmt.Errorf("%s: is set without %s; set both or neither", names.CertFile, names.KeyFile)
-	case c.CertFile == "":
-		return nil, fmt.Errorf("%s: is set without %s; set both or neither", names.KeyFile, names.CertFile)
-	}
-	pair, err := tls.LoadX509KeyPair(c.CertFile, c.KeyFile)
-	if err != nil {
-		return nil, fmt.Errorf("%s, %s: %w; they must name a PEM certificate and its key", names.CertFile, names.KeyFile, err)
-	}
-	return &tls.Config{Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS12, NextProtos: []string{"h2", "http/1.1"}}, nil
 }
 
 func (c Config) host() string {

@@ -23,7 +23,7 @@ type Config struct {
 	Port         config.Port   `envconfig:"MCP_PORT" default:"41243" desc:"Port of mcpbridge, which serves MCP at /mcp. 0 picks a free one."`
 	Token        config.Secret `envconfig:"MCP_TOKEN" desc:"Bearer token that MCP clients must send. Without it one is made once and kept under STATE_DIR."`
 	AllowedHosts config.List   `envconfig:"MCP_ALLOWED_HOSTS" desc:"Host names under which MCP clients reach mcpbridge, besides loopback."`
-	CertFile     config.Path   `envconfig:"MCP_TLS_CERT_FILE" desc:"PEM certificate with which mcpbridge serves TLS. It is read once, so restart after a renewal."`
+	CertFile     config.Path   `envconfig:"MCP_TLS_CERT_FILE" desc:"PEM certificate with which mcpbridge serves TLS. A renewed one is served with no restart."`
 	KeyFile      config.Path   `envconfig:"MCP_TLS_KEY_FILE" desc:"PEM key of that certificate."`
 
 	AgentPort    config.Port     `envconfig:"PORT" default:"41241" desc:"Port of the local agent. It is not used if A2A_URL or A2A_AGENTS names the agents."`
