@@ -32,6 +32,7 @@
 // with the execution, or before with the cause [ErrCanceled] or [ErrShutdown].
 // Events are then still taken, so the executor can hand over what it has and
 // choose the ending. If it chooses none, the task is CANCELED or FAILED with the reason.
+// Only the task of a [Resumer] outlives a shutdown.
 //
 // Cancel is called only when the server ends a task that was parked, or tried
 // to park: the caller cancelled, nobody replied in time, too many tasks wait, or

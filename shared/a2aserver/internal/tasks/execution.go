@@ -80,7 +80,7 @@ func (t *task) conclude(err, cause error) {
 	case t.decision != nil:
 		t.finish(*t.decision)
 	case stopped:
-		t.finish(stoppedByExit)
+		t.endAtShutdown()
 	case err != nil:
 		t.finish(failure("The agent failed: %v", err))
 	default:

@@ -3,7 +3,8 @@
 // Read it in the order of a request. operations.go has the operations of A2A.
 // task.go is a live task and its goroutine, execution.go one call to the
 // executor, and change.go each change on its way to the store and the streams.
-// steer.go takes a message for a task that is at work.
+// steer.go takes a message for a task that is at work, and resume.go carries a
+// task over a restart.
 package tasks
 
 import (
@@ -78,7 +79,7 @@ type Manager struct {
 }
 
 // Open takes over what the store's last server left unfinished. A parked task
-// goes on waiting. A running one has lost its executor, and fails.
+// goes on waiting. A running one fails, unless the executor is a [Resumer].
 func Open(ctx context.Context, config Config) (*Manager, error) {
 	summaries, err := config.Store.Unfinished(ctx)
 	if err != nil {
@@ -95,6 +96,7 @@ func Open(ctx context.Context, config Config) (*Manager, error) {
 	}
 	m.closing, m.beginClosing = context.WithCancel(context.WithoutCancel(ctx))
 	m.overdue, m.markOverdue = context.WithCancel(context.WithoutCancel(ctx))
+	var interrupted []*task
 	for _, summary := range summaries {
 		t := m.newTask(ctx, summary.Owner, summary.ID, summary.ContextID)
 		m.running.Take(t.owner, 1)
@@ -102,12 +104,25 @@ func Open(ctx context.Context, config Config) (*Manager, error) {
 			_ = m.Close(ctx) // the first error is the one to act on
 			return nil, fmt.Errorf("restore task %s: %w", summary.ID, err)
 		}
-		m.mu.Lock()
-		m.live[t.id] = t
-		m.mu.Unlock()
-		go t.run()
+		if m.resumes() && !taskstore.Parked(summary.Status.State) {
+			interrupted = append(interrupted, t)
+		} else {
+			m.adopt(t)
+		}
+	}
+	if err := m.resume(ctx, interrupted); err != nil {
+		_ = m.Close(ctx)
+		return nil, fmt.Errorf("resume the unfinished tasks: %w", err)
 	}
 	return m, nil
+}
+
+// adopt runs a task that an earlier server accepted, whatever the limits are now.
+func (m *Manager) adopt(t *task) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.live[t.id] = t
+	go t.run()
 }
 
 // start runs a new task, if there is room.
@@ -176,7 +191,7 @@ func (m *Manager) storeError(id a2a.TaskID, err error) error {
 }
 
 // Close stops every running task and waits for its ending. Parked tasks stay
-// parked. If ctx ends first, Close writes the missing endings itself and returns
+// parked, and a [Resumer] may leave others unfinished. If ctx ends first, Close writes the missing endings itself and returns
 // ctx's error, leaving behind any executor that heeds no context.
 func (m *Manager) Close(ctx context.Context) (err error) {
 	defer m.markOverdue()

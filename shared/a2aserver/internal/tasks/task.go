@@ -53,7 +53,7 @@ type task struct {
 	sender    *execution      // the execution that is over, while its sender waits for the decision
 	next      *execution      // the execution that run has yet to start, if any
 	decision  *decision       // how the server has decided that the task ends
-	over      bool            // finished, never made, or left parked at shutdown
+	over      bool            // finished, never made, or left unfinished at shutdown
 	unsaved   bool            // the status is a failure that the store has not taken
 	counted   bool            // among the manager's parked tasks
 	streams   []*stream.Stream
@@ -70,8 +70,8 @@ type decision struct {
 
 var (
 	canceledByCaller = decision{a2a.TaskStateCanceled, "The caller canceled the task."}
-	stoppedByExit    = decision{a2a.TaskStateFailed, "The agent shut down before the task finished. Its output so far is kept; send the message again."}
-	lostInCrash      = decision{a2a.TaskStateFailed, "The agent was restarted while the task was running. Its saved output is kept; send the message again."}
+	stoppedByExit    = decision{a2a.TaskStateFailed, "The agent shut down before the task finished. Its output so far is kept; send the message again, with a new messageId."}
+	lostInCrash      = decision{a2a.TaskStateFailed, "The agent was restarted while the task was running. Its saved output is kept; send the message again, with a new messageId."}
 )
 
 func failure(format string, args ...any) decision {
@@ -170,7 +170,7 @@ func (t *task) restore(ctx context.Context, status a2a.TaskStatus) error {
 		t.uncount()
 		t.counted = true
 		t.manager.parked.Take(t.owner, 1) // a lower limit does not turn out those who wait
-	} else {
+	} else if !t.manager.resumes() {
 		t.finish(lostInCrash)
 	}
 	return nil
@@ -307,7 +307,7 @@ func (t *task) forceEnd() bool {
 		t.leaveParked()
 		return false
 	default:
-		t.finish(stoppedByExit)
+		t.endAtShutdown()
 	}
 	return true
 }
