@@ -15,8 +15,8 @@ type Turn struct {
 	Prompt []acp.ContentBlock
 	// Client serves the agent from the prompt until its response, and no longer.
 	Client Client
-	// Sending is called just before the prompt is written.
-	Sending func()
+	// Sending is called just before the prompt is written. With an error it is not.
+	Sending func() error
 	// Sent is called when nothing else can be written ahead of the prompt.
 	Sent func()
 	// Cancelled is called once session/cancel is written. ACP then wants the
@@ -41,7 +41,9 @@ func (a *Adapter) Prompt(ctx context.Context, turn Turn) (acp.PromptResponse, er
 	trail := a.Profile.Trail
 	watched := make(chan struct{})
 	unwatch := func() bool { return true }
-	turn.Sending()
+	if err := turn.Sending(); err != nil {
+		return acp.PromptResponse{}, fmt.Errorf("%w: %w", ErrNotSent, err)
+	}
 	a.serveWith(turn.Client)
 	prompt := &call{
 		method: acp.AgentMethodSessionPrompt,

@@ -210,12 +210,13 @@ func (t *Task) takeTurn(ctx context.Context, message []*a2a.Part) (turn.Result, 
 		Prompt: c.brief(instance.Workspace, prompt), Instance: instance, Report: t.report, Account: t.account, Events: t.events, Arrived: t.arrived, Replies: t.replies,
 		Steering: &t.steering,
 		Asking:   func(asking bool) { m.setAsking(t.entry, asking) },
-		Sending: func() {
+		Sending: func() error {
 			t.report.Remembered(c.memory)
 			t.events.Emit(telemetry.TurnStarted{Session: string(c.memory)})
 			t.workspace, t.arrived, c.memory = instance.Workspace, time.Time{}, report.Live
 			c.briefing = ""
 			t.mayWrite = t.mayWrite || !record.Spec.Choices.ReadOnly
+			return nil
 		},
 	})
 	if !result.NotSent {

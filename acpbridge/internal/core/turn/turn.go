@@ -43,8 +43,8 @@ type Request struct {
 
 	// Arrived is when the task did, if this is its first turn.
 	Arrived time.Time
-	// Sending is called just before the prompt is written.
-	Sending func()
+	// Sending is called just before the prompt is written. With an error it is not.
+	Sending func() error
 	// Asking is told when the turn begins and ceases to wait for one of Replies.
 	Asking  func(bool)
 	Replies <-chan []*a2a.Part
@@ -115,9 +115,9 @@ func Run(ctx context.Context, cfg Config, r Request) (result Result) {
 		response, err = adapter.Prompt(t.ctx, acpclient.Turn{
 			Prompt: t.Prompt,
 			Client: t.Instance.Host.During(t, t.Events),
-			Sending: func() {
+			Sending: func() error {
 				result.Idle = t.bill(nil)
-				t.Sending()
+				return t.Sending()
 			},
 			Sent: func() { t.Steering.leadTo(t) },
 			Cancelled: func() {
