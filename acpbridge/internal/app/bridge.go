@@ -96,7 +96,7 @@ func (b *bridge) serve(ctx context.Context, log *jsonlog.Log) (err error) {
 	cfg, registry := b.cfg, telemetry.NewRegistry()
 	graceOver, endGrace := context.WithCancel(context.WithoutCancel(ctx))
 	defer endGrace()
-	b.graceOver, b.slots, b.approvals = graceOver, pool.NewSlots(int(cfg.MaxAdapters)), approval.NewQueue(cfg.ApprovalTimeout.Duration())
+	b.graceOver, b.slots, b.approvals = graceOver, pool.NewSlots(int(cfg.MaxAdapters), cfg.CountCallers()), approval.NewQueue(cfg.ApprovalTimeout.Duration())
 	b.server, err = a2aserver.NewGroup(ctx, a2aserver.Options{
 		Settings: cfg.Settings, TokenFolder: b.tokenFolder, Report: b.rt.Report,
 		Routes: map[string]http.Handler{"GET /metrics": registry.Handler()},

@@ -44,7 +44,7 @@ func Doctor(ctx context.Context, cfg *settings.Config, out io.Writer) (sound boo
 	}
 	say("settings", good.because("%s, from %s", chosen, source))
 
-	b := &bridge{cfg: cfg, slots: pool.NewSlots(1)}
+	b := &bridge{cfg: cfg, slots: pool.NewSlots(1, 1)}
 	say("port", b.tryPort(ctx, "PORT", int(cfg.Port)))
 	if cfg.GRPCPort.On {
 		say("port", b.tryPort(ctx, "GRPC_PORT", int(cfg.GRPCPort.Port)))

@@ -16,7 +16,8 @@ import (
 )
 
 const (
-	// maxWaiting is far more than a person can read. It stops a flooding agent.
+	// maxWaiting is far more than a person can read. It stops a flooding agent,
+	// and counts for each caller, so that no other caller is denied because of it.
 	maxWaiting     = 256
 	remindInterval = 15 * time.Second
 	maxReasonBytes = 2000
@@ -120,7 +121,13 @@ func withdrawal(id string) Decision {
 func (q *Queue) add(e *entry) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if len(q.waiting) >= maxWaiting {
+	sameCaller := 0
+	for _, other := range q.waiting {
+		if other.Caller == e.Caller {
+			sameCaller++
+		}
+	}
+	if sameCaller >= maxWaiting {
 		return false
 	}
 	// Random rather than counted, so that an id from before a restart, recalled

@@ -78,6 +78,9 @@ func TestFloodIsTurnedAway(t *testing.T) {
 	if d := q.Ask(t.Context(), running("one more")); d.Outcome != Denied || d.ID != "" {
 		t.Errorf("decision = %+v", d)
 	}
+	if !q.add(&entry{Pending: Pending{Caller: "another"}}) {
+		t.Error("another caller's request is turned away too")
+	}
 }
 
 func TestDescribeShowsTheDiff(t *testing.T) {

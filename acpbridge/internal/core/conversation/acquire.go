@@ -26,6 +26,9 @@ func (t *Task) acquire(ctx context.Context) (*pool.Instance, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := c.permit.Await(ctx, t.makeWay); err != nil {
+		return nil, err
+	}
 	instance, err := t.liveInstance(ctx, spec)
 	live := instance != nil
 	if !live && err == nil {
@@ -110,9 +113,17 @@ func memoryOf(started *pool.Instance, record domain.Conversation) report.Memory 
 	return report.Fresh
 }
 
+// makeWay offers the conversation's adapter to those who go first.
+func (t *Task) makeWay(size int) (over func()) {
+	if instance := t.manager.instanceOf(t.entry.conversation); instance != nil {
+		instance.Offer(pool.Idle, t.manager.cfg.IdleTimeout)
+	}
+	return t.sayPoolIsFull(size)
+}
+
 func (t *Task) sayPoolIsFull(size int) (over func()) {
 	return t.report.Waiting(t.manager.cfg.Turns.Heartbeat, func() string {
-		return fmt.Sprintf("Waiting for an adapter: all %d (ACP_MAX_ADAPTERS) are at work.", size)
+		return fmt.Sprintf("Waiting for an adapter: all %d (ACP_MAX_ADAPTERS) are at work, or kept for other callers.", size)
 	})
 }
 

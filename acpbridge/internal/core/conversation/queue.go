@@ -16,6 +16,8 @@ import (
 // conversation is one caller's context.
 type conversation struct {
 	key domain.Key
+	// permit is held from a turn's start until the queue is empty, except while the turn waits on its caller.
+	permit *pool.Permit
 	// record is the stored record once an adapter has been found for it. It is replaced, never changed.
 	record atomic.Pointer[domain.Conversation]
 	// memory is how the next turn will find the session.
@@ -53,7 +55,7 @@ func (m *Manager) change(key domain.Key, apply func(*conversation)) {
 	defer m.mu.Unlock()
 	c := m.conversations[key]
 	if c == nil {
-		c = &conversation{key: key}
+		c = &conversation{key: key, permit: m.cfg.Pool.NewPermit(key.Owner)}
 		m.conversations[key] = c
 	}
 	apply(c)
@@ -69,6 +71,9 @@ func (m *Manager) change(key domain.Key, apply func(*conversation)) {
 	if len(c.queue) > 0 && !c.queue[0].told {
 		c.queue[0].told = true
 		c.queue[0].first <- nil
+	}
+	if len(c.queue) == 0 || c.asking != "" {
+		c.permit.Release()
 	}
 	if len(c.queue) == 0 && c.instance == nil {
 		delete(m.conversations, key)
@@ -125,6 +130,8 @@ func (m *Manager) setAsking(e *entry, asking bool) {
 	m.change(e.conversation.key, func(c *conversation) {
 		if c.asking = ""; asking {
 			c.asking = e.task
+		} else {
+			c.permit.Resume()
 		}
 	})
 }

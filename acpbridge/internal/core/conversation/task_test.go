@@ -36,7 +36,7 @@ func (tellingStore) Conversation(ctx context.Context, _ domain.Key) (domain.Conv
 func TestATaskHasItsRequestsValuesAndOutlivesIt(t *testing.T) {
 	m := NewManager(Config{
 		Store: tellingStore{}, Spending: traffic.NewSpending(traffic.Caps{}, tellingStore{}),
-		Pool: pool.New(t.Context(), pool.Config{}), Events: telemetry.NewStream(telemetry.Secrets{}),
+		Pool: pool.New(t.Context(), pool.Config{Slots: pool.NewSlots(1, 1)}), Events: telemetry.NewStream(telemetry.Secrets{}),
 	})
 	defer m.Close()
 	request, hangUp := context.WithCancel(context.WithValue(t.Context(), traceKey{}, "abc"))

@@ -1,5 +1,5 @@
 // Package pool starts and stops adapters. It bounds how many run at once, decides
-// which one makes room for another, and keeps spares ready for new conversations.
+// whose task is next and which adapter makes room, and keeps spares ready for new conversations.
 //
 // Stopping for idleness, for room, for a prune and for a shutdown are all one act:
 // the slot is evicted, and the instance that holds it stops itself.
@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	acp "github.com/coder/acp-go-sdk"
@@ -49,6 +50,8 @@ type Config struct {
 type Pool struct {
 	cfg   Config
 	slots *slots
+
+	awaitingPermit atomic.Int64
 
 	open       context.Context // ends at Close
 	close      context.CancelCauseFunc
@@ -135,8 +138,8 @@ func (p *Pool) startWhenFree(ctx context.Context, r Request) (*Instance, error) 
 // Count returns how many adapters are starting, running or stopping for a use.
 func (p *Pool) Count(use Use) int { return p.slots.count(use) }
 
-// Waiting returns how many calls of Acquire wait for a slot.
-func (p *Pool) Waiting() int { return p.slots.waiters() }
+// Waiting returns how many tasks wait for a permit or a slot.
+func (p *Pool) Waiting() int { return int(p.awaitingPermit.Load()) + p.slots.waiters() }
 
 // sleep reports whether the pool is still open afterwards.
 func (p *Pool) sleep(d time.Duration) bool {

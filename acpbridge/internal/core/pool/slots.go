@@ -22,15 +22,18 @@ func (u Use) String() string { return [...]string{"spare", "idle", "asking", "bu
 
 // Slots is a fixed number of slots, for the adapters of all agents together.
 type Slots struct {
-	size int
+	size    int
+	permits permits
 
 	mu      sync.Mutex
 	taken   []*Slot   // offered slots stand in the order of their offers
 	waiting []*waiter // first come, first served
 }
 
-// NewSlots returns that many free slots.
-func NewSlots(size int) *Slots { return &Slots{size: size} }
+// NewSlots returns free slots, which that many callers share.
+func NewSlots(size, callers int) *Slots {
+	return &Slots{size: size, permits: permits{size: size, callers: callers, byCaller: map[string]*callerPermits{}}}
+}
 
 // slots is the way of one agent's pool to them. Its address tells that pool's from the others'.
 type slots struct{ *Slots }

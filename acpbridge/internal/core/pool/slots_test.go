@@ -28,7 +28,7 @@ func evicted(s *Slot) bool {
 
 func TestRoomIsMadeBySpareThenLongestIdleThenLongestAsking(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p := &slots{NewSlots(6)}
+		p := &slots{NewSlots(6, 1)}
 		busy, askingNew, askingOld, idleNew, idleOld := acquire(t, p), acquire(t, p), acquire(t, p), acquire(t, p), acquire(t, p)
 		askingOld.Offer(Asking, 0)
 		askingNew.Offer(Asking, 0)
@@ -49,7 +49,7 @@ func TestRoomIsMadeBySpareThenLongestIdleThenLongestAsking(t *testing.T) {
 
 func TestAFullPoolMakesCallersWaitInOrderAndBeforeSpares(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p := &slots{NewSlots(1)}
+		p := &slots{NewSlots(1, 1)}
 		held := acquire(t, p)
 		served := make(chan string, 3)
 		enter := func(ctx context.Context, name string) {
@@ -79,7 +79,7 @@ func TestAFullPoolMakesCallersWaitInOrderAndBeforeSpares(t *testing.T) {
 
 func TestAnIdleSlotExpiresOnTimeUnlessItIsKept(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p := &slots{NewSlots(2)}
+		p := &slots{NewSlots(2, 1)}
 		idle, kept := acquire(t, p), acquire(t, p)
 		idle.Offer(Idle, time.Minute)
 		kept.Offer(Idle, time.Minute)
@@ -96,7 +96,7 @@ func TestAnIdleSlotExpiresOnTimeUnlessItIsKept(t *testing.T) {
 
 func TestAgentsShareTheSlotsAndNoSpareKeepsAnotherWaiting(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		all := NewSlots(2)
+		all := NewSlots(2, 1)
 		one, other := &slots{all}, &slots{all}
 		idle := acquire(t, one)
 		idle.Offer(Idle, time.Hour)
