@@ -90,7 +90,8 @@ card=$(fetch /.well-known/agent-card.json)
 expect "no card at $base; is the agent running there?" "$card" '"supportedInterfaces"'
 
 printf '\n# Turn 1: a message with no content parks the task\n'
-first="\"messageId\":\"raw-$$-1\""
+run=raw-$(date +%s)-$$ # an id that was used before would give its old task
+first="\"messageId\":\"$run-1\""
 events=$(call 1.0 SendStreamingMessage "{\"message\":{$first,\"role\":\"ROLE_USER\",\"parts\":[{\"text\":\" \"}]}}")
 expect 'turn 1 got no result; if the agent has a token, set A2A_TOKEN' "$events" '"result"'
 expect 'turn 1 did not go SUBMITTED INPUT_REQUIRED' "$events" '"task":' "$(state SUBMITTED)" "$(state INPUT_REQUIRED)"
@@ -98,7 +99,7 @@ task=${events#*\"taskId\":\"}
 task=${task%%\"*}
 
 printf '\n# Turn 2: a reply with the same task id finishes it\n'
-second="\"messageId\":\"raw-$$-2\""
+second="\"messageId\":\"$run-2\""
 text='Bridges carry words. Answer with one short sentence about bridges, and use no tools.'
 events=$(call 1.0 SendStreamingMessage "{\"message\":{$second,\"taskId\":\"$task\",\"role\":\"ROLE_USER\",\"parts\":[{\"text\":\"$text\"}]}}")
 expect 'turn 2 did not go WORKING artifact COMPLETED' "$events" "$(state WORKING)" '"artifactUpdate":' "$(state COMPLETED)"

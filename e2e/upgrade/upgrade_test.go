@@ -3,6 +3,7 @@ package upgrade_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -73,6 +74,13 @@ func TestTheReleasedProgramsStateCarriesOn(t *testing.T) {
 			reply := client.Send("green", harness.ReplyTo(parked)).Want(a2a.TaskStateCompleted)
 			equal(t, "the reply's session, and whether old work came back", []any{reply.Session(), len(reply.Artifacts())}, []any{"resumed", 1})
 			harness.Eventually(t, "the stored webhook hears of the ending", func() bool { _, ok := in.completed.Load(kind); return ok })
+
+			sent := first.Task.History[0]
+			again, err := client.SendMessage(harness.Context(t), &a2a.SendMessageRequest{Message: &a2a.Message{ID: sent.ID, Role: sent.Role, ContextID: kind, Parts: sent.Parts}})
+			must(t, err)
+			equal(t, "the task of a stored message that is sent again", again.TaskInfo().TaskID, first.TaskID)
+			_, err = client.SendMessage(harness.Context(t), &a2a.SendMessageRequest{Message: &a2a.Message{ID: sent.ID, Role: sent.Role, ContextID: kind}})
+			equal(t, "whether other content under its id is refused", errors.Is(err, a2a.ErrInvalidParams), true)
 
 			next := client.Send(acpagent.Prompt(acpagent.PutFile("a.txt", "two\n"), acpagent.Shell("cat b.txt .attachments/spec.txt"),
 				acpagent.Say("{{cwd}}|{{result}}|{{history}}")), harness.InContext(kind)).Want(a2a.TaskStateCompleted)

@@ -78,6 +78,8 @@ type Options struct {
 	DraftCard bool
 	Executor  a2asrv.AgentExecutor
 	// Store is a [taskstore.Memory] by default. One server uses it at a time.
+	// Unless it is [taskstore.Reliable], a first message that is sent again makes
+	// another task, and push notifications wait in memory.
 	Store taskstore.Store
 
 	// ParkedTimeout is how long a task waits for a reply before it is CANCELED,
@@ -113,7 +115,12 @@ func (o Options) report(err error) {
 
 func (o Options) newCard(interfaces []*a2a.AgentInterface) *card.Card {
 	needsToken := localtoken.Given(o.Settings.Token) != "" || len(o.Settings.Tokens) > 0
-	return &card.Card{Interfaces: interfaces, NeedsToken: needsToken, Push: len(o.Settings.PushHosts) > 0}
+	return &card.Card{Interfaces: interfaces, SendOnce: o.hasReceipts(), NeedsToken: needsToken, Push: len(o.Settings.PushHosts) > 0}
+}
+
+func (o Options) hasReceipts() bool {
+	_, reliable := o.Store.(taskstore.Reliable)
+	return reliable || o.Store == nil
 }
 
 // tasksConfig fills in the defaults and the fixed limits.
@@ -122,7 +129,8 @@ func (o Options) tasksConfig(served *card.Card) tasks.Config {
 		o.Store = taskstore.NewMemory(taskstore.Limits{})
 	}
 	return tasks.Config{
-		Executor: o.Executor, Store: o.Store, Report: o.report, Authenticated: served.NeedsToken, Callers: o.Settings.CountCallers(),
+		Executor: o.Executor, Report: o.report, Authenticated: served.NeedsToken, Callers: o.Settings.CountCallers(),
+		Store: taskstore.AsReliable(o.Store), HasReceipts: o.hasReceipts(),
 		Card: served, Push: push.NewSender(o.Settings.PushHosts, o.report),
 
 		ParkedTimeout: cmp.Or(o.ParkedTimeout, 24*time.Hour), ParkedTimeoutSetting: o.ParkedTimeoutSetting,

@@ -228,6 +228,7 @@ func TestHistoryLength(t *testing.T) {
 		req := request(id, "ask")
 		req.Config = &a2a.SendMessageConfig{HistoryLength: new(2)}
 		lines(t, history(r.do(req)), "which?", "ask")
+		req = request(id, "ask")
 		req.Config = &a2a.SendMessageConfig{HistoryLength: new(0), ReturnImmediately: true}
 		early := r.do(req)
 		same(t, describe(early), "task WORKING")

@@ -158,6 +158,11 @@ func (m *Member) Open(ctx context.Context, options Options) (err error) {
 		return ErrShutdown
 	}
 	options.Settings = m.settings
+	for _, served := range m.cards {
+		if err := served.SetSendOnce(options.hasReceipts()); err != nil {
+			return err
+		}
+	}
 	m.tasks, err = options.openTasks(ctx, m.cards[0])
 	return err
 }

@@ -11,6 +11,8 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2acompat/a2av0"
+
+	"github.com/ambassy/ambassy/shared/parts"
 )
 
 func rpc(method, params string) string {
@@ -18,7 +20,7 @@ func rpc(method, params string) string {
 }
 
 func withParts(list string) string {
-	return `{"message":{"messageId":"m","role":"ROLE_USER","parts":[` + list + `]}}`
+	return `{"message":{"messageId":"` + a2a.NewMessageID() + `","role":"ROLE_USER","parts":[` + list + `]}}`
 }
 
 // Each row is a request that the SDK's own server, or a careless one, gets wrong.
@@ -166,7 +168,8 @@ func TestCard(t *testing.T) {
 	for _, c := range []*a2a.AgentCard{s.agentCard(), legacy} {
 		same(t, c.SecuritySchemes, a2a.NamedSecuritySchemes{"bearer": a2a.HTTPAuthSecurityScheme{Scheme: "Bearer"}})
 		same(t, len(c.SecurityRequirements), 1)
-		same(t, c.Capabilities, a2a.AgentCapabilities{Streaming: true})
+		same(t, c.Capabilities.Extensions[0].URI, parts.SendOnceURI)
+		same(t, c.Capabilities, a2a.AgentCapabilities{Streaming: true, Extensions: c.Capabilities.Extensions[:1]})
 	}
 	mentions(t, first.body, `"protocolVersion": "0.3"`)
 	var urls []string

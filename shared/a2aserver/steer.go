@@ -12,8 +12,7 @@ import (
 // any other executor, the server refuses such a message.
 //
 // A message that is taken enters the task's history, and its sender then follows the task
-// until it ends or parks. A message that is in the history already is a retry: it is
-// answered in the same way, and does not reach the executor again.
+// until it ends or parks. A retry of it is answered in the same way, and does not reach the executor again.
 type Steerer interface {
 	// Steer returns nil if the running call to Execute has got the message. An error
 	// is the caller's refusal, and should say what to do instead. The task goes on either way.

@@ -10,6 +10,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
 
 	"github.com/ambassy/ambassy/shared/parts"
+	"github.com/ambassy/ambassy/shared/taskstore"
 )
 
 // steered says each steering message, until one is "end" or "ask". It refuses "no".
@@ -84,23 +85,26 @@ func TestASteeringSenderFollowsTheTaskUntilItAsks(t *testing.T) {
 }
 
 func TestARetryIsNeverDeliveredAgain(t *testing.T) {
+	t.Run("by its receipt", func(t *testing.T) { retrySteering(t, nil) })
+	t.Run("by the history", func(t *testing.T) { retrySteering(t, newFailingStore(nil)) })
+}
+
+func retrySteering(t *testing.T, store taskstore.Store) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newFixture(t, Options{Executor: newSteered()})
+		r := newFixture(t, Options{Executor: newSteered(), Store: store})
 		id := r.launch("go")
 		left := atOnce(request(id, "left"))
 		r.do(left)
 		same(t, describe(r.do(left)), "task WORKING [left]")
 
-		other := atOnce(request(id, "ask"))
-		other.Message.ID = left.Message.ID // other words make another message
-		r.do(other)
+		r.do(atOnce(request(id, "ask")))
 		synctest.Wait()
 		same(t, describe(r.do(left)), "task INPUT_REQUIRED [leftask]")
 
 		r.do(atOnce(request(id, "reply")))
 		r.say(id, "end")
 		synctest.Wait()
-		lines(t, transcript(r.SendStreamingMessage(t.Context(), left)), "task COMPLETED [leftaskend]")
+		lines(t, transcript(r.SendStreamingMessage(t.Context(), left)), "task COMPLETED [leftaskend]", "COMPLETED")
 		lines(t, history(r.read(id)), "go", "left", "ask", "reply", "end")
 		_, err := r.SendMessage(t.Context(), request(id, "late"))
 		refused(t, err, a2a.ErrUnsupportedOperation, "has finished")

@@ -22,32 +22,41 @@ type Limits struct {
 	MaxBytes int
 }
 
-// Memory is a [Store] that lasts as long as its process.
+// Memory is a [Reliable] store that lasts as long as its process.
 //
 // At a limit it forgets finished tasks, the earliest to finish first. It never
 // forgets an unfinished one: when those alone fill it, new content is refused
 // with [ErrFull]. A status is always taken, so that a task can always be ended.
 type Memory struct {
 	limits Limits
+	outbox
 
 	mu            sync.Mutex
 	tasks         map[a2a.TaskID]*record
+	receipts      map[receiptKey]Receipt
 	finished      list.List // of *record, earliest first
 	bytes         int       // of all tasks
 	finishedBytes int
 }
 
-var _ Store = (*Memory)(nil)
+type receiptKey struct{ owner, messageID string }
+
+var _ Reliable = (*Memory)(nil)
 
 // NewMemory returns an empty store.
 func NewMemory(limits Limits) *Memory {
 	limits.MaxTasks = cmp.Or(limits.MaxTasks, 10_000)
 	limits.MaxBytes = cmp.Or(limits.MaxBytes, 256<<20)
-	return &Memory{limits: limits, tasks: map[a2a.TaskID]*record{}}
+	return &Memory{limits: limits, tasks: map[a2a.TaskID]*record{}, receipts: map[receiptKey]Receipt{}}
 }
 
 // Create implements [Store].
-func (m *Memory) Create(_ context.Context, owner string, task *a2a.Task) error {
+func (m *Memory) Create(ctx context.Context, owner string, task *a2a.Task) error {
+	return m.CreateWith(ctx, owner, task, Opening{})
+}
+
+// CreateWith implements [Reliable].
+func (m *Memory) CreateWith(_ context.Context, owner string, task *a2a.Task, with Opening) error {
 	size := len(task.ContextID) + parts.MessageSize(task.History...) + parts.MetadataSize(task.Metadata)
 	for _, artifact := range task.Artifacts {
 		size += artifactSize(artifact)
@@ -68,7 +77,12 @@ func (m *Memory) Create(_ context.Context, owner string, task *a2a.Task) error {
 	for _, artifact := range task.Artifacts {
 		r.addArtifact(artifact, false, artifactSize(artifact))
 	}
+	if with.PushConfig != nil {
+		r.pushConfigs = []PushConfig{*with.PushConfig}
+	}
 	m.tasks[r.id] = r
+	m.addReceipt(r, with.Receipt)
+	m.add(r.id, with.Notifications)
 	m.grow(r, size)
 	m.setStatus(r, task.Status, parts.MessageSize(task.Status.Message))
 	return nil
@@ -101,6 +115,11 @@ func (m *Memory) Apply(_ context.Context, owner string, id a2a.TaskID, update Up
 	}
 	m.grow(r, size)
 	r.history = append(r.history, update.History...)
+	m.addReceipt(r, update.Receipt)
+	if update.DropReceipts {
+		m.dropReceipts(r)
+	}
+	m.add(id, update.Notifications)
 	if update.Artifact != nil {
 		r.addArtifact(update.Artifact, update.Append, added)
 	}
@@ -207,7 +226,47 @@ func (m *Memory) DeletePushConfig(_ context.Context, owner string, id a2a.TaskID
 		return err
 	}
 	r.pushConfigs = slices.DeleteFunc(r.pushConfigs, func(c PushConfig) bool { return c.ID == configID })
+	m.drop(id, configID)
 	return nil
+}
+
+// Undelivered implements [Outbox].
+func (m *Memory) Undelivered(ctx context.Context) ([]Webhook, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	var webhooks []Webhook
+	for _, r := range m.tasks {
+		for _, config := range r.pushConfigs {
+			if _, _, err := m.NextNotification(ctx, r.id, config.ID); err == nil {
+				webhooks = append(webhooks, Webhook{r.owner, config})
+			}
+		}
+	}
+	return webhooks, nil
+}
+
+// Receipts implements [Reliable].
+func (m *Memory) Receipts(_ context.Context, owner, messageID string) ([]Receipt, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if receipt, ok := m.receipts[receiptKey{owner, messageID}]; ok {
+		return []Receipt{receipt}, nil
+	}
+	return nil, nil
+}
+
+func (m *Memory) addReceipt(r *record, receipt *Receipt) {
+	if receipt != nil {
+		m.receipts[receiptKey{r.owner, receipt.MessageID}] = *receipt
+		r.received = append(r.received, receipt.MessageID)
+	}
+}
+
+func (m *Memory) dropReceipts(r *record) {
+	for _, messageID := range r.received {
+		delete(m.receipts, receiptKey{r.owner, messageID})
+	}
+	r.received = nil
 }
 
 func (m *Memory) find(owner string, id a2a.TaskID) (*record, error) {
@@ -229,6 +288,7 @@ func (m *Memory) makeRoom(tasks, bytes int) error {
 	for len(m.tasks)+tasks > m.limits.MaxTasks || m.bytes+bytes > m.limits.MaxBytes {
 		oldest, _ := m.finished.Remove(m.finished.Front()).(*record)
 		delete(m.tasks, oldest.id)
+		m.dropReceipts(oldest)
 		m.bytes -= oldest.size
 		m.finishedBytes -= oldest.size
 	}
@@ -248,71 +308,4 @@ func (m *Memory) setStatus(r *record, status a2a.TaskStatus, size int) {
 		m.finished.PushBack(r)
 		m.finishedBytes += r.size
 	}
-}
-
-// A record is one task.
-type record struct {
-	owner       string
-	id          a2a.TaskID
-	contextID   string
-	status      a2a.TaskStatus
-	history     []*a2a.Message
-	metadata    map[string]any
-	pushConfigs []PushConfig
-
-	// The artifacts are in growing until the task finishes, and then in frozen,
-	// which is less for the garbage collector to walk.
-	growing parts.Gatherer
-	frozen  []*a2a.Artifact
-
-	size, statusSize int
-	artifactSizes    map[a2a.ArtifactID]int
-}
-
-func (r *record) addArtifact(artifact *a2a.Artifact, appended bool, size int) {
-	r.growing.Add(&a2a.TaskArtifactUpdateEvent{Artifact: artifact, Append: appended})
-	if r.artifactSizes == nil {
-		r.artifactSizes = map[a2a.ArtifactID]int{}
-	}
-	if appended {
-		size += r.artifactSizes[artifact.ID]
-	}
-	r.artifactSizes[artifact.ID] = size
-}
-
-func (r *record) freeze() {
-	r.frozen = r.growing.Artifacts()
-	r.growing, r.artifactSizes = parts.Gatherer{}, nil
-}
-
-func (r *record) matches(query Query) bool {
-	return (query.ContextID == "" || query.ContextID == r.contextID) &&
-		(query.State == a2a.TaskStateUnspecified || query.State == r.status.State) &&
-		!r.status.Timestamp.Before(query.Since)
-}
-
-func (r *record) snapshot(view View) *a2a.Task {
-	history := r.history
-	if n := view.HistoryLength; n != nil && *n < len(history) {
-		history = history[len(history)-*n:]
-	}
-	task := &a2a.Task{
-		ID: r.id, ContextID: r.contextID, Status: r.status,
-		History: slices.Clone(history), Metadata: maps.Clone(r.metadata),
-	}
-	switch {
-	case view.OmitArtifacts:
-	case r.status.State.Terminal():
-		task.Artifacts = slices.Clone(r.frozen)
-	default:
-		task.Artifacts = r.growing.Artifacts()
-	}
-	return task
-}
-
-func artifactSize(artifact *a2a.Artifact) int {
-	if artifact == nil {
-		return 0
-	}
-	return len(artifact.Name) + len(artifact.Description) + parts.Size(artifact.Parts...) + parts.MetadataSize(artifact.Metadata)
 }

@@ -93,6 +93,15 @@ type Update struct {
 
 	// Metadata is merged into the task's, key by key.
 	Metadata map[string]any
+
+	// The rest is for a [Reliable] store.
+
+	// Receipt is that of a message in History.
+	Receipt *Receipt
+	// DropReceipts frees the ids of the task's messages.
+	DropReceipts bool
+	// Notifications go to the ends of their configs' queues.
+	Notifications []Notification
 }
 
 // Durable reports whether a caller will rely on the update once it has been

@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"fmt"
 	"net/http"
 	"slices"
@@ -121,9 +122,9 @@ func contains(answer []byte, phrases ...string) error {
 }
 
 // messageParams takes text that needs no escaping. The context may be empty.
-func messageParams(n int, contextID, text string) string {
+func messageParams(contextID, text string) string {
 	if contextID != "" {
 		contextID = `"contextId":"` + contextID + `",`
 	}
-	return fmt.Sprintf(`{"message":{"messageId":"m%d",%s"role":"ROLE_USER","parts":[{"text":"%s"}]}}`, n, contextID, text)
+	return fmt.Sprintf(`{"message":{"messageId":"%s",%s"role":"ROLE_USER","parts":[{"text":"%s"}]}}`, rand.Text(), contextID, text)
 }

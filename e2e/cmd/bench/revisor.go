@@ -27,7 +27,7 @@ func exercise(n int) (text, counts string) {
 func (s *setup) countWords(url, method string) operation {
 	return func(ctx context.Context, _, n int, answer *bytes.Buffer) error {
 		text, counts := exercise(n)
-		return s.call(ctx, url, method, messageParams(n, "", text), answer, counts, completed)
+		return s.call(ctx, url, method, messageParams("", text), answer, counts, completed)
 	}
 }
 

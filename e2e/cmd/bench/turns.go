@@ -20,7 +20,7 @@ const (
 func (s *setup) echo(url string) operation {
 	return func(ctx context.Context, worker, n int, answer *bytes.Buffer) error {
 		text := fmt.Sprintf("This is turn %d.", n)
-		if err := s.call(ctx, url, streaming, messageParams(n, fmt.Sprint("talk-", worker), text), answer, completed); err != nil {
+		if err := s.call(ctx, url, streaming, messageParams(fmt.Sprint("talk-", worker), text), answer, completed); err != nil {
 			return err
 		}
 		// The first event has the text too, in the task's history.

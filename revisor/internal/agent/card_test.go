@@ -52,7 +52,7 @@ func TestTheCardAdmitsOnlyText(t *testing.T) {
 		`{"raw":"b25l","mediaType":"image/png"}`:       refused,
 		`{"data":{"text":"one"}}`:                      refused,
 	} {
-		got := call("POST", "/message:send", `{"message":{"messageId":"m","role":"ROLE_USER","parts":[`+part+`]}}`).Body.String()
+		got := call("POST", "/message:send", `{"message":{"messageId":"`+a2a.NewMessageID()+`","role":"ROLE_USER","parts":[`+part+`]}}`).Body.String()
 		if !strings.Contains(got, want) {
 			t.Errorf("%s got %s, want %s", part, got, want)
 		}

@@ -33,10 +33,13 @@ var contract = []struct {
 	{"unfinished tasks are found", unfinished},
 	{"push configs are kept", pushConfigs},
 	{"tasks are written side by side", concurrency},
+	{"receipts are kept for each owner", receipts},
+	{"notifications wait in order for each config", notifications},
+	{"a lost notification leaves only what is essential", lostNotification},
 }
 
 // Run checks what every store promises. It calls open for a new, empty store
-// in each subtest.
+// in each subtest. What only a [taskstore.Reliable] store promises is skipped for any other.
 func Run(t *testing.T, open func(*testing.T) taskstore.Store) {
 	t.Helper()
 	for _, c := range contract {
@@ -61,6 +64,7 @@ func RunDurable(t *testing.T, open func(t *testing.T, dir string) (store tasksto
 	s.apply("done", become(a2a.TaskStateCompleted, 4))
 	config := pushConfig("parked", "hook", "one")
 	s.ok(store.SetPushConfig(t.Context(), owner, config))
+	checkReliable := s.leaveRecords()
 	before := s.list(taskstore.Query{Limit: 10})
 	shut()
 
@@ -70,6 +74,7 @@ func RunDurable(t *testing.T, open func(t *testing.T, dir string) (store tasksto
 	s.equal("the tasks", s.list(taskstore.Query{Limit: 10}), before)
 	s.equal("the push configs", s.pushConfigs("parked"), []taskstore.PushConfig{config})
 	s.equal("the unfinished tasks", s.unfinished(), []a2a.TaskID{"parked", "rich"})
+	checkReliable(s)
 	s.apply("parked", chunk("a", ", so good"))
 	s.equal("the continued artifact", s.get("parked").Artifacts, []*a2a.Artifact{artifact("a", text("so far, so good"))})
 	s.fails(store.Apply(t.Context(), owner, "done", chunk("a", "more")), taskstore.ErrFinished)

@@ -1,7 +1,6 @@
 package sqlite
 
 import (
-	"encoding/json"
 	"maps"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -26,7 +25,12 @@ type change struct {
 	status    *a2a.TaskStatus
 	metadata  map[string]any
 
-	size int // of the artifacts, roughly
+	receipts      []taskstore.Receipt
+	dropReceipts  bool
+	notifications []taskstore.Notification
+
+	size             int // of the artifacts, roughly
+	notificationSize int
 }
 
 func (c *change) add(update taskstore.Update) {
@@ -50,12 +54,26 @@ func (c *change) add(update taskstore.Update) {
 		}
 		maps.Copy(c.metadata, update.Metadata)
 	}
+	if update.Receipt != nil {
+		c.receipts = append(c.receipts, *update.Receipt)
+	}
+	c.dropReceipts = c.dropReceipts || update.DropReceipts
+	c.notifications = append(c.notifications, update.Notifications...)
+	for _, n := range update.Notifications {
+		c.notificationSize += len(n.Body)
+	}
 }
 
 func (c *change) finishes() bool { return c.status != nil && c.status.State.Terminal() }
 
 func (c *change) write(tx *pool, task int64) error {
-	if err := c.writePieces(tx, task); err != nil || c.status == nil {
+	if err := c.writePieces(tx, task); err != nil {
+		return err
+	}
+	if err := c.writeReceipts(tx, task); err != nil {
+		return err
+	}
+	if err := c.writeNotifications(tx, task); err != nil || c.status == nil {
 		return err
 	}
 	_, err := tx.exec("UPDATE tasks SET state = ?, updated = ?, status = ? WHERE seq = ?",
@@ -93,13 +111,13 @@ func (c *change) read(kind int, body []byte) error {
 	switch kind {
 	case pieceMessage:
 		update.History = make([]*a2a.Message, 1)
-		err = json.Unmarshal(body, &update.History[0])
+		err = parts.Unmarshal(body, &update.History[0])
 	case pieceArtifact, pieceChunk:
 		var artifact a2a.Artifact
-		err = json.Unmarshal(body, &artifact)
+		err = parts.Unmarshal(body, &artifact)
 		c.artifacts.Add(&a2a.TaskArtifactUpdateEvent{Artifact: &artifact, Append: kind == pieceChunk})
 	case pieceMetadata:
-		err = json.Unmarshal(body, &update.Metadata)
+		err = parts.Unmarshal(body, &update.Metadata)
 	}
 	c.add(update)
 	return err

@@ -38,6 +38,11 @@ func TestDatabasesOfEveryVersionStillOpen(t *testing.T) {
 		s := open(t, dir)
 		equal(t, "the content", content(t, s), string(want))
 		equal(t, "the schema, against a new database's (was a released migration edited?)", schema(t, s), schema(t, open(t, t.TempDir())))
+		if version < 4 { // the migration gives its messages receipts
+			receipts, err := s.Receipts(t.Context(), owner, "m-done")
+			must(t, err)
+			equal(t, "the receipts", receipts, []taskstore.Receipt{{MessageID: "m-done", TaskID: "done"}})
+		}
 		apply(t, s, "parked", chunk(" and more"), become(a2a.TaskStateCompleted))
 		equal(t, "the continued task", outcome(t, s, "parked"), "COMPLETED so far and more")
 	}

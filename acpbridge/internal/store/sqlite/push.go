@@ -9,14 +9,16 @@ import (
 	"github.com/ambassy/ambassy/shared/taskstore"
 )
 
+const setPushConfig = "INSERT INTO push_configs (task, id, body) VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET body = excluded.body"
+
 // SetPushConfig implements [taskstore.Store].
 func (s *Store) SetPushConfig(ctx context.Context, owner string, config taskstore.PushConfig) error {
-	return s.changePush(ctx, owner, config.TaskID, "INSERT INTO push_configs (task, id, body) VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET body = excluded.body",
-		config.ID, asJSON{config})
+	return s.changePush(ctx, owner, config.TaskID, setPushConfig, config.ID, asJSON{config})
 }
 
 // DeletePushConfig implements [taskstore.Store].
 func (s *Store) DeletePushConfig(ctx context.Context, owner string, id a2a.TaskID, configID string) error {
+	s.awaitWrites(id) // a config that is set next under this id must not get this one's notifications
 	return s.changePush(ctx, owner, id, "DELETE FROM push_configs WHERE task = ? AND id = ?", configID)
 }
 

@@ -3,13 +3,13 @@ package sqlite
 import (
 	"context"
 	"database/sql"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/ambassy/ambassy/shared/parts"
 	"github.com/ambassy/ambassy/shared/taskstore"
 )
 
@@ -20,15 +20,7 @@ const maxPageBytes = 4 << 20
 
 // Get implements [taskstore.Store].
 func (s *Store) Get(ctx context.Context, owner string, id a2a.TaskID, view taskstore.View) (*a2a.Task, error) {
-	var unwritten *batch
-	s.mu.Lock()
-	if task := s.open[id]; task != nil {
-		unwritten = task.latest
-	}
-	s.mu.Unlock()
-	if unwritten != nil {
-		_ = s.writer.wait(&unwritten.op) // a fault goes to the task's next update
-	}
+	s.awaitWrites(id)
 	tasks, _, err := s.load(ctx, "tasks t", "t.id = ? AND t.owner = ?", []any{string(id), owner}, view, 1)
 	if err != nil {
 		return nil, err
@@ -118,7 +110,7 @@ func (s *Store) load(ctx context.Context, from, where string, args []any, view t
 			}
 			size += len(contextID) + len(status)
 			task := &a2a.Task{ID: a2a.TaskID(id), ContextID: string(contextID)}
-			if err := json.Unmarshal(status, &task.Status); err != nil {
+			if err := parts.Unmarshal(status, &task.Status); err != nil {
 				return fmt.Errorf("decode the status of task %s: %w", id, err)
 			}
 			tasks, contents = append(tasks, task), append(contents, &change{})

@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"database/sql/driver"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/url"
@@ -15,6 +14,7 @@ import (
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
 
+	"github.com/ambassy/ambassy/shared/parts"
 	"github.com/ambassy/ambassy/shared/taskstore"
 )
 
@@ -111,13 +111,13 @@ func (p *pool) exec(query string, args ...any) (sql.Result, error) {
 type asJSON struct{ value any }
 
 func (j asJSON) Value() (driver.Value, error) {
-	text, err := json.Marshal(j.value)
+	text, err := parts.Marshal(j.value)
 	return string(text), err
 }
 
 func (j asJSON) Scan(column any) error {
 	if text, ok := column.(string); ok {
-		return json.Unmarshal([]byte(text), j.value)
+		return parts.Unmarshal([]byte(text), j.value)
 	}
 	return nil
 }

@@ -42,7 +42,7 @@ type Store struct {
 	open map[a2a.TaskID]*openTask // the unfinished tasks that this process has written to
 }
 
-var _ taskstore.Store = (*Store)(nil)
+var _ taskstore.Reliable = (*Store)(nil)
 
 // Open takes the folder's lock, and makes or migrates its database. A database that is damaged, or that
 // a newer acpbridge wrote, is refused and left as it is. Conversations that were stored with no spec get agent.

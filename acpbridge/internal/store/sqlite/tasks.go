@@ -31,13 +31,18 @@ type batch struct {
 }
 
 // Create implements [taskstore.Store].
-func (s *Store) Create(_ context.Context, owner string, task *a2a.Task) error {
+func (s *Store) Create(ctx context.Context, owner string, task *a2a.Task) error {
+	return s.CreateWith(ctx, owner, task, taskstore.Opening{})
+}
+
+// CreateWith implements [taskstore.Reliable].
+func (s *Store) CreateWith(_ context.Context, owner string, task *a2a.Task, with taskstore.Opening) error {
 	status, err := asJSON{task.Status}.Value() // before the transaction, in which others wait
 	if err != nil {
 		return err
 	}
 	var content change
-	content.add(taskstore.Update{History: task.History, Metadata: task.Metadata})
+	content.add(taskstore.Update{History: task.History, Metadata: task.Metadata, Receipt: with.Receipt, Notifications: with.Notifications})
 	for _, artifact := range task.Artifacts {
 		content.add(taskstore.Update{Artifact: artifact})
 	}
@@ -55,7 +60,12 @@ func (s *Store) Create(_ context.Context, owner string, task *a2a.Task) error {
 		if open.seq, err = result.LastInsertId(); err != nil {
 			return err
 		}
-		return content.writePieces(tx, open.seq)
+		if config := with.PushConfig; config != nil {
+			if _, err := tx.exec(setPushConfig, open.seq, config.ID, asJSON{config}); err != nil {
+				return err
+			}
+		}
+		return content.write(tx, open.seq)
 	}})
 	if err == nil && !task.Status.State.Terminal() {
 		s.mu.Lock()
@@ -76,6 +86,19 @@ func (s *Store) Apply(ctx context.Context, owner string, id a2a.TaskID, update t
 		return err
 	}
 	return s.writer.wait(await)
+}
+
+// awaitWrites returns once a task's updates so far have been committed. A fault goes to the task's next update.
+func (s *Store) awaitWrites(id a2a.TaskID) {
+	var unwritten *batch
+	s.mu.Lock()
+	if task := s.open[id]; task != nil {
+		unwritten = task.latest
+	}
+	s.mu.Unlock()
+	if unwritten != nil {
+		_ = s.writer.wait(&unwritten.op)
+	}
 }
 
 func (s *Store) openTask(ctx context.Context, owner string, id a2a.TaskID) (*openTask, error) {
@@ -120,7 +143,7 @@ func (s *Store) enqueue(id a2a.TaskID, task *openTask, update taskstore.Update) 
 		task.waiting, task.latest = b, b
 	}
 	b.add(update)
-	if b.awaited = update.Durable() || b.size > maxWaitingBytes; !b.awaited {
+	if b.awaited = update.Durable() || b.size+b.notificationSize > maxWaitingBytes; !b.awaited {
 		return nil, nil
 	}
 	return &b.op, nil

@@ -11,12 +11,15 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2acompat/a2av0"
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
+
+	"github.com/ambassy/ambassy/shared/parts"
 )
 
 const bearerScheme = "bearer"
@@ -26,7 +29,9 @@ const bearerScheme = "bearer"
 type Card struct {
 	Interfaces       []*a2a.AgentInterface
 	NeedsToken, Push bool
+	SendOnce         bool // a message that is sent again gives its first task
 
+	setting sync.Mutex
 	current atomic.Pointer[Revision]
 }
 
@@ -35,6 +40,8 @@ type Revision struct {
 	InputModes         []string // of the card and its skills
 	RequiredExtensions []string
 
+	described          *a2a.AgentCard
+	draft              bool
 	extensions         []string
 	body               []byte
 	etag, cacheControl string
@@ -67,12 +74,34 @@ func Interfaces(url, grpcAddress string) []*a2a.AgentInterface {
 
 // Set serves a description of the agent. Clients are told not to cache a draft.
 func (c *Card) Set(described *a2a.AgentCard, draft bool) error {
+	c.setting.Lock()
+	defer c.setting.Unlock()
+	return c.set(described, draft)
+}
+
+// SetSendOnce changes SendOnce on a card that is being served.
+func (c *Card) SetSendOnce(on bool) error {
+	c.setting.Lock()
+	defer c.setting.Unlock()
+	if c.SendOnce == on {
+		return nil
+	}
+	c.SendOnce = on
+	return c.set(c.Current().described, c.Current().draft)
+}
+
+func (c *Card) set(described *a2a.AgentCard, draft bool) error {
 	if described == nil {
 		return errors.New("a2aserver: the card is nil")
 	}
 	full := *described
 	full.SupportedInterfaces = c.Interfaces
 	full.Capabilities = a2a.AgentCapabilities{Streaming: true, PushNotifications: c.Push, Extensions: described.Capabilities.Extensions}
+	if c.SendOnce {
+		full.Capabilities.Extensions = append(slices.Clip(full.Capabilities.Extensions), a2a.AgentExtension{
+			URI: parts.SendOnceURI, Description: "A message that is sent again with the same messageId gives its first task.",
+		})
+	}
 	full.SecuritySchemes, full.SecurityRequirements = nil, nil
 	if c.NeedsToken {
 		full.SecuritySchemes = a2a.NamedSecuritySchemes{bearerScheme: a2a.HTTPAuthSecurityScheme{Scheme: "Bearer"}}
@@ -83,7 +112,7 @@ func (c *Card) Set(described *a2a.AgentCard, draft bool) error {
 	full.DefaultOutputModes = append([]string{}, full.DefaultOutputModes...)
 	full.Skills = slices.Clone(full.Skills)
 
-	next := &Revision{InputModes: slices.Clone(full.DefaultInputModes), modified: time.Now(), cacheControl: "max-age=60"}
+	next := &Revision{described: described, draft: draft, InputModes: slices.Clone(full.DefaultInputModes), modified: time.Now(), cacheControl: "max-age=60"}
 	if draft {
 		next.cacheControl = "max-age=0"
 	}

@@ -56,6 +56,8 @@ func (t *task) statusUpdate(state a2a.TaskState, message *a2a.Message) taskstore
 	if taskstore.Parked(t.status.State) && t.status.Message != nil {
 		update.History = []*a2a.Message{t.status.Message}
 	}
+	// A task that is turned away before any work has not taken its message, which may be sent again.
+	update.DropReceipts = state == a2a.TaskStateRejected && t.status.State == a2a.TaskStateSubmitted
 	return update
 }
 
@@ -128,6 +130,7 @@ func unstored(err error) decision {
 
 // endWithoutTask ends a first execution that has a direct answer or an error, and no task.
 func (t *task) endWithoutTask(answer *a2a.Message, err error) {
+	t.open.settle()
 	if answer == nil {
 		t.open.answer(nil, err)
 	} else {

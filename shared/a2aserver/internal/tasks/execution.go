@@ -22,6 +22,8 @@ type execution struct {
 	ctx       context.Context
 	stop      context.CancelCauseFunc
 	request   *a2asrv.ExecutorContext
+	digest    string // of the message as it was sent
+	settle    func() // lets a repeat of the message go on: this one is stored, or never will be
 	view      taskstore.View
 	push      *taskstore.PushConfig // to set with the message, if any
 	stream    *stream.Stream        // the sender's, if it streams
@@ -158,10 +160,11 @@ func (t *task) create(draft *a2a.Task) error {
 
 	ctx, cancel := context.WithTimeout(t.ctx, storeTimeout)
 	defer cancel()
-	if err := t.manager.Store.Create(ctx, t.owner, &made); err != nil {
+	if err := t.manager.Store.CreateWith(ctx, t.owner, &made, taskstore.Opening{Receipt: e.receipt()}); err != nil {
 		return err
 	}
 	t.status = made.Status
+	e.settle()
 	e.sendSnapshot(&made)
 	if err := t.addPush(t.ctx, e.push, &made); err != nil {
 		return err

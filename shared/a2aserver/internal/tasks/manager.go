@@ -3,8 +3,8 @@
 // Read it in the order of a request. operations.go has the operations of A2A.
 // task.go is a live task and its goroutine, execution.go one call to the
 // executor, and change.go each change on its way to the store and the streams.
-// steer.go takes a message for a task that is at work, and resume.go carries a
-// task over a restart.
+// steer.go takes a message for a task that is at work, and repeat.go one that was
+// sent before. resume.go carries a task over a restart.
 package tasks
 
 import (
@@ -41,7 +41,8 @@ var (
 // Config is a2aserver.Options with the defaults filled in.
 type Config struct {
 	Executor      a2asrv.AgentExecutor
-	Store         taskstore.Store
+	Store         taskstore.Reliable
+	HasReceipts   bool // the store is reliable by itself
 	Card          *card.Card
 	Push          *push.Sender
 	Authenticated bool // callers need a token
@@ -71,6 +72,7 @@ type Manager struct {
 	running, parked, streams *quota.Quota
 
 	heldBytes *semaphore.Weighted
+	arrivals  arrivals
 
 	mu   sync.Mutex
 	live map[a2a.TaskID]*task

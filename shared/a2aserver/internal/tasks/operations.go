@@ -71,11 +71,25 @@ func (m *Manager) SubscribeToTask(ctx context.Context, req *a2a.SubscribeToTaskR
 	})
 }
 
-// send starts an execution, of a new task or of a parked one, or else steers one. s is nil unless the sender streams.
+// send starts an execution, of a new task or of a parked one, or else steers or joins one. s is nil unless the sender streams.
 func (m *Manager) send(ctx context.Context, req *a2a.SendMessageRequest, s *stream.Stream) (*execution, error) {
 	e, err := m.newExecution(ctx, req, s)
 	if err != nil {
 		return nil, err
+	}
+	if e.settle, err = m.arrivals.await(ctx, arrival{e.request.User.Name, e.request.Message.ID}); err != nil {
+		return nil, err
+	}
+	newTask, begun := e.request.Message.TaskID == "", false
+	defer func() {
+		if !newTask || !begun { // a new task is stored at its first event
+			e.settle()
+		}
+	}()
+	if first, err := m.firstTask(ctx, e); err != nil {
+		return nil, err
+	} else if first != "" {
+		return e, m.repeat(ctx, e, first)
 	}
 	if size := parts.MessageSize(req.Message) + parts.MetadataSize(req.Metadata); size > smallMessageBytes {
 		e.heldBytes = int64(min(size, m.MaxHeldBytes)) // alone, a message may pass the limit
@@ -83,7 +97,7 @@ func (m *Manager) send(ctx context.Context, req *a2a.SendMessageRequest, s *stre
 	if !m.heldBytes.TryAcquire(e.heldBytes) {
 		return nil, a2aerr.New(a2a.ErrServerError, "the agent works on at most %d MiB of large messages at once; try again later", m.MaxHeldBytes>>20)
 	}
-	begun, err := m.assign(ctx, e)
+	begun, err = m.assign(ctx, e)
 	if !begun {
 		m.heldBytes.Release(e.heldBytes)
 	}
@@ -100,6 +114,7 @@ func (m *Manager) newExecution(ctx context.Context, req *a2a.SendMessageRequest,
 	}
 	e := &execution{
 		request:   &a2asrv.ExecutorContext{Message: message, Metadata: req.Metadata, Tenant: req.Tenant, User: m.user(listen.Caller(ctx))},
+		digest:    digest(*message),
 		view:      view,
 		stream:    s,
 		immediate: config.ReturnImmediately,
@@ -122,19 +137,15 @@ func (m *Manager) newExecution(ctx context.Context, req *a2a.SendMessageRequest,
 func (m *Manager) assign(ctx context.Context, e *execution) (begun bool, err error) {
 	message := e.request.Message
 	if message.TaskID != "" {
-		steerer, steers := m.Executor.(Steerer)
 		t, err := m.liveTask(ctx, message.TaskID)
 		if err != nil {
-			if steers && m.answerRetry(ctx, e) {
-				return false, nil
-			}
 			return false, err
 		}
 		if message.ContextID != "" && message.ContextID != t.contextID {
 			return false, a2aerr.New(a2a.ErrInvalidParams, "message.contextId is not that of task %s; leave it out", t.id)
 		}
 		message.ContextID = t.contextID
-		if steers {
+		if steerer, steers := m.Executor.(Steerer); steers {
 			return t.steerOrReply(ctx, e, steerer)
 		}
 		err = t.reply(ctx, e)

@@ -1,9 +1,7 @@
 package tasks
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
 	"time"
@@ -24,7 +22,7 @@ type Steerer interface {
 	Steer(context.Context, *a2asrv.ExecutorContext) error
 }
 
-// followers are the senders of steering messages, while they wait with the sender of the open execution.
+// followers are the senders of steering messages and of repeats, while they wait with the sender of the open execution.
 type followers struct {
 	answered chan struct{} // nil while nobody waits on it
 	streams  []*stream.Stream
@@ -55,30 +53,16 @@ func (t *task) steerOrReply(ctx context.Context, e *execution, steerer Steerer) 
 	if err != nil {
 		return false, err
 	}
-	if !isRetry(stored, e.request.Message) {
-		open, err := t.steerable(ctx, e, stored)
-		if err != nil {
-			return false, err
-		} else if open == nil {
-			err = t.reply(ctx, e)
-			return err == nil, err
-		} else if err := t.steer(e, open, steerer); err != nil {
-			return false, err
-		}
+	open, err := t.steerable(ctx, e, stored)
+	if err != nil {
+		return false, err
+	} else if open == nil {
+		err = t.reply(ctx, e)
+		return err == nil, err
+	} else if err := t.steer(e, open, steerer); err != nil {
+		return false, err
 	}
 	return false, t.join(ctx, e)
-}
-
-// isRetry compares the content too, since a caller that types its requests may keep one id for all.
-func isRetry(stored *a2a.Task, message *a2a.Message) bool {
-	return slices.ContainsFunc(stored.History, func(earlier *a2a.Message) bool {
-		if earlier.ID != message.ID {
-			return false
-		}
-		before, _ := json.Marshal(earlier.Parts) // both came as JSON, or have passed the same checks
-		now, _ := json.Marshal(message.Parts)
-		return bytes.Equal(before, now)
-	})
 }
 
 // steerable returns the execution that is at work. With none, the message is for reply to take or refuse.
@@ -116,7 +100,7 @@ func (t *task) steer(e, open *execution, steerer Steerer) error {
 	if t.over { // a cancel or a shutdown could not wait
 		return errNotLive(t.id, t.status.State)
 	}
-	if err := t.apply(taskstore.Update{History: []*a2a.Message{e.request.Message}}); err != nil {
+	if err := t.apply(taskstore.Update{History: []*a2a.Message{e.request.Message}, Receipt: e.receipt()}); err != nil {
 		open.stop(err)
 		t.finish(unstored(err))
 		return t.manager.storeError(t.id, err)
@@ -134,7 +118,7 @@ func (t *task) join(ctx context.Context, e *execution) error {
 	}
 	switch {
 	case t.over || taskstore.Parked(t.status.State):
-		e.answerWith(stored)
+		return e.answerWith(stored)
 	case e.stream != nil:
 		e.sendSnapshot(stored)
 		t.addStream(e.stream)
@@ -148,24 +132,6 @@ func (t *task) join(ctx context.Context, e *execution) error {
 		e.request.TaskID, e.answered = t.id, t.followers.answered
 	}
 	return nil
-}
-
-// answerWith gives a sender that has nothing to wait for the task.
-func (e *execution) answerWith(stored *a2a.Task) {
-	e.immediate = true
-	if e.sendSnapshot(stored); e.stream != nil {
-		e.stream.Close(nil)
-	}
-}
-
-// answerRetry answers a message that a finished task has in its history, and reports whether it is one.
-func (m *Manager) answerRetry(ctx context.Context, e *execution) bool {
-	stored, err := m.get(ctx, e.request.User.Name, e.request.Message.TaskID, taskstore.View{})
-	if err != nil || !stored.Status.State.Terminal() || !isRetry(stored, e.request.Message) {
-		return false
-	}
-	e.answerWith(stored)
-	return true
 }
 
 // awaitSteering keeps a task from ending or parking between the delivery of a message and its entry in the history.

@@ -204,7 +204,7 @@ func (t *task) reply(ctx context.Context, next *execution) error {
 	}
 	t.ctx = context.WithoutCancel(ctx)
 	update := t.statusUpdate(a2a.TaskStateWorking, nil)
-	update.History = append(update.History, message)
+	update.History, update.Receipt = append(update.History, message), next.receipt()
 	if err := t.apply(update); err != nil {
 		return t.manager.storeError(t.id, err)
 	}
