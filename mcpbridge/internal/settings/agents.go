@@ -6,11 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/ambassy/ambassy/shared/config"
+	"github.com/ambassy/ambassy/shared/localtoken"
 )
 
 // Agents is the value of A2A_AGENTS, by alias.
@@ -20,6 +22,8 @@ type Agents map[string]Agent
 type Agent struct {
 	URL   config.URL
 	Token config.Secret
+	// Headers are by canonical name.
+	Headers map[string]config.Secret
 }
 
 var aliasPattern = regexp.MustCompile(`^[\pL\pN][\pL\pN._-]{0,63}$`)
@@ -52,12 +56,15 @@ func (a *Agents) Decode(text string) error {
 }
 
 func decodeAgent(entry json.RawMessage) (agent Agent, err error) {
-	var wire struct{ URL, Token string }
+	var wire struct {
+		URL, Token string
+		Headers    json.RawMessage
+	}
 	if json.Unmarshal(entry, &wire.URL) != nil {
 		decoder := json.NewDecoder(bytes.NewReader(entry))
 		decoder.DisallowUnknownFields()
 		if decoder.Decode(&wire) != nil {
-			return agent, errors.New(`that is neither a URL nor an object with "url" and "token"`)
+			return agent, errors.New(`that is neither a URL nor an object with "url", "token" and "headers"`)
 		}
 	}
 	if agent.URL.Decode(wire.URL) != nil {
@@ -66,5 +73,47 @@ func decodeAgent(entry json.RawMessage) (agent Agent, err error) {
 	if wire.Token != "" && agent.Token.Decode(wire.Token) != nil {
 		return agent, errors.New("whose token cannot be sent in a header")
 	}
-	return agent, nil
+	if wire.Headers != nil {
+		agent.Headers, err = decodeHeaders(wire.Headers)
+	}
+	if agent.Headers["Authorization"] != "" && localtoken.Given(agent.Token) != "" {
+		return agent, errors.New("that has both a token and an Authorization header; keep one")
+	}
+	return agent, err
+}
+
+var (
+	// headerName is what both HTTP and gRPC take.
+	headerName = regexp.MustCompile(`^[A-Za-z0-9_.-]+$`)
+	// ownHeader matches those that frame a request, which the bridge and its libraries set.
+	ownHeader = regexp.MustCompile(`(?i)^(host|accept|accept-encoding|content-.*|transfer-encoding|connection|keep-alive|upgrade|te|trailer|expect|a2a-version|grpc-.*)$`)
+)
+
+// decodeHeaders quotes a name only once it is known to be one: it could be "Name: secret".
+func decodeHeaders(text json.RawMessage) (map[string]config.Secret, error) {
+	var wire map[string]string
+	if json.Unmarshal(text, &wire) != nil {
+		return nil, errors.New(`whose headers are not an object of strings, such as {"X-API-Key":"its-key"}`)
+	}
+	headers := map[string]config.Secret{}
+	for _, given := range slices.Sorted(maps.Keys(wire)) {
+		name, value := http.CanonicalHeaderKey(strings.TrimSpace(given)), strings.TrimSpace(wire[given])
+		if name == "X-A2a-Extensions" { // the bridge gives it this name where 0.3 needs it
+			name = "A2a-Extensions"
+		}
+		switch {
+		case !headerName.MatchString(name):
+			return nil, errors.New("with a header name that is not letters, digits, dots, dashes or underscores")
+		case ownHeader.MatchString(name):
+			return nil, fmt.Errorf("with the header %s, which the bridge sets itself", name)
+		case headers[name] != "":
+			return nil, fmt.Errorf("with the header %s twice", name)
+		case value == "":
+			return nil, errors.New("with a header whose value is empty")
+		case strings.ContainsFunc(value, func(r rune) bool { return r < ' ' || r > '~' }):
+			return nil, fmt.Errorf("whose header %s is not one line of printable ASCII", name)
+		}
+		headers[name] = config.Secret(value)
+	}
+	return headers, nil
 }

@@ -2,6 +2,7 @@
 package settings
 
 import (
+	"cmp"
 	"errors"
 	"path/filepath"
 
@@ -102,7 +103,7 @@ func (c *Config) Targets() []upstream.Target {
 	for alias, agent := range c.Agents {
 		targets = append(targets, upstream.Target{
 			Alias: alias, URL: agent.URL.Parsed(), Token: localtoken.Given(agent.Token), TokenSetting: `the "token" of ` + alias + " in A2A_AGENTS",
-			TokenFolder: c.tokenFolder(agent.Token),
+			Headers: agent.Headers, TokenFolder: c.tokenFolder(cmp.Or(agent.Token, agent.Headers["Authorization"])),
 		})
 	}
 	return targets

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
-	"github.com/a2aproject/a2a-go/v2/a2aclient"
 	"golang.org/x/sync/singleflight"
 )
 
@@ -25,33 +24,7 @@ type Agent struct {
 
 	endpoint  atomic.Pointer[Endpoint]
 	discovery singleflight.Group
-}
-
-// Send sends a message and passes on its events, until handle returns false. An
-// agent that does not stream gives one, and is asked to do so without waiting.
-// Send has no timeout, since a late answer may hold the only task id.
-func (a *Agent) Send(ctx context.Context, message *a2a.Message, handle func(a2a.Event) bool) error {
-	if len(message.Extensions) > 0 {
-		ctx = a2aclient.AttachServiceParams(ctx, a2aclient.ServiceParams{a2a.SvcParamExtensions: message.Extensions})
-	}
-	return a.call(ctx, func(e *Endpoint) error {
-		request := &a2a.SendMessageRequest{Message: message}
-		if e.Card.Capabilities.Streaming {
-			return consume(e.client.SendStreamingMessage(ctx, request), handle)
-		}
-		request.Config = &a2a.SendMessageConfig{ReturnImmediately: true}
-		event, err := e.client.SendMessage(ctx, request)
-		if err == nil {
-			handle(event)
-		}
-		return err
-	})
-}
-
-// Streams reports whether the agent streams, as far as is known.
-func (a *Agent) Streams() bool {
-	e := a.endpoint.Load()
-	return e == nil || e.Card.Capabilities.Streaming
+	learnt    lessons
 }
 
 // Subscribe passes on the further events of a task, until handle returns false.
@@ -61,8 +34,8 @@ func (a *Agent) Subscribe(ctx context.Context, id a2a.TaskID, handle func(a2a.Ev
 	defer cancel(nil)
 	unanswered := time.AfterFunc(a.opts.RequestTimeout, func() { cancel(TimeoutError(a.opts.RequestTimeout)) })
 	defer unanswered.Stop()
-	return a.call(ctx, func(e *Endpoint) error {
-		if !e.Card.Capabilities.Streaming {
+	err := a.call(ctx, func(e *Endpoint) error {
+		if !a.Streams() {
 			return a2a.ErrUnsupportedOperation
 		}
 		if err := e.checkID(id); err != nil {
@@ -73,13 +46,26 @@ func (a *Agent) Subscribe(ctx context.Context, id a2a.TaskID, handle func(a2a.Ev
 			return handle(event)
 		})
 	})
+	if errors.Is(err, errNotServed) {
+		return &faultError{Refused, err.Error(), a2a.ErrUnsupportedOperation}
+	}
+	return err
 }
 
+// lateError came after an event, so whatever it says, the request was acted on.
+type lateError struct{ error }
+
+func (e lateError) Unwrap() error { return e.error }
+
 func consume(stream iter.Seq2[a2a.Event, error], handle func(a2a.Event) bool) error {
+	begun := false
 	for event, err := range stream {
-		if err != nil || !handle(event) {
+		if err != nil && begun {
+			return lateError{err}
+		} else if err != nil || !handle(event) {
 			return err
 		}
+		begun = true
 	}
 	return nil
 }
@@ -135,11 +121,12 @@ func (a *Agent) call(ctx context.Context, request func(*Endpoint) error) error {
 		if err != nil {
 			return err
 		}
-		switch err = request(endpoint); {
+		switch err = a.tryEach(ctx, endpoint, request); {
 		case err == nil:
 			return nil
 		case ctx.Err() != nil:
 			return a.failed(ctx, context.Cause(ctx))
+		case errors.As(err, new(*busyError)):
 		case !errors.Is(err, a2a.ErrTaskNotFound) && !errors.Is(err, a2a.ErrTaskNotCancelable) && !errors.Is(err, a2a.ErrUnsupportedOperation):
 			a.endpoint.CompareAndSwap(endpoint, nil)
 		}
@@ -150,7 +137,7 @@ func (a *Agent) call(ctx context.Context, request func(*Endpoint) error) error {
 }
 
 // checkID stops a caller's task id from steering a REST request, token and
-// all, to another path: the SDK puts it into the URL unescaped.
+// all, to another path. Escaping is not enough, since servers and proxies undo it.
 func (e *Endpoint) checkID(id a2a.TaskID) error {
 	if e.Interface.ProtocolBinding == a2a.TransportProtocolHTTPJSON &&
 		(strings.ContainsAny(string(id), `/\?#%`) || strings.Trim(string(id), ".") == "") {

@@ -1,5 +1,5 @@
 // Package upstream is the bridge's A2A client. It finds an agent's card, picks
-// a protocol version and a binding, keeps the agent's token on the agent's
+// a protocol version and a binding, keeps the agent's secrets on the agent's
 // origin, and says of each failure whether the request can have arrived.
 package upstream
 
@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ambassy/ambassy/shared/config"
 	"github.com/ambassy/ambassy/shared/localtoken"
 )
 
@@ -26,6 +27,8 @@ type Target struct {
 	Also  string
 	URL   *url.URL // the agent's base, or its card
 	Token string   // sent to the origin of URL and nowhere else
+	// Headers go where Token goes.
+	Headers map[string]config.Secret
 	// TokenSetting is where the token is set, for error messages.
 	TokenSetting string
 	// TokenFolder stands in for Token if URL leads to an acpbridge that made its own.

@@ -24,8 +24,12 @@ func RetryAfter(err error) (delay time.Duration, ok bool) {
 	return 0, false
 }
 
-// longestDelay keeps the sum of a delay and a time from overflowing.
-const longestDelay = 365 * 24 * time.Hour
+const (
+	// shortestDelay tells "at once" from no word on the delay.
+	shortestDelay = time.Millisecond
+	// longestDelay keeps the sum of a delay and a time from overflowing.
+	longestDelay = 365 * 24 * time.Hour
+)
 
 // delayOf reads Retry-After, as seconds or as a date. Without it a 503 may come
 // from a proxy that lost the agent midway, so only a 429 counts as busy.
@@ -35,14 +39,14 @@ func delayOf(response *http.Response) (delay time.Duration, busy bool) {
 	}
 	value := response.Header.Get("Retry-After")
 	if seconds, err := strconv.ParseFloat(value, 64); err == nil && seconds >= 0 {
-		return time.Duration(min(seconds, longestDelay.Seconds()) * float64(time.Second)), true
+		return max(time.Duration(min(seconds, longestDelay.Seconds())*float64(time.Second)), shortestDelay), true
 	}
 	if date, err := http.ParseTime(value); err == nil {
 		now, err := http.ParseTime(response.Header.Get("Date")) // the agent's clock may differ from ours
 		if err != nil {
 			now = time.Now()
 		}
-		return min(max(date.Sub(now), 0), longestDelay), true
+		return min(max(date.Sub(now), shortestDelay), longestDelay), true
 	}
 	return 0, response.StatusCode == http.StatusTooManyRequests
 }

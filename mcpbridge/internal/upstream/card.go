@@ -1,10 +1,8 @@
 package upstream
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -15,67 +13,27 @@ import (
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
-	"github.com/a2aproject/a2a-go/v2/a2acompat/a2av0"
+
+	"github.com/ambassy/ambassy/mcpbridge/internal/dialect"
 )
 
 const maxCardBytes = 1 << 20
 
-// Card is an Agent Card of either protocol generation.
+// Card is an Agent Card of any version.
 type Card struct {
-	Name, Description, Version string
-	Capabilities               struct{ Streaming bool }
-	SupportedInterfaces        []a2a.AgentInterface
-	// JSON is the whole card as the agent sent it, compacted.
-	JSON json.RawMessage `json:"-"`
+	dialect.Card
 
 	fetched time.Time
 	maxAge  time.Duration
-}
-
-// parseCard reads only what the bridge acts on. The SDK's parser finds no
-// interface in a 0.3 card that leaves preferredTransport to its default, and
-// one odd security scheme would cost the whole card.
-func parseCard(body []byte) (*Card, error) {
-	var wire struct {
-		Card
-		// A2A 0.3
-		URL                  string
-		ProtocolVersion      a2a.ProtocolVersion
-		PreferredTransport   a2a.TransportProtocol
-		AdditionalInterfaces []struct {
-			URL       string
-			Transport a2a.TransportProtocol
-		}
-	}
-	if err := json.Unmarshal(body, &wire); err != nil {
-		return nil, err
-	}
-	card := &wire.Card
-	if len(card.SupportedInterfaces) == 0 && wire.URL != "" {
-		version := cmp.Or(wire.ProtocolVersion, a2av0.Version)
-		binding := cmp.Or(wire.PreferredTransport, a2a.TransportProtocolJSONRPC)
-		card.SupportedInterfaces = []a2a.AgentInterface{{URL: wire.URL, ProtocolBinding: binding, ProtocolVersion: version}}
-		for _, more := range wire.AdditionalInterfaces {
-			card.SupportedInterfaces = append(card.SupportedInterfaces, a2a.AgentInterface{URL: more.URL, ProtocolBinding: more.Transport, ProtocolVersion: version})
-		}
-	}
-	if len(card.SupportedInterfaces) == 0 {
-		return nil, errors.New("it names no interface")
-	}
-	var compact bytes.Buffer
-	if err := json.Compact(&compact, bytes.ToValidUTF8(body, []byte("\uFFFD"))); err != nil {
-		return nil, err
-	}
-	card.JSON = compact.Bytes()
-	return card, nil
 }
 
 // errNoCard marks an address that answered, but not with a card.
 var errNoCard = errors.New("no Agent Card")
 
 // findCard returns the first card that it finds. If there is none, it reports
-// on the first address, which is the likeliest.
-func findCard(ctx context.Context, client *http.Client, configured *url.URL) (*Card, error) {
+// a denial, or else on the first address, which is the likeliest.
+func (a *Agent) findCard(ctx context.Context) (*Card, error) {
+	configured := a.target.URL
 	addresses := []*url.URL{
 		configured.JoinPath(".well-known/agent-card.json"),
 		configured.JoinPath(".well-known/agent.json"), // its name before A2A 0.3
@@ -85,18 +43,21 @@ func findCard(ctx context.Context, client *http.Client, configured *url.URL) (*C
 	} else if strings.Trim(configured.Path, "/") != "" {
 		addresses = append(addresses, configured)
 	}
-	var first error
+	var first, denied error
 	for _, address := range addresses {
-		card, err := fetchCard(ctx, client, address)
-		if !errors.Is(err, errNoCard) {
+		switch card, err := a.fetchCard(ctx, address); {
+		case errors.Is(err, errDenied): // a guard may spare only the name that its author knew
+			denied = cmp.Or(denied, err)
+		case errors.Is(err, errNoCard):
+			first = cmp.Or(first, err)
+		default:
 			return card, err
 		}
-		first = cmp.Or(first, err)
 	}
-	return nil, first
+	return nil, cmp.Or(denied, first)
 }
 
-func fetchCard(ctx context.Context, client *http.Client, address *url.URL) (*Card, error) {
+func (a *Agent) fetchCard(ctx context.Context, address *url.URL) (*Card, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
 	if err != nil {
 		return nil, err
@@ -106,12 +67,15 @@ func fetchCard(ctx context.Context, client *http.Client, address *url.URL) (*Car
 	noCard := func(why any) error {
 		return fmt.Errorf("%w at %s (%v); check the agent's URL", errNoCard, redact(address), why)
 	}
-	response, err := client.Do(request)
+	response, err := a.do(request, "")
 	if err != nil {
 		return nil, err
 	}
 	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
+	if response.StatusCode >= http.StatusMultipleChoices {
+		if _, err := a.turnedAway(response); err != nil {
+			return nil, err
+		}
 		return nil, noCard("HTTP " + response.Status)
 	}
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxCardBytes+1))
@@ -121,12 +85,11 @@ func fetchCard(ctx context.Context, client *http.Client, address *url.URL) (*Car
 	if len(body) > maxCardBytes {
 		return nil, noCard("the answer is over 1 MiB")
 	}
-	card, err := parseCard(body)
+	card, err := dialect.ReadCard(body)
 	if err != nil {
 		return nil, noCard(err)
 	}
-	card.fetched, card.maxAge = time.Now(), maxAgeOf(response.Header)
-	return card, nil
+	return &Card{*card, time.Now(), maxAgeOf(response.Header)}, nil
 }
 
 // maxAgeOf is how long Cache-Control lets a card be kept, up to maxCardAge.

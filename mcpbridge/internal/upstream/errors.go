@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -86,14 +87,14 @@ func Permanent(err error) bool {
 }
 
 // failed counts a failure, unless the caller caused it by ending ctx. It hides
-// the token where the agent quotes it, since errors reach the log and the model.
+// a secret where the agent quotes it, since errors reach the log and the model.
 func (a *Agent) failed(ctx context.Context, err error) error {
 	if (ctx.Err() == nil || errors.As(err, new(TimeoutError))) && !Unsupported(err) {
 		failures.WithLabelValues(a.Alias, string(FaultOf(err))).Inc()
 	}
-	token := a.target.secret()
-	if err = plain(err); token != "" && strings.Contains(err.Error(), token) {
-		return &faultError{FaultOf(err), safetext.NewMasker(token).Mask(err.Error()), err}
+	err, secrets := plain(err), a.target.secrets()
+	if slices.ContainsFunc(secrets, func(secret string) bool { return secret != "" && strings.Contains(err.Error(), secret) }) {
+		return &faultError{FaultOf(err), safetext.NewMasker(secrets...).Mask(err.Error()), err}
 	}
 	return err
 }

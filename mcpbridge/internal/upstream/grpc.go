@@ -2,12 +2,16 @@ package upstream
 
 import (
 	"context"
+	"fmt"
+	"iter"
 	"net/url"
 	"strings"
 	"sync"
 
+	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2aclient"
 	a2agrpc "github.com/a2aproject/a2a-go/v2/a2agrpc/v1"
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
@@ -15,7 +19,32 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
+
+	"github.com/ambassy/ambassy/mcpbridge/internal/dialect"
+	"github.com/ambassy/ambassy/shared/safetext"
 )
+
+// grpcClient is the SDK's client: protobuf leaves no room for dialects.
+type grpcClient struct{ *a2aclient.Client }
+
+func (a *Agent) newGRPCClient(ctx context.Context, e *Endpoint) (client, error) {
+	factory := a2aclient.TransportFactoryFn(func(context.Context, *a2a.AgentCard, *a2a.AgentInterface) (a2aclient.Transport, error) {
+		return a.grpc.transport(a.target, e.address)
+	})
+	sdk, err := a2aclient.NewFromEndpoints(ctx, []*a2a.AgentInterface{&e.Interface},
+		a2aclient.WithDefaultsDisabled(), a2aclient.WithTransport(a2a.TransportProtocolGRPC, factory))
+	return grpcClient{sdk}, err
+}
+
+func (c grpcClient) send(ctx context.Context, request *a2a.SendMessageRequest, streamed bool) iter.Seq2[a2a.Event, error] {
+	if extensions := request.Message.Extensions; len(extensions) > 0 {
+		ctx = a2aclient.AttachServiceParams(ctx, a2aclient.ServiceParams{a2a.SvcParamExtensions: extensions})
+	}
+	if streamed {
+		return c.SendStreamingMessage(ctx, request)
+	}
+	return func(yield func(a2a.Event, error) bool) { yield(c.SendMessage(ctx, request)) }
+}
 
 // grpcChannel is an agent's one gRPC connection. It outlives an Endpoint, so that
 // fetching the card again does not cut the streams that are open.
@@ -62,7 +91,7 @@ func dialGRPC(target Target, address *url.URL) (*grpc.ClientConn, error) {
 	_, hostPort, _ := strings.Cut(origin(address), "://")
 	return grpc.NewClient("passthrough:///"+hostPort,
 		grpc.WithTransportCredentials(security),
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxBodyBytes)),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(dialect.MaxBytes)),
 		grpc.WithUnaryInterceptor(calls.unary),
 		grpc.WithStreamInterceptor(calls.stream))
 }
@@ -89,8 +118,8 @@ func (g grpcCalls) stream(ctx context.Context, desc *grpc.StreamDesc, conn *grpc
 }
 
 func (g grpcCalls) authorize(ctx context.Context) context.Context {
-	if value := g.target.authorization(g.address); value != "" {
-		return metadata.AppendToOutgoingContext(ctx, "authorization", value)
+	for name, values := range g.target.headersFor(g.address) {
+		ctx = metadata.AppendToOutgoingContext(ctx, name, values[0])
 	}
 	return ctx
 }
@@ -101,6 +130,13 @@ func (g grpcCalls) explain(err error, connected bool) error {
 		return unreachable(g.address, err)
 	case code == codes.Unauthenticated || code == codes.PermissionDenied:
 		return g.target.denied(g.address, "gRPC "+code.String(), remedyGRPC)
+	case code == codes.Unavailable || code == codes.ResourceExhausted:
+		for _, detail := range status.Convert(err).Details() {
+			if retry, ok := detail.(*errdetails.RetryInfo); ok {
+				answer := fmt.Errorf("%s answered gRPC %s (%.300s)", origin(g.address), code, safetext.Line(status.Convert(err).Message()))
+				return faultf(Refused, "%w", &busyError{answer, min(max(retry.GetRetryDelay().AsDuration(), shortestDelay), longestDelay)})
+			}
+		}
 	}
 	return err
 }

@@ -1,10 +1,8 @@
 package upstream
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/tls"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -14,16 +12,15 @@ import (
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
-	"github.com/dustin/go-humanize"
+	"github.com/a2aproject/a2a-go/v2/a2acompat/a2av0"
 
+	"github.com/ambassy/ambassy/mcpbridge/internal/dialect"
 	"github.com/ambassy/ambassy/shared/safetext"
 )
 
 const (
-	maxBodyBytes      = 256 << 20 // of one answer, or one event of a stream
 	maxErrorBodyBytes = 64 << 10
 	maxRedirects      = 5
-	eventStream       = "text/event-stream"
 	// statusCut is what proxies and gRPC gateways give a call that ended midway.
 	statusCut = 499
 )
@@ -39,13 +36,11 @@ func newTransport() *http.Transport {
 	return transport
 }
 
-// httpClient returns a client for one binding, or for cards if that is "". It
-// has no timeout, unlike the SDK's, which cuts a stream after three minutes.
-func (a *Agent) httpClient(binding a2a.TransportProtocol) *http.Client {
-	return &http.Client{
-		Transport:     &roundTripper{target: a.target, binding: binding, next: a.opts.Transport},
-		CheckRedirect: checkRedirect,
-	}
+// do makes a request in a version of A2A, or for a card if that is "". It has no
+// timeout, which would cut a stream.
+func (a *Agent) do(request *http.Request, version a2a.ProtocolVersion) (*http.Response, error) {
+	client := http.Client{Transport: roundTripper{a.target, version, a.opts.Transport}, CheckRedirect: checkRedirect}
+	return client.Do(request)
 }
 
 func checkRedirect(next *http.Request, via []*http.Request) error {
@@ -62,41 +57,31 @@ func checkRedirect(next *http.Request, via []*http.Request) error {
 	return nil
 }
 
-// roundTripper adds the token, and keeps the causes of failure that the SDK's
-// clients would throw away.
+// roundTripper judges each hop of a redirect by itself: whether it gets the
+// secrets, and whether it was reached.
 type roundTripper struct {
 	target  Target
-	binding a2a.TransportProtocol
+	version a2a.ProtocolVersion
 	next    http.RoundTripper
 }
 
-func (t *roundTripper) RoundTrip(request *http.Request) (*http.Response, error) {
+func (t roundTripper) RoundTrip(request *http.Request) (*http.Response, error) {
 	request = t.target.authorize(request)
+	if extensions := request.Header.Values(a2a.SvcParamExtensions); len(extensions) > 0 {
+		// Many servers read only the first line of a header.
+		request.Header.Set(a2a.SvcParamExtensions, strings.Join(extensions, ","))
+		if t.version == a2av0.Version {
+			request.Header.Set("X-"+a2a.SvcParamExtensions, strings.Join(extensions, ","))
+		}
+	}
 	response, err := t.next.RoundTrip(request)
-	if err != nil {
-		if neverConnected(err) {
-			return nil, unreachable(request.URL, err)
-		}
-		return nil, faultf(Broken, "no answer from %s: %w", origin(request.URL), err)
-	}
-	if response.StatusCode >= http.StatusBadRequest {
-		if err := t.explain(request, response); err != nil {
-			return nil, err
-		}
-	}
-	contentType := response.Header.Get("Content-Type")
-	if strings.HasPrefix(contentType, eventStream) {
-		response.Body = &eventLimiter{ReadCloser: response.Body, limit: maxBodyBytes}
+	switch {
+	case err == nil:
 		return response, nil
+	case neverConnected(err):
+		return nil, unreachable(request.URL, err)
 	}
-	response.Body = http.MaxBytesReader(nil, response.Body, maxBodyBytes)
-	wantedStream := strings.Contains(request.Header.Get("Accept"), eventStream)
-	if wantedStream && response.StatusCode == http.StatusOK && strings.Contains(contentType, "json") {
-		if err := asOneEvent(response); err != nil {
-			return nil, faultf(Broken, "unreadable answer from %s: %w", origin(request.URL), err)
-		}
-	}
-	return response, nil
+	return nil, faultf(Broken, "no answer from %s: %w", origin(request.URL), err)
 }
 
 func neverConnected(err error) bool {
@@ -108,94 +93,56 @@ func neverConnected(err error) bool {
 	return untrusted || notTLS
 }
 
-// explain turns an HTTP error into an error of ours, unless the body holds a
-// protocol error: then it leaves the response fit for the SDK to decode.
-func (t *roundTripper) explain(request *http.Request, response *http.Response) error {
+// httpError is what an answer with an error status says.
+type httpError struct {
+	summary string // the status, and the agent's words
+	named   error  // the protocol's error, if the body holds one
+}
+
+// turnedAway reads an answer with an error status. The error is for one that
+// says nothing about the request: the agent is busy, or will not let us in.
+func (a *Agent) turnedAway(response *http.Response) (answer httpError, err error) {
 	body, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBodyBytes))
-	_ = response.Body.Close()
-	response.Body = io.NopCloser(bytes.NewReader(body))
-
-	var wire struct {
-		JSONRPC string
-		Error   any // an object from the protocol, but often a string from a gateway
-		Message string
-	}
-	_ = json.Unmarshal(body, &wire) // any other body is quoted as it is
-	protocolError, isProtocolError := wire.Error.(map[string]any)
-	detail := cmp.Or(wire.Message, strings.TrimSpace(string(body)))
-	if isProtocolError {
-		detail, _ = protocolError["message"].(string)
-	}
-	answer := "HTTP " + response.Status
+	detail, named := dialect.Error(body)
+	answer = httpError{"HTTP " + response.Status, named}
 	if detail != "" {
-		answer += " (" + safetext.Shorten(safetext.Line(safetext.NewMasker(t.target.secret()).Mask(detail)), 300) + ")"
+		answer.summary += " (" + safetext.Shorten(safetext.Line(safetext.NewMasker(a.target.secrets()...).Mask(detail)), 300) + ")"
 	}
 
-	status, rest := response.StatusCode, t.binding == a2a.TransportProtocolHTTPJSON
+	status, request := response.StatusCode, response.Request
 	if status == http.StatusUnauthorized && request.Header.Get("Authorization") == "" {
-		if token, _ := t.target.find(request.URL); token != "" {
-			return unreachable(request.URL, errors.New("it was only just starting"))
+		if token, _ := a.target.find(request.URL); token != "" {
+			return answer, unreachable(request.URL, errors.New("it was only just starting"))
 		}
 	}
 	switch delay, busy := delayOf(response); {
-	case status == http.StatusServiceUnavailable && detail == "shutting down" && t.target.Startable:
-		return unreachable(request.URL, errStopping)
+	case status == http.StatusServiceUnavailable && detail == "shutting down" && a.target.Startable:
+		err = unreachable(request.URL, errStopping)
 	case busy:
-		return faultf(Refused, "%w", &busyError{fmt.Errorf("%s answered %s", redact(request.URL), answer), delay})
+		err = faultf(Refused, "%w", &busyError{fmt.Errorf("%s answered %s", redact(request.URL), answer.summary), delay})
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
-		return t.target.denied(request.URL, answer, remedyHTTP)
-	case t.binding == "", rest && isProtocolError:
-		return nil
-	case !rest && wire.JSONRPC != "" && isProtocolError:
-		// The SDK reads a JSON-RPC error only from a 200.
-		response.StatusCode = http.StatusOK
-		response.Header.Set("Content-Type", "application/json")
-		return nil
-	case status < statusCut:
-		return faultf(Refused, "%s answered %s", redact(request.URL), answer)
-	default:
-		return faultf(Broken, "%s answered %s", redact(request.URL), answer)
+		err = a.target.denied(request.URL, answer.summary, remedyHTTP)
 	}
+	return answer, err
 }
 
-// asOneEvent recasts a JSON answer to a streaming request as a stream of one
-// event. The SDK's 0.3 client would take it, error or not, for an empty stream.
-func asOneEvent(response *http.Response) error {
-	body, err := io.ReadAll(response.Body)
-	_ = response.Body.Close()
-	if err != nil {
+// errNotServed marks an HTTP status which says that this address has no such call.
+var errNotServed = errors.New("not served here")
+
+// explain turns an answer with an error status into an error.
+func (a *Agent) explain(response *http.Response) error {
+	answer, err := a.turnedAway(response)
+	if err := cmp.Or(err, answer.named); err != nil {
 		return err
 	}
-	event := bytes.NewBufferString("data: ")
-	if err := json.Compact(event, body); err != nil {
-		return err
+	text := redact(response.Request.URL) + " answered " + answer.summary
+	switch status := response.StatusCode; {
+	case status == http.StatusNotImplemented:
+		return &faultError{Refused, text, a2a.ErrMethodNotFound}
+	case status == http.StatusNotFound || status == http.StatusMethodNotAllowed || status == http.StatusNotAcceptable:
+		return &faultError{Refused, text, errNotServed}
+	case status >= http.StatusBadRequest && status < statusCut:
+		return &faultError{Refused, text, nil}
 	}
-	event.WriteString("\n\n")
-	response.Body = io.NopCloser(event)
-	response.Header.Set("Content-Type", eventStream)
-	return nil
-}
-
-// eventLimiter bounds an event. The SDK bounds a line, but gathers any number
-// of lines while no blank one comes.
-type eventLimiter struct {
-	io.ReadCloser
-	limit   int
-	length  int
-	midLine bool
-}
-
-func (l *eventLimiter) Read(p []byte) (int, error) {
-	n, err := l.ReadCloser.Read(p)
-	for line := range bytes.Lines(p[:n]) {
-		ended, blank := line[len(line)-1] == '\n', len(bytes.TrimRight(line, "\r\n")) == 0
-		if l.length += len(line); ended && blank && !l.midLine {
-			l.length = 0
-		}
-		l.midLine = !ended && (l.midLine || !blank)
-	}
-	if l.length > l.limit {
-		return 0, fmt.Errorf("one event is over %s", humanize.IBytes(uint64(l.limit)))
-	}
-	return n, err
+	return &faultError{Broken, text, nil}
 }

@@ -2,7 +2,6 @@ package upstream
 
 import (
 	"context"
-	"encoding/json"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
@@ -11,11 +10,7 @@ import (
 
 // Offer returns what the card lets a caller choose, and whether the agent takes options at all.
 func (c *Card) Offer() (options.Offer, bool) {
-	var wire struct {
-		Capabilities struct{ Extensions []a2a.AgentExtension }
-	}
-	_ = json.Unmarshal(c.JSON, &wire) // an odd extension does not hide the others
-	return options.Offered(&a2a.AgentCard{Capabilities: a2a.AgentCapabilities{Extensions: wire.Capabilities.Extensions}})
+	return options.Offered(&a2a.AgentCard{Capabilities: c.Capabilities})
 }
 
 // Rediscover is Endpoint with no card from the cache, however young.

@@ -2,11 +2,16 @@ package upstream
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/ambassy/ambassy/shared/listen"
 )
@@ -23,25 +28,30 @@ func origin(u *url.URL) string {
 	return u.Scheme + "://" + net.JoinHostPort(strings.ToLower(u.Hostname()), port)
 }
 
-// authorization returns the header for a request to address, or "". Cards and
+// headersFor returns the token and the headers that may go to address. Cards and
 // redirects choose addresses, so each request is judged by itself.
-func (t Target) authorization(address *url.URL) string {
-	if t.Token == "" || origin(address) != origin(t.URL) {
-		return ""
+func (t Target) headersFor(address *url.URL) http.Header {
+	headers := http.Header{}
+	if origin(address) == origin(t.URL) {
+		for name, value := range t.Headers {
+			headers.Set(name, string(value))
+		}
+		if t.Token != "" {
+			headers.Set("Authorization", "Bearer "+t.Token)
+		}
 	}
-	return "Bearer " + t.Token
+	return headers
 }
 
-// authorize returns the request with the token that may go to its address, if there is one.
+// authorize returns a copy of the request, with what may go to its address.
 func (t Target) authorize(request *http.Request) *http.Request {
-	value, host := t.authorization(request.URL), request.URL.Host
-	if token, address := t.find(request.URL); token != "" {
-		value, host = "Bearer "+token, address
+	request = request.Clone(request.Context())
+	for name, values := range t.headersFor(request.URL) {
+		request.Header.Add(name, values[0])
 	}
-	if value != "" {
-		request = request.Clone(request.Context())
-		request.Header.Set("Authorization", value)
-		request.URL.Host = host
+	if token, address := t.find(request.URL); token != "" {
+		request.Header.Set("Authorization", "Bearer "+token)
+		request.URL.Host = address
 	}
 	return request
 }
@@ -56,8 +66,21 @@ func (t Target) find(address *url.URL) (token, hostPort string) {
 	return token, hostPort
 }
 
-// secret is the token to mask in what the agent says.
-func (t Target) secret() string { return cmp.Or(t.Token, t.TokenFolder.Read()) }
+// secrets are what to mask in what the agent says.
+func (t Target) secrets() []string {
+	secrets := []string{cmp.Or(t.Token, t.TokenFolder.Read())}
+	for name, value := range t.Headers {
+		if !strings.EqualFold(name, a2a.SvcParamExtensions) { // a card lists those in public, and an error must be able to name them
+			// The key may be quoted without its "Basic " or "session=".
+			_, key, _ := strings.Cut(strings.Replace(string(value), "=", " ", 1), " ")
+			secrets = append(secrets, string(value), key, string(value[strings.LastIndex(string(value), " ")+1:]))
+		}
+	}
+	return secrets
+}
+
+// errDenied marks an agent that does not know us, or does not allow the request.
+var errDenied = errors.New("denied")
 
 // The ways to have a withheld token sent. A gRPC port serves no card, so it
 // cannot be made the agent's URL.
@@ -72,17 +95,22 @@ func (t Target) denied(address *url.URL, answer, remedy string) error {
 	switch found, _ := t.find(address); {
 	case found != "":
 		advice = fmt.Sprintf("the token in %s was sent; if that file has changed, restart the agent", t.TokenFolder.Path())
+	case len(t.Headers) > 0 && len(t.headersFor(address)) == 0:
+		advice = fmt.Sprintf("the headers and any token were withheld, because they go only to the configured origin %s and the agent's card or a redirect led to this one; %s",
+			origin(t.URL), remedy)
+	case len(t.Headers) > 0:
+		advice = fmt.Sprintf("the bridge sent %s; check the entry %q in A2A_AGENTS", strings.Join(slices.Sorted(maps.Keys(t.headersFor(address))), ", "), t.Alias)
 	case t.TokenFolder != "" && listen.Loopback(address.Hostname()):
 		advice = fmt.Sprintf("no token is configured for this agent; if it needs one, set %s, or use the STATE_DIR of the acpbridge that made it", t.TokenSetting)
 	case t.Token == "":
 		advice = fmt.Sprintf("no token is configured for this agent; if it needs one, set %s", t.TokenSetting)
-	case t.authorization(address) == "":
+	case len(t.headersFor(address)) == 0:
 		advice = fmt.Sprintf("the token was withheld, because it goes only to the configured origin %s and the agent's card or a redirect led to this one; %s",
 			origin(t.URL), remedy)
 	default:
 		advice = "the token was sent; check " + t.TokenSetting
 	}
-	return faultf(Refused, "%s answered %s: %s", origin(address), answer, advice)
+	return &faultError{Refused, fmt.Sprintf("%s answered %s: %s", origin(address), answer, advice), errDenied}
 }
 
 // redact leaves out the parts of a URL in which a secret can sit.
@@ -90,6 +118,15 @@ func redact(u *url.URL) string {
 	return (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path}).String()
 }
 
+// dialError is a failure to connect.
+type dialError struct {
+	origin string
+	cause  error
+}
+
+func (e *dialError) Error() string { return fmt.Sprintf("cannot reach %s (%v)", e.origin, e.cause) }
+func (e *dialError) Unwrap() error { return e.cause }
+
 func unreachable(address *url.URL, cause error) error {
-	return faultf(Unreachable, "cannot reach %s (%w); check that the agent is running there", origin(address), cause)
+	return faultf(Unreachable, "%w; check that the agent is running there", &dialError{origin(address), cause})
 }

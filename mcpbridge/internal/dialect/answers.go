@@ -1,0 +1,166 @@
+package dialect
+
+import (
+	"errors"
+	"io"
+	"iter"
+	"strconv"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+)
+
+var errNothing = errors.New("the agent's answer is empty")
+
+// Events reads the answer to a message or a subscription, streamed or not. It ends at the first error.
+func Events(body io.Reader) iter.Seq2[a2a.Event, error] {
+	return func(yield func(a2a.Event, error) bool) {
+		s := stream{byIndex: map[string]a2a.ArtifactID{}}
+		for result, err := range results(body) {
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			for _, value := range list(result) { // a stream that was gathered into an array
+				if isFiller(value) {
+					continue
+				}
+				events, err := s.events(value)
+				if err != nil {
+					yield(nil, err)
+					return
+				}
+				for _, event := range events {
+					if !yield(event, nil) {
+						return
+					}
+				}
+			}
+		}
+	}
+}
+
+// Task reads the answer to a read or a cancel.
+func Task(body io.Reader) (*a2a.Task, error) {
+	result, err := firstResult(body)
+	if err != nil {
+		return nil, err
+	}
+	return wholeTask(result)
+}
+
+func wholeTask(value any) (*a2a.Task, error) {
+	if kind, o := identify(value); kind == kindTask || kind == kindStatus || hasState(o) && kind == kindArtifact {
+		return taskOf(o), nil
+	}
+	return nil, notA("a task", value)
+}
+
+// Tasks reads a page of a list.
+func Tasks(body io.Reader) (*a2a.ListTasksResponse, error) {
+	result, err := firstResult(body)
+	if err != nil {
+		return nil, err
+	}
+	o := objectOf(result)
+	listed, bare := result.([]any)
+	if !bare {
+		listed = list(o["tasks"])
+		// ProtoJSON leaves an empty list out.
+		if listed == nil && (o == nil || len(o) > 0 && o.get(field{"nextpagetoken", "pagesize", "totalsize"}) == nil) {
+			return nil, notA("a list of tasks", result)
+		}
+	}
+	page := &a2a.ListTasksResponse{NextPageToken: word(o["nextpagetoken"])}
+	page.TotalSize, _ = strconv.Atoi(word(o["totalsize"]))
+	for _, value := range listed {
+		if value == nil {
+			continue
+		}
+		task, err := wholeTask(value)
+		if err != nil {
+			return nil, err
+		}
+		page.Tasks = append(page.Tasks, task)
+	}
+	return page, nil
+}
+
+func firstResult(body io.Reader) (any, error) {
+	for result, err := range results(body) {
+		return result, err
+	}
+	return nil, errNothing
+}
+
+// results takes the frames of a body out of their JSON-RPC envelopes, if they have any.
+func results(body io.Reader) iter.Seq2[any, error] {
+	return func(yield func(any, error) bool) {
+		for frame, err := range frames(body, MaxBytes) {
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			values := []any{frame.value}
+			if batch, ok := frame.value.([]any); ok && len(batch) > 0 && isEnvelope(objectOf(batch[0])) {
+				values = batch
+			}
+			for _, value := range values {
+				result, err := open(frame.name, value)
+				if (result != nil || err != nil) && (!yield(result, err) || err != nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// open gives neither a result nor an error for a frame that holds no news.
+func open(name string, value any) (any, error) {
+	o := objectOf(value)
+	switch {
+	case isEnvelope(o) && isSet(o["error"]):
+		return nil, errorOf(o["error"])
+	case isEnvelope(o) && o["params"] != nil: // an event as a notification
+		value = o["params"]
+	case isEnvelope(o):
+		value = o["result"]
+	}
+	if inner := objectOf(value); inner["jsonrpc"] != nil { // a proxy wrapped the agent's envelope
+		return open(name, value)
+	}
+	text, isText := value.(string)
+	switch kind, _ := identify(value); {
+	case name == "error" && (kind == kindUnknown || kind == kindMessage), kind == kindUnknown && fold(word(o.get(fieldKind))) == "error":
+		return nil, errorOf(value)
+	case kind == kindUnknown && isSet(objectOf(value)["error"]):
+		return nil, errorOf(objectOf(value)["error"])
+	case kind == kindUnknown && fillers[name] && !holdsText(value), isText && fillers[fold(text)]:
+		return nil, nil
+	}
+	return value, nil
+}
+
+func isEnvelope(o object) bool {
+	return o["jsonrpc"] != nil || (o["result"] != nil || o["error"] != nil) && shapeOf(o) == kindUnknown
+}
+
+// isSet is false for what a server writes into a field that it always sends.
+func isSet(value any) bool {
+	o := objectOf(value)
+	return value != nil && value != false && value != "" && (o == nil || len(o) > 0)
+}
+
+// isFiller reports whether a value only keeps a stream open or marks its end.
+func isFiller(value any) bool {
+	o := objectOf(value)
+	if value == nil || o != nil && len(o) == 0 {
+		return true
+	}
+	kind, _ := identify(value)
+	return kind == kindUnknown && fillers[fold(word(o.get(fieldKind)))] && !holdsText(value)
+}
+
+func holdsText(value any) bool {
+	o := objectOf(value)
+	return o.get(fieldParts) != nil || o.get(fieldStray) != nil
+}
