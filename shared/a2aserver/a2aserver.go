@@ -49,6 +49,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
 
+	"github.com/ambassy/ambassy/shared/a2aserver/internal/budget"
 	"github.com/ambassy/ambassy/shared/a2aserver/internal/card"
 	"github.com/ambassy/ambassy/shared/a2aserver/internal/push"
 	"github.com/ambassy/ambassy/shared/a2aserver/internal/tasks"
@@ -105,6 +106,16 @@ type Options struct {
 	// Report is told of faults that an operator should hear of: a panic, a
 	// failing store, a webhook that was given up.
 	Report func(error)
+
+	memory *budget.Budget
+}
+
+// withBudget makes the budget that all copies of the options then share.
+func (o Options) withBudget() Options {
+	if o.memory == nil {
+		o.memory = budget.New(int(o.Settings.MemoryBytes))
+	}
+	return o
 }
 
 func (o Options) report(err error) {
@@ -126,7 +137,7 @@ func (o Options) hasReceipts() bool {
 // tasksConfig fills in the defaults and the fixed limits.
 func (o Options) tasksConfig(served *card.Card) tasks.Config {
 	if o.Store == nil {
-		o.Store = taskstore.NewMemory(taskstore.Limits{})
+		o.Store = taskstore.NewMemory(taskstore.Limits{MaxBytes: min(256<<20, budget.ProcessMemory()/4)})
 	}
 	return tasks.Config{
 		Executor: o.Executor, Report: o.report, Authenticated: served.NeedsToken, Callers: o.Settings.CountCallers(),
@@ -136,7 +147,7 @@ func (o Options) tasksConfig(served *card.Card) tasks.Config {
 		ParkedTimeout: cmp.Or(o.ParkedTimeout, 24*time.Hour), ParkedTimeoutSetting: o.ParkedTimeoutSetting,
 		MaxParked: cmp.Or(o.MaxParked, 256), MaxParkedSetting: o.MaxParkedSetting,
 		CancelTimeout: cmp.Or(o.CancelTimeout, 15*time.Second),
-		MaxRunning:    4096, MaxStreams: 4096, MaxHeldBytes: 512 << 20,
+		MaxRunning:    4096, MaxStreams: 4096, Memory: o.withBudget().memory,
 
 		OnOutcome: func(owner string, task a2a.TaskInfo, status a2a.TaskStatus) {
 			if o.OnOutcome != nil {

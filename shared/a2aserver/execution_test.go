@@ -14,7 +14,6 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
 
-	"github.com/ambassy/ambassy/shared/a2aserver/internal/tasks"
 	"github.com/ambassy/ambassy/shared/parts"
 )
 
@@ -263,33 +262,6 @@ func TestRunningTasksAreBounded(t *testing.T) {
 }
 
 // A queued task keeps its message in memory, and there may be thousands of them.
-func TestLargeMessagesAtWorkAreBounded(t *testing.T) {
-	large := func(id a2a.TaskID, text string) *a2a.SendMessageRequest {
-		req := request(id, text)
-		req.Message.Metadata = map[string]any{"ballast": strings.Repeat("x", 2<<20)}
-		req.Config = &a2a.SendMessageConfig{ReturnImmediately: true}
-		return req
-	}
-	simulate(t, Options{Executor: script{execute: simpleAgent}}, func(t *testing.T, r *fixture) {
-		parked := r.launch("ask")
-		_, err := r.SendMessage(t.Context(), large("unknown", "a refused message holds no room"))
-		refused(t, err, a2a.ErrTaskNotFound, "")
-		holder, err := r.SendMessage(t.Context(), large("", "hold")) // alone, it may pass the limit
-		must(t, err)
-
-		for _, id := range []a2a.TaskID{"", parked} {
-			_, err = r.SendMessage(t.Context(), large(id, "x"))
-			refused(t, err, a2a.ErrServerError, "1 MiB of large messages")
-		}
-		same(t, r.say("", "a small one is not held up").Status.State, completed)
-
-		_, err = r.cancel(holder.TaskInfo().TaskID)
-		must(t, err)
-		synctest.Wait()
-		_, err = r.SendMessage(t.Context(), large(parked, "x"))
-		must(t, err)
-	}, func(c *tasks.Config) { c.MaxHeldBytes = 1 << 20 })
-}
 
 type tidyScript struct {
 	script

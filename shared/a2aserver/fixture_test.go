@@ -158,7 +158,7 @@ func simulate(t *testing.T, options Options, test func(*testing.T, *fixture), li
 }
 
 // routes is what the HTTP port serves, short of the guard.
-func (r *fixture) routes() http.Handler { return binding.NewMux(r.Manager, r.Card, r.Report) }
+func (r *fixture) routes() http.Handler { return binding.NewMux(r.Manager, r.Card, r.Memory, r.Report) }
 
 // roomToPark counts the further tasks that may wait for a reply.
 func (r *fixture) roomToPark() (room int) {

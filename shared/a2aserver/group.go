@@ -14,6 +14,7 @@ import (
 
 	"github.com/ambassy/ambassy/shared/a2aserver/internal/a2aerr"
 	"github.com/ambassy/ambassy/shared/a2aserver/internal/binding"
+	"github.com/ambassy/ambassy/shared/a2aserver/internal/budget"
 	"github.com/ambassy/ambassy/shared/a2aserver/internal/card"
 	"github.com/ambassy/ambassy/shared/a2aserver/internal/tasks"
 	"github.com/ambassy/ambassy/shared/service"
@@ -38,6 +39,7 @@ type Member struct {
 
 	name     string
 	settings Settings
+	memory   *budget.Budget
 	cards    []*card.Card // under its name and, for the first member, at /
 
 	mu      sync.Mutex
@@ -53,7 +55,7 @@ func NewGroup(ctx context.Context, options Options) (*Group, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Group{ports: bound, options: options}, nil
+	return &Group{ports: bound, options: options.withBudget()}, nil
 }
 
 // URL returns the address really bound, such as "http://127.0.0.1:41241/".
@@ -68,7 +70,7 @@ func (g *Group) Add(name string, draft *a2a.AgentCard) (*Member, error) {
 			offer.Tenant = name
 		}
 	}
-	m := &Member{name: name, settings: g.options.Settings, cards: []*card.Card{g.options.newCard(interfaces)}, fault: errors.New("it is starting")}
+	m := &Member{name: name, settings: g.options.Settings, memory: g.options.memory, cards: []*card.Card{g.options.newCard(interfaces)}, fault: errors.New("it is starting")}
 	if len(g.members) == 0 {
 		m.cards = append(m.cards, g.options.newCard(card.Interfaces(g.publicURL, g.publicGRPC)))
 	}
@@ -99,7 +101,7 @@ func (g *Group) Run(ctx context.Context, rt *service.Runtime) error {
 		cmp.Or(named[name], root).ServeHTTP(w, r)
 	})
 	if g.grpc.server != nil {
-		binding.ServeGRPC(g.grpc.server, options.grpcListener(), byTenant(g.find), options.report)
+		binding.ServeGRPC(g.grpc.server, options.grpcListener(), byTenant(g.find), options.memory, options.report)
 	}
 	return g.run(ctx, rt, g.stopMembers)
 }
@@ -157,7 +159,7 @@ func (m *Member) Open(ctx context.Context, options Options) (err error) {
 	if m.stopped {
 		return ErrShutdown
 	}
-	options.Settings = m.settings
+	options.Settings, options.memory = m.settings, m.memory
 	for _, served := range m.cards {
 		if err := served.SetSendOnce(options.hasReceipts()); err != nil {
 			return err

@@ -12,6 +12,7 @@ import (
 	sdklog "github.com/a2aproject/a2a-go/v2/log"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/ambassy/ambassy/shared/a2aserver/internal/budget"
 	"github.com/ambassy/ambassy/shared/listen"
 	"github.com/ambassy/ambassy/shared/service"
 )
@@ -73,6 +74,7 @@ func grpcInCard(bound, publicURL string, wide bool) string {
 
 // run serves until ctx ends, and then has shutdown settle the tasks within rt's grace.
 func (p ports) run(ctx context.Context, rt *service.Runtime, shutdown func(context.Context) error) error {
+	budget.LimitHeap()
 	grpc, ctx := errgroup.WithContext(ctx)
 	grpc.Go(p.grpc.serve)
 	err := rt.Serve(ctx, service.Endpoint{

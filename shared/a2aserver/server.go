@@ -23,6 +23,7 @@ type Server struct {
 // go on waiting, and running ones fail. From then on the executor and the hooks
 // may be called. Whoever does not go on to Run must call [Server.Shutdown].
 func New(ctx context.Context, options Options) (_ *Server, err error) {
+	options = options.withBudget()
 	s := &Server{options: options}
 	if s.ports, err = bindPorts(ctx, options); err != nil {
 		return nil, err
@@ -33,7 +34,7 @@ func New(ctx context.Context, options Options) (_ *Server, err error) {
 	}
 	s.web.server.Handler = s.handler
 	if s.grpc.server != nil {
-		binding.ServeGRPC(s.grpc.server, options.grpcListener(), s.handler.tasks, s.handler.tasks.Report)
+		binding.ServeGRPC(s.grpc.server, options.grpcListener(), s.handler.tasks, options.memory, s.handler.tasks.Report)
 	}
 	return s, nil
 }

@@ -26,6 +26,7 @@ type Settings struct {
 	Token        config.Secret       `envconfig:"A2A_TOKEN" desc:"Bearer token that A2A callers must send, or none. With neither this nor A2A_TOKENS, acpbridge makes one and keeps it in the file a2a-token under STATE_DIR, and revisor asks for none. A bind beyond loopback needs a token that you set."`
 	Tokens       Callers             `envconfig:"A2A_TOKENS" secret:"true" desc:"A token for each caller, who then sees only its own tasks: {\"alice\":\"her-token\"}."`
 	MaxBodyBytes config.Size         `envconfig:"A2A_MAX_BODY_BYTES" default:"32MiB" desc:"Largest request that the agent takes."`
+	MemoryBytes  config.Size         `envconfig:"A2A_MEMORY_BYTES" desc:"Memory that large requests and answers may take together. One that does not fit is told to try again. Unset, it is half of the process's memory (GOMEMLIMIT, the cgroup's limit or the machine's), and 1GiB at most."`
 	GRPCPort     config.OptionalPort `envconfig:"GRPC_PORT" desc:"Port of the agent's gRPC interface. Unset, there is none."`
 	PushHosts    config.List         `envconfig:"A2A_PUSH_HOSTS" desc:"Hosts, each a name or name:port, that push notifications may go to. Unset, push is off."`
 	CertFile     config.Path         `envconfig:"TLS_CERT_FILE" desc:"PEM certificate with which the agent serves TLS. A renewed one is served with no restart."`

@@ -1,16 +1,14 @@
 // Package binding carries A2A over JSON-RPC, REST and gRPC to one request
 // handler. The SDK's transports do the work. The code here picks the one for a
-// request, and corrects what they get wrong or leave unexplained.
+// request, and corrects what they get wrong or leave unexplained. It also keeps
+// each request within the memory budget, and takes content round the SDK: see exchange.go.
 package binding
 
 import (
-	"bytes"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"runtime/debug"
+	"strconv"
 	"strings"
 	"time"
 
@@ -19,7 +17,9 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
 
 	"github.com/ambassy/ambassy/shared/a2aserver/internal/a2aerr"
+	"github.com/ambassy/ambassy/shared/a2aserver/internal/budget"
 	"github.com/ambassy/ambassy/shared/a2aserver/internal/card"
+	"github.com/ambassy/ambassy/shared/parts"
 )
 
 // keepAlive is how often an SSE stream gets a comment, well inside the idle
@@ -30,20 +30,21 @@ const keepAlive = 15 * time.Second
 const legacyAdvice = "use A2A 1.0, or 0.3 over JSON-RPC, at the addresses in " + a2asrv.WellKnownAgentCardPath
 
 // NewMux serves the card, JSON-RPC and REST. report is told of a panic.
-func NewMux(h a2asrv.RequestHandler, served *card.Card, report func(error)) *http.ServeMux {
+func NewMux(h a2asrv.RequestHandler, served *card.Card, memory *budget.Budget, report func(error)) *http.ServeMux {
+	h = adapter{h}
 	options := []a2asrv.TransportOption{
 		a2asrv.WithTransportKeepAlive(keepAlive),
 		a2asrv.WithTransportPanicHandler(func(value any) error { return reportPanic(report, value) }),
 	}
 	mux := http.NewServeMux()
 	mux.Handle("GET "+a2asrv.WellKnownAgentCardPath, served)
-	mux.Handle("POST /{$}", activating(served, jsonrpcHandler(a2asrv.NewJSONRPCHandler(h, options...), a2av0.NewJSONRPCHandler(h, options...))))
+	mux.Handle("POST /{$}", activating(served, jsonrpcHandler(memory, a2asrv.NewJSONRPCHandler(h, options...), a2av0.NewJSONRPCHandler(h, options...))))
 	mux.HandleFunc("/{$}", func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Allow", http.MethodPost)
 		Refuse(w, r, http.StatusMethodNotAllowed, "this is an A2A agent: POST JSON-RPC here, or GET "+a2asrv.WellKnownAgentCardPath)
 	})
 	mux.HandleFunc(a2av0.RESTPathPrefix+"/", refuseLegacyREST)
-	mux.Handle("/", activating(served, restHandler(a2asrv.NewRESTHandler(h, options...))))
+	mux.Handle("/", activating(served, restHandler(memory, a2asrv.NewRESTHandler(h, options...))))
 	return mux
 }
 
@@ -69,29 +70,6 @@ func reportPanic(report func(error), value any) error {
 // event with an ordinary error, rather than with one inside a 200 stream.
 func wantPlainErrors(r *http.Request) { r.Header.Add("Accept", "application/json") }
 
-// checkStateFilter is needed because the SDK reads an unknown state as no
-// filter, and would list every task.
-func checkStateFilter(state string) error {
-	if state == "" || state == a2a.TaskStateUnspecified.String() || a2a.TaskStateFromString(state) != a2a.TaskStateUnspecified {
-		return nil
-	}
-	return a2aerr.New(a2a.ErrInvalidParams, "status %s is no task state; use one such as TASK_STATE_WORKING", a2aerr.Quote(state))
-}
-
-// readBody reads a whole body, so that one that is too large or too slow gets
-// its own error rather than a parse error. The SDK can then read it again.
-func readBody(w http.ResponseWriter, r *http.Request) (body []byte, ok bool) {
-	body, err := io.ReadAll(r.Body)
-	if tooLarge, is := errors.AsType[*http.MaxBytesError](err); is {
-		Refuse(w, r, http.StatusRequestEntityTooLarge,
-			fmt.Sprintf("the body is over the limit of %d bytes; send less, or raise A2A_MAX_BODY_BYTES", tooLarge.Limit))
-	} else if err != nil {
-		Refuse(w, r, http.StatusRequestTimeout, "the body stalled or broke off; send the request again")
-	}
-	r.Body = io.NopCloser(bytes.NewReader(body))
-	return body, err == nil
-}
-
 // Refuse writes an HTTP error in the shape of the binding that the path belongs to.
 func Refuse(w http.ResponseWriter, r *http.Request, status int, message string) {
 	kind := a2a.ErrInvalidRequest
@@ -102,6 +80,8 @@ func Refuse(w http.ResponseWriter, r *http.Request, status int, message string) 
 		kind = a2a.ErrUnauthorized
 	case http.StatusUnsupportedMediaType:
 		kind = a2a.ErrUnsupportedContentType
+	case http.StatusServiceUnavailable:
+		kind = a2a.ErrServerError
 	}
 	if r.URL.Path == "/" {
 		writeRPCError(w, status, nil, a2a.NewError(kind, message))
@@ -110,21 +90,17 @@ func Refuse(w http.ResponseWriter, r *http.Request, status int, message string) 
 	}
 }
 
-// notJSON returns the caller's error if err says that a body is not JSON, else nil.
-func notJSON(err error) error {
-	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return a2aerr.New(a2a.ErrParseError, "the body is not JSON: %v, at byte %d", syntax, syntax.Offset)
-	}
-	return nil
-}
-
 func errorDetails(kind error) []any { return []any{a2a.NewError(kind, "").ErrorInfo()} }
 
+// writeJSON declares the length, so that a client has the whole answer even while its request is still being read.
 func writeJSON(w http.ResponseWriter, status int, value any) {
+	encoded, _ := parts.Marshal(value) // it is made of strings and of JSON that has been read
+	if status == http.StatusServiceUnavailable {
+		w.Header().Set("Retry-After", strconv.Itoa(int(budget.RetryAfter.Seconds())))
+	}
 	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Content-Length", strconv.Itoa(len(encoded)+1))
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.WriteHeader(status)
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // the client may have gone
+	_, _ = w.Write(append(encoded, '\n')) // the client may have gone
 }

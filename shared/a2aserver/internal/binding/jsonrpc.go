@@ -1,10 +1,9 @@
 package binding
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
-	"io"
+	"errors"
 	"net/http"
 	"strings"
 
@@ -12,8 +11,10 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2acompat/a2av0"
 
 	"github.com/ambassy/ambassy/shared/a2aserver/internal/a2aerr"
+	"github.com/ambassy/ambassy/shared/a2aserver/internal/budget"
 	"github.com/ambassy/ambassy/shared/a2aserver/internal/check"
 	"github.com/ambassy/ambassy/shared/a2aserver/internal/stream"
+	"github.com/ambassy/ambassy/shared/parts"
 )
 
 // errorCodes are the codes by [a2a.ErrorReason] for the answers that do not
@@ -23,6 +24,7 @@ var errorCodes = map[string]int{
 	"INVALID_REQUEST":            -32600,
 	"METHOD_NOT_FOUND":           -32601,
 	"INVALID_PARAMS":             -32602,
+	"SERVER_ERROR":               -32000,
 	"CONTENT_TYPE_NOT_SUPPORTED": -32005,
 	"VERSION_NOT_SUPPORTED":      -32009,
 	"UNAUTHENTICATED":            -31401, // this and the next are the Go SDK's; A2A leaves them open
@@ -34,40 +36,41 @@ type call struct {
 	JSONRPC string          `json:"jsonrpc"`
 	ID      json.RawMessage `json:"id"`
 	Method  string          `json:"method"`
-	Params  json.RawMessage `json:"params"`
+	Params  any             `json:"params"`
 }
 
 // jsonrpcHandler hands each call to the SDK's handler for its version.
-func jsonrpcHandler(current, legacy http.Handler) http.HandlerFunc {
+func jsonrpcHandler(memory *budget.Budget, current, legacy http.Handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		body, ok := readBody(w, r)
+		ctx, x := beginExchange(r.Context(), memory)
+		defer x.release()
+		body, ok, err := x.readJSON(w, r)
 		if !ok {
 			return
 		}
-		c, err := parseCall(body)
+		c, err := parseCall(body, err)
 		header := strings.Join(r.Header.Values(a2a.SvcParamVersion), ",")
 		if header == "" {
 			header = r.URL.Query().Get(a2a.SvcParamVersion)
 		}
 		version := c.version(header)
-		if err := cmp.Or(err, check.Version(header, version), c.checkMethod(version), c.checkParams()); err != nil {
+		if err = cmp.Or(err, check.Version(header, version), c.checkMethod(version)); err == nil {
+			err = c.takeContent(x, version)
+		}
+		if err != nil {
 			writeRPCError(w, http.StatusOK, c.ID, err)
 			return
 		}
 
-		if c.Params == nil { // they are optional, but the SDK answers with a parse error
-			c.Params = json.RawMessage("{}")
-			body, _ = json.Marshal(c) // every member has just been parsed
-			r.Body = io.NopCloser(bytes.NewReader(body))
-		}
+		body, _ = parts.Marshal(c) // every member has just been parsed
 		wantPlainErrors(r)
 		w.Header().Set("Content-Type", "application/json") // the 0.3 handler sets none on errors
 		next := current
 		if version == a2av0.Version {
 			next = legacy
 		}
-		ctx, burst := stream.WithBurst(r.Context())
-		next.ServeHTTP(rpcWriter{w, c, burst}, r.WithContext(ctx))
+		ctx, burst := stream.WithBurst(ctx)
+		next.ServeHTTP(rpcWriter{w, c, version, x, burst}, withBody(ctx, r, body))
 	}
 }
 
@@ -79,33 +82,29 @@ func (c call) checkMethod(version a2a.ProtocolVersion) error {
 	return a2aerr.New(a2a.ErrMethodNotFound, `A2A 1.0 has no method %s; for the methods of 0.3, send the header "A2A-Version: 0.3"`, a2aerr.Quote(c.Method))
 }
 
-// checkParams catches what is lost, or panics, before the request handler is called.
-func (c call) checkParams() error {
-	var params struct {
-		Status  string
-		Message *struct{}
+// takeContent leaves in the call only what the SDK is to read.
+func (c *call) takeContent(x *exchange, version a2a.ProtocolVersion) error {
+	fields, encoded, err := x.fieldsOf(c.Params, version == a2av0.Version)
+	if c.Params = encoded; err == nil && strings.HasPrefix(c.Method, "message/") && fields["message"] == nil {
+		return a2aerr.New(a2a.ErrInvalidParams, "message is missing") // the SDK would panic
 	}
-	if c.Method != "ListTasks" && c.Method != "message/send" && c.Method != "message/stream" {
-		return nil
-	}
-	_ = json.Unmarshal(c.Params, &params) // the SDK reports params of the wrong shape
-	if c.Method == "ListTasks" {
-		return checkStateFilter(params.Status)
-	}
-	if params.Message == nil {
-		return a2aerr.New(a2a.ErrInvalidParams, "message is missing")
-	}
-	return nil
+	return err
 }
 
-func parseCall(body []byte) (call, error) {
-	var c call
-	err := json.Unmarshal(body, &c)
-	if err := notJSON(err); err != nil {
-		return call{}, err
+// parseCall reads only the id of a body in which measuring has found a fault.
+func parseCall(body []byte, fault error) (c call, err error) {
+	if errors.Is(fault, a2a.ErrParseError) {
+		return call{}, fault
+	} else if fault != nil {
+		_ = parts.Unmarshal(body, &struct{ ID *json.RawMessage }{&c.ID}) // null will do
+	} else {
+		err = parts.Unmarshal(body, &c)
 	}
 	if len(c.ID) > check.MaxNameBytes || len(c.ID) > 0 && strings.ContainsRune("{[tf", rune(c.ID[0])) {
 		return call{}, a2aerr.New(a2a.ErrInvalidRequest, "id must be a number or a short string")
+	}
+	if fault != nil {
+		return c, fault
 	}
 	if err != nil || c.JSONRPC != "2.0" || c.Method == "" {
 		return c, a2aerr.New(a2a.ErrInvalidRequest, `send one JSON-RPC request, such as {"jsonrpc":"2.0","id":1,"method":"ListTasks","params":{}}`)
@@ -139,35 +138,33 @@ var emptyResults = map[string]json.RawMessage{
 // An rpcWriter corrects an answer of the SDK that is no stream, and so comes in one write.
 type rpcWriter struct {
 	http.ResponseWriter
-	call  call
-	burst *stream.Burst
+	call     call
+	version  a2a.ProtocolVersion
+	exchange *exchange
+	burst    *stream.Burst
 }
 
 func (w rpcWriter) Write(answer []byte) (int, error) {
-	empty := emptyResults[w.call.Method]
-	suspect := empty != nil || bytes.Contains(answer, []byte(`"error":{"code":-32700`))
-	if !suspect || w.Header().Get("Content-Type") != "application/json" {
-		return w.ResponseWriter.Write(answer)
-	}
-	var parsed struct {
-		Result []json.RawMessage
-		Error  *struct {
-			Code    int
-			Message string
-		}
-	}
-	err := json.Unmarshal(answer, &parsed)
-	switch {
-	case err == nil && parsed.Error != nil && parsed.Error.Code == -32700:
-		// The body has been parsed already, so what the SDK could not read is the params.
-		writeRPCError(w.ResponseWriter, http.StatusOK, w.call.ID,
-			a2aerr.New(a2a.ErrInvalidParams, "invalid params%s", strings.TrimPrefix(parsed.Error.Message, a2a.ErrParseError.Error())))
-	case err == nil && parsed.Error == nil && parsed.Result == nil:
-		writeJSON(w.ResponseWriter, http.StatusOK, map[string]any{"jsonrpc": "2.0", "id": w.call.ID, "result": empty})
+	switch x, empty := w.exchange, emptyResults[w.call.Method]; {
+	case x.refusal != nil:
+		writeRPCError(w.ResponseWriter, http.StatusServiceUnavailable, w.call.ID, x.refusal)
+	case x.large != nil:
+		return len(answer), writeLarge(w.ResponseWriter, w.call.response(x.takeLarge(w.version == a2av0.Version)))
+	case empty != nil && saysNothing(answer):
+		writeJSON(w.ResponseWriter, http.StatusOK, w.call.response(empty))
 	default:
 		return w.ResponseWriter.Write(answer)
 	}
 	return len(answer), nil
+}
+
+func (c call) response(result any) any {
+	return map[string]any{"jsonrpc": "2.0", "id": c.ID, "result": result}
+}
+
+func saysNothing(answer []byte) bool {
+	var parsed struct{ Result, Error any }
+	return json.Unmarshal(answer, &parsed) == nil && parsed.Result == nil && parsed.Error == nil
 }
 
 // Flush is what the SDK needs to stream.

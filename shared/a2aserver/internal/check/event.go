@@ -12,11 +12,12 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/ambassy/ambassy/shared/a2aserver/internal/a2aerr"
+	"github.com/ambassy/ambassy/shared/parts"
 )
 
-// maxDepth is how deeply data and metadata may nest. Decoders allow thousands
+// MaxDepth is how deeply data and metadata may nest. Decoders allow thousands
 // of levels, but a value that only just came in could not go out again inside a task.
-const maxDepth = 64
+const MaxDepth = 64
 
 // Event returns a copy of an executor's event that every store and binding
 // takes: with its ids filled in, valid text, and plain JSON values. The SDK's
@@ -166,22 +167,22 @@ func (n *normalizer) metadata(metadata map[string]any) map[string]any {
 }
 
 func (n *normalizer) value(value any) any {
-	if isPlain(value, maxDepth) {
+	if isPlain(value, MaxDepth) {
 		return value
 	}
 	var plain any
 	encoded, err := json.Marshal(value)
 	if err == nil {
-		err = json.Unmarshal(encoded, &plain)
+		err = parts.Unmarshal(encoded, &plain)
 	}
-	if err == nil && !isPlain(plain, maxDepth) {
-		err = fmt.Errorf("a value nests more than %d levels deep", maxDepth)
+	if err == nil && !isPlain(plain, MaxDepth) {
+		err = fmt.Errorf("a value nests more than %d levels deep", MaxDepth)
 	}
 	n.fault(err)
 	return plain
 }
 
-// isPlain reports whether a value is as encoding/json would decode it, and
+// isPlain reports whether a value is as [parts.Unmarshal] would decode it, and
 // nests no deeper than depth.
 func isPlain(value any, depth int) bool {
 	switch value := value.(type) {
@@ -191,6 +192,9 @@ func isPlain(value any, depth int) bool {
 		return utf8.ValidString(value)
 	case float64:
 		return !math.IsNaN(value) && !math.IsInf(value, 0)
+	case json.Number:
+		var decoded any
+		return parts.Unmarshal([]byte(value), &decoded) == nil && decoded == value
 	case []any:
 		for _, item := range value {
 			if depth == 0 || !isPlain(item, depth-1) {

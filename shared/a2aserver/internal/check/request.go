@@ -90,8 +90,8 @@ func Message(req *a2a.SendMessageRequest, inputModes []string) (*a2a.Message, er
 		return invalid("message.contextId may have at most %d bytes", maxContextIDBytes)
 	case !fewAndShort(message.Extensions) || !fewAndShort(message.ReferenceTasks):
 		return invalid("message.extensions and message.referenceTaskIds may each have %d entries of %d bytes", maxNames, MaxNameBytes)
-	case !isPlain(message.Metadata, maxDepth) || !isPlain(req.Metadata, maxDepth):
-		return invalid("metadata must be JSON that nests at most %d levels deep", maxDepth)
+	case !isPlain(message.Metadata, MaxDepth) || !isPlain(req.Metadata, MaxDepth):
+		return invalid("metadata must be JSON that nests at most %d levels deep", MaxDepth)
 	}
 	var n normalizer
 	out := *message

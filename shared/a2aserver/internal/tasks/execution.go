@@ -14,20 +14,20 @@ import (
 	"github.com/ambassy/ambassy/shared/a2aserver/internal/a2aerr"
 	"github.com/ambassy/ambassy/shared/a2aserver/internal/check"
 	"github.com/ambassy/ambassy/shared/a2aserver/internal/stream"
+	"github.com/ambassy/ambassy/shared/parts"
 	"github.com/ambassy/ambassy/shared/taskstore"
 )
 
 // An execution is one message, and the call to Execute that answers it.
 type execution struct {
-	ctx       context.Context
-	stop      context.CancelCauseFunc
-	request   *a2asrv.ExecutorContext
-	digest    string // of the message as it was sent
-	settle    func() // lets a repeat of the message go on: this one is stored, or never will be
-	view      taskstore.View
-	push      *taskstore.PushConfig // to set with the message, if any
-	stream    *stream.Stream        // the sender's, if it streams
-	heldBytes int64                 // its share of Config.MaxHeldBytes
+	ctx     context.Context
+	stop    context.CancelCauseFunc
+	request *a2asrv.ExecutorContext
+	digest  string // of the message as it was sent
+	settle  func() // lets a repeat of the message go on: this one is stored, or never will be
+	view    taskstore.View
+	push    *taskstore.PushConfig // to set with the message, if any
+	stream  *stream.Stream        // the sender's, if it streams
 
 	// answered is closed when a sender that does not stream may have its
 	// answer: result or err if either is set, else the task as stored.
@@ -35,6 +35,15 @@ type execution struct {
 	immediate bool // the sender asked not to wait
 	result    a2a.SendMessageResult
 	err       error
+}
+
+// size is the memory that the execution's request takes.
+func (e *execution) size() int {
+	size := parts.MessageMemory(e.request.Message) + parts.MetadataMemory(e.request.Metadata)
+	if stored := e.request.StoredTask; stored != nil {
+		size = max(size, parts.TaskMemory(stored)) // its history has the message
+	}
+	return size
 }
 
 // answer lets the sender go, unless it has gone already. The task is locked.
@@ -49,7 +58,9 @@ func (e *execution) answer(result a2a.SendMessageResult, err error) {
 
 // execute runs an execution, and makes sure that it ends.
 func (t *task) execute(e *execution) {
-	defer t.manager.heldBytes.Release(e.heldBytes)
+	held := t.manager.Memory.ForRequest(t.owner)
+	held.Force(e.size())
+	defer held.Release()
 	err := t.call(e.ctx, t.manager.Executor.Execute, e.request, func(event a2a.Event) bool {
 		taken, behind := t.offer(e, event)
 		stream.Pace(e.ctx, behind)

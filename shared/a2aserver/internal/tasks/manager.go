@@ -18,9 +18,9 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/ambassy/ambassy/shared/a2aserver/internal/a2aerr"
+	"github.com/ambassy/ambassy/shared/a2aserver/internal/budget"
 	"github.com/ambassy/ambassy/shared/a2aserver/internal/card"
 	"github.com/ambassy/ambassy/shared/a2aserver/internal/push"
 	"github.com/ambassy/ambassy/shared/internal/quota"
@@ -51,7 +51,7 @@ type Config struct {
 	ParkedTimeout, CancelTimeout           time.Duration
 	ParkedTimeoutSetting, MaxParkedSetting string
 	MaxParked, MaxRunning, MaxStreams      int
-	MaxHeldBytes                           int // of the large messages at work
+	Memory                                 *budget.Budget // it counts the messages that are queued or at work
 
 	OnOutcome func(owner string, task a2a.TaskInfo, status a2a.TaskStatus)
 	Report    func(error)
@@ -71,8 +71,7 @@ type Manager struct {
 	// Each live task counts as running or as parked.
 	running, parked, streams *quota.Quota
 
-	heldBytes *semaphore.Weighted
-	arrivals  arrivals
+	arrivals arrivals
 
 	mu   sync.Mutex
 	live map[a2a.TaskID]*task
@@ -88,13 +87,12 @@ func Open(ctx context.Context, config Config) (*Manager, error) {
 		return nil, fmt.Errorf("read the unfinished tasks: %w", err)
 	}
 	m := &Manager{
-		Config:    config,
-		running:   quota.New(config.MaxRunning, config.Callers),
-		parked:    quota.New(config.MaxParked, config.Callers),
-		streams:   quota.New(config.MaxStreams, config.Callers),
-		heldBytes: semaphore.NewWeighted(int64(config.MaxHeldBytes)),
-		live:      map[a2a.TaskID]*task{},
-		unsaved:   map[a2a.TaskID]a2a.TaskStatus{},
+		Config:  config,
+		running: quota.New(config.MaxRunning, config.Callers),
+		parked:  quota.New(config.MaxParked, config.Callers),
+		streams: quota.New(config.MaxStreams, config.Callers),
+		live:    map[a2a.TaskID]*task{},
+		unsaved: map[a2a.TaskID]a2a.TaskStatus{},
 	}
 	m.closing, m.beginClosing = context.WithCancel(context.WithoutCancel(ctx))
 	m.overdue, m.markOverdue = context.WithCancel(context.WithoutCancel(ctx))
@@ -183,7 +181,7 @@ func (m *Manager) get(ctx context.Context, owner string, id a2a.TaskID, view tas
 // storeError turns an error of the store, or nil, into one for the caller.
 func (m *Manager) storeError(id a2a.TaskID, err error) error {
 	switch {
-	case err == nil, errors.Is(err, context.Canceled):
+	case err == nil, errors.Is(err, context.Canceled), errors.Is(err, budget.ErrFull):
 		return err
 	case errors.Is(err, taskstore.ErrNotFound):
 		return a2aerr.New(a2a.ErrTaskNotFound, "there is no task %s; it may have been removed, or be another caller's", a2aerr.Quote(string(id)))

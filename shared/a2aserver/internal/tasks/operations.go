@@ -16,16 +16,12 @@ import (
 	"github.com/ambassy/ambassy/shared/a2aserver/internal/check"
 	"github.com/ambassy/ambassy/shared/a2aserver/internal/stream"
 	"github.com/ambassy/ambassy/shared/listen"
-	"github.com/ambassy/ambassy/shared/parts"
 	"github.com/ambassy/ambassy/shared/taskstore"
 )
 
 const (
 	defaultPageSize = 50
 	maxPageSize     = 100
-	// Messages up to this size are bounded by their number alone, so that large
-	// ones cannot shut them out.
-	smallMessageBytes = 128 << 10
 )
 
 // SendMessage waits until the task ends or parks, unless the caller says otherwise.
@@ -91,16 +87,7 @@ func (m *Manager) send(ctx context.Context, req *a2a.SendMessageRequest, s *stre
 	} else if first != "" {
 		return e, m.repeat(ctx, e, first)
 	}
-	if size := parts.MessageSize(req.Message) + parts.MetadataSize(req.Metadata); size > smallMessageBytes {
-		e.heldBytes = int64(min(size, m.MaxHeldBytes)) // alone, a message may pass the limit
-	}
-	if !m.heldBytes.TryAcquire(e.heldBytes) {
-		return nil, a2aerr.New(a2a.ErrServerError, "the agent works on at most %d MiB of large messages at once; try again later", m.MaxHeldBytes>>20)
-	}
 	begun, err = m.assign(ctx, e)
-	if !begun {
-		m.heldBytes.Release(e.heldBytes)
-	}
 	return e, err
 }
 
