@@ -176,7 +176,11 @@ func TestSIGTERMSettlesStreams(t *testing.T) {
 		if told == nil || !strings.Contains(told.Error(), "shutting down") {
 			t.Errorf("the subscriber was told %v", told)
 		}
-		running.Finish().Want(a2a.TaskStateFailed, "shut")
+		if a.name == "acpbridge" {
+			running.WantKept()
+		} else {
+			running.Finish().Want(a2a.TaskStateFailed, "shut")
+		}
 		if strings.Contains(service.Stderr(), "cut its remaining work short") {
 			t.Errorf("the shutdown ran out of time:\n%s", service.Stderr())
 		}

@@ -42,7 +42,7 @@ func TestSIGTERMSettlesRevisorsRunningTask(t *testing.T) {
 	}
 }
 
-func TestSIGTERMSettlesTheBridgesTasksAndEndsItsChildren(t *testing.T) {
+func TestSIGTERMKeepsTheBridgesTasksAndEndsItsChildren(t *testing.T) {
 	t.Parallel()
 	bridge, agent := harness.New(t).ACPBridge(fake.Script{}, harness.Env{"ACP_FORCE_KILL_AFTER_MS": "200", "SHUTDOWN_TIMEOUT_MS": "1m"})
 	client := bridge.A2A()
@@ -52,21 +52,18 @@ func TestSIGTERMSettlesTheBridgesTasksAndEndsItsChildren(t *testing.T) {
 		fake.Spawn(fake.Child{OwnSession: true, IgnoreTERM: true}), fake.Say("so far"), fake.Stall(),
 	)).UntilAnswer("so far")
 	subscriber := client.Subscribe(running.TaskID)
-	queued := client.Begin("never sent", harness.InContext(running.ContextID))
+	queued := client.Begin("not yet sent", harness.InContext(running.ContextID))
 	agent.Rewrite(fake.Script{OnInitialize: []fake.Step{fake.IgnoreShutdown(), fake.Mark("starting"), fake.Stall()}})
-	starting := client.Begin("never started")
+	starting := client.Begin("not yet started")
 	pids := append(agent.AwaitMark("starting").PIDs(), bridge.Descendants()...)
 
 	bridge.Stop()
 	wantGone(t, pids)
-	logged := map[string]bool{}
-	for _, record := range bridge.Log("calls", "task.failed", "task.finish") {
-		logged[record.Text("taskId")] = true
+	if endings := bridge.Log("calls", "task.failed", "task.finish"); len(endings) > 0 {
+		t.Errorf("the log has the endings %v", endings)
 	}
 	for _, turn := range []*harness.Turn{running, subscriber, queued, starting} {
-		if turn.Finish().Want(a2a.TaskStateFailed, "shut"); !logged[string(turn.TaskID)] {
-			t.Errorf("the ending of %s is not in the log", turn.TaskID)
-		}
+		turn.WantKept().Want(a2a.TaskStateWorking, "shutting down")
 	}
 	if prompts := agent.Record().Prompts(); len(prompts) != 2 {
 		t.Errorf("the agent got the prompts %q", prompts)
@@ -75,9 +72,11 @@ func TestSIGTERMSettlesTheBridgesTasksAndEndsItsChildren(t *testing.T) {
 	agent.Rewrite(fake.Script{})
 	bridge.Restart()
 	client = bridge.A2A()
-	if got := client.Get(running.TaskID).Want(a2a.TaskStateFailed, "shut").Answer(); got != "so far" {
+	if got := client.Await(running.TaskID).Want(a2a.TaskStateCompleted, harness.WentOn).Answer(); !strings.HasPrefix(got, "so far\n\n") {
 		t.Errorf("the stored output is %q", got)
 	}
+	contains(t, "the queued task's answer", client.Await(queued.TaskID).Want(a2a.TaskStateCompleted).Answer(), "not yet sent")
+	contains(t, "the starting task's answer", client.Await(starting.TaskID).Want(a2a.TaskStateCompleted).Answer(), "not yet started")
 	for _, turn := range []*harness.Turn{parked, questioned} {
 		client.Get(turn.TaskID).Want(a2a.TaskStateInputRequired)
 		client.Send("yes", harness.ReplyTo(turn)).Want(a2a.TaskStateCompleted)
@@ -113,7 +112,7 @@ func TestShutdownTimeoutBoundsAStubbornAgent(t *testing.T) {
 	turn := bridge.A2A().Begin(fake.Prompt(fake.IgnoreShutdown(), fake.IgnoreCancel(), fake.Say("stubborn"), fake.Stall())).UntilAnswer("stubborn")
 	pids := append(agent.Record().PIDs(), bridge.Descendants()...)
 	bridge.Stop()
-	turn.Finish().Want(a2a.TaskStateFailed, "shut")
+	turn.WantKept()
 	harness.AwaitGone(t, pids...)
 }
 

@@ -19,19 +19,6 @@ const completed = a2a.TaskStateCompleted
 // stateFolder is where a bridge on the scripted agent keeps things.
 func stateFolder(r *harness.Fixture) string { return filepath.Join(r.StateDir, "acpbridge", "custom") }
 
-func TestARunningTaskFailsWithItsOutputAndItsFilesComeWithTheNextTurn(t *testing.T) {
-	bridge, _ := harness.New(t).ACPBridge(acpagent.Script{})
-	client := bridge.A2A()
-	turn := client.Begin(acpagent.Prompt(acpagent.PutFile("half.txt", "done"), acpagent.Say("so far"), acpagent.Stall())).UntilAnswer("so far")
-	client.Get(turn.TaskID) // a read writes out the chunks that are waiting
-	crash(bridge)
-
-	client = bridge.A2A()
-	equal(t, "the saved output", client.Get(turn.TaskID).Want(a2a.TaskStateFailed, "restarted").Answer(), "so far")
-	next := client.Send("go on", harness.InContext(turn.ContextID)).Want(completed)
-	equal(t, "the session and the file", []string{next.Session(), next.Artifact("files").Parts[0].Filename}, []string{"resumed", "half.txt"})
-}
-
 func TestAParkedTaskCanBeAnsweredOrCancelledAfterARestart(t *testing.T) {
 	question := acpagent.Prompt(acpagent.Say("Before."), acpagent.Ask("Which colour?", "red", "green"))
 	for name, restart := range map[string]func(*harness.Service){

@@ -135,7 +135,7 @@ func TestRunMakesATokenAndStopsGentlyAtCtrlC(t *testing.T) {
 	turn := harness.DialA2A(t, url, token).Begin(acpagent.Prompt(acpagent.IgnoreCancel(), acpagent.Say("busy"), acpagent.Stall()))
 	turn.UntilAnswer("busy")
 	s.pressCtrlC()
-	turn.Finish().Want(a2a.TaskStateFailed)
+	turn.WantKept()
 	s.await(`mcpbridge stopping`)
 	if code := s.wait(); code != 0 || bytes.Contains(read(t, s.output), []byte("second signal")) {
 		t.Errorf("exit code %d, or a bridge got a second signal", code)

@@ -84,7 +84,7 @@ func (b *bridge) stopWhenAskedAndIdle(ctx context.Context) {
 }
 
 func (a *agent) busy(ctx context.Context) bool {
-	if !a.serving.Load() {
+	if !a.serving.Load() || a.conversations.AwaitsAgent() { // the new set-up may be what they wait for
 		return false
 	}
 	tasks, err := a.store.Unfinished(ctx)

@@ -9,10 +9,10 @@ import (
 	"github.com/ambassy/ambassy/shared/parts"
 )
 
-func TestShutdownSettlesWhatRunsAndLeavesWhatIsParked(t *testing.T) {
+func TestShutdownKeepsWhatIsQueuedRunningOrParked(t *testing.T) {
 	f := start(t, fake.Script{}, "SHUTDOWN_TIMEOUT_MS=15s", "ACP_CANCEL_GRACE_MS=1h", "ACP_FORCE_KILL_AFTER_MS=1h")
 	obeying := f.send("obeying", fake.Say("so far"), fake.Stall()).until("so far")
-	queued := f.sendText("obeying", "never run")
+	queued := f.sendText("obeying", "later")
 	stubborn := f.send("stubborn", fake.IgnoreCancel(), fake.IgnoreShutdown(), fake.Spawn(fake.Child{IgnoreTERM: true}), fake.Say("so far"), fake.Stall()).until("so far")
 	asking := f.send("asking", fake.Say("before "), fake.PutFile("draft.txt", "x"), fake.Ask("Which?", "a")).want(parked)
 	f.must(f.agent.Rewrite(fake.Script{OnInitialize: []fake.Step{fake.Mark("starting"), fake.Stall()}}))
@@ -21,13 +21,16 @@ func TestShutdownSettlesWhatRunsAndLeavesWhatIsParked(t *testing.T) {
 
 	f.signals <- syscall.SIGTERM
 	for _, k := range []*task{obeying, queued, stubborn, starting} {
-		k.want(failed, "shut")
+		k.until("The task is kept")
 	}
-	stubborn.wantAnswer("so far").summary()
 	f.awaitExit()
 
 	f.must(f.agent.Rewrite(fake.Script{}))
 	f.run()
+	obeying.awaitStored(done).want(done, "went on").wantSession("resumed")
+	stubborn.awaitStored(done).want(done, "went on")
+	queued.awaitStored(done).wantSession("live")
+	starting.awaitStored(done).wantSession("new")
 	asking.stored().want(parked)
 	asking.reply(parts.Text("a")).want(done).wantSession("resumed")
 	if answer := asking.stored().answer(); !strings.HasPrefix(answer, "before \n\n") || !strings.Contains(answer, "> Which?") || !asking.hasFiles() {
@@ -43,5 +46,7 @@ func TestASecondSignalHurriesTheShutdown(t *testing.T) {
 	f.signals <- syscall.SIGTERM
 	f.awaitExit()
 	f.run()
-	k.stored().want(failed, "shut").wantAnswer("so far")
+	if answer := k.awaitStored(done).answer(); !strings.HasPrefix(answer, "so far\n\n") {
+		t.Errorf("after the restart the answer is %q", answer)
+	}
 }

@@ -58,7 +58,12 @@ func (w *Workspace) Attach(files []File) ([]string, error) {
 		last, known := w.lastReported(), snapshot{}
 		maps.Copy(known, last.Files)
 		maps.Copy(known, saved)
-		w.report(&reported{Files: known, Sent: last.Sent})
+		next := &reported{Files: known}
+		if sent := last.Sent; sent != nil {
+			next.Sent = &unconfirmed{Task: sent.Task, Artifact: sent.Artifact, Files: maps.Clone(saved)}
+			maps.Copy(next.Sent.Files, sent.Files)
+		}
+		w.report(next)
 	}
 	return paths, nil
 }

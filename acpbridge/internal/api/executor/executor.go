@@ -6,12 +6,13 @@ import (
 	"context"
 	"errors"
 	"iter"
-	"slices"
+	"sync"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/core/conversation"
+	"github.com/ambassy/ambassy/acpbridge/internal/core/pool"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/translate"
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
@@ -23,80 +24,123 @@ import (
 type Executor struct {
 	Conversations *conversation.Manager
 	Events        *telemetry.Stream
+
+	resumed sync.Map // what Resume has dispatched, by task id, until Execute takes it
 }
 
-// Execute handles one message, until its task ends or is parked.
+// dispatched is the task that takes a message or, if none does, the event that answers it.
+// With neither, the bridge is shutting down.
+type dispatched struct {
+	task    *conversation.Task
+	instead a2a.Event
+}
+
+// Execute handles one message, or a task that was resumed, until the task ends or is parked.
 func (e *Executor) Execute(ctx context.Context, call *a2asrv.ExecutorContext) iter.Seq2[a2a.Event, error] {
 	return func(yield func(a2a.Event, error) bool) {
-		task, instead := e.dispatch(ctx, call)
-		if task == nil {
-			yield(instead, nil)
-			return
+		var d dispatched
+		if resumed, ok := e.resumed.LoadAndDelete(call.TaskID); ok {
+			d = resumed.(dispatched)
+		} else {
+			e.eventsOf(call).Emit(telemetry.MessageArrived{Reply: call.StoredTask != nil, Parts: len(call.Message.Parts)})
+			d = e.dispatch(ctx, call, conversation.Request{Place: placeOf(call)})
 		}
-		detach := context.AfterFunc(ctx, func() {
-			cause := context.Cause(ctx)
-			if errors.Is(cause, a2aserver.ErrCanceled) {
-				cause = conversation.ErrCanceled
-			}
-			task.Stop(cause)
-		})
-		defer detach()
-		for {
-			event := task.Next()
-			state := stateOf(event)
-			// ctx ends when the task parks, which must not stop it. If it is
-			// too late to detach, the task is stopping and its ending comes next.
-			if state == a2a.TaskStateInputRequired && !detach() {
-				continue
-			}
-			if !yield(event, nil) && state != a2a.TaskStateInputRequired {
-				task.Stop(errors.New("its events could not be stored"))
-				return
-			}
-			if state.Terminal() || state == a2a.TaskStateInputRequired {
-				return
-			}
+		if d.instead != nil {
+			yield(d.instead, nil)
+		} else if d.task == nil || relay(ctx, d.task, yield) {
+			<-ctx.Done() // the server is shutting down too, and then leaves the task as it is
 		}
 	}
 }
 
-// dispatch returns the task that takes a message or, if none does, the event that answers it.
-func (e *Executor) dispatch(ctx context.Context, call *a2asrv.ExecutorContext) (*conversation.Task, a2a.Event) {
-	request := conversation.Request{
-		Key: domain.Key{Owner: call.User.Name, ContextID: call.ContextID}, Task: call.TaskID, Parts: call.Message.Parts,
+// relay passes a task's events on. It reports whether a shutdown has left the task unfinished.
+func relay(ctx context.Context, task *conversation.Task, yield func(a2a.Event, error) bool) (left bool) {
+	detach := context.AfterFunc(ctx, func() {
+		switch cause := context.Cause(ctx); {
+		case errors.Is(cause, a2aserver.ErrCanceled):
+			task.Stop(conversation.ErrCanceled)
+		case errors.Is(cause, a2aserver.ErrShutdown):
+			task.Stop(pool.ErrShutdown)
+		default:
+			task.Stop(cause)
+		}
+	})
+	defer detach()
+	for event := task.Next(); event != nil; event = task.Next() {
+		state := stateOf(event)
+		if state == a2a.TaskStateInputRequired {
+			// ctx ends when the task parks, which must not stop it. If it is
+			// too late to detach, the task is stopping and its ending comes next.
+			if !detach() {
+				continue
+			}
+			yield(event, nil)
+			return false
+		}
+		if taken := yield(event, nil); !taken || state.Terminal() {
+			task.Release()
+			return false
+		}
+		task.Stored()
 	}
-	e.Events.For(telemetry.IDs{Caller: call.User.Name, ContextID: call.ContextID, TaskID: string(call.TaskID)}).
-		Emit(telemetry.MessageArrived{Reply: call.StoredTask != nil, Parts: len(request.Parts)})
+	return true
+}
+
+// dispatch completes a request from the call, and hands it to its task.
+func (e *Executor) dispatch(ctx context.Context, call *a2asrv.ExecutorContext, request conversation.Request) dispatched {
+	request.Key, request.Task, request.Parts, request.Stored = keyOf(call), call.TaskID, call.Message.Parts, call.StoredTask
 	var asked *translate.Form
 	if stored := call.StoredTask; stored != nil && stored.Status.Message != nil {
 		asked = translate.FormOf(stored.Status.Message.Parts)
-		request.Continued = slices.ContainsFunc(stored.Artifacts, func(a *a2a.Artifact) bool { return a.ID == translate.Answer })
 	}
 	var err error
 	if asked == nil {
 		if request.Options, err = startingOptions(call); err != nil {
-			return nil, refusal(call, err)
+			return dispatched{instead: refusal(call, err)}
 		}
 	} else if err := e.checkUnchanged(ctx, call); err != nil {
-		return nil, translate.Status(call, a2a.TaskStateInputRequired, translate.KindQuestion, asked.Parts(err)...)
+		return dispatched{instead: translate.Status(call, a2a.TaskStateInputRequired, translate.KindQuestion, asked.Parts(err)...)}
 	}
 	if task := e.Conversations.Parked(call.TaskID); task != nil {
-		task.Reply(request.Parts)
-		return task, nil
+		task.Reply(request.Parts, request.Place)
+		return dispatched{task: task}
 	}
 
 	// A stored task that is not in memory was parked for lack of input, or on a question before a restart.
 	if parts.Blank(request.Parts) {
-		return nil, e.askForInput(call, request.Key, asked)
+		return dispatched{instead: e.askForInput(call, request.Key, asked)}
 	}
 	if asked != nil {
 		request.Parts = append([]*a2a.Part{parts.Text(asked.Quote())}, request.Parts...)
+		if request.Checkpoint, err = e.Conversations.Checkpoint(context.WithoutCancel(ctx), call.TaskID); err != nil {
+			return dispatched{instead: refusal(call, err)}
+		}
 	}
 	task, err := e.Conversations.Submit(ctx, request)
-	if err != nil {
-		return nil, refusal(call, err)
+	return queued(call, task, err)
+}
+
+func queued(call *a2asrv.ExecutorContext, task *conversation.Task, err error) dispatched {
+	if err != nil && !errors.Is(err, pool.ErrShutdown) {
+		return dispatched{instead: refusal(call, err)}
 	}
-	return task, nil
+	return dispatched{task: task}
+}
+
+func keyOf(call *a2asrv.ExecutorContext) domain.Key {
+	return domain.Key{Owner: call.User.Name, ContextID: call.ContextID}
+}
+
+// placeOf returns the place of a call's message in its task's history, from 1. The call lacks the question before a reply.
+func placeOf(call *a2asrv.ExecutorContext) int {
+	if call.StoredTask == nil {
+		return 1
+	}
+	return len(call.StoredTask.History) + 1
+}
+
+func (e *Executor) eventsOf(call *a2asrv.ExecutorContext) *telemetry.Stream {
+	return e.Events.For(telemetry.IDs{Caller: call.User.Name, ContextID: call.ContextID, TaskID: string(call.TaskID)})
 }
 
 // askForInput parks a task whose message was empty. It needs no adapter.
@@ -124,7 +168,8 @@ func (e *Executor) Cancel(_ context.Context, call *a2asrv.ExecutorContext) iter.
 			return
 		}
 		task.Stop(conversation.ErrCanceled)
-		for event := task.Next(); !stateOf(event).Terminal(); event = task.Next() {
+		defer task.Release()
+		for event := task.Next(); event != nil && !stateOf(event).Terminal(); event = task.Next() {
 			if _, ok := event.(*a2a.TaskArtifactUpdateEvent); ok && !yield(event, nil) {
 				return
 			}

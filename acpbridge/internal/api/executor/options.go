@@ -7,7 +7,6 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
 
-	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/shared/options"
 )
 
@@ -43,5 +42,5 @@ func (e *Executor) checkUnchanged(ctx context.Context, call *a2asrv.ExecutorCont
 	if err != nil {
 		return err
 	}
-	return e.Conversations.Unchanged(ctx, domain.Key{Owner: call.User.Name, ContextID: call.ContextID}, o)
+	return e.Conversations.Unchanged(ctx, keyOf(call), o)
 }

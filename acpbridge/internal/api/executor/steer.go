@@ -22,7 +22,6 @@ func (e *Executor) Steer(ctx context.Context, call *a2asrv.ExecutorContext) erro
 		return err
 	}
 	err := e.Conversations.Steer(ctx, call.TaskID, call.Message.Parts)
-	e.Events.For(telemetry.IDs{Caller: call.User.Name, ContextID: call.ContextID, TaskID: string(call.TaskID)}).
-		Emit(telemetry.Steered{Parts: len(call.Message.Parts), Err: err})
+	e.eventsOf(call).Emit(telemetry.Steered{Parts: len(call.Message.Parts), Err: err})
 	return err
 }

@@ -13,6 +13,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -33,6 +34,10 @@ type Store interface {
 	SaveConversation(context.Context, domain.Conversation) error
 	// SaveConversationSoon does not wait. The record is durable no later than the next event of any task.
 	SaveConversationSoon(context.Context, domain.Conversation)
+	// Checkpoint, SaveCheckpoint and SaveCheckpointSoon do the same for a task that is stored.
+	Checkpoint(context.Context, a2a.TaskID) (domain.Checkpoint, error)
+	SaveCheckpoint(context.Context, a2a.TaskID, domain.Checkpoint) error
+	SaveCheckpointSoon(context.Context, a2a.TaskID, domain.Checkpoint)
 	// EndedWithout reports whether a task has ended with no such artifact stored.
 	EndedWithout(context.Context, a2a.TaskID, a2a.ArtifactID) (bool, error)
 }
@@ -57,8 +62,10 @@ type Config struct {
 
 // Manager runs the tasks of all conversations.
 type Manager struct {
-	cfg        Config
-	goroutines sync.WaitGroup
+	cfg           Config
+	goroutines    sync.WaitGroup
+	started       time.Time
+	awaitingAgent atomic.Int64
 
 	mu            sync.Mutex
 	conversations map[domain.Key]*conversation // those with a task or an adapter
@@ -68,10 +75,10 @@ type Manager struct {
 
 // NewManager returns a manager with nothing running. It takes over the pool.
 func NewManager(cfg Config) *Manager {
-	return &Manager{cfg: cfg, conversations: map[domain.Key]*conversation{}, tasks: map[a2a.TaskID]*Task{}}
+	return &Manager{cfg: cfg, started: time.Now(), conversations: map[domain.Key]*conversation{}, tasks: map[a2a.TaskID]*Task{}}
 }
 
-// Close ends every turn and every adapter, and waits for them. A parked task stays parked.
+// Close ends every turn and every adapter, and waits for them. It leaves unfinished the tasks that can go on after a restart.
 func (m *Manager) Close() {
 	m.mu.Lock()
 	m.closed = true

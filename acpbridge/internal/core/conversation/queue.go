@@ -24,6 +24,8 @@ type conversation struct {
 	memory report.Memory
 	// briefing is what the next prompt is to say of an update.
 	briefing string
+	// ending is closed once the ending of the last task that had a turn is stored. It may be nil.
+	ending <-chan struct{}
 
 	// Guarded by the manager's lock, and changed only through Manager.change.
 	queue    []*entry

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -24,17 +26,19 @@ import (
 // ErrCanceled is the cause to give [Task.Stop] for a task that is to end as CANCELED.
 var ErrCanceled = errors.New("the task was cancelled")
 
-// collectTimeout bounds the gathering of a task's files and patches.
-const collectTimeout = 2 * time.Minute
-
 // Request is a message for the agent.
 type Request struct {
 	Key     domain.Key
 	Task    a2a.TaskID
 	Parts   []*a2a.Part
 	Options options.Options
-	// Continued says that the task's answer was begun by an earlier run of the bridge.
-	Continued bool
+	// Place is that of the message in the task's history, from 1.
+	Place int
+	// Stored and Checkpoint are set for a task that has had a message before.
+	Stored     *a2a.Task
+	Checkpoint domain.Checkpoint
+	// Accepted says that an earlier run of the bridge took the message, so no limit on the queue turns it away.
+	Accepted bool
 }
 
 // Task is the work behind one A2A task. Its events end with a terminal state. After
@@ -48,6 +52,11 @@ type Task struct {
 	stop     context.CancelCauseFunc
 	steering turn.Steering
 
+	checkpoint       checkpoint
+	place            atomic.Int64 // in the history, of the latest message that did not steer
+	asking           atomic.Bool  // a turn waits for the reply
+	stored, released signal
+
 	// The rest belongs to the task's goroutine.
 	options   options.Options
 	events    *telemetry.Stream
@@ -59,18 +68,39 @@ type Task struct {
 	mayWrite  bool                 // in one of its turns
 
 	earlierCapUSD float64 // the conversation's, before the options
+
+	accepted    bool          // by an earlier run of the bridge
+	interrupted *a2a.Task     // as that run left it, if the task was running
+	unbilled    domain.Budget // what a turn of that run had used
+	resumable   bool          // the turn in flight could go on after a restart
 }
 
 // Submit queues a task. The error is a [translate.Rejection] if it is turned away.
 // The task takes the values of ctx, and outlives it: a request ends when its task parks.
 func (m *Manager) Submit(ctx context.Context, r Request) (*Task, error) {
+	t := m.newTask(ctx, r)
+	return m.start(ctx, t, func(ctx context.Context) translate.Outcome { return t.run(ctx, r.Parts) })
+}
+
+func (m *Manager) newTask(ctx context.Context, r Request) *Task {
+	r.Checkpoint.Canceled = false // a parked task that a crash kept from being cancelled has had a reply since
 	t := &Task{
 		manager: m, options: r.Options, key: r.Key, id: r.Task, arrived: time.Now(), replies: make(chan []*a2a.Part, 1),
-		report: report.New(a2a.TaskInfo{TaskID: r.Task, ContextID: r.Key.ContextID}, r.Continued, m.cfg.Events.Secrets),
+		report: report.New(a2a.TaskInfo{TaskID: r.Task, ContextID: r.Key.ContextID}, translate.AnswerBegun(r.Stored), m.cfg.Events.Secrets),
 		events: m.cfg.Events.For(telemetry.IDs{Caller: r.Key.Owner, ContextID: r.Key.ContextID, TaskID: string(r.Task)}),
+
+		checkpoint: checkpoint{ctx: context.WithoutCancel(ctx), store: m.cfg.Store, task: r.Task, current: r.Checkpoint},
+		accepted:   r.Accepted, unbilled: r.Checkpoint.Unbilled, stored: newSignal(), released: newSignal(),
 	}
-	var err error
-	if t.entry, err = m.enqueue(r.Key, r.Task); err != nil {
+	t.place.Store(int64(r.Place))
+	t.report.Restore(r.Checkpoint)
+	return t
+}
+
+func (m *Manager) start(ctx context.Context, t *Task, run func(context.Context) translate.Outcome) (_ *Task, err error) {
+	if t.accepted {
+		m.change(t.key, func(c *conversation) { t.entry = c.add(t.id) })
+	} else if t.entry, err = m.enqueue(t.key, t.id); err != nil {
 		return nil, err
 	}
 
@@ -80,35 +110,58 @@ func (m *Manager) Submit(ctx context.Context, r Request) (*Task, error) {
 		return nil, pool.ErrShutdown
 	}
 	ctx, t.stop = context.WithCancelCause(context.WithoutCancel(ctx))
-	m.tasks[r.Task] = t
+	m.tasks[t.id] = t
 	m.goroutines.Go(func() {
 		defer t.stop(nil)
-		t.finish(ctx, t.run(ctx, r.Parts))
+		t.finish(ctx, run(ctx))
 	})
 	return t, nil
 }
 
-// Next waits for the task's next event.
+// Next waits for the task's next event. It returns nil once a shutdown has left the task unfinished.
 func (t *Task) Next() a2a.Event { return t.report.Next() }
 
-// Reply answers the question on which the task is parked.
-func (t *Task) Reply(content []*a2a.Part) {
+// Stored says that the task is in the store. No prompt is sent before that: a caller who knows of no task sends its message again.
+func (t *Task) Stored() { t.stored.raise() }
+
+// Release says that no more events will be stored. It stops a task that has not ended.
+func (t *Task) Release() {
+	t.stop(errors.New("its events could not be stored"))
+	t.released.raise()
+}
+
+// Reply answers the question on which the task is parked. place is that of the reply in the task's history.
+func (t *Task) Reply(content []*a2a.Part, place int) {
+	t.place.Store(int64(place))
+	if t.asking.Load() { // the turn passes it on at once
+		if err := t.checkpoint.save(func(c *domain.Checkpoint) { c.Delivered = place }); err != nil {
+			t.stop(err)
+			return
+		}
+	}
 	select {
 	case t.replies <- content:
 	default: // only a task that has been stopped leaves a reply unread
 	}
 }
 
-// Stop ends the task: as CANCELED for [ErrCanceled], else as FAILED with the cause.
-// Its events go on until it has handed over what it has.
-func (t *Task) Stop(cause error) { t.stop(cause) }
+// Stop ends the task: as CANCELED for [ErrCanceled], else as FAILED with the cause, though it
+// may outlive [pool.ErrShutdown]. Its events go on until it has handed over what it has.
+func (t *Task) Stop(cause error) {
+	if errors.Is(cause, ErrCanceled) {
+		_ = t.checkpoint.save(func(c *domain.Checkpoint) { c.Canceled = true }) // a full disk must not stop a cancel
+	}
+	t.stop(cause)
+}
 
 // run takes one turn, unless a question outlives the turn that asked it: then the
 // reply starts another.
 func (t *Task) run(ctx context.Context, message []*a2a.Part) translate.Outcome {
 	for {
 		if err := t.awaitFirst(ctx); err != nil {
-			t.dequeue()
+			if !errors.Is(err, pool.ErrShutdown) {
+				t.dequeue()
+			}
 			return translate.Outcome{Err: err}
 		}
 		if err := t.openAccount(ctx); err != nil {
@@ -124,7 +177,10 @@ func (t *Task) run(ctx context.Context, message []*a2a.Part) translate.Outcome {
 			return translate.Outcome{Err: err}
 		}
 		question := result.Unanswered
-		if question == nil || ctx.Err() != nil {
+		if question == nil {
+			return result.Outcome
+		} else if ctx.Err() != nil {
+			result.Err = cmp.Or(result.Err, context.Cause(ctx))
 			return result.Outcome
 		}
 
@@ -158,82 +214,16 @@ func (t *Task) awaitFirst(ctx context.Context) (err error) {
 
 // openAccount rejects a new task whose caller can spend no more today.
 func (t *Task) openAccount(ctx context.Context) (err error) {
-	if t.account == nil {
-		t.account, err = t.manager.cfg.Spending.Open(ctx, t.key.Owner)
+	if t.account != nil {
+		return nil
 	}
-	if reached, ok := errors.AsType[traffic.CapError](err); ok {
+	if t.account, err = t.manager.cfg.Spending.Open(ctx, t.key.Owner); err == nil {
+		t.account.Track(t.checkpoint.get().SpentUSD, t.checkpoint.spend)
+	}
+	if reached, ok := errors.AsType[traffic.CapError](err); ok && t.interrupted == nil {
 		return translate.Rejection("The task was not started: " + string(reached) + ".")
 	}
 	return err
-}
-
-// takeTurn gives a message to the conversation's adapter. The error says why it did not get so far.
-func (t *Task) takeTurn(ctx context.Context, message []*a2a.Part) (turn.Result, error) {
-	m, c := t.manager, t.entry.conversation
-	instance, err := t.acquireUpdated(ctx)
-	if err == nil { // the operator may have changed the login since the start
-		err = t.account.Caps().Covers(instance.Credential().Metered, instance.Credential().Kind)
-	}
-	if err != nil {
-		return turn.Result{}, err
-	}
-	ids := t.events.IDs()
-	ids.SessionID = string(instance.Adapter.Session)
-	t.events = t.events.For(ids)
-	instance.Events.Set(ids)
-	ids.TaskID = ""
-	defer instance.Events.Set(ids)
-
-	prompt, err := translate.Prompt(instance.Workspace, message, instance.Adapter.Capabilities.PromptCapabilities)
-	if errors.Is(err, translate.ErrRefused) {
-		err = translate.Rejection("The message was not passed on: " + err.Error() + ".")
-	}
-	if err != nil {
-		return turn.Result{}, err
-	}
-	// Saved before the prompt, so that a crash in the turn still leaves a session to restore.
-	record := *c.record.Load()
-	if record.SessionID != ids.SessionID {
-		record.SessionID = ids.SessionID
-		if err := t.save(ctx, record); err != nil {
-			return turn.Result{}, err
-		}
-	}
-	// Told now, prompt or no prompt: from here on it is the empty session that is restored.
-	if c.memory == report.Restarted {
-		t.report.Remembered(c.memory)
-		t.report.Notice("The agent's earlier session could not be restored: it has lost its memory of this conversation.")
-	}
-
-	tellIfBehind := t.checkBehind(ctx, instance.Workspace)
-	result := turn.Run(ctx, m.cfg.Turns, turn.Request{
-		Prompt: c.brief(instance.Workspace, prompt), Instance: instance, Report: t.report, Account: t.account, Events: t.events, Arrived: t.arrived, Replies: t.replies,
-		Steering: &t.steering,
-		Asking:   func(asking bool) { m.setAsking(t.entry, asking) },
-		Sending: func() error {
-			t.report.Remembered(c.memory)
-			t.events.Emit(telemetry.TurnStarted{Session: string(c.memory)})
-			t.workspace, t.arrived, c.memory = instance.Workspace, time.Time{}, report.Live
-			c.briefing = ""
-			t.mayWrite = t.mayWrite || !record.Spec.Choices.ReadOnly
-			return nil
-		},
-	})
-	if !result.NotSent {
-		t.refuseUselessCap(&result, &record.Spec.Choices)
-		record.Budget = record.Budget.Plus(result.Usage).Plus(result.Idle)
-		record.Spec.Hosts = instance.Traffic.Hosts()
-		c.record.Store(&record)
-		m.cfg.Store.SaveConversationSoon(context.WithoutCancel(ctx), record)
-		t.report.AddTurn(result.Outcome, result.Usage, record.Budget)
-		t.report.RanWith(instance.Adapter.Chosen())
-	}
-	t.report.Notice(result.Notice)
-	tellIfBehind()
-	if result.AdapterStops {
-		_ = instance.Wait(context.WithoutCancel(ctx)) // the task ends when the processes are gone
-	}
-	return result, nil
 }
 
 // awaitReply returns the reply to a question whose turn is gone.
@@ -258,52 +248,20 @@ func (t *Task) awaitReply(ctx context.Context, question *turn.Question) ([]*a2a.
 	}
 }
 
-// finish hands over the work and ends the task.
-func (t *Task) finish(ctx context.Context, outcome translate.Outcome) {
-	outcome.Canceled = errors.Is(context.Cause(ctx), ErrCanceled)
-	if t.workspace != nil {
-		t.report.CloseAnswer()
-	}
-	// At a shutdown a parked task stays parked, and its files wait for its reply.
-	if t.mayWrite && (!t.report.Parked() || outcome.Canceled) {
-		switch err := t.collect(ctx); {
-		case err == nil:
-		case outcome.Err == nil && !outcome.Canceled:
-			outcome.Err = err
-		default: // the ending has a cause already
-			t.report.Work(nil, "Also, "+err.Error()+".")
-		}
-	}
-	t.dequeue()
-	t.manager.mu.Lock()
-	delete(t.manager.tasks, t.id)
-	t.manager.mu.Unlock()
-	t.report.End(outcome)
-}
-
-// collect sends the files or patches that the task made. If another task is first in
-// the queue by now, it leaves them, and they come back with that one.
-func (t *Task) collect(ctx context.Context) error {
-	cfg := &t.manager.cfg
-	if t.entry == nil {
-		if t.entry = t.manager.enqueueIfIdle(t.key); t.entry == nil {
-			return nil
-		}
-	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), collectTimeout)
-	defer cancel()
-	defer context.AfterFunc(cfg.GraceOver, cancel)()
-	artifacts, notice, err := translate.Work(ctx, t.workspace, t.id, cfg.Store.EndedWithout, cfg.Events.Lent()...)
-	if err != nil {
-		return fmt.Errorf("the agent's work could not be read from its workspace: %w", err)
-	}
-	t.report.Work(artifacts, notice)
-	return nil
-}
-
 func (t *Task) dequeue() {
 	if t.entry != nil {
 		t.manager.dequeue(t.entry)
 		t.entry = nil
 	}
+}
+
+// A signal is raised once, and then stays so.
+type signal struct {
+	raised <-chan struct{}
+	raise  func()
+}
+
+func newSignal() signal {
+	raised := make(chan struct{})
+	return signal{raised, sync.OnceFunc(func() { close(raised) })}
 }

@@ -22,6 +22,7 @@ type outbox struct {
 	translator *translate.Task
 	events     []a2a.Event
 	flush      *time.Timer
+	closed     bool
 }
 
 // Write runs produce, which alone may use the translator, and queues its events.
@@ -31,10 +32,7 @@ func (o *outbox) Write(produce func(*translate.Task) []a2a.Event) {
 	if events := produce(o.translator); len(events) > 0 {
 		o.translator.Mask(events)
 		o.events = append(o.events, events...)
-		select {
-		case o.ready <- struct{}{}:
-		default:
-		}
+		o.wake()
 	}
 	if o.flush == nil && o.translator.Holding() {
 		o.flush = time.AfterFunc(coalesce, func() {
@@ -44,6 +42,21 @@ func (o *outbox) Write(produce func(*translate.Task) []a2a.Event) {
 			})
 		})
 	}
+}
+
+func (o *outbox) wake() {
+	select {
+	case o.ready <- struct{}{}:
+	default:
+	}
+}
+
+// close says that no event will follow.
+func (o *outbox) close() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.closed = true
+	o.wake()
 }
 
 // Read runs look, which alone may use the translator.
@@ -62,7 +75,7 @@ func (o *outbox) progress(kind translate.Kind, line string) {
 	o.Write(func(t *translate.Task) []a2a.Event { return t.Progress(kind, line, nil) })
 }
 
-// Next waits for the next event. There is one reader at a time.
+// Next waits for the next event, and returns nil if none will come. There is one reader at a time.
 func (o *outbox) Next() a2a.Event {
 	for {
 		o.mu.Lock()
@@ -72,7 +85,11 @@ func (o *outbox) Next() a2a.Event {
 			o.mu.Unlock()
 			return event
 		}
+		closed := o.closed
 		o.mu.Unlock()
+		if closed {
+			return nil
+		}
 		<-o.ready
 	}
 }

@@ -63,6 +63,12 @@ func New(info a2a.TaskInfo, continued bool, secrets telemetry.Secrets) *Report {
 	}
 }
 
+// Restore takes over what an earlier run of the bridge had noted for the task's ending.
+func (r *Report) Restore(c domain.Checkpoint) { r.summary.Usage, r.notices = c.Usage, c.Notices }
+
+// Notices returns what the final status is to say so far.
+func (r *Report) Notices() []string { return slices.Clone(r.notices) }
+
 // Waiting tells the caller why nothing happens, now and at each interval, until over is called.
 func (r *Report) Waiting(interval time.Duration, why func() string) (over func()) {
 	r.progress(translate.KindWaiting, why())
@@ -142,6 +148,13 @@ func (r *Report) Work(artifacts []*a2a.Artifact, notice string) {
 	if notice != "" {
 		r.notices = append(r.notices, notice)
 	}
+}
+
+// Leave ends the events of a task that a shutdown leaves unfinished.
+func (r *Report) Leave() {
+	r.Write((*translate.Task).Interrupt)
+	r.progress(translate.KindNotice, "The bridge is shutting down. The task is kept, and goes on when the bridge is back.")
+	r.close()
 }
 
 // End sends the final status, which is the last event.

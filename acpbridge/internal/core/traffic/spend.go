@@ -44,6 +44,7 @@ type Account struct {
 	all    *Spending
 	ctx    context.Context // for the store, and never done
 	caller string
+	spends func(domain.Budget) // may be nil
 
 	// Guarded by all.mu.
 	today    *daily
@@ -101,6 +102,12 @@ func (c Caps) Covers(metered bool, credential string) error {
 // Caps returns the caps that hold the account.
 func (a *Account) Caps() Caps { return a.all.caps }
 
+// Track starts the account at what its task had spent before a restart, and has spends told of each
+// further model request. Call it before the account's first turn.
+func (a *Account) Track(spentUSD float64, spends func(domain.Budget)) {
+	a.spentUSD, a.spends = spentUSD, spends
+}
+
 // Limit holds the task to its caller's own cap as well. Zero is none.
 func (a *Account) Limit(usd float64) {
 	a.all.mu.Lock()
@@ -131,6 +138,9 @@ func (e UnpricedError) Error() string {
 func (a *Account) add(usage domain.Budget) {
 	if usage == (domain.Budget{}) {
 		return
+	}
+	if a.spends != nil {
+		a.spends(usage)
 	}
 	a.all.mu.Lock()
 	defer a.all.mu.Unlock()

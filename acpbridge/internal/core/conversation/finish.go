@@ -1,0 +1,71 @@
+package conversation
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/ambassy/ambassy/acpbridge/internal/core/translate"
+	"github.com/ambassy/ambassy/acpbridge/internal/domain"
+)
+
+// collectTimeout bounds the gathering of a task's files and patches.
+const collectTimeout = 2 * time.Minute
+
+// finish hands over the work and ends the task.
+func (t *Task) finish(ctx context.Context, outcome translate.Outcome) {
+	if t.outlivesShutdown(ctx, outcome) {
+		t.report.Leave() // it keeps its place in the queue, so that no later task overtakes it
+		return
+	}
+	outcome.Canceled = errors.Is(context.Cause(ctx), ErrCanceled)
+	if t.workspace != nil {
+		t.checkpoint.saveSoon(func(c *domain.Checkpoint) {
+			if c.StopReason = string(outcome.StopReason); outcome.Err != nil {
+				c.Failure = outcome.Err.Error()
+			}
+		})
+		if !translate.AnswerClosed(t.interrupted) {
+			t.report.CloseAnswer()
+		}
+	}
+	if t.mayWrite && (!t.report.Parked() || outcome.Canceled) {
+		switch err := t.collect(ctx); {
+		case err == nil:
+		case outcome.Err == nil && !outcome.Canceled:
+			outcome.Err = err
+		default: // the ending has a cause already
+			t.report.Work(nil, "Also, "+err.Error()+".")
+		}
+	}
+	if t.workspace != nil && t.entry != nil {
+		t.entry.conversation.ending = t.released.raised
+	}
+	t.dequeue()
+	t.manager.mu.Lock()
+	delete(t.manager.tasks, t.id)
+	t.manager.mu.Unlock()
+	t.report.End(outcome)
+}
+
+// collect sends the files or patches that the task made. If another task is first in
+// the queue by now, it leaves them, and they come back with that one.
+func (t *Task) collect(ctx context.Context) error {
+	cfg := &t.manager.cfg
+	if t.entry == nil {
+		if t.entry = t.manager.enqueueIfIdle(t.key); t.entry == nil {
+			return nil
+		}
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), collectTimeout)
+	defer cancel()
+	defer context.AfterFunc(cfg.GraceOver, cancel)()
+	artifacts, notice, err := translate.Work(ctx, t.workspace, t.id, t.lost, cfg.Events.Lent()...)
+	if err != nil {
+		return fmt.Errorf("the agent's work could not be read from its workspace: %w", err)
+	}
+	t.replaceEarlier(artifacts)
+	t.report.Work(artifacts, notice)
+	return nil
+}

@@ -1,0 +1,84 @@
+package translate
+
+import (
+	"fmt"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+	acp "github.com/coder/acp-go-sdk"
+
+	"github.com/ambassy/ambassy/acpbridge/internal/workspace"
+	"github.com/ambassy/ambassy/shared/parts"
+)
+
+const (
+	goOn = "[The program that runs you was restarted, which cut your last turn short and stopped its commands. Nobody cancelled the work. " +
+		"Go on from where you were, and repeat nothing that is done or said. The attached file has the request, and the end of what the caller got of your answer. " +
+		"Read it first: you may have no record of its last part, or of any of it.]\n\n"
+
+	answerTailBytes = 2000
+)
+
+// GoOn returns the prompt for a session whose turn a restart cut short. The task's messages go in a file. In the
+// prompt they would be a second order to do the work, and without them an agent that was killed before it had
+// stored them would go on with the task before.
+func GoOn(ws *workspace.Workspace, task *a2a.Task) ([]acp.ContentBlock, error) {
+	var text strings.Builder
+	for _, message := range task.History {
+		if message.Role == a2a.MessageRoleAgent {
+			fmt.Fprintf(&text, "# You asked\n\n%s\n\n", parts.MessageText(message))
+			continue
+		}
+		text.WriteString("# The caller wrote\n\n")
+		blocks, err := Prompt(ws, message.Parts, acp.PromptCapabilities{})
+		if err != nil {
+			fmt.Fprintf(&text, "(%v)\n\n", err)
+		}
+		for _, block := range blocks {
+			if block.Text != nil {
+				text.WriteString(block.Text.Text + "\n\n")
+			} else {
+				text.WriteString(block.ResourceLink.Uri + "\n\n")
+			}
+		}
+	}
+	if answer := parts.TextOf(answerOf(task)); answer == "" {
+		text.WriteString("# The caller has got nothing of your answer\n")
+	} else {
+		fmt.Fprintf(&text, "# What the caller has got of your answer ends with\n\n%s\n", strings.ToValidUTF8(answer[max(0, len(answer)-answerTailBytes):], ""))
+	}
+
+	paths, err := ws.Attach([]workspace.File{{Name: "interrupted-task.md", Content: []byte(text.String())}})
+	if err != nil {
+		return nil, fmt.Errorf("the request could not be saved in the workspace: %w", err)
+	}
+	return []acp.ContentBlock{acp.TextBlock(goOn), acp.ResourceLinkBlock(path.Base(paths[0]), (&url.URL{Scheme: "file", Path: paths[0]}).String())}, nil
+}
+
+// AnswerBegun reports whether a stored task, which may be nil, has any of its answer.
+func AnswerBegun(task *a2a.Task) bool { return len(answerOf(task)) > 0 }
+
+// AnswerClosed reports whether a stored task has all of its answer, up to the summary.
+func AnswerClosed(task *a2a.Task) bool {
+	return slices.ContainsFunc(answerOf(task), func(part *a2a.Part) bool { return part.Data() != nil })
+}
+
+func answerOf(task *a2a.Task) []*a2a.Part {
+	if task != nil {
+		for _, artifact := range task.Artifacts {
+			if artifact.ID == Answer {
+				return artifact.Parts
+			}
+		}
+	}
+	return nil
+}
+
+// Interrupt sends all that is held back, and leaves the answer open.
+func (t *Task) Interrupt() []a2a.Event {
+	events := t.Close(nil)
+	return events[:len(events)-1]
+}
