@@ -34,28 +34,55 @@ func openPage(t *testing.T, tap *harness.Service) *tab {
 	t.Helper()
 	link := loginLink(tap)
 	tapURL, _, _ := strings.Cut(link, "_tap/")
-	p := openBrowser(t, tapURL)
+	p := openTab(t, tapURL)
 	p.do(chromedp.Navigate(link))
+	p.await("#status", "live")
 	return p
 }
 
-func openBrowser(t *testing.T, tapURL string) *tab {
+// The tests share one browser, which the first of them starts. They run in turn,
+// since only the tab in front is sent scroll events.
+var (
+	browser      context.Context
+	closeBrowser = func() {}
+)
+
+func startBrowser(t *testing.T) {
 	t.Helper()
-	home := t.TempDir()
+	program := harness.Need(t, "chromium")
+	home, err := os.MkdirTemp("", "chromium") // it outlives this test
+	harness.Check(t, err)
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(harness.Need(t, "chromium")), chromedp.WSURLReadTimeout(harness.Patience),
+		chromedp.ExecPath(program), chromedp.WSURLReadTimeout(harness.Patience),
 		chromedp.NoInheritEnv, chromedp.Env("HOME="+home, "PATH="+os.Getenv("PATH")), chromedp.DisableGPU,
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0))
-	limited, cancel := context.WithTimeout(context.Background(), 4*harness.Patience)
-	allocator, closeBrowser := chromedp.NewExecAllocator(limited, options...)
+	allocator, kill := chromedp.NewExecAllocator(context.Background(), options...)
 	ctx, closeTab := chromedp.NewContext(allocator)
-	var watching sync.WaitGroup
-	t.Cleanup(func() {
+	closeBrowser = func() {
 		_ = chromedp.Cancel(ctx) // in good order, so that nothing still writes to home
 		closeTab()
+		kill()
+		_ = os.RemoveAll(home)
+	}
+	if err := chromedp.Do(ctx, chromedp.Navigate("about:blank")); err != nil {
 		closeBrowser()
+		t.Fatal(err)
+	}
+	browser = ctx
+}
+
+func openTab(t *testing.T, tapURL string) *tab {
+	t.Helper()
+	if browser == nil {
+		startBrowser(t)
+	}
+	limited, cancel := context.WithTimeout(browser, 4*harness.Patience)
+	ctx, closeTab := chromedp.NewContext(limited)
+	var watching sync.WaitGroup
+	t.Cleanup(func() {
+		closeTab()
 		cancel()
 		watching.Wait()
 	})
@@ -76,8 +103,26 @@ func openBrowser(t *testing.T, tapURL string) *tab {
 		}
 	})
 	p := &tab{t, ctx}
-	p.do(chromedp.EmulateViewport(1280, 900))
+	p.resize(1280, 900)
 	return p
+}
+
+func (p *tab) resize(width, height int64) {
+	p.t.Helper()
+	p.do(chromedp.EmulateViewport(width, height))
+}
+
+// click clicks the first visible match that has the text in it.
+func (p *tab) click(selector, text string) {
+	p.t.Helper()
+	match := fmt.Sprintf(`[...document.querySelectorAll(%q)].find(e => e.checkVisibility() && e.textContent.includes(%q))`, selector, text)
+	p.until("Boolean("+match+")", "true")
+	p.eval(match + ".click()")
+}
+
+func (p *tab) filter(query string) {
+	p.t.Helper()
+	p.eval(fmt.Sprintf(`Object.assign(filter, {value: %q}).dispatchEvent(new Event("input"))`, query))
 }
 
 func (p *tab) do(steps ...chromedp.Action[chromedp.Void]) {
@@ -110,25 +155,35 @@ func (p *tab) eval(expression string) string {
 	return value
 }
 
+func textsOf(selector string) string {
+	return fmt.Sprintf(`[...document.querySelectorAll(%q)].filter(e => e.checkVisibility()).map(e => e.textContent).join("|")`, selector)
+}
+
 // texts gives the text of each visible match, with bars between.
 func (p *tab) texts(selector string) string {
 	p.t.Helper()
-	return p.eval(fmt.Sprintf(`[...document.querySelectorAll(%q)].filter(e => e.checkVisibility()).map(e => e.textContent).join("|")`, selector))
+	return p.eval(textsOf(selector))
 }
 
 // await waits until the visible matches have exactly these texts.
 func (p *tab) await(selector, want string) {
 	p.t.Helper()
+	p.until(textsOf(selector), want)
+}
+
+// shows waits until a person could read the text in the first match.
+func (p *tab) shows(selector, text string) {
+	p.t.Helper()
+	p.until(fmt.Sprintf(`(text => text?.includes(%q) || text)(document.querySelector(%q)?.innerText)`, text, selector), "true")
+}
+
+// until waits until the expression has the value.
+func (p *tab) until(expression, want string) {
+	p.t.Helper()
 	var got string
-	defer func() {
-		if got != want {
-			p.t.Logf("the page has %q", got)
-		}
-	}()
-	harness.Eventually(p.t, fmt.Sprintf("%s to be %q", selector, want), func() bool {
-		got = p.texts(selector)
-		return got == want
-	})
+	if err := harness.Poll(harness.Context(p.t), func() bool { got = p.eval(expression); return got == want }); err != nil {
+		p.t.Fatalf("%s\n got %.2000q\nwant %q", expression, got, want)
+	}
 }
 
 // tabTo presses Tab until the focus is on a match.

@@ -2,7 +2,6 @@ package tap_test
 
 import (
 	"flag"
-	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -32,21 +31,21 @@ func TestPageFollowsTasksAndWorksByKeyboard(t *testing.T) {
 
 	// Two subscribers get every chunk, and the artifact still has each once.
 	first := client.Begin("first", harness.InContext("alpha"))
-	page.await(".artifact pre", "one ")
+	page.await(".artifact .words", "one ")
 	second := client.Subscribe(first.TaskID)
 	page.await(".exchange .chip.busy:not(.row *)", "open|open")
-	page.tabTo(".row.frame summary")
+	page.tabTo(".row.frame button")
 	page.press(kb.Enter)
 	agent.Open("go on")
 	first.Finish()
 	second.Finish()
 	page.await("#timeline .chip", "SUBMITTED|WORKING|COMPLETED")
-	page.await(".artifact pre", "one "+markup)
+	page.await(".artifact .words", "one "+markup)
 	if got := page.eval(`[document.title, document.querySelectorAll("main img, main script").length]`); got != "wiretap,0" {
 		t.Errorf("captured text became markup: %s", got)
 	}
 	// The frame that was opened before the updates is still open, and has the focus.
-	page.await("details:focus-within .body", tap.AwaitLog("wire", "frame", 1)[0].Text("body"))
+	page.await(".row:focus-within .body", tap.AwaitLog("wire", "frame", 1)[0].Text("body"))
 
 	client.Send("second", harness.InContext("beta"))
 	client.Send("third", harness.InContext("alpha"))
@@ -62,7 +61,7 @@ func TestPageFollowsTasksAndWorksByKeyboard(t *testing.T) {
 	page.press("x")
 	page.await("#empty-title", "Nothing matches the filter")
 	page.press(kb.Escape)
-	page.tabTo("#faults")
+	page.tabTo("#problems")
 	page.press(" ")
 	page.await(".thread .title", "second")
 	page.press(" ")
@@ -72,23 +71,15 @@ func TestPageFollowsTasksAndWorksByKeyboard(t *testing.T) {
 	client.Send("fourth", harness.InContext("beta"))
 	page.await("#status, .thread .title", "paused|third|first|second")
 	page.press(kb.Enter)
-	page.await("#status, .thread .title", "live|fourth|second|third|first")
+	page.await("#status, .thread .title", "held|fourth|second|third|first")
+	page.press(kb.Escape)
+	page.await("#status, #title", "live|fourth")
 
 	page.prefer("light")
 	light := page.eval("getComputedStyle(document.body).backgroundColor")
 	if page.prefer("dark"); page.eval("getComputedStyle(document.body).backgroundColor") == light {
 		t.Error("dark looks like light")
 	}
-
-	tap.Stop()
-	page.await("#status", "offline")
-	tap.Restart(tap.SamePort())
-	tap.A2A().Send("afresh")
-	page.await("#login h2, .thread", "wiretap has restarted")
-	page.screenshot("restarted")
-	// The link is opened as if in another tab, and this one carries on.
-	page.eval(fmt.Sprintf("void fetch(%q)", loginLink(tap)))
-	page.await("#status, .thread .title, .request .text", "live|afresh|afresh")
 }
 
 func TestPageNeedsItsLinkAndCopiesAsCurl(t *testing.T) {
@@ -105,7 +96,7 @@ func TestPageNeedsItsLinkAndCopiesAsCurl(t *testing.T) {
 	_, _ = io.Copy(io.Discard, response.Body)
 	_ = response.Body.Close()
 
-	page := openBrowser(t, url)
+	page := openTab(t, url)
 	page.do(chromedp.Navigate(url + "_tap/"))
 	page.await("h1, .thread", "This page needs its login link")
 	page.screenshot("login")
@@ -134,19 +125,6 @@ func TestPageNeedsItsLinkAndCopiesAsCurl(t *testing.T) {
 	}
 }
 
-func TestPageForgetsWhatTheTapForgets(t *testing.T) {
-	agent := a2aagent.New(t, a2aagent.Script{OnSend: [][]a2aagent.Step{nil, {a2aagent.Task(), a2aagent.Flood("answer", 5100, ""), a2aagent.Completed()}}})
-	tap := harness.New(t).Wiretap(agent.URL)
-	client, page := tap.A2A(), openPage(t, tap)
-	client.Send("old")
-	page.await(".thread .title", "old")
-	client.Send("long")
-	page.await(".thread .title, #timeline .chip, .artifact .chip", "Task task-2|COMPLETED|only partly captured")
-	if page.texts("#forgotten") == "" {
-		t.Error("the page does not say that it forgot")
-	}
-}
-
 // TestPageShowsRevisor also makes the picture in the manual.
 func TestPageShowsRevisor(t *testing.T) {
 	r := harness.New(t)
@@ -171,6 +149,8 @@ func TestPageShowsRevisor(t *testing.T) {
 	if *screenshots == "" {
 		return
 	}
-	page.do(chromedp.EmulateViewport(1280, 1010), chromedp.Click(".exchange .row.frame summary"))
+	page.resize(1280, 1120)
+	page.click(".exchange .row.frame button", "")
+	page.press(kb.Escape)
 	page.screenshot("wiretap")
 }

@@ -20,7 +20,10 @@ import (
 	"github.com/ambassy/ambassy/fakes/a2aagent"
 )
 
-func TestMain(m *testing.M) { harness.Main(m) }
+func TestMain(m *testing.M) {
+	defer closeBrowser()
+	harness.Main(m)
+}
 
 const streamRequest = `{"jsonrpc":"2.0","id":1,"method":"SendStreamingMessage","params":{"message":{"messageId":"m","role":"ROLE_USER","parts":[{"text":"go"}]}}}`
 

@@ -2,17 +2,38 @@ package capture
 
 import (
 	"bytes"
+	"net/http"
+	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
-// A Splitter finds the frames of a text/event-stream, however the stream is
-// broken into reads. A frame is everything up to and including the blank line
-// that ends it; a line ends with LF, CRLF or CR.
+// streamTypes are the media types of streams: SSE, and the names of one JSON value a line.
+var streamTypes = []string{
+	"text/event-stream", "application/x-ndjson", "application/ndjson", "application/jsonl",
+	"application/jsonlines", "application/x-jsonlines", "application/json-seq",
+}
+
+// IsStream reports whether a response says that it is a stream.
+func IsStream(header http.Header) bool {
+	mediaType, _, _ := strings.Cut(header.Get("Content-Type"), ";")
+	return slices.Contains(streamTypes, strings.ToLower(strings.TrimSpace(mediaType)))
+}
+
+// beforeValue may stand before a line's JSON. 0x1e is the separator of json-seq.
+const beforeValue = "\ufeff\x1e \t\r\n"
+
+// A Splitter finds the frames of a stream, however the stream is broken into
+// reads. A line ends with LF, CRLF or CR. In SSE, a frame is everything up to
+// and including a blank line. If the stream starts with a JSON object, each
+// line is a frame, whatever its media type says.
 //
 // The SDK's parser will not do: it keeps a whole frame in memory, gives up at
 // 10 MiB, and drops comments and field names, which a tap is there to show.
 type Splitter struct {
 	frame   Buffer
+	started bool // it is known whether byLine holds
+	byLine  bool
 	inFrame bool // some line of this frame has content
 	inLine  bool // the current line has
 	afterCR bool // an LF now is the rest of a CRLF
@@ -27,6 +48,12 @@ func NewSplitter(limit int) *Splitter {
 // Spare blank lines, and an LF that comes a read later than its CR, count
 // toward the next frame.
 func (s *Splitter) Add(p []byte, emit func(Sample)) {
+	if !s.started {
+		// What is not ASCII may be a BOM in pieces.
+		if at := slices.IndexFunc(p, func(c byte) bool { return c > ' ' && c < utf8.RuneSelf }); at >= 0 {
+			s.started, s.byLine = true, p[at] == '{'
+		}
+	}
 	start := 0
 	for i := 0; i < len(p); {
 		if n := runLength(p[i:]); n > 0 {
@@ -40,7 +67,7 @@ func (s *Splitter) Add(p []byte, emit func(Sample)) {
 		if restOfCRLF {
 			continue
 		}
-		if s.inFrame && !s.inLine {
+		if s.inFrame && (s.byLine || !s.inLine) {
 			if s.afterCR && i < len(p) && p[i] == '\n' {
 				s.afterCR = false
 				i++
@@ -68,6 +95,17 @@ func runLength(p []byte) int {
 	return len(p)
 }
 
+// Finish is for a stream that has ended in good order. Its last line of JSON needs no line ending.
+func (s *Splitter) Finish(emit func(Sample)) {
+	if s.byLine && s.inFrame {
+		s.inFrame = false
+		emit(s.frame.Take())
+	}
+}
+
+// HasComments reports whether the stream is SSE, as far as can be told.
+func (s *Splitter) HasComments() bool { return !s.byLine }
+
 // Rest returns the frame that has begun and not ended. Its Size is 0 if there is none.
 func (s *Splitter) Rest() Sample {
 	if !s.inFrame {
@@ -76,9 +114,12 @@ func (s *Splitter) Rest() Sample {
 	return s.frame.Take()
 }
 
-// Payload returns the data lines of a frame, joined as a client would join
-// them. A frame with none, such as a keep-alive comment, gives "".
+// Payload returns a line of JSON, or the data lines of a frame, joined as a
+// client would join them. A frame with none, such as a keep-alive comment, gives "".
 func Payload(frame string) string {
+	if value := strings.Trim(frame, beforeValue); strings.HasPrefix(value, "{") {
+		return value
+	}
 	var lines []string
 	for byLF := range strings.SplitSeq(strings.TrimPrefix(frame, "\ufeff"), "\n") {
 		for line := range strings.SplitSeq(byLF, "\r") {

@@ -9,9 +9,11 @@ import (
 // split feeds a stream in reads of the given size.
 func split(stream string, read, limit int) (frames []Sample, rest Sample) {
 	s := NewSplitter(limit)
+	add := func(frame Sample) { frames = append(frames, frame) }
 	for chunk := range slices.Chunk([]byte(stream), read) {
-		s.Add(chunk, func(frame Sample) { frames = append(frames, frame) })
+		s.Add(chunk, add)
 	}
+	s.Finish(add)
 	return frames, s.Rest()
 }
 
@@ -39,16 +41,39 @@ func TestFramesWithEveryLineEnding(t *testing.T) {
 
 func TestLongFrameIsCutAndTheNextIsWhole(t *testing.T) {
 	frames, _ := split("data: "+strings.Repeat("x", 992)+"\n\ndata: y\n\n", 7, 10)
-	if want := []Sample{{"data: xxxx", 1000}, {"data: y\n\n", 9}}; !slices.Equal(frames, want) {
+	if want := []Sample{{"data: xxxx", 1000, frames[0].Outline}, {"data: y\n\n", 9, ""}}; !slices.Equal(frames, want) {
 		t.Errorf("got %v", frames)
 	}
+}
+
+func TestLinesOfJSONAreFrames(t *testing.T) {
+	for _, eol := range []string{"\n", "\r\n", "\r", "\n\n", "\n\x1e"} {
+		for _, read := range []int{1, 3, 1000} {
+			frames, rest := split(strings.ReplaceAll("\ufeff{\"a\":1}\n{\"b\":2}\n{\"c\":3}", "\n", eol), read, 1000)
+			if got := payloads(frames); !slices.Equal(got, []string{`{"a":1}`, `{"b":2}`, `{"c":3}`}) || rest.Size > 0 {
+				t.Errorf("%q in reads of %d: frames %v, rest %v", eol, read, frames, rest)
+			}
+		}
+	}
+}
+
+func FuzzLines(f *testing.F) {
+	f.Add("}\r\n\n{b}\rjunk\n{c", uint8(2))
+	f.Fuzz(func(t *testing.T, text string, read uint8) {
+		stream := "{" + text
+		frames, _ := split(stream, int(read)+1, len(stream))
+		want := strings.FieldsFunc(stream, func(r rune) bool { return r == '\r' || r == '\n' })
+		if !slices.EqualFunc(frames, want, func(frame Sample, line string) bool { return strings.Trim(frame.Data, "\r\n") == line }) {
+			t.Errorf("got %v, want %q", frames, want)
+		}
+	})
 }
 
 // FuzzSplitter compares the splitter with a reading of the whole stream at once.
 func FuzzSplitter(f *testing.F) {
 	f.Add("data: a\n\n: b\r\n\r\ndata\rdata: c\r\r\n\ndata: d", uint8(2), uint8(5))
 	f.Fuzz(func(t *testing.T, stream string, read, limit uint8) {
-		stream = strings.ReplaceAll(stream, "\ufeff", "")
+		stream = strings.NewReplacer("\ufeff", "", "{", "").Replace(stream) // lines of JSON have their own target
 		var want, data []string
 		lines := strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(stream), "\n")
 		for _, line := range lines[:len(lines)-1] {

@@ -2,7 +2,6 @@
 package card
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"net/url"
@@ -10,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/ambassy/ambassy/wiretap/internal/wire"
 )
 
 var (
@@ -36,14 +37,14 @@ func Rewrite(body, base, tap string) (rewritten string, left []string, err error
 	}
 
 	// A 0.3 card is itself its preferred interface.
-	interfaces := slices.Concat(root.Get("supportedInterfaces").Array(), root.Get("additionalInterfaces").Array(), []gjson.Result{root})
+	interfaces := slices.Concat(wire.Member(root, "supportedinterfaces").Array(), wire.Member(root, "additionalinterfaces").Array(), []gjson.Result{root})
 	var urls []gjson.Result
 	for _, i := range interfaces {
 		address := i.Get("url")
 		if !i.IsObject() || address.Type != gjson.String {
 			continue
 		}
-		binding := cmp.Or(i.Get("protocolBinding").Str, i.Get("transport").Str, i.Get("preferredTransport").Str)
+		binding := wire.Member(i, "protocolbinding", "transport", "preferredtransport").Str
 		if moved, ok := move(address.Str, base); ok && !strings.EqualFold(binding, "GRPC") {
 			address.Str = tap + moved
 			urls = append(urls, address)

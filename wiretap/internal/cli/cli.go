@@ -8,6 +8,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"io"
 	"net/http"
 	"os"
@@ -32,6 +33,8 @@ const (
 	name = "wiretap"
 	// lastLines is how long the exit waits for a terminal that is not reading.
 	lastLines = time.Second
+	// runLength is that of the random name of a run, which is in every line of the log.
+	runLength = 8
 )
 
 type flags struct {
@@ -71,11 +74,12 @@ func (f *flags) serve(ctx context.Context, rt *service.Runtime, cfg *settings.Co
 		defer cancel()
 		screen.Close(ctx)
 	}()
-	live := page.New(ctx, string(cfg.TargetURL))
+	run := rand.Text()[:runLength]
+	live := page.New(ctx, run, string(cfg.TargetURL), log.Dir())
 	showLink := func(link string) { rt.Narrate("%s shows its live page at %s", name, link) }
 	login := page.NewLogin(listener.PublicURL(), showLink)
 	masked := func() string { return cmp.Or(localtoken.Given(cfg.Token), folder.Read()) }
-	recorder := trace.NewRecorder(int(cfg.CaptureBytes), masked, trace.LogTo(log.Channel("wire")), screen.Show, live.Keep)
+	recorder := trace.NewRecorder(run, int(cfg.CaptureBytes), masked, trace.LogTo(log.Channel(trace.LogChannel)), screen.Show, live.Keep)
 	defer recorder.Close()
 	forward := proxy.New(ctx, cfg.TargetURL.Parsed(), recorder, !f.noRewrite)
 	forward.TokenFolder = folder

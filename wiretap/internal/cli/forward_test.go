@@ -132,21 +132,21 @@ func TestClientThatLeavesBeforeTheResponseClosesTheUpstream(t *testing.T) {
 }
 
 func TestUpstreamResetIsBrokenNotComplete(t *testing.T) {
-	for contentType, story := range map[string]string{
-		"text/event-stream": "request response frame fault:no_ending end:upstream_broke",
-		"application/json":  "request response:upstream_broke",
+	for contentType, c := range map[string]struct{ body, story string }{
+		"text/event-stream": {taskFrame, "request response frame fault:no_ending end:upstream_broke"},
+		"application/json":  {`{"result":{"task":`, "request response:upstream_broke"},
 	} {
 		r := start(t, func(w http.ResponseWriter, r *http.Request) {
 			_, _ = io.Copy(io.Discard, r.Body)
 			w.Header().Set("Content-Type", contentType)
-			_, _ = io.WriteString(w, taskFrame)
+			_, _ = io.WriteString(w, c.body)
 			_ = http.NewResponseController(w).Flush()
 			panic(http.ErrAbortHandler)
 		})
-		if _, err := io.ReadAll(r.stream()); err == nil {
-			t.Errorf("%s ended in good order", contentType)
+		if got, err := io.ReadAll(r.do(http.MethodPost, "/", strings.NewReader(sendBody)).Body); err == nil || string(got) != c.body {
+			t.Errorf("%s ended with %v after %q", contentType, err, got)
 		}
-		r.wantStory(story)
+		r.wantStory(c.story)
 	}
 }
 
@@ -192,6 +192,23 @@ func TestShutdownLetsAnExchangeFinish(t *testing.T) {
 	close(finish)
 	if rest, err := io.ReadAll(stream); err != nil || string(rest) != doneFrame {
 		t.Errorf("then %q, %v", rest, err)
+	}
+	r.wantStory("request response frame frame end:complete")
+}
+
+func TestLinesOfJSONPassUnchangedWithTheirHeadersAndAreRead(t *testing.T) {
+	const lines = `{"result":{"task":{"id":"t1","status":{"state":"working"}}}}` + "\r\n" + `{"result":{"status_update":{"task_id":"t1","status":{"state":"completed"}}}}`
+	r := start(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/x-ndjson")
+		w.Header().Set("X-Accel-Buffering", "no")
+		w.Header().Set("Retry-After", "7")
+		_, _ = io.WriteString(w, lines)
+	})
+	if _, header, got := r.fetch(http.MethodPost, "/", sendBody); got != lines || header.Get("X-Accel-Buffering") != "no" || header.Get("Retry-After") != "7" {
+		t.Errorf("got %q with %v", got, header)
+	}
+	if _, header, _ := r.fetch(http.MethodGet, "/_tap/records", "", r.login()); header.Get("X-Accel-Buffering") != "no" {
+		t.Errorf("the page's records came with %v", header)
 	}
 	r.wantStory("request response frame frame end:complete")
 }

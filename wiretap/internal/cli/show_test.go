@@ -64,6 +64,7 @@ func TestCard(t *testing.T) {
 	}{
 		"public":     {"--raw", plain, http.MethodGet, cardPath, "", true, "lead to the tap"},
 		"extended":   {"--raw", `{"result":` + plain + `}`, http.MethodPost, "/", `{"method":"GetExtendedAgentCard"}`, true, "lead to the tap"},
+		"snake_case": {"--raw", `{"supported_interfaces":[{"protocol_binding":"JSONRPC","url":"http://agent.example/rpc"}]}`, http.MethodGet, cardPath, "", true, "lead to the tap"},
 		"turned off": {"--no-rewrite", plain, http.MethodGet, cardPath, "", false, ""},
 		"signed":     {"--raw", signed, http.MethodGet, cardPath, "", false, "it is signed"},
 		"huge":       {"--raw", plain + strings.Repeat(" ", 2<<20), http.MethodGet, cardPath, "", false, "over 1 MiB"},

@@ -1,6 +1,7 @@
 package page
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/ambassy/ambassy/wiretap/internal/trace"
@@ -12,27 +13,13 @@ const (
 	maxBytes   = 16 << 20
 )
 
-// A history numbers records from 1 and forgets the oldest.
+// A history has the newest records of this run.
 type history struct {
 	mu      sync.Mutex
-	entries []entry
-	last    uint64
+	records []*trace.Record
+	last    uint64 // the number of the newest
 	bytes   int
 	changed chan struct{} // nil while nobody waits
-}
-
-type entry struct {
-	*trace.Record
-	Number uint64 `json:"number"`
-}
-
-// A batch is the answer to one poll.
-type batch struct {
-	Run     string  `json:"run"`
-	Target  string  `json:"target"`
-	Last    uint64  `json:"last"`
-	Dropped uint64  `json:"dropped"` // the number of the last record forgotten
-	Records []entry `json:"records"`
 }
 
 // Keep is a trace.Sink.
@@ -40,12 +27,11 @@ func (h *history) Keep(r *trace.Record) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.bytes += weight(r)
-	for len(h.entries) == maxRecords || h.bytes > maxBytes && len(h.entries) > 0 {
-		h.bytes -= weight(h.entries[0].Record)
-		h.entries[0], h.entries = entry{}, h.entries[1:]
+	for len(h.records) == maxRecords || h.bytes > maxBytes && len(h.records) > 0 {
+		h.bytes -= weight(h.records[0])
+		h.records[0], h.records = nil, h.records[1:]
 	}
-	h.last++
-	h.entries = append(h.entries, entry{r, h.last})
+	h.records, h.last = append(h.records, r), r.Number
 	if h.changed != nil {
 		close(h.changed)
 		h.changed = nil
@@ -54,20 +40,23 @@ func (h *history) Keep(r *trace.Record) {
 
 // after returns the records that follow the numbered one, and a channel that is
 // closed at the next.
-func (h *history) after(number uint64) (news batch, changed <-chan struct{}) {
+func (h *history) after(number uint64) (news []*trace.Record, changed <-chan struct{}) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.changed == nil {
 		h.changed = make(chan struct{})
 	}
-	dropped := h.last - uint64(len(h.entries))
+	dropped := h.last - uint64(len(h.records))
 	seen := min(max(number, dropped), h.last) - dropped
-	return batch{Last: h.last, Dropped: dropped, Records: append([]entry{}, h.entries[seen:]...)}, h.changed
+	return slices.Clone(h.records[seen:]), h.changed
 }
 
 func weight(r *trace.Record) int {
-	const perArtifact, perHeader = 128, 32
+	const perArtifact, perHeader, perOutline = 128, 32, 32 << 10
 	size := len(r.Body) + len(r.Method) + len(r.URL) + len(r.Text) + len(r.Cause) + len(r.Artifacts)*perArtifact
+	if r.Truncated {
+		size += perOutline
+	}
 	for _, h := range r.Headers {
 		size += len(h.Name) + len(h.Value) + perHeader
 	}

@@ -4,13 +4,14 @@ package page
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"embed"
 	"encoding/json"
 	"net/http"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/ambassy/ambassy/wiretap/internal/trace"
 )
 
 // Prefix is the one path that the tap keeps for itself.
@@ -30,14 +31,23 @@ var static embed.FS
 // A Page is the http.Handler for everything under Prefix.
 type Page struct {
 	target   string
-	run      string // tells this process's numbering from an earlier one's
+	run      string
+	logDir   string
 	stopping <-chan struct{}
 	history
 }
 
-// New returns the page of a tap on target. Waiting requests are answered when ctx ends.
-func New(ctx context.Context, target string) *Page {
-	return &Page{target: target, run: rand.Text(), stopping: ctx.Done()}
+// A batch is the answer to a request for records.
+type batch struct {
+	Run     string          `json:"run"`
+	Target  string          `json:"target"`
+	Records []*trace.Record `json:"records,omitempty"`
+}
+
+// New returns the page of one run of a tap on target. What its history has
+// forgotten comes from the log in logDir. Waiting requests are answered when ctx ends.
+func New(ctx context.Context, run, target, logDir string) *Page {
+	return &Page{target: target, run: run, logDir: logDir, stopping: ctx.Done()}
 }
 
 func (p *Page) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -53,6 +63,8 @@ func (p *Page) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Redirect(w, r, Prefix, http.StatusFound)
 	case name == "records":
 		p.serveRecords(w, r)
+	case name == "older":
+		p.serveOlder(w, r)
 	default:
 		http.ServeFileFS(w, r, static, "static/"+cmp.Or(name, "index.html"))
 	}
@@ -73,7 +85,7 @@ func (p *Page) serveRecords(w http.ResponseWriter, r *http.Request) {
 		after, _ = strconv.ParseUint(query.Get("after"), 10, 64) // anything else starts over
 	}
 	news, changed := p.after(after)
-	if len(news.Records) == 0 && query.Get("run") == p.run && query.Get("wait") == "true" {
+	if len(news) == 0 && query.Get("run") == p.run && query.Get("wait") == "true" {
 		select {
 		case <-changed:
 		case <-time.After(pollTimeout):
@@ -82,7 +94,29 @@ func (p *Page) serveRecords(w http.ResponseWriter, r *http.Request) {
 		}
 		news, _ = p.after(after)
 	}
-	news.Run, news.Target = p.run, p.target
+	p.send(w, p.run, news)
+}
+
+// serveOlder gives the records between two numbers, or as many of the newest of
+// them as the history would hold. See [trace.ReadLog].
+func (p *Page) serveOlder(w http.ResponseWriter, r *http.Request) {
+	query := r.URL.Query()
+	after, afterErr := strconv.ParseUint(query.Get("after"), 10, 64)
+	before, beforeErr := strconv.ParseUint(query.Get("before"), 10, 64)
+	if afterErr != nil || beforeErr != nil {
+		http.Error(w, "after and before must be the numbers of records", http.StatusBadRequest)
+		return
+	}
+	records, err := trace.ReadLog(p.logDir, query.Get("run"), after, before, maxBytes)
+	if err != nil {
+		http.Error(w, "the log cannot be read: "+err.Error(), http.StatusInternalServerError)
+		return
+	}
+	p.send(w, query.Get("run"), records)
+}
+
+func (p *Page) send(w http.ResponseWriter, run string, records []*trace.Record) {
 	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(news) // the client may have gone
+	w.Header().Set("X-Accel-Buffering", "no")
+	_ = json.NewEncoder(w).Encode(batch{run, p.target, records}) // the client may have gone
 }

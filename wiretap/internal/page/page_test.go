@@ -13,7 +13,7 @@ import (
 	"github.com/ambassy/ambassy/wiretap/internal/trace"
 )
 
-func fetch(t *testing.T, p *Page, query string) (got batch) {
+func fetch(t *testing.T, p *Page, query string) (got struct{ Records []struct{ Number uint64 } }) {
 	t.Helper()
 	w := httptest.NewRecorder()
 	p.ServeHTTP(w, httptest.NewRequestWithContext(t.Context(), http.MethodGet, Prefix+"records?"+query, nil))
@@ -24,21 +24,22 @@ func fetch(t *testing.T, p *Page, query string) (got batch) {
 }
 
 func TestHistoryIsBoundedByCountAndBySize(t *testing.T) {
-	p := New(t.Context(), "")
+	p := New(t.Context(), "run", "", "")
 	for i := range uint64(maxRecords + 10) {
-		p.Keep(&trace.Record{Exchange: i + 1})
+		p.Keep(&trace.Record{Number: i + 1})
 	}
-	if got := fetch(t, p, ""); len(got.Records) != maxRecords || got.Dropped != 10 || got.Records[0].Exchange != 11 || got.Records[0].Number != 11 {
-		t.Errorf("%d records, %d dropped", len(got.Records), got.Dropped)
+	if got := fetch(t, p, ""); len(got.Records) != maxRecords || got.Records[0].Number != 11 {
+		t.Errorf("%d records", len(got.Records))
 	}
 	// A refused caller chooses the method too, and the Host that the cause quotes.
 	large := strings.Repeat("x", maxBytes/4)
 	for field, record := range map[string]*trace.Record{"body": {Body: large}, "method": {Method: large}, "cause": {Cause: large}} {
 		for range 10 {
+			record.Number = p.last + 1
 			p.Keep(record)
 		}
-		if news, _ := p.after(0); len(news.Records) != 4 {
-			t.Errorf("%d records with a large %s", len(news.Records), field)
+		if news, _ := p.after(0); len(news) != 4 {
+			t.Errorf("%d records with a large %s", len(news), field)
 		}
 	}
 }
@@ -46,7 +47,7 @@ func TestHistoryIsBoundedByCountAndBySize(t *testing.T) {
 func TestPollWaitsForNewsTheTimeoutOrTheEnd(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, stop := context.WithCancel(t.Context())
-		p := New(ctx, "")
+		p := New(ctx, "run", "", "")
 		expect := func(query string, records int, wait time.Duration) {
 			t.Helper()
 			start := time.Now()
@@ -54,7 +55,7 @@ func TestPollWaitsForNewsTheTimeoutOrTheEnd(t *testing.T) {
 				t.Errorf("%s: %d records after %v", query, len(got.Records), time.Since(start))
 			}
 		}
-		time.AfterFunc(time.Second, func() { p.Keep(&trace.Record{}) })
+		time.AfterFunc(time.Second, func() { p.Keep(&trace.Record{Number: 1}) })
 		expect("wait=true&after=0&run="+p.run, 1, time.Second)
 		expect("wait=true&after=1&run="+p.run, 0, pollTimeout)
 		expect("wait=true&after=9&run=earlier", 1, 0)

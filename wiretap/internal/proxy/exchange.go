@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httputil"
 	"strings"
@@ -63,6 +64,9 @@ func (x *exchange) RoundTrip(out *http.Request) (*http.Response, error) {
 		out.Header.Del("Range")
 	}
 	response, err := x.proxy.transport.RoundTrip(out)
+	if err != nil && x.upload != nil && x.in.Context().Err() == nil {
+		_, _ = io.CopyN(io.Discard, x.upload, int64(x.proxy.recorder.CaptureLimit())+1) // to show what could not be sent
+	}
 	_ = x.upload.settle() // if it matters, fail asks again
 	switch {
 	case err != nil:

@@ -28,7 +28,7 @@ func TestResponseHasNoTimeLimit(t *testing.T) {
 				_, _ = io.WriteString(far, text)
 			}
 		}()
-		recorder := trace.NewRecorder(100, func() string { return "" })
+		recorder := trace.NewRecorder("run", 100, func() string { return "" })
 		defer recorder.Close()
 		p := New(t.Context(), &url.URL{Scheme: "http", Host: "localhost", Path: "/"}, recorder, false)
 		p.transport.DialContext = func(context.Context, string, string) (net.Conn, error) { return near, nil }
@@ -55,7 +55,7 @@ func TestIdleConnectionIsDroppedBeforeTheAgentDropsIt(t *testing.T) {
 			_, _ = io.Copy(io.Discard, far)
 			kept <- time.Since(answered)
 		}()
-		recorder := trace.NewRecorder(100, func() string { return "" })
+		recorder := trace.NewRecorder("run", 100, func() string { return "" })
 		defer recorder.Close()
 		p := New(t.Context(), &url.URL{Scheme: "http", Host: "localhost", Path: "/"}, recorder, false)
 		p.transport.DialContext = func(context.Context, string, string) (net.Conn, error) { return near, nil }

@@ -27,7 +27,7 @@ func (x *exchange) readRequest() error {
 	data := make([]byte, x.in.ContentLength)
 	n, err := io.ReadFull(x.in.Body, data)
 	x.small = string(data[:n])
-	x.trace.Request(capture.Sample{Data: x.small[:min(n, limit)], Size: int64(n)})
+	x.trace.Request(capture.SampleOf(x.small, limit))
 	return err
 }
 

@@ -33,7 +33,7 @@ func TestStopInterruptsAReadThatHasOnlyJustBegun(t *testing.T) {
 		conn, client := net.Pipe()
 		defer client.Close()
 		upload := pausedUpload{httptest.NewRecorder(), conn}
-		recorder := trace.NewRecorder(100, func() string { return "" })
+		recorder := trace.NewRecorder("run", 100, func() string { return "" })
 		defer recorder.Close()
 		in := httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/", upload)
 		x := (&Proxy{recorder: recorder}).newExchange(upload, in)

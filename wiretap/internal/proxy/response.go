@@ -6,7 +6,6 @@ import (
 	"io"
 	"maps"
 	"net/http"
-	"strings"
 
 	"github.com/ambassy/ambassy/wiretap/internal/capture"
 	"github.com/ambassy/ambassy/wiretap/internal/trace"
@@ -28,13 +27,12 @@ type download struct {
 // begin reports the start of a response, and has its body read through d.
 func (d *download) begin(response *http.Response, limit int) {
 	d.ReadCloser, response.Body, d.body.Limit = response.Body, d, limit
-	mediaType, _, _ := strings.Cut(response.Header.Get("Content-Type"), ";")
 	switch {
-	case !strings.EqualFold(strings.TrimSpace(mediaType), "text/event-stream"):
+	case !capture.IsStream(response.Header):
 	case capture.Coding(response.Header) == "":
 		d.frames = capture.NewSplitter(limit)
 	default:
-		d.trace.Notice("the stream is compressed: it is passed on as it comes, but shown as one body at its end")
+		d.trace.Notice("the stream is compressed: it is passed on as it comes, but shown only at its end")
 	}
 	d.trace.Response(response.StatusCode, maps.Clone(response.Header), d.frames != nil)
 
@@ -76,16 +74,20 @@ func (d *download) end(ctx context.Context) {
 		return
 	}
 	rest := d.body.Take()
+	complete := errors.Is(d.readErr, io.EOF) && d.writeErr == nil
 	if d.frames != nil {
+		if complete {
+			d.frames.Finish(d.trace.Frame)
+		}
 		rest = d.frames.Rest()
 	}
 	switch {
-	case errors.Is(d.readErr, io.EOF) && d.writeErr == nil:
+	case complete:
 		d.trace.End(trace.Complete, "", rest)
 		return
 	case errors.Is(context.Cause(ctx), errStopping):
 		// A comment between two frames is the one thing that can be said without forging an event.
-		if d.frames != nil && rest.Size == 0 && d.writeErr == nil && d.chunked {
+		if d.frames != nil && d.frames.HasComments() && rest.Size == 0 && d.writeErr == nil && d.chunked {
 			_, _ = io.WriteString(d.ResponseWriter, ": "+errStopping.Error()+"\n\n")
 		}
 		d.trace.End(trace.Stopped, errStopping.Error(), rest)

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/ambassy/ambassy/shared/safetext"
 	"github.com/ambassy/ambassy/wiretap/internal/capture"
 	"github.com/ambassy/ambassy/wiretap/internal/wire"
@@ -20,6 +22,9 @@ const (
 	maxText = 400
 	maxName = 200
 )
+
+// maxUnpacking is how many times the capture limit a body is unpacked for its outline.
+const maxUnpacking = 16
 
 // An Exchange is one request with its response. The proxy reports to it in
 // order: Request, then Response, then any Frame, then End. Each call only
@@ -57,14 +62,18 @@ func (x *Exchange) Request(body capture.Sample) {
 		query := x.hideQuery(x.request.URL.RawQuery)
 		r := &Record{Type: TypeRequest, Method: x.request.Method, Headers: x.maskHeaders(x.request.Header)}
 		r.URL = x.masker.Mask(x.request.URL.EscapedPath())
-		call := wire.ReadCall(r.Method, r.URL, x.keepBody(r, body, x.request.Header))
+		start, outline := x.keepBody(r, body, x.request.Header)
+		call := wire.ReadCall(r.Method, r.URL, start)
+		if r.Truncated {
+			call = call.WithOutline(wire.ReadCall(r.Method, r.URL, outline))
+		}
 		if query != "" {
 			r.URL += "?" + x.masker.Mask(query)
 		}
 		x.call = clip(call.Name)
 		x.learn(call.TaskID, call.ContextID)
 		x.check.existing = call.TaskID != "" || r.Truncated
-		r.Version, r.Text = call.Version, call.Text
+		r.Version, r.Sends, r.Message, r.Text = call.Version, wire.Sends(call.Name), call.Message, call.Text
 		x.emit(r)
 		x.checkVersion(call)
 	})
@@ -75,28 +84,30 @@ func (x *Exchange) Request(body capture.Sample) {
 func (x *Exchange) Response(status int, header http.Header, stream bool) {
 	x.status, x.responseHeader, x.stream = status, header, stream
 	if stream {
-		x.add("", func() {
-			x.emit(&Record{Type: TypeResponse, Status: status, Stream: true, Headers: x.maskHeaders(header)})
-		})
+		x.add("", x.beginStream)
 	}
+}
+
+func (x *Exchange) beginStream() {
+	x.emit(&Record{Type: TypeResponse, Status: x.status, Stream: true, Headers: x.maskHeaders(x.responseHeader)})
 }
 
 // Frame reports one frame of a stream.
 func (x *Exchange) Frame(frame capture.Sample) {
-	x.add(frame.Data, func() {
-		x.frames++
-		x.size += frame.Size
-		r := &Record{Type: TypeFrame}
-		payload := capture.Payload(x.keepBody(r, frame, nil))
-		event := x.keepEvent(r, payload)
-		if event.Kind == "" {
-			r.Text = cmp.Or(payload, strings.TrimSpace(r.Body))
-		}
-		x.emit(r)
-		if payload != "" || r.Truncated {
-			x.check.event(event, r.Truncated)
-		}
-	})
+	x.add(frame.Data, func() { x.frame(frame) })
+}
+
+func (x *Exchange) frame(frame capture.Sample) {
+	x.frames++
+	x.size += frame.Size
+	r := &Record{Type: TypeFrame}
+	start, outline := x.keepBody(r, frame, nil)
+	payload := capture.Payload(start)
+	event := x.keepEvent(r, payload, capture.Payload(outline))
+	x.emit(r)
+	if payload != "" || r.Truncated {
+		x.check.event(event, r.Truncated)
+	}
 }
 
 // Notice reports something that the tap did or could not do.
@@ -110,69 +121,110 @@ func (x *Exchange) End(outcome Outcome, cause string, rest capture.Sample) {
 	x.add(rest.Data, func() {
 		r := &Record{Outcome: outcome, Cause: x.masker.Mask(cause)}
 		if x.stream {
-			x.keepBody(r, rest, nil)
-			r.Type, r.Frames, r.Size = TypeEnd, x.frames, r.Size+x.size
-			if outcome == Complete || outcome == Broken { // else it was not the agent that stopped
-				x.check.end(rest.Size > 0)
-			}
-		} else {
-			r.Type, r.Status, r.Headers = TypeResponse, x.status, x.maskHeaders(x.responseHeader)
-			if x.keepEvent(r, x.keepBody(r, rest, x.responseHeader)).Kind == "" && x.status >= http.StatusBadRequest {
-				r.Text = strings.TrimSpace(r.Body)
-			}
+			x.endStream(r, rest)
+			return
 		}
+		r.Type, r.Status, r.Headers = TypeResponse, x.status, x.maskHeaders(x.responseHeader)
+		start, outline := x.keepBody(r, rest, x.responseHeader)
+		if frames, rest := splitStream(r); len(frames) > 0 {
+			x.beginStream()
+			for _, frame := range frames {
+				x.frame(frame)
+			}
+			x.endStream(&Record{Outcome: r.Outcome, Cause: r.Cause}, rest)
+			return
+		}
+		x.keepEvent(r, start, outline)
 		x.emit(r)
 	})
 }
 
-// keepBody puts a sample into the record, masked and within the limit, and
-// returns it in the form to parse.
-func (x *Exchange) keepBody(r *Record, sample capture.Sample, header http.Header) string {
+// endStream reads an unfinished frame too: an agent may only have left out the last blank line.
+func (x *Exchange) endStream(r *Record, rest capture.Sample) {
+	start, outline := x.keepBody(r, rest, nil)
+	if payload := capture.Payload(start); gjson.Valid(payload) || gjson.Valid(capture.Payload(outline)) {
+		x.keepEvent(r, payload, capture.Payload(outline))
+	}
+	r.Type, r.Frames, r.Size = TypeEnd, x.frames, r.Size+x.size
+	if r.Outcome == Complete || r.Outcome == Broken { // else it was not the agent that stopped
+		x.check.end(rest.Size > 0)
+	}
+	x.emit(r)
+}
+
+// splitStream finds the frames of a response that proves to be a stream of
+// events, though it was compressed or had another media type.
+func splitStream(r *Record) (frames []capture.Sample, rest capture.Sample) {
+	if r.Truncated || gjson.Valid(strings.TrimPrefix(r.Body, "\ufeff")) {
+		return nil, rest
+	}
+	isA2A := false
+	add := func(frame capture.Sample) {
+		payload := capture.Payload(frame.Data)
+		frames, isA2A = append(frames, frame), isA2A || gjson.Valid(payload) && wire.ReadEvent(payload).Kind != ""
+	}
+	splitter := capture.NewSplitter(len(r.Body))
+	splitter.Add([]byte(r.Body), add)
+	if splitter.Finish(add); !isA2A {
+		return nil, rest
+	}
+	return frames, splitter.Rest()
+}
+
+// keepBody puts a sample into the record, masked and within the limit. It returns
+// that in the form to parse, and if it is cut, a form that has the end as well.
+func (x *Exchange) keepBody(r *Record, sample capture.Sample, header http.Header) (start, outline string) {
 	r.Size = sample.Size
-	body, limit := sample.Data, x.recorder.limit
-	r.Truncated = sample.Size > int64(len(body))
-	if coding := capture.Coding(header); coding != "" && body != "" {
+	r.Truncated = sample.Size > int64(len(sample.Data))
+	if coding := capture.Coding(header); coding != "" && sample.Data != "" {
 		var whole bool
-		if body, whole = unpack(body, coding, x.recorder.CaptureLimit()); body == "" {
+		if sample, whole = unpack(sample.Data, coding, x.recorder.CaptureLimit()); sample.Data == "" {
 			r.Body, r.Truncated = fmt.Sprintf("(not shown: the body is encoded as %q)", clip(coding)), false
-			return ""
+			return "", ""
 		}
 		r.Truncated = !whole
 	}
-	masked := x.masker.Mask(body)
+	masked, limit := x.masker.Mask(sample.Data), x.recorder.limit
 	if r.Truncated {
 		// Masking shortens the text, which must not pull the lookahead into view.
-		limit -= max(len(body)-len(masked), 0)
+		limit -= max(len(sample.Data)-len(masked), 0)
+		outline = x.masker.Mask(sample.Outline)
+	} else if len(masked) > limit {
+		outline = capture.SampleOf(masked, limit).Outline
 	}
 	r.Body = masked
 	if len(masked) > limit {
 		r.Body, r.Truncated = safetext.Head(masked, limit), true
 	}
 	if r.Truncated {
-		return wire.CloseString(r.Body)
+		return wire.CloseString(r.Body), outline
 	}
-	return r.Body
+	return r.Body, ""
 }
 
-// unpack returns the start of a compressed body, or "" if it cannot be read.
-func unpack(packed, coding string, limit int) (body string, whole bool) {
+// unpack samples a compressed body. The sample is empty if that cannot be read.
+func unpack(packed, coding string, limit int) (sample capture.Sample, whole bool) {
 	if coding != "gzip" {
-		return "", false
+		return sample, false
 	}
 	reader, err := gzip.NewReader(strings.NewReader(packed))
 	if err != nil {
-		return "", false
+		return sample, false
 	}
-	var out strings.Builder
-	_, err = io.CopyN(&out, reader, int64(limit))
-	return out.String(), errors.Is(err, io.EOF)
+	out := capture.Buffer{Limit: limit}
+	size, err := io.CopyN(&out, reader, int64(limit)*maxUnpacking)
+	return out.Take(), errors.Is(err, io.EOF) && size <= int64(limit)
 }
 
-func (x *Exchange) keepEvent(r *Record, payload string) wire.Event {
+func (x *Exchange) keepEvent(r *Record, payload, outline string) wire.Event {
 	event := wire.ReadEvent(payload)
+	if outline != "" {
+		event = event.WithOutline(wire.ReadEvent(outline))
+	}
 	x.learn(event.TaskID, event.ContextID)
-	r.Kind, r.State, r.Text = event.Kind, clip(event.State), event.Text
-	r.Append, r.LastChunk, r.Artifacts = event.Append, event.LastChunk, event.Artifacts
+	x.recorder.learnKeyNames(event.KeyNames)
+	r.setEvent(event)
+	r.quoteUnread(payload)
 	return event
 }
 
@@ -186,6 +238,8 @@ func (x *Exchange) learn(taskID, contextID string) {
 }
 
 func (x *Exchange) emit(r *Record) {
+	x.recorder.lastNumber++
+	r.Run, r.Number = x.recorder.run, x.recorder.lastNumber
 	r.Exchange, r.Time, r.Elapsed = x.id, x.at, x.at.Sub(x.start)
 	r.Call, r.TaskID, r.ContextID = x.call, x.taskID, x.contextID
 	r.Text = safetext.Shorten(r.Text, maxText)

@@ -14,15 +14,25 @@ import (
 const (
 	shortestCredential = 8
 	maxCredentials     = 16
+	maxKeyNames        = 64
 )
 
-// An agent's card may name any header or parameter as its API key, so one is
-// judged by the words in its name.
-var secretWords = []string{"auth", "cookie", "token", "key", "secret", "password", "credential", "signature", "session"}
+// An agent may want its API key in any header or parameter. So one is judged by
+// the words in its name, and by what the agent's card says.
+var secretWords = []string{"auth", "cookie", "token", "key", "secret", "pass", "credential", "signature", "session", "jwt", "bearer", "access-code"}
 
-func secretName(name string) bool {
+func (r *Recorder) secretName(name string) bool {
 	name = strings.ToLower(name)
-	return name != "pagetoken" && slices.ContainsFunc(secretWords, func(word string) bool { return strings.Contains(name, word) })
+	return slices.Contains(r.keyNames, name) ||
+		name != "pagetoken" && name != "page_token" && slices.ContainsFunc(secretWords, func(word string) bool { return strings.Contains(name, word) })
+}
+
+func (r *Recorder) learnKeyNames(names []string) {
+	for _, name := range names {
+		if !r.secretName(name) && len(r.keyNames) < maxKeyNames {
+			r.keyNames = append(r.keyNames, strings.ToLower(clip(name)))
+		}
+	}
 }
 
 // maskHeaders returns the headers in order of name. It learns every credential
@@ -49,7 +59,7 @@ func (x *Exchange) maskHeaders(header http.Header) []Header {
 
 // hideHeader returns the value without the credential that its name gives away.
 func (x *Exchange) hideHeader(h Header) string {
-	if h.Name == "Www-Authenticate" || !secretName(h.Name) {
+	if h.Name == "Www-Authenticate" || !x.recorder.secretName(h.Name) {
 		return h.Value
 	}
 	// The scheme stays: a wrong one is a common fault.
@@ -64,7 +74,7 @@ func (x *Exchange) hideHeader(h Header) string {
 func (x *Exchange) hideQuery(query string) string {
 	pairs := strings.Split(query, "&")
 	for i, pair := range pairs {
-		if name, value, _ := strings.Cut(pair, "="); value != "" && secretName(name) {
+		if name, value, _ := strings.Cut(pair, "="); value != "" && x.recorder.secretName(name) {
 			decoded, _ := url.QueryUnescape(value) // "" if it is malformed
 			pairs[i] = name + "=" + x.hide(value, decoded)
 		}

@@ -4,9 +4,10 @@
 package trace
 
 import (
+	"cmp"
+	"net/http"
+	"strings"
 	"time"
-
-	"github.com/rs/zerolog"
 
 	"github.com/ambassy/ambassy/wiretap/internal/wire"
 )
@@ -48,6 +49,8 @@ type Header struct {
 // every field, but the text is still a stranger's: escape it for where it goes.
 // Nothing changes a Record once a sink has it.
 type Record struct {
+	Run      string        `json:"-"`      // tells this process's numbers from an earlier one's
+	Number   uint64        `json:"number"` // from 1, with none left out
 	Type     Type          `json:"type"`
 	Exchange uint64        `json:"exchange"`
 	Time     time.Time     `json:"ts"`
@@ -61,6 +64,7 @@ type Record struct {
 	Method  string   `json:"method,omitempty"`
 	URL     string   `json:"url,omitempty"` // path and query
 	Version string   `json:"version,omitempty"`
+	Sends   bool     `json:"sends,omitempty"` // the request sends a message
 	Status  int      `json:"status,omitempty"`
 	Stream  bool     `json:"stream,omitempty"`
 	Headers []Header `json:"headers,omitempty"`
@@ -68,6 +72,7 @@ type Record struct {
 	Kind      wire.Kind       `json:"kind,omitempty"`
 	State     string          `json:"state,omitempty"`
 	Text      string          `json:"text,omitempty"`
+	Message   wire.Parts      `json:"parts,omitzero"` // in full, where Text is a summary
 	Append    bool            `json:"append,omitempty"`
 	LastChunk bool            `json:"lastChunk,omitempty"`
 	Artifacts []wire.Artifact `json:"artifacts,omitempty"`
@@ -82,64 +87,18 @@ type Record struct {
 	Fault   string  `json:"fault,omitempty"`
 }
 
+func (r *Record) setEvent(event wire.Event) {
+	r.Kind, r.State, r.Text, r.Message = event.Kind, clip(event.State), event.Text, event.Message
+	r.Append, r.LastChunk, r.Artifacts = event.Append, event.LastChunk, event.Artifacts
+}
+
+// quoteUnread lets a frame or an error that is not A2A speak for itself.
+func (r *Record) quoteUnread(payload string) {
+	if r.Kind == "" && (r.Type == TypeFrame || r.Status >= http.StatusBadRequest) {
+		r.Text = strings.TrimSpace(cmp.Or(payload, r.Body))
+	}
+}
+
 // A Sink is given each record in turn. The traffic waits for a sink that is
 // slow for long, so one that can stall must drop instead.
 type Sink func(*Record)
-
-// LogTo returns the sink that writes wire.jsonl.
-func LogTo(log zerolog.Logger) Sink {
-	return func(r *Record) {
-		level := zerolog.InfoLevel
-		if r.Type == TypeFault || r.Outcome == Broken || r.Outcome == Unreachable || r.Outcome == Refused {
-			level = zerolog.WarnLevel
-		}
-		log.WithLevel(level).Func(r.logFields).Msg(string(r.Type))
-	}
-}
-
-func (r *Record) logFields(e *zerolog.Event) {
-	text := func(key, value string) {
-		if value != "" {
-			e.Str(key, value)
-		}
-	}
-	e.Uint64("exchange", r.Exchange).Float64("elapsedMs", float64(r.Elapsed.Microseconds())/1000)
-	text("call", r.Call)
-	text("contextId", r.ContextID)
-	text("taskId", r.TaskID)
-	text("method", r.Method)
-	text("url", r.URL)
-	text("version", r.Version)
-	if r.Status != 0 {
-		e.Int("status", r.Status)
-	}
-	text("kind", string(r.Kind))
-	text("state", r.State)
-	text("fault", r.Fault)
-	text("outcome", string(r.Outcome))
-	text("cause", r.Cause)
-	if r.Type == TypeEnd {
-		e.Int("frames", r.Frames)
-	}
-	if r.Body == "" { // or it would say the same twice
-		text("text", r.Text)
-	}
-	if len(r.Headers) > 0 {
-		e.Object("headers", headerObject(r.Headers))
-	}
-	if r.Size > 0 {
-		e.Int64("size", r.Size)
-	}
-	if r.Truncated {
-		e.Bool("truncated", true)
-	}
-	text("body", r.Body)
-}
-
-type headerObject []Header
-
-func (h headerObject) MarshalZerologObject(e *zerolog.Event) {
-	for _, header := range h {
-		e.Str(header.Name, header.Value)
-	}
-}

@@ -24,6 +24,7 @@ const (
 
 // A Recorder describes exchanges to its sinks.
 type Recorder struct {
+	run       string
 	limit     int
 	findToken func() string
 	sinks     []Sink
@@ -31,8 +32,10 @@ type Recorder struct {
 	done      chan struct{}
 
 	// The recorder's goroutine alone touches these.
-	token  string
-	masker *safetext.Masker
+	lastNumber uint64
+	keyNames   []string // in lower case, from the cards that have passed
+	token      string
+	masker     *safetext.Masker
 
 	mu      sync.Mutex
 	hasWork sync.Cond
@@ -44,9 +47,9 @@ type Recorder struct {
 
 // NewRecorder starts a Recorder that shows limit bytes of each body or frame,
 // and masks a token in every exchange. It keeps asking for that, since the agent
-// may make it later. The caller must close it.
-func NewRecorder(limit int, findToken func() string, sinks ...Sink) *Recorder {
-	r := &Recorder{limit: limit, findToken: findToken, masker: safetext.NewMasker(), sinks: sinks, done: make(chan struct{})}
+// may make it later. Each record gets the name of the run. The caller must close it.
+func NewRecorder(run string, limit int, findToken func() string, sinks ...Sink) *Recorder {
+	r := &Recorder{run: run, limit: limit, findToken: findToken, masker: safetext.NewMasker(), sinks: sinks, done: make(chan struct{})}
 	r.hasWork.L, r.hasRoom.L = &r.mu, &r.mu
 	go r.work()
 	return r

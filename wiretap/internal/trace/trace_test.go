@@ -17,7 +17,9 @@ import (
 	"github.com/ambassy/ambassy/wiretap/internal/capture"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("gopkg.in/natefinch/lumberjack%2ev2.(*Logger).millRun"))
+}
 
 const (
 	limit      = 300
@@ -29,11 +31,11 @@ const (
 // record plays one exchange and returns its records.
 func record(t *testing.T, target string, header http.Header, play func(x *Exchange, sample func(string) capture.Sample)) (records []*Record) {
 	t.Helper()
-	recorder := NewRecorder(limit, func() string { return knownToken }, func(r *Record) { records = append(records, r) })
+	recorder := NewRecorder("run", limit, func() string { return knownToken }, func(r *Record) { records = append(records, r) })
 	request := httptest.NewRequestWithContext(t.Context(), http.MethodPost, target, nil)
 	request.Header = header
 	play(recorder.Begin(request), func(data string) capture.Sample {
-		return capture.Sample{Data: data[:min(len(data), recorder.CaptureLimit())], Size: int64(len(data))}
+		return capture.SampleOf(data, recorder.CaptureLimit())
 	})
 	recorder.Close()
 	return records
@@ -195,7 +197,7 @@ func TestStalledSinkHoldsTheTrafficAndLosesNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const frames = 5 * maxBacklog / stepCost
 		release, seen := make(chan struct{}), 0
-		recorder := NewRecorder(limit, func() string { return "" }, func(*Record) { <-release; seen++ })
+		recorder := NewRecorder("run", limit, func() string { return "" }, func(*Record) { <-release; seen++ })
 		sent := make(chan struct{})
 		go func() {
 			defer close(sent)
@@ -224,7 +226,7 @@ func BenchmarkFrame(b *testing.B) {
 		`"contextId":"0199b2a4-7c1e-7000-8000-000000000001","status":{"message":{"messageId":"0199b2a4-7c1e-7000-8000-000000000002",` +
 		`"parts":[{"text":"Counting the words.","mediaType":"text/plain"}],"role":"ROLE_AGENT"},"state":"TASK_STATE_WORKING",` +
 		`"timestamp":"2026-01-02T15:04:05.000Z"},"taskId":"0199b2a4-7c1e-7000-8000-000000000003"}}}` + "\n\n"
-	recorder := NewRecorder(1<<16, func() string { return "" }, LogTo(zerolog.New(io.Discard)))
+	recorder := NewRecorder("run", 1<<16, func() string { return "" }, LogTo(zerolog.New(io.Discard)))
 	x := recorder.Begin(httptest.NewRequestWithContext(b.Context(), http.MethodPost, "/", nil))
 	for b.Loop() {
 		x.Frame(capture.Sample{Data: frame, Size: int64(len(frame))})

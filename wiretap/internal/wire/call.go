@@ -10,9 +10,8 @@ import (
 	"net/http"
 	"net/url"
 	"path"
+	"slices"
 	"strings"
-
-	"github.com/tidwall/gjson"
 )
 
 // The generations of A2A.
@@ -31,14 +30,15 @@ const (
 // CardPaths are where an agent shows its card; the second is from before 0.3.
 var CardPaths = []string{"/.well-known/agent-card.json", "/.well-known/agent.json"}
 
-// A Call is what a request asks for. It is the zero Call if that is not A2A.
+// A Call is what a request asks for. It has no Operation if that is not A2A.
 type Call struct {
 	Name      string // the JSON-RPC method as sent, or the operation of a REST route
 	Operation string // the 1.0 name, if the call is a known one
 	Version   string // the generation that the method or route belongs to
 	TaskID    string
 	ContextID string
-	Text      string // of the message, if one is sent
+	Message   Parts  // if one is sent
+	Text      string // its summary
 }
 
 // An operation is one row of the specification's method table. Its route is a
@@ -69,14 +69,13 @@ func ReadCall(verb, escapedPath, body string) Call {
 			return Call{Name: OpCard, Operation: OpCard}
 		}
 	}
-	var root gjson.Result
-	if parsed := gjson.Parse(body); parsed.IsObject() {
-		root = parsed
-	}
+	root := parse(body)
 	method, params := root.Get("method").Str, root.Get("params")
 	call := Call{Name: method}
 	if method == "" {
-		call, params = restCall(verb, escapedPath), root
+		if call = restCall(verb, escapedPath); call.Operation != "" {
+			params = root
+		}
 	}
 	for _, op := range operations {
 		switch method {
@@ -86,15 +85,36 @@ func ReadCall(verb, escapedPath, body string) Call {
 			call.Operation, call.Version = op.name, V03
 		}
 	}
+	message := Member(params, "message", "request")
+	if call.Operation != "" || call.Name == "" { // the method may lie beyond the end of the capture
+		call.Message = readParts(message)
+	}
 	if call.Operation == "" {
 		return call
 	}
-	message := either(params, "message", "request")
-	call.Text = summarise(either(message, "parts", "content"))
+	call.Text = call.Message.summary()
 	// Beside a taskId, an id is that of a push config.
-	call.TaskID = cmp.Or(call.TaskID, whole(message.Get("taskId")), whole(either(params, "taskId", "id")))
-	call.ContextID = cmp.Or(whole(message.Get("contextId")), whole(params.Get("contextId")))
+	call.TaskID = cmp.Or(call.TaskID, whole(Member(message, "taskid")), whole(Member(params, "taskid", "id")))
+	call.ContextID = cmp.Or(whole(Member(message, "contextid")), whole(Member(params, "contextid")))
 	return call
+}
+
+// WithOutline completes a call that was cut short from a reading of its [Outline].
+func (c Call) WithOutline(outline Call) Call {
+	if outline.Operation == "" {
+		return c
+	}
+	if outline.Message.outlined = true; !c.Message.IsZero() {
+		outline.Message, outline.Text = c.Message, c.Message.summary()
+	}
+	return outline
+}
+
+// Sends reports whether the call of this name sends a message.
+func Sends(name string) bool {
+	return slices.ContainsFunc(operations, func(op operation) bool {
+		return strings.HasPrefix(op.route, "message:") && (name == op.name || name == op.name03)
+	})
 }
 
 // restCall matches the end of the path, as an agent may sit under any prefix.

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -27,11 +28,13 @@ type Event struct {
 	TaskID    string
 	ContextID string
 	State     string // in one spelling for both generations: INPUT_REQUIRED
-	Text      string
-	Final     bool // 0.3 marks the last event of a stream
+	Text      string // a summary
+	Message   Parts  // of a direct message, a status or an error
+	Final     bool   // 0.3 marks the last event of a stream
 	Append    bool
 	LastChunk bool
 	Artifacts []Artifact
+	KeyNames  []string // the headers and parameters in which a card wants an API key
 }
 
 // Terminal reports whether the task is over.
@@ -44,120 +47,157 @@ func (e Event) Interrupted() bool {
 	return e.State == "INPUT_REQUIRED" || e.State == "AUTH_REQUIRED"
 }
 
-// The names of an event: as the key that wraps it (1.0, and 0.3 over REST), and
-// as the "kind" in it (0.3 over JSON-RPC).
-var kinds = map[string]Kind{
-	"task": KindTask, "message": KindMessage, "msg": KindMessage,
-	"statusUpdate": KindStatus, "artifactUpdate": KindArtifact,
-	"status-update": KindStatus, "artifact-update": KindArtifact,
-}
-
 // ReadEvent reads a response's body or a frame's data.
 func ReadEvent(payload string) Event {
-	object := gjson.Parse(payload)
-	if !object.IsObject() {
-		return Event{}
-	}
-	if result := object.Get("result"); result.IsObject() {
+	object := parse(payload)
+	if result := Member(object, "result"); result.IsObject() {
 		object = result
-	} else if failure := object.Get("error"); failure.IsObject() {
-		return Event{Kind: KindError, Text: strings.TrimSpace(failure.Get("code").String() + " " + failure.Get("message").String())}
-	} else if failure.Type != gjson.Null {
-		return Event{Kind: KindError, Text: failure.String()}
+	} else if failure := Member(object, "error"); failure.IsObject() {
+		message := failure.Get("message")
+		return Event{Kind: KindError, Text: strings.TrimSpace(failure.Get("code").String() + " " + message.String()), Message: readParts(message)}
+	} else if failure.Exists() && !Member(object, "status").IsObject() {
+		return Event{Kind: KindError, Text: failure.String(), Message: readParts(failure)}
 	}
 	kind, object := unwrap(object)
+	if kind == "" {
+		return Event{}
+	}
 	event := Event{Kind: kind}
+	var id string
+	var history gjson.Result
 	for key, value := range object.ForEach { // one pass, as a Get for each member would scan a large artifact again
-		switch key.Str {
-		case "id", "taskId":
-			if (key.Str == "id") == (kind == KindTask) {
-				event.TaskID = whole(value)
-			}
-		case "contextId":
+		switch name := key.Str; {
+		case spells(name, "id"):
+			id = whole(value)
+		case spells(name, "taskid"):
+			event.TaskID = whole(value)
+		case spells(name, "contextid"):
 			event.ContextID = whole(value)
-		case "status":
-			if kind == KindTask || kind == KindStatus {
-				event.State, event.Text = readStatus(value)
-			}
-		case "artifact":
+		case spells(name, "status") && (kind == KindTask || kind == KindStatus):
+			event.State, event.Message = readStatus(value)
+		case spells(name, "artifact") && value.IsObject():
 			event.Artifacts = []Artifact{readArtifact(value)}
-		case "artifacts":
-			if kind != KindTask {
-				continue
-			}
+		case spells(name, "artifacts") && kind == KindTask && value.IsArray():
 			for _, artifact := range value.ForEach {
 				event.Artifacts = append(event.Artifacts, readArtifact(artifact))
 			}
-		case "final":
+		case spells(name, "history"):
+			history = value
+		case spells(name, "final"):
 			event.Final = value.Type == gjson.True
-		case "append":
+		case spells(name, "append"):
 			event.Append = value.Type == gjson.True
-		case "lastChunk":
+		case spells(name, "lastchunk"):
 			event.LastChunk = value.Type == gjson.True
 		}
 	}
 	switch kind {
+	case KindTask:
+		if event.TaskID = cmp.Or(id, event.TaskID); event.Terminal() && event.Message.IsZero() && len(event.Artifacts) == 0 {
+			event.Message = lastAnswer(history)
+		}
 	case KindArtifact:
 		if len(event.Artifacts) == 0 { // it may lie beyond the end of the capture
 			event.Artifacts = []Artifact{{}}
 		}
 	case KindMessage:
-		event.Text = summarise(either(object, "parts", "content"))
+		event.Message = readParts(object)
 	case KindList:
 		event.Text = fmt.Sprintf("tasks: %d", object.Get("tasks.#").Int())
 	case KindCard:
-		event.Text = object.Get("name").Str
-	case "":
-		return Event{}
+		event.Text, event.KeyNames = object.Get("name").Str, keyNames(object)
 	}
-	if event.Text == "" && len(event.Artifacts) > 0 {
-		event.Text = summarise(event.Artifacts[0].parts)
+	if event.Text = cmp.Or(event.Text, event.Message.summary()); event.Text == "" && len(event.Artifacts) > 0 {
+		event.Text = event.Artifacts[0].Parts.summary()
 	}
 	return event
+}
+
+// WithOutline completes an event that was cut short from a reading of its [Outline].
+func (e Event) WithOutline(outline Event) Event {
+	if outline.Kind == "" {
+		return e
+	}
+	if outline.Message.outlined = true; outline.Message.IsZero() || !e.Message.IsZero() {
+		outline.Message, outline.Text = e.Message, cmp.Or(e.Text, outline.Text)
+	}
+	if outline.Kind == KindArtifact && e.Kind == KindArtifact {
+		outline.Artifacts[0].Parts = e.Artifacts[0].Parts
+	} else if outline.Kind == KindTask {
+		outline.Artifacts = e.Artifacts
+	}
+	outline.KeyNames = e.KeyNames
+	return outline
 }
 
 // unwrap goes by the wrapper, else by 0.3's tag, else by shape: 1.0 gives a read
 // task with no wrapper, and a tag may lie beyond the end of the capture.
 func unwrap(object gjson.Result) (Kind, gjson.Result) {
 	for key, value := range object.ForEach {
-		if kind := kinds[key.Str]; kind != "" && value.IsObject() {
-			return kind, value
-		} else if kind := kinds[value.Str]; kind != "" && key.Str == "kind" {
-			return kind, object
+		if value.IsObject() {
+			if kind := kinds[fold(key.Str)]; kind != "" {
+				return kind, value
+			}
+		} else if key.Str == "kind" || key.Str == "type" {
+			if kind := kinds[fold(value.Str)]; kind != "" {
+				return kind, object
+			}
 		}
 	}
-	switch status := object.Get("status"); {
-	case object.Get("artifact").IsObject():
+	status := Member(object, "status")
+	_, isState := readState(status)
+	switch hasStatus := isState || status.IsObject(); {
+	case Member(object, "artifact").IsObject():
 		return KindArtifact, object
-	case whole(object.Get("id")) != "" && (status.IsObject() || object.Get("artifacts").IsArray()):
+	case whole(Member(object, "id")) != "" && (hasStatus || Member(object, "artifacts").IsArray()):
 		return KindTask, object
-	case status.IsObject():
+	case status.IsObject() || isState && Member(object, "taskid").Exists():
 		return KindStatus, object
-	case object.Get("tasks").Exists():
+	case Member(object, "role").Exists() && Member(object, "parts").IsArray():
+		return KindMessage, object
+	case Member(object, "tasks").Exists():
 		return KindList, object
-	case either(object, "skills", "capabilities").Exists():
+	case Member(object, "skills", "capabilities").Exists():
 		return KindCard, object
 	}
 	return "", object
 }
 
-func readStatus(status gjson.Result) (state, text string) {
-	state = strings.TrimPrefix(strings.ToUpper(strings.ReplaceAll(whole(status.Get("state")), "-", "_")), "TASK_STATE_")
-	if state == "CANCELLED" { // as 0.3's proto spells it
-		state = "CANCELED"
+func readStatus(status gjson.Result) (state string, message Parts) {
+	if !status.IsObject() {
+		state, _ = readState(status)
+		return state, Parts{}
 	}
-	return state, summarise(either(either(status, "message", "update"), "parts", "content"))
+	state, _ = readState(Member(status, "state"))
+	return state, readParts(Member(status, "message", "update"))
 }
 
-// either returns the first member that an object has, for what the generations
-// and bindings name differently.
-func either(object gjson.Result, names ...string) (member gjson.Result) {
-	for _, name := range names {
-		if member = object.Get(name); member.Exists() {
-			break
+// lastAnswer is for the agents that leave their answer in the history alone.
+func lastAnswer(history gjson.Result) Parts {
+	if !gjson.Valid(history.Raw) { // its end was not captured
+		return Parts{}
+	}
+	var last gjson.Result
+	for _, message := range history.ForEach {
+		last = message
+	}
+	if role := strings.TrimPrefix(fold(whole(Member(last, "role"))), "role"); role != "agent" && role != "2" {
+		return Parts{}
+	}
+	return readParts(last)
+}
+
+// keyNames finds the API key schemes of a card: wrapped in 1.0, and bare in 0.3.
+func keyNames(card gjson.Result) (names []string) {
+	for _, scheme := range Member(card, "securityschemes").ForEach {
+		if wrapped := Member(scheme, "apikeysecurityscheme"); wrapped.Exists() {
+			scheme = wrapped
+		}
+		if name := whole(Member(scheme, "name")); name != "" {
+			names = append(names, name)
 		}
 	}
-	return member
+	return names
 }
 
 const cutMark = "…"
@@ -172,8 +212,11 @@ func CloseString(cut string) string {
 	return cut + cutMark + `"`
 }
 
-// whole returns a string unless [CloseString] closed it: half an id names nothing.
+// whole returns a string or a number, unless it was cut: half an id names nothing.
 func whole(value gjson.Result) string {
+	if value.Type == gjson.Number && !strings.Contains(value.Raw, cutMark) {
+		return value.Raw
+	}
 	if strings.HasSuffix(value.Str, cutMark) {
 		return ""
 	}
