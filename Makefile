@@ -59,7 +59,7 @@ test-programs:
 cover: ## Measure coverage, the programs that e2e starts included
 	@bash .make/cover.sh $(PROGRAMS)
 
-lint: ## Run the linters, check the modules and cross-compile (needs golangci-lint 2)
+lint: ## Run the linters, check the modules and cross-compile (needs golangci-lint 2 and Node)
 	@bash .make/lint.sh
 
 picture: ## Draw the README's picture from real output (needs Linux and Node)

@@ -2,6 +2,7 @@
 . .make/lib.sh
 
 need golangci-lint "install version 2.12 or newer"
+bash .make/npm-ci.sh e2e/browser
 
 failed=
 check() {
@@ -14,6 +15,7 @@ packages() { printf './%s/... ' "$@"; }
 
 check golangci-lint run --allow-serial-runners $(packages $modules)
 check go vet -tags adapters,interop,release work
+check npm --prefix e2e/browser run --silent lint
 
 # With the flags of "make dist", so that the two share the build cache.
 export CGO_ENABLED=0
