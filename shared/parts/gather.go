@@ -144,7 +144,7 @@ func (r *run) absorb(next *a2a.Part) bool {
 	switch start := r.first.Content.(type) {
 	case a2a.Text:
 		more, ok := next.Content.(a2a.Text)
-		if !ok || len(next.Metadata) > 0 && !reflect.DeepEqual(next.Metadata, r.first.Metadata) {
+		if !ok || len(next.Metadata)+len(r.first.Metadata) > 0 && !reflect.DeepEqual(next.Metadata, r.first.Metadata) {
 			return false
 		}
 		if r.text.Len() == 0 {

@@ -81,6 +81,7 @@ func TestGatherer(t *testing.T) {
 		"a piece after a gap":           {[]*a2a.TaskArtifactUpdateEvent{update("a", false, file("1")), update("a", true, stray)}, "a[1|late]"},
 		"text files of different names": {[]*a2a.TaskArtifactUpdateEvent{update("a", false, named("x", "1"), named("y", "2"))}, "a[1|2]"},
 		"text with metadata of its own": {[]*a2a.TaskArtifactUpdateEvent{update("a", false, parts.Text("1"), thought)}, "a[1|hm]"},
+		"text after such text":          {[]*a2a.TaskArtifactUpdateEvent{update("a", false, thought, parts.Text("1"))}, "a[hm|1]"},
 		"text on both sides of a file":  {[]*a2a.TaskArtifactUpdateEvent{update("a", false, parts.Text("1"), file("f"), parts.Text("2"))}, "a[1|f|2]"},
 	} {
 		var g parts.Gatherer

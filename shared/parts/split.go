@@ -121,7 +121,7 @@ func batches(list []*a2a.Part, limit int) [][]*a2a.Part {
 	return all
 }
 
-// cut returns the part in pieces. Only the first keeps the part's metadata.
+// cut returns the part in pieces. Of a file's, only the first keeps the part's metadata.
 func cut(part *a2a.Part, limit int) []*a2a.Part {
 	if Size(part) <= limit {
 		return []*a2a.Part{part}
@@ -138,7 +138,7 @@ func cut(part *a2a.Part, limit int) []*a2a.Part {
 	case a2a.Text:
 		for len(content) > 0 {
 			n, _ := FitText(string(content), room)
-			add(content[:n], nil)
+			add(content[:n], part.Metadata)
 			content = content[n:]
 		}
 	case a2a.Raw:

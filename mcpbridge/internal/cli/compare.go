@@ -148,7 +148,11 @@ func (a attempt) time() string {
 
 // cost is "-" where it is not known, as under a subscription.
 func (a attempt) cost() string {
-	if activity := a.report.Activity(); activity != nil && activity.CostUSD > 0 {
+	switch activity := a.report.Activity(); {
+	case activity == nil:
+	case activity.Cost != nil:
+		return activity.Cost.String()
+	case activity.CostUSD > 0:
 		return result.Dollars(activity.CostUSD)
 	}
 	return "-"

@@ -9,6 +9,7 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/ambassy/ambassy/mcpbridge/internal/answer"
 	"github.com/ambassy/ambassy/mcpbridge/internal/relay"
 	"github.com/ambassy/ambassy/mcpbridge/internal/result"
 	"github.com/ambassy/ambassy/mcpbridge/internal/upstream"
@@ -25,12 +26,13 @@ type printer struct {
 	prefix  string // tells its narration from that of other tasks
 
 	texts   map[a2a.ArtifactID]*text
-	current a2a.ArtifactID // the artifact that was written to last
-	midLine bool           // standard output does not end in a line feed
-	named   bool           // the ids have been shown
-	status  string         // the last one shown
-	noted   string         // the last note shown
-	failure error          // of a write to standard output
+	held    map[a2a.ArtifactID]bool // printed only at the end, since what is printed cannot be taken back
+	current a2a.ArtifactID          // the artifact that was written to last
+	midLine bool                    // standard output does not end in a line feed
+	named   bool                    // the ids have been shown
+	status  string                  // the last one shown
+	noted   string                  // the last note shown
+	failure error                   // of a write to standard output
 }
 
 // text is an artifact's text as the agent now has it, and as it was printed.
@@ -42,19 +44,21 @@ type text struct {
 }
 
 func (sh *shell) newPrinter() *printer {
-	return &printer{shell: sh, streams: !sh.json && sh.artifact == "", texts: map[a2a.ArtifactID]*text{}}
+	return &printer{shell: sh, streams: !sh.json && sh.artifact == "", texts: map[a2a.ArtifactID]*text{}, held: map[a2a.ArtifactID]bool{}}
 }
 
 func (p *printer) watch(update relay.Update) {
 	p.name(update.IDs)
 	p.note(update.Note)
-	if update.Artifact != nil {
-		p.stream(update.Artifact, update.Append)
+	if artifact := update.Artifact; artifact != nil {
+		if p.held[artifact.ID] = p.held[artifact.ID] || update.Provisional; !p.held[artifact.ID] {
+			p.stream(update)
+		}
 	}
 	// The last status is shown with the ending.
 	if update.Status != "" && (update.State == a2a.TaskStateWorking || update.State == a2a.TaskStateSubmitted) {
-		p.narrate("· " + safetext.Shorten(strings.Join(strings.Fields(update.Status), " "), 200))
-		p.status = update.Status
+		p.status = safetext.Shorten(strings.Join(strings.Fields(update.Status), " "), 200)
+		p.narrate("· " + p.status)
 	}
 }
 
@@ -78,7 +82,8 @@ func (p *printer) note(note string) {
 }
 
 // stream prints what is new in an artifact's text.
-func (p *printer) stream(artifact *a2a.Artifact, extend bool) {
+func (p *printer) stream(update relay.Update) {
+	artifact := update.Artifact
 	if !p.streams {
 		return
 	}
@@ -90,7 +95,7 @@ func (p *printer) stream(artifact *a2a.Artifact, extend bool) {
 	if t.isPatch = t.isPatch || result.IsPatch(artifact.Name); t.isPatch {
 		return
 	}
-	if !extend {
+	if !update.Append {
 		t.length = 0
 	}
 	chunk, printed := parts.TextOf(artifact.Parts), t.printed.String()
@@ -100,10 +105,17 @@ func (p *printer) stream(artifact *a2a.Artifact, extend bool) {
 		return
 	}
 	fresh, continues := strings.CutPrefix(chunk, again)
-	if !continues {
-		p.narrate("· the agent has replaced " + cmp.Or(artifact.Name, string(artifact.ID)))
+	if kept := before + commonStart(again, chunk); !continues {
 		t.printed.Reset()
-		fresh = before + chunk
+		if name := cmp.Or(artifact.Name, string(artifact.ID)); kept != "" && (update.Append || update.Recovered) {
+			// An agent that was killed goes on from what it had stored.
+			p.narrate(fmt.Sprintf("· the agent has taken back the last %d bytes of %s", len(printed)-len(kept), name))
+			t.printed.WriteString(kept)
+			fresh = (before + chunk)[len(kept):]
+		} else {
+			p.narrate("· the agent has replaced " + name)
+			fresh = before + chunk
+		}
 	}
 	if !continues || p.current != artifact.ID {
 		p.endLine()
@@ -114,6 +126,15 @@ func (p *printer) stream(artifact *a2a.Artifact, extend bool) {
 	t.printed.WriteString(fresh)
 	p.current = artifact.ID
 	p.write(p.forStdout(fresh))
+}
+
+// commonStart returns the whole words with which both texts start.
+func commonStart(a, b string) string {
+	n := 0
+	for n < min(len(a), len(b)) && a[n] == b[n] {
+		n++
+	}
+	return a[:strings.LastIndexAny(a[:n], " \n")+1]
 }
 
 func (p *printer) write(output string) {
@@ -161,7 +182,11 @@ func (p *printer) finish(report *result.Report) error {
 	}
 	p.name(report.IDs)
 	for _, artifact := range report.Artifacts {
-		p.stream(artifact, false)
+		if answer.IsThought(artifact) {
+			p.narrate("thoughts: " + parts.TextOf(artifact.Parts))
+		} else {
+			p.stream(relay.Update{Artifact: artifact})
+		}
 	}
 	if status := parts.MessageText(report.Status); !report.Failed() && report.State == a2a.TaskStateCompleted && p.current == "" {
 		p.status = status // the status is all the answer there is
@@ -252,6 +277,10 @@ func (p *printer) summarize(report *result.Report) {
 	switch open := report.Outcome == result.Running || report.Outcome == result.Truncated; {
 	case report.Outcome == result.Interrupted:
 		p.narrate(fmt.Sprintf("to reply: "+command+" --task %s TEXT", "ask", id))
+	case report.Repeatable:
+		p.narrate("Nobody knows whether the work was accepted. Repeat the ask with the same --request-id: this agent will not do it twice.")
+	case open && report.Direct && report.TaskID == "":
+		p.narrate("The answer may be incomplete. The agent made no task, so the rest cannot be fetched.")
 	case open && report.TaskID != "", report.NotSteered:
 		p.narrate(fmt.Sprintf("to follow it: "+command+" %s --wait forever", "task", id))
 	case open:

@@ -52,7 +52,7 @@ func (l *agentList) take() result.Summary {
 
 func (l *agentList) load(ctx context.Context, from position) {
 	// The request is the first message of a history, and A2A can only cut off the start.
-	listed, next, err := l.agent.List(ctx, a2a.ListTasksRequest{ContextID: l.contextID, PageSize: l.pageSize, PageToken: from.Token})
+	listed, next, err := l.relay.listPage(ctx, l.agent, a2a.ListTasksRequest{ContextID: l.contextID, PageSize: l.pageSize, PageToken: from.Token})
 	switch {
 	case err != nil && from.Token != "":
 		l.trouble = fmt.Sprintf("The older tasks of agent %s are missing: %v.", l.agent.Alias, err)
@@ -89,6 +89,15 @@ func (l *agentList) load(ctx context.Context, from position) {
 	reading.Wait()
 }
 
+// listPage is [upstream.Agent.List] with patience for a busy agent.
+func (r *Relay) listPage(ctx context.Context, agent *upstream.Agent, request a2a.ListTasksRequest) (tasks []*a2a.Task, next string, err error) {
+	tasks, err = patiently(ctx, r, func() (tasks []*a2a.Task, err error) {
+		tasks, next, err = agent.List(ctx, request)
+		return tasks, err
+	})
+	return tasks, next, err
+}
+
 func (l *agentList) refresh(ctx context.Context, summary *result.Summary) {
 	task, err := l.agent.Get(ctx, summary.TaskID)
 	if err != nil {
@@ -123,6 +132,9 @@ func (l *agentList) sent() (summaries []result.Summary) {
 
 func summaryOf(agent *upstream.Agent, task *a2a.Task) result.Summary {
 	summary := result.Summary{IDs: result.IDs{Agent: agent.Alias, TaskID: task.ID, ContextID: task.ContextID}, State: task.Status.State}
+	if !known(summary.State) {
+		summary.Note = unknownState(summary.State).Error()
+	}
 	if task.Status.Timestamp != nil {
 		summary.Updated = timestamp(*task.Status.Timestamp)
 	}

@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,7 +24,7 @@ func (r *Relay) Cancel(ctx context.Context, ids result.IDs) (report *result.Repo
 		report.CancelAsked = true
 		r.logReport("mcp.cancel", started, report)
 	}()
-	ids, err := r.locate(ctx, ids, Forever)
+	ids, err := r.locate(ctx, ids, 0)
 	if err != nil {
 		return result.Failure(ids, err)
 	}
@@ -32,41 +33,39 @@ func (r *Relay) Cancel(ctx context.Context, ids result.IDs) (report *result.Repo
 		return result.Failure(ids, err)
 	}
 	ids.Agent = agent.Alias
-	ctx, end, err := r.begin(ctx, Forever)
+	ctx, end, err := r.begin(ctx, 0)
 	if err != nil {
 		return result.Failure(ids, err)
 	}
 	defer end()
 
-	answer, cancelErr := agent.Cancel(ctx, ids.TaskID)
+	answer, cancelErr := patiently(ctx, r, func() (*a2a.Task, error) { return agent.Cancel(ctx, ids.TaskID) })
 	wait := cancelWait
 	if cancelErr != nil {
 		wait = 0
 		doubt := "the task was not cancelled"
-		if upstream.FaultOf(cancelErr) == upstream.Broken {
+		if upstream.FaultOf(cancelErr) == upstream.Broken && !upstream.TryAgain(cancelErr) {
 			doubt = "nobody knows whether the task was cancelled"
 		}
 		cancelErr = fmt.Errorf("%s: %w", doubt, cancelErr)
-		if upstream.Permanent(cancelErr) || upstream.FaultOf(cancelErr) == upstream.Unreachable {
+		if upstream.Permanent(cancelErr) || upstream.FaultOf(cancelErr) == upstream.Unreachable || isBusy(cancelErr) {
 			return result.Failure(ids, cancelErr)
 		}
 	}
 
 	// The answer to a cancel need not hold the output, and a refusal holds nothing.
-	view := newView(ids, nil)
-	if answer != nil {
-		view.apply(answer)
-	}
-	task, err := agent.Get(ctx, ids.TaskID)
-	switch {
-	case err != nil && answer == nil:
+	task, err := patiently(ctx, r, func() (*a2a.Task, error) { return r.get(ctx, agent, ids.TaskID) })
+	if err != nil && answer == nil {
 		return result.Failure(ids, cancelErr)
+	}
+	view := r.viewOf(ids, nil, cmp.Or(answer, task))
+	switch {
 	case err == nil && answer != nil && answer.Status.State.Terminal():
 		if task.Status.State != answer.Status.State || task.Status.Message == nil {
 			task.Status = answer.Status // the record lags
 		}
 		fallthrough
-	case err == nil:
+	case err == nil && answer != nil:
 		view.apply(task)
 	}
 	report = r.followFor(ctx, wait, agent, view)
@@ -79,7 +78,7 @@ func (r *Relay) Cancel(ctx context.Context, ids result.IDs) (report *result.Repo
 	case cancelErr != nil:
 		report.Error = cancelErr.Error()
 	default:
-		report.Note = "The agent took the request to cancel, but the task has not stopped yet."
+		report.AddNote("The agent took the request to cancel, but the task has not stopped yet.")
 	}
 	return report
 }

@@ -39,14 +39,14 @@ func (r *Relay) Conversation(ctx context.Context, alias, contextID string) ([]re
 	if err != nil {
 		return nil, err
 	}
-	return allTasks(ctx, agent, contextID)
+	return r.allTasks(ctx, agent, contextID)
 }
 
-func allTasks(ctx context.Context, agent *upstream.Agent, contextID string) (all []result.Summary, err error) {
+func (r *Relay) allTasks(ctx context.Context, agent *upstream.Agent, contextID string) (all []result.Summary, err error) {
 	request := a2a.ListTasksRequest{ContextID: contextID, PageSize: largestPage, HistoryLength: new(0)}
 	for range maxConversationTasks / largestPage {
 		var tasks []*a2a.Task
-		if tasks, request.PageToken, err = agent.List(ctx, request); err != nil {
+		if tasks, request.PageToken, err = r.listPage(ctx, agent, request); err != nil {
 			return nil, fmt.Errorf("agent %s gave no list of its tasks: %w", agent.Alias, err)
 		}
 		for _, task := range tasks {

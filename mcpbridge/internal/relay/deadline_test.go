@@ -39,6 +39,13 @@ type exchange struct {
 	method string
 	w      http.ResponseWriter
 	ctx    context.Context
+	params params
+}
+
+type params struct {
+	Message       *a2a.Message
+	HistoryLength *int
+	PageToken     string
 }
 
 func (e exchange) stall() { <-e.ctx.Done() }
@@ -48,6 +55,9 @@ func (e exchange) card(streaming bool) {
 }
 
 func (e exchange) answer(value any) {
+	if e.w.Header().Get("Content-Type") == "" {
+		e.w.Header().Set("Content-Type", "application/json")
+	}
 	_ = json.NewEncoder(e.w).Encode(map[string]any{"jsonrpc": "2.0", "id": "1", "result": value})
 }
 
@@ -78,12 +88,20 @@ func (l pipeListener) Close() error   { close(l); return nil }
 func (l pipeListener) Addr() net.Addr { return &net.TCPAddr{} }
 
 func newRelay(t *testing.T, maxWait time.Duration, agent func(exchange)) *relay.Relay {
+	return newRelayIn(t, t.TempDir(), maxWait, agent)
+}
+
+// newRelayIn keeps the request ids in dir.
+func newRelayIn(t *testing.T, dir string, maxWait time.Duration, agent func(exchange)) *relay.Relay {
 	listener := make(pipeListener)
 	server := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		call := struct{ Method string }{"card"}
+		call := struct {
+			Method string
+			Params params
+		}{Method: "card"}
 		body, _ := io.ReadAll(r.Body)
 		_ = json.Unmarshal(body, &call)
-		agent(exchange{call.Method, w, r.Context()})
+		agent(exchange{call.Method, w, r.Context(), call.Params})
 	})}
 	go func() { _ = server.Serve(listener) }()
 	transport := &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) {
@@ -96,7 +114,7 @@ func newRelay(t *testing.T, maxWait time.Duration, agent func(exchange)) *relay.
 			Targets:          []upstream.Target{{Alias: "a", URL: &url.URL{Scheme: "http", Host: "agent.test"}}},
 			DiscoveryTimeout: discoveryTimeout, RequestTimeout: requestTimeout, Transport: transport,
 		},
-		Requests: state.OpenRequests(t.TempDir(), func(err error) { t.Error(err) }), Log: zerolog.Nop(),
+		Requests: state.OpenRequests(dir, func(err error) { t.Error(err) }), Log: zerolog.Nop(),
 		Silence: silence, RetryPause: 250 * time.Millisecond, MaxWait: maxWait, MaxResultBytes: 40000,
 	})
 	t.Cleanup(func() {
@@ -226,6 +244,10 @@ func TestWaits(t *testing.T) {
 func TestEventsKeepASlowTurnAlive(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRelay(t, 0, streaming(func(e exchange) {
+			if e.method == "GetTask" {
+				e.answer(task(a2a.TaskStateCompleted))
+				return
+			}
 			working := task(a2a.TaskStateWorking)
 			e.emit(working)
 			for range 20 {

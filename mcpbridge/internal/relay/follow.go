@@ -17,8 +17,6 @@ import (
 const (
 	// maxOutputBytes is the most that the bridge gathers of one task.
 	maxOutputBytes = 256 << 20
-	// maxAttempts is how many attempts in a row may bring nothing new.
-	maxAttempts = 6
 
 	firstPoll, slowestPoll = 100 * time.Millisecond, 2 * time.Second
 	// steadyStream is how long a subscription must have lasted for its end to
@@ -75,7 +73,7 @@ func (f *follower) apply(event a2a.Event) {
 }
 
 func (f *follower) read(ctx context.Context) error {
-	task, err := f.agent.Get(ctx, f.view.summary().TaskID)
+	task, err := f.relay.get(ctx, f.agent, f.view.summary().TaskID)
 	if err == nil {
 		f.apply(task)
 	}
@@ -85,29 +83,34 @@ func (f *follower) read(ctx context.Context) error {
 // retry repeats an attempt that fails. One that made progress starts the count
 // and the pauses anew.
 func (f *follower) retry(ctx context.Context, attempt func() (progress bool, err error)) error {
-	pauses, failures := &backoff.ExponentialBackOff{InitialInterval: f.relay.RetryPause, Multiplier: 2, MaxInterval: time.Minute}, 0
-	_, err := backoff.Retry(ctx, func() (struct{}, error) {
+	for tries := f.relay.newAttempts(f.agent); ; {
 		progress, err := attempt()
 		if progress {
-			pauses.Reset()
-			failures = 0
+			tries.reset()
 		}
-		if failures++; ctx.Err() == nil && (failures == maxAttempts || upstream.Permanent(err)) {
-			err = backoff.Permanent(err)
+		if err == nil {
+			return nil
 		}
-		return struct{}{}, err
-	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(0))
-	return err
+		if pause, again := tries.next(err); ctx.Err() == nil && !again {
+			return err
+		} else if !sleep(ctx, pause) {
+			return context.Cause(ctx)
+		}
+	}
 }
 
 // follow subscribes and then reads, over and over, until the task has halted.
 // broken is the failure of an earlier stream, if there was one.
 func (f *follower) follow(ctx context.Context, broken error) error {
-	mustPoll := false
+	var refusal error // of a subscription, which leaves polling
+	f.view.markGap()
 	err := f.retry(ctx, func() (bool, error) {
 		before, started := f.view.summary(), time.Now()
 		streamErr := f.subscribe(ctx)
-		if mustPoll = broken == nil && upstream.Unsupported(streamErr); mustPoll || f.view.summary().halted {
+		if broken == nil && upstream.Unsupported(streamErr) || upstream.TryAgain(streamErr) && !upstream.Away(streamErr) {
+			refusal = streamErr
+		}
+		if refusal != nil || f.view.summary().halted {
 			return true, nil
 		}
 		steady := time.Since(started) >= steadyStream
@@ -115,18 +118,25 @@ func (f *follower) follow(ctx context.Context, broken error) error {
 		after := f.view.summary()
 		// Only the read says whether to go on, so the stream's error is not wrapped.
 		switch broken = cmp.Or(broken, streamErr, errEndedEarly); {
-		case after.halted:
+		case after.halted, after.unknown && readErr == nil:
 			return true, nil
 		case readErr != nil:
-			return after != before, fmt.Errorf("%s; picking the task up again failed: %w", broken.Error(), readErr)
+			return after != before || steady, fmt.Errorf("%s; picking the task up again failed: %w", broken.Error(), readErr)
+		case upstream.ShuttingDown(streamErr):
+			return after != before || steady, streamErr
 		default:
 			return after != before || steady, fmt.Errorf("%s; the task could be read, but not followed to its end", broken.Error())
 		}
 	})
-	if mustPoll {
-		return f.poll(ctx)
+	if refusal == nil {
+		return err
 	}
-	return err
+	if delay, _ := upstream.RetryAfter(refusal); delay > longestOutage {
+		return refusal
+	} else if !sleep(ctx, delay) {
+		return context.Cause(ctx)
+	}
+	return f.poll(ctx)
 }
 
 // subscribe applies a subscription's events for as long as they can be trusted
@@ -157,20 +167,24 @@ func (f *follower) subscribe(ctx context.Context) error {
 // snapshot and the events after it. If the record lags or is missing, the
 // stream stands.
 func (f *follower) confirm(ctx context.Context, last a2a.Event) {
-	task, err := f.agent.Get(ctx, f.view.summary().TaskID)
+	task, err := patiently(ctx, f.relay, func() (*a2a.Task, error) { return f.relay.get(ctx, f.agent, f.view.summary().TaskID) })
 	// An interrupted record that the stream does not bear out is an earlier question.
 	if err == nil && f.view.halts(task) && (task.Status.State.Terminal() || task.Status.State == stateOf(last)) {
+		if update, ok := last.(*a2a.TaskStatusUpdateEvent); ok && task.Status.Message == nil && task.Status.State == update.Status.State {
+			task.Status = update.Status
+		}
 		last = task
 	}
 	f.apply(last)
 }
 
-// poll reads a task until it has halted.
+// poll reads a task until it has halted, or its state is one that says nothing.
 func (f *follower) poll(ctx context.Context) error {
 	pauses := backoff.ExponentialBackOff{InitialInterval: firstPoll, Multiplier: 1.5, MaxInterval: slowestPoll}
+	f.view.markGap()
 	for {
 		err := f.retry(ctx, func() (bool, error) { return false, f.read(ctx) })
-		if f.view.summary().halted {
+		if now := f.view.summary(); now.halted || now.unknown && err == nil {
 			return nil
 		} else if err != nil && ctx.Err() == nil {
 			return fmt.Errorf("the task can no longer be read: %w", err)

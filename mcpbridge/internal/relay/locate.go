@@ -36,7 +36,7 @@ func (r *Relay) locate(ctx context.Context, ids result.IDs, wait time.Duration) 
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		defer context.AfterFunc(late, cancel)()
-		found, err := knows(ctx, agent, ids)
+		found, err := patiently(ctx, r, func() (bool, error) { return knows(ctx, agent, ids) })
 		if found {
 			time.AfterFunc(rivalWait, giveUp)
 		}

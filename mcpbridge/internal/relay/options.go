@@ -16,11 +16,11 @@ import (
 //
 // It reads the card anew: an agent that has since been replaced by one without
 // the extension would take a read-only message and write.
-func checkOptions(ctx context.Context, agent *upstream.Agent, call Call) (refusal *result.Report) {
+func (r *Relay) checkOptions(ctx context.Context, agent *upstream.Agent, call Call) (refusal *result.Report) {
 	if call.Options == (options.Options{}) {
 		return nil
 	}
-	endpoint, err := agent.Rediscover(ctx)
+	endpoint, err := r.reach(ctx, agent, false, func() (*upstream.Endpoint, error) { return agent.Rediscover(ctx) })
 	if err != nil {
 		return notSent(call.IDs, err)
 	}

@@ -2,41 +2,103 @@ package relay
 
 import (
 	"cmp"
+	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/ambassy/ambassy/mcpbridge/internal/answer"
 	"github.com/ambassy/ambassy/shared/parts"
 )
 
-// messageAsArtifact lets a Message be shown and paged like other output. Its
-// text parts are separate lines, where an artifact's run together.
-func messageAsArtifact(message *a2a.Message) *a2a.Artifact {
-	artifact := &a2a.Artifact{ID: a2a.ArtifactID(cmp.Or(message.ID, "message")), Name: "message"}
-	if text := parts.MessageText(message); text != "" {
-		artifact.Parts = append(artifact.Parts, parts.Text(text))
-	}
-	for _, part := range message.Parts {
-		if part == nil {
+// artifactOverhead makes a flood of empty artifacts count as output too.
+const artifactOverhead = 256
+
+// stored returns a snapshot's artifacts without their thoughts. Some stores keep
+// each chunk as an artifact, under one id.
+func (v *view) stored(task *a2a.Task) (artifacts []*a2a.Artifact) {
+	places := map[a2a.ArtifactID]int{}
+	for _, artifact := range task.Artifacts {
+		if artifact = v.withoutThoughts(artifact); artifact == nil {
 			continue
 		}
-		if _, isText := part.Content.(a2a.Text); !isText {
-			artifact.Parts = append(artifact.Parts, part)
+		if place, seen := places[artifact.ID]; seen {
+			artifacts[place].Parts = append(artifacts[place].Parts, artifact.Parts...)
+		} else {
+			places[artifact.ID], artifacts = len(artifacts), append(artifacts, artifact)
 		}
 	}
-	return artifact
+	return artifacts
 }
 
-func (v *view) putAll(artifacts []*a2a.Artifact) {
-	for _, artifact := range artifacts {
-		if artifact == nil {
-			continue
+// withoutThoughts returns a copy, or nil if the artifact has nothing else.
+func (v *view) withoutThoughts(artifact *a2a.Artifact) *a2a.Artifact {
+	if artifact == nil {
+		return nil
+	}
+	copied := *artifact
+	if answer.IsThought(artifact) {
+		copied.Name = answer.ThoughtsName
+	}
+	copied.Parts = v.words.WithoutThoughts(artifact.Parts)
+	if len(copied.Parts) == 0 && len(artifact.Parts) > 0 {
+		if _, known := v.names[artifact.ID]; !known {
+			v.names[artifact.ID] = artifact.Name
+			v.size += artifactOverhead + len(artifact.Name)
 		}
+		return nil
+	}
+	copied.Name = cmp.Or(copied.Name, v.names[artifact.ID])
+	return &copied
+}
+
+// putAll takes a snapshot's word for what the artifacts hold.
+func (v *view) putAll(task *a2a.Task) {
+	for _, artifact := range v.stored(task) {
 		if old := v.fullest(v.output.Artifact(artifact.ID)); old != nil && contentSize(old) > contentSize(artifact) {
 			v.fuller[artifact.ID] = old
 		}
-		v.add(artifact, false)
+		v.add(Update{Artifact: artifact, Recovered: true})
 	}
+}
+
+// supplement adds what the agent's record has beyond a stream that was heard to its end.
+func (v *view) supplement(task *a2a.Task) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.status.Message == nil && task.Status.State == v.status.State {
+		v.status.Message = task.Status.Message
+	} else if task.Status.State == v.status.State && parts.MessageSize(task.Status.Message) > parts.MessageSize(v.status.Message) && isAbridged(v.status.Message.Parts) {
+		v.status.Message, v.words = task.Status.Message, answer.Transcript{}
+	}
+	v.words.AddTask(task)
+
+	artifacts := v.stored(task)
+	streamedOnly := slices.DeleteFunc(v.output.Artifacts(), func(streamed *a2a.Artifact) bool {
+		return len(artifacts) > maxCompared || slices.ContainsFunc(artifacts, func(artifact *a2a.Artifact) bool { return artifact.ID == streamed.ID })
+	})
+	for _, artifact := range artifacts {
+		size, known := v.sizes[artifact.ID]
+		if known && contentSize(artifact) > size || !known && !slices.ContainsFunc(streamedOnly, func(streamed *a2a.Artifact) bool { return sameContent(streamed, artifact) }) {
+			v.add(Update{Artifact: artifact})
+		}
+	}
+}
+
+// maxCompared bounds the search for an artifact that a store has under another id.
+const maxCompared = 100
+
+func sameContent(a, b *a2a.Artifact) bool {
+	return contentSize(a) == contentSize(b) && parts.TextOf(a.Parts) == parts.TextOf(b.Parts) &&
+		reflect.DeepEqual(parts.DataOf(a.Parts), parts.DataOf(b.Parts)) && reflect.DeepEqual(parts.FilesOf(a.Parts), parts.FilesOf(b.Parts))
+}
+
+// isAbridged reports whether an Ambassy server has left out what a stream cannot carry.
+func isAbridged(list []*a2a.Part) bool {
+	return slices.ContainsFunc(list, func(part *a2a.Part) bool {
+		return part != nil && strings.HasSuffix(part.Text(), "too large for a stream. Get the task to read them.]")
+	})
 }
 
 // fullest returns the earlier form of an artifact, if this one is its beginning.
@@ -51,10 +113,11 @@ func (v *view) fullest(artifact *a2a.Artifact) *a2a.Artifact {
 	return artifact
 }
 
-func (v *view) add(artifact *a2a.Artifact, extend bool) {
-	v.output.Add(&a2a.TaskArtifactUpdateEvent{Artifact: artifact, Append: extend})
+func (v *view) add(update Update) {
+	artifact := update.Artifact
+	v.output.Add(&a2a.TaskArtifactUpdateEvent{Artifact: artifact, Append: update.Append})
 	growth := contentSize(artifact)
-	if !extend {
+	if !update.Append {
 		growth -= v.sizes[artifact.ID]
 	}
 	if _, known := v.sizes[artifact.ID]; !known {
@@ -62,11 +125,9 @@ func (v *view) add(artifact *a2a.Artifact, extend bool) {
 	}
 	v.sizes[artifact.ID] += growth
 	v.size += growth
-	v.notify(Update{Artifact: artifact, Append: extend})
+	update.Provisional = answer.IsDraft(artifact) || answer.IsThought(artifact)
+	v.notify(update)
 }
-
-// artifactOverhead makes a flood of empty artifacts count as output too.
-const artifactOverhead = 256
 
 // contentSize is the same for a text however it was cut into chunks.
 func contentSize(artifact *a2a.Artifact) (size int) {

@@ -1,9 +1,10 @@
 // Package relay carries out the bridge's four operations on A2A agents: ask,
 // read, cancel and show the card. It knows nothing of MCP or of terminals.
 //
-// An ask passes ask.go (send it, or join an earlier one), send.go (the message
-// and its stream), follow.go (if the stream stops early) and view.go with
-// output.go (events become a report).
+// An ask passes ask.go (send it, or join an earlier one), await.go (the caller's
+// side), send.go (the message and its stream), follow.go (if the stream stops early)
+// and view.go with output.go (events become a report).
+// again.go says when a request is repeated.
 //
 // An operation returns a report, never an error, because a failure too has ids
 // and output to pass on. No ending of a call cancels a task, except Cancel.
@@ -57,8 +58,10 @@ type Options struct {
 // Relay is safe for concurrent use.
 type Relay struct {
 	Options
-	Agents upstream.Agents
-	cache  result.Cache
+	Agents   upstream.Agents
+	cache    result.Cache
+	heard    *heardCache
+	promises sync.Map // *upstream.Agent to what sendsOnce reports
 
 	serving     context.Context // its end ends calls
 	endCalls    context.CancelFunc
@@ -72,7 +75,7 @@ type Relay struct {
 // New returns a Relay. It contacts no agent.
 func New(opts Options) *Relay {
 	opts.MaxWait = cmp.Or(opts.MaxWait, Forever)
-	r := &Relay{Options: opts, cache: result.NewCache()}
+	r := &Relay{Options: opts, cache: result.NewCache(), heard: newHeardCache()}
 	r.lifetime, r.endLifetime = context.WithCancel(context.Background())
 	r.serving, r.endCalls = context.WithCancel(r.lifetime)
 	r.Agents = upstream.New(r.lifetime, opts.Upstream)
@@ -108,7 +111,8 @@ func (r *Relay) begin(caller context.Context, wait time.Duration) (ctx context.C
 	r.work.Add(1)
 	callsOpen.Inc()
 
-	ctx, cancel := context.WithCancelCause(context.WithoutCancel(caller))
+	patience := time.Now().Add(min(cmp.Or(wait, briefPatience), r.MaxWait))
+	ctx, cancel := context.WithCancelCause(context.WithValue(context.WithoutCancel(caller), patienceKey{}, patience))
 	unhookCaller := context.AfterFunc(caller, func() { cancel(errHungUp) })
 	unhookClose := context.AfterFunc(r.serving, func() { cancel(errStopping) })
 	ctx, stop := withWait(ctx, max(min(cmp.Or(wait, Forever), r.MaxWait), leastContact))

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
 	"github.com/ambassy/ambassy/mcpbridge/internal/result"
 	"github.com/ambassy/ambassy/mcpbridge/internal/state"
 	"github.com/ambassy/ambassy/mcpbridge/internal/upstream"
@@ -45,18 +47,20 @@ func (r *Relay) Task(ctx context.Context, call Call) (report *result.Report) {
 // join reports on an earlier request's work. It returns nil if that request
 // turns out to have started none.
 func (r *Relay) join(ctx context.Context, request *state.Request, call Call) *result.Report {
-	why := r.awaitContact(ctx, request.Settled, nil)
+	why := r.awaitContact(ctx, request.Settled, nil, func() bool { return call.Wait > 0 })
 	record := request.Record()
 	switch {
 	case record == nil:
 		return nil
 	case record.Answer != "":
 		if pages := r.cache.Get(record.Answer); pages != nil {
-			return &result.Report{IDs: record.IDs, Outcome: result.Message, Artifacts: pages.Artifacts}
+			report := *pages.Report
+			report.IDs = record.IDs
+			return &report
 		}
 		return result.Failure(record.IDs, errors.New("the agent answered this request with a direct message, which the bridge no longer holds; ask again with a new requestId"))
 	case record.TaskID == "" && why == nil:
-		return &result.Report{IDs: record.IDs, Outcome: result.Truncated, Untraceable: true, Error: "contact was lost before the agent named a task"}
+		return &result.Report{IDs: record.IDs, Outcome: result.Truncated, Untraceable: true, Repeatable: record.MessageID != "" && record.Digest != "", Error: "contact was lost before the agent named a task"}
 	case record.TaskID == "":
 		return newView(record.IDs, nil).report(why)
 	case record.Steers && !record.Accepted:
@@ -78,23 +82,26 @@ func (r *Relay) readAndFollow(ctx context.Context, call Call) *result.Report {
 		return result.Failure(call.IDs, err)
 	}
 	call.Agent = agent.Alias
-	task, err := agent.Get(ctx, call.TaskID)
+	passes := isBusy
+	if call.Wait > 0 {
+		passes = isBusyOrAway
+	}
+	task, err := repeat(ctx, r.newAttempts(agent), passes, func() (*a2a.Task, error) { return r.get(ctx, agent, call.TaskID) })
 	if err != nil {
 		return result.Failure(call.IDs, fmt.Errorf("cannot read the task: %w", err))
 	}
-	view := newView(call.IDs, call.Watch)
-	view.apply(task)
-	return r.followFor(ctx, call.Wait, agent, view)
+	return r.followFor(ctx, call.Wait, agent, r.viewOf(call.IDs, call.Watch, task))
 }
 
 // followFor follows a task that has been read, and reports.
 func (r *Relay) followFor(ctx context.Context, wait time.Duration, agent *upstream.Agent, view *view) *result.Report {
-	if wait == 0 || view.summary().halted {
+	if now := view.summary(); wait == 0 || now.halted || now.unknown {
 		return view.report(nil)
 	}
 	ctx, stop := withWait(ctx, min(wait, r.MaxWait))
 	defer stop()
 	ctx, f := r.newFollower(ctx, agent, view)
 	defer f.stop(nil)
+	defer r.remember(view)
 	return view.report(f.follow(ctx, nil))
 }

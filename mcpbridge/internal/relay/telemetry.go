@@ -62,7 +62,11 @@ func (r *Relay) logReport(event string, started time.Time, report *result.Report
 	if !slices.Contains(r.Agents.Aliases(), agent) {
 		agent = "" // a caller must not be able to add labels
 	}
-	calls.WithLabelValues(event, agent, outcome, string(report.State)).Inc()
+	state := string(report.State)
+	if state != "" && !known(report.State) {
+		state = "unknown" // nor must an agent
+	}
+	calls.WithLabelValues(event, agent, outcome, state).Inc()
 }
 
 func logCall(entry *zerolog.Event, event string, started time.Time, failure string) {

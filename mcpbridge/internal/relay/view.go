@@ -3,10 +3,13 @@ package relay
 import (
 	"cmp"
 	"errors"
+	"fmt"
+	"strings"
 	"sync"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/ambassy/ambassy/mcpbridge/internal/answer"
 	"github.com/ambassy/ambassy/mcpbridge/internal/result"
 	"github.com/ambassy/ambassy/shared/parts"
 )
@@ -21,6 +24,11 @@ type Update struct {
 
 	Artifact *a2a.Artifact
 	Append   bool // Artifact extends what its id held, rather than replacing it
+	// Recovered says that Artifact is from a snapshot, which an agent that was
+	// killed may have continued from an earlier point than its stream had reached.
+	Recovered bool
+	// Provisional says that Artifact is a preview, which the report may lack or have in another form.
+	Provisional bool
 }
 
 // A Watch is called with one Update at a time, and not after its call has
@@ -34,6 +42,8 @@ type view struct {
 	watch Watch
 	ids   result.IDs
 	note  string // for a caller who gets a task; set before the first event
+	// lateNote is about how the answer came.
+	lateNote string
 
 	status a2a.TaskStatus
 	// question is the status that a reply answers. Until the agent moves on,
@@ -42,18 +52,23 @@ type view struct {
 	steers   bool // the message is for a task that is at work; set before the first event
 	quiet    bool // its earlier output is held back from the Watch until the agent answers
 	accepted bool // the agent has shown that it has the work
-	direct   bool // it answered with a Message and no task
+	stated   bool // it has given a status
+	direct   bool // it answers with Messages and no task
+	ended    bool // those Messages are all there
+
+	words answer.Transcript
 
 	output parts.Gatherer
 	sizes  map[a2a.ArtifactID]int
 	size   int
+	names  map[a2a.ArtifactID]string // from chunks that held only thoughts
 	// fuller holds artifacts as they were before a snapshot shortened them. A
 	// store may lag its stream, and a large snapshot may come in instalments.
 	fuller map[a2a.ArtifactID]*a2a.Artifact
 }
 
 func newView(ids result.IDs, watch Watch) *view {
-	return &view{ids: ids, watch: watch, sizes: map[a2a.ArtifactID]int{}, fuller: map[a2a.ArtifactID]*a2a.Artifact{}}
+	return &view{ids: ids, watch: watch, sizes: map[a2a.ArtifactID]int{}, names: map[a2a.ArtifactID]string{}, fuller: map[a2a.ArtifactID]*a2a.Artifact{}}
 }
 
 // A summary is comparable. Two differ if the task moved between them.
@@ -63,18 +78,39 @@ type summary struct {
 	message *a2a.Message
 	size    int
 
-	accepted, direct, halted bool
+	accepted, direct, halted, unknown bool
+	seemsWhole                        bool // it has sent one direct message, which looks complete
 }
 
 func (v *view) summary() summary {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	return summary{v.ids, v.status.State, v.status.Message, v.size, v.accepted, v.direct, v.direct || halted(v.status.State)}
+	return summary{
+		IDs: v.ids, state: v.status.State, message: v.status.Message, size: v.size + v.words.Size(),
+		accepted: v.accepted, direct: v.direct, halted: v.ended || answer.Halted(v.status.State), unknown: v.unknown(),
+		seemsWhole: v.direct && v.words.SeemsWhole(),
+	}
 }
 
-// halted reports whether a task is in a final state or waits for its caller.
-func halted(state a2a.TaskState) bool {
-	return state.Terminal() || state == a2a.TaskStateInputRequired || state == a2a.TaskStateAuthRequired
+func (v *view) unknown() bool { return v.stated && !known(v.status.State) }
+
+// known reports whether A2A says what a state means.
+func known(state a2a.TaskState) bool {
+	return state == a2a.TaskStateSubmitted || state == a2a.TaskStateWorking || answer.Halted(state)
+}
+
+// edit changes the view under its lock.
+func (v *view) edit(change func()) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	change()
+}
+
+// markGap says that the agent may have spoken while nobody listened.
+func (v *view) markGap() { v.edit(func() { v.words.Gap = true }) }
+
+func (v *view) addNote(note string) {
+	v.edit(func() { v.lateNote = strings.TrimSpace(v.lateNote + " " + note) })
 }
 
 // resume starts from a task that is about to get a further message.
@@ -82,11 +118,14 @@ func (v *view) resume(task *a2a.Task) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.ids.ContextID = cmp.Or(v.ids.ContextID, task.ContextID)
-	if v.steers = !halted(task.Status.State); !v.steers {
+	if v.steers = !answer.Halted(task.Status.State); !v.steers {
 		v.question = &task.Status
+		if task.Status.Message != nil {
+			v.words.Answered = task.Status.Message.ID
+		}
 	}
 	v.quiet = v.steers
-	v.putAll(task.Artifacts)
+	v.putAll(task)
 }
 
 // isQuestion reports whether a snapshot's status is still the one replied to.
@@ -112,7 +151,7 @@ func (v *view) halts(event a2a.Event) bool {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	task, isSnapshot := event.(*a2a.Task)
-	return halted(stateOf(event)) && (!isSnapshot || !v.isQuestion(task.Status))
+	return answer.Halted(stateOf(event)) && (!isSnapshot || !v.isQuestion(task.Status))
 }
 
 func stateOf(event a2a.Event) a2a.TaskState {
@@ -130,7 +169,7 @@ func (v *view) apply(event a2a.Event) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	info := event.TaskInfo()
-	if v.accepted && info.TaskID != "" && info.TaskID != v.ids.TaskID {
+	if v.accepted && !v.direct && info.TaskID != "" && info.TaskID != v.ids.TaskID {
 		return // news of another task must not end this one
 	}
 	v.ids.TaskID = cmp.Or(info.TaskID, v.ids.TaskID)
@@ -142,31 +181,34 @@ func (v *view) apply(event a2a.Event) {
 		}
 	}
 
+	_, isMessage := event.(*a2a.Message)
+	v.direct = isMessage && (v.direct || !v.accepted)
 	switch event := event.(type) {
 	case *a2a.Task:
 		if v.isQuestion(event.Status) {
-			v.putAll(event.Artifacts)
+			v.putAll(event)
 			return
 		}
 		v.setStatus(event.Status)
-		v.putAll(event.Artifacts)
-		v.takeAnswerFromHistory(event)
+		v.putAll(event)
+		v.words.AddTask(event)
 	case *a2a.TaskStatusUpdateEvent:
 		v.setStatus(event.Status)
+		v.words.AddStatus(event)
 	case *a2a.TaskArtifactUpdateEvent:
-		if event.Artifact != nil {
-			v.add(event.Artifact, event.Append)
+		if artifact := v.withoutThoughts(event.Artifact); artifact != nil {
+			v.add(Update{Artifact: artifact, Append: event.Append})
 		}
 	case *a2a.Message:
-		v.direct = v.direct || !v.accepted
-		v.add(messageAsArtifact(event), false)
+		chunk := &a2a.Artifact{ID: answer.MessageName, Parts: a2a.ContentParts{parts.Text(v.words.AddMessage(event))}}
+		v.notify(Update{Artifact: chunk, Append: true, Provisional: true})
 	}
 	v.accepted = true
 }
 
 func (v *view) setStatus(status a2a.TaskStatus) {
 	previous := v.status
-	v.question = nil
+	v.question, v.stated = nil, true
 	update := Update{}
 	switch {
 	case sameMessage(previous.Message, status.Message):
@@ -175,24 +217,14 @@ func (v *view) setStatus(status a2a.TaskStatus) {
 			return
 		}
 	case status.Message != nil:
-		update.Status = parts.MessageText(status.Message)
-	case !halted(previous.State) && (!halted(status.State) || status.State.Terminal() && status.State != a2a.TaskStateCompleted):
+		update.Status = parts.MessageText(v.words.WithoutThoughtsIn(status.Message))
+	case !answer.Halted(previous.State) && (!answer.Halted(status.State) || status.State.Terminal() && status.State != a2a.TaskStateCompleted):
 		// Some agents give the reason first and then fail without a word. On
-		// success the last progress line would only pose as the answer.
+		// success, the transcript tells an answer from progress.
 		status.Message = previous.Message
 	}
 	v.status = status
 	v.notify(update)
-}
-
-// takeAnswerFromHistory serves agents whose only answer is their last message.
-func (v *view) takeAnswerFromHistory(task *a2a.Task) {
-	if task.Status.State != a2a.TaskStateCompleted || task.Status.Message != nil || len(v.sizes) > 0 || len(task.History) == 0 {
-		return
-	}
-	if last := task.History[len(task.History)-1]; last != nil && last.Role == a2a.MessageRoleAgent {
-		v.status.Message = last
-	}
 }
 
 func (v *view) notify(update Update) {
@@ -211,22 +243,41 @@ func (v *view) report(why error) *result.Report {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.watch = nil
-	report := &result.Report{IDs: v.ids, State: v.status.State, Status: v.status.Message, Artifacts: v.output.Artifacts(), Note: v.note}
+	report, artifacts := &result.Report{IDs: v.ids, State: v.status.State, Direct: v.direct}, v.output.Artifacts()
 	switch {
-	case v.direct:
-		report.Outcome, report.Note = result.Message, "" // such an agent lists no task, whatever it remembers
+	case v.ended:
+		report.Outcome = result.Message
 	case report.State.Terminal():
 		report.Outcome = result.Task
-	case halted(report.State):
+	case answer.Halted(report.State):
 		report.Outcome = result.Interrupted
 	default:
-		for i, artifact := range report.Artifacts {
-			report.Artifacts[i] = v.fullest(artifact)
+		for i, artifact := range artifacts {
+			artifacts[i] = v.fullest(artifact)
 		}
 		report.Outcome = result.Running
-		if why != nil && !errors.Is(why, errWaitOver) {
-			report.Outcome, report.Error = result.Truncated, why.Error()
+		if errors.Is(why, errWaitOver) {
+			why = nil
+		}
+		if v.unknown() {
+			why = errors.Join(unknownState(report.State), why)
+		}
+		if why != nil {
+			report.Outcome, report.Error = result.Truncated, strings.ReplaceAll(why.Error(), "\n", "; ")
 		}
 	}
+	found := v.words.Answer(v.status, artifacts)
+	report.Status, report.Artifacts = found.Status, found.Artifacts
+	if !v.direct { // such an agent lists no task, whatever it remembers
+		report.Note = v.note
+	}
+	report.AddNote(found.Note, v.lateNote)
 	return report
+}
+
+func unknownState(state a2a.TaskState) error {
+	if state == a2a.TaskStateUnspecified {
+		return errors.New("the agent leaves the task's state unspecified, so nobody knows whether it runs or has ended")
+	}
+	return fmt.Errorf("the agent gives the task's state as %q, which does not say whether it runs or has ended", string(state))
 }

@@ -26,6 +26,18 @@ type Activity struct {
 	Effort              string        `json:"effort,omitempty"`
 	CostUSD             float64       `json:"costUsd,omitempty" jsonschema:"Of this task, if known."`
 	ConversationCostUSD float64       `json:"conversationCostUsd,omitempty"`
+	Cost                *Money        `json:"cost,omitempty" jsonschema:"Of this task, where the agent counts in another currency."`
+	ConversationCost    *Money        `json:"conversationCost,omitempty"`
+}
+
+// Money is an amount in a currency other than US dollars.
+type Money struct {
+	Amount   float64 `json:"amount"`
+	Currency string  `json:"currency"`
+}
+
+func (m *Money) String() string {
+	return strings.Replace(Dollars(m.Amount), "$", "", 1) + " " + m.Currency
 }
 
 // Step is one tool call of the agent's.
@@ -44,8 +56,9 @@ type ContextUsage struct {
 }
 
 type spending struct {
-	CostUSD  float64
-	Unpriced bool
+	CostUSD   float64
+	Unpriced  bool
+	OtherCost *Money
 }
 
 // known is 0 if only a part of the cost is known, which would pass for a cheap task.
@@ -54,6 +67,13 @@ func (s spending) known() float64 {
 		return 0
 	}
 	return s.CostUSD
+}
+
+func (s spending) other() *Money {
+	if s.OtherCost == nil || s.OtherCost.Amount <= 0 {
+		return nil
+	}
+	return &Money{s.OtherCost.Amount, oneLine(s.OtherCost.Currency)}
 }
 
 // Activity returns nil unless the task's answer ends with a summary.
@@ -68,6 +88,7 @@ func (r *Report) Activity() *Activity {
 	}
 	a := &summary.Activity
 	a.StepCount, a.CostUSD, a.ConversationCostUSD = max(*summary.ToolCalls, len(a.Steps)), summary.Usage.known(), summary.Budget.known()
+	a.Cost, a.ConversationCost = summary.Usage.other(), summary.Budget.other()
 	a.Model, a.Effort, a.Steps = oneLine(a.Model), oneLine(a.Effort), a.Steps[max(0, len(a.Steps)-maxSteps):]
 	for i := range a.Steps {
 		step := &a.Steps[i]
@@ -99,6 +120,10 @@ func (a *Activity) Lines() []string {
 		lines = append(lines, "effort: "+a.Effort)
 	}
 	switch {
+	case a.Cost != nil && a.ConversationCost != nil && *a.ConversationCost != *a.Cost:
+		lines = append(lines, fmt.Sprintf("cost: %s (the whole conversation: %s)", a.Cost, a.ConversationCost))
+	case a.Cost != nil:
+		lines = append(lines, "cost: "+a.Cost.String())
 	case a.CostUSD > 0 && a.ConversationCostUSD > a.CostUSD:
 		lines = append(lines, fmt.Sprintf("cost: %s (the whole conversation: %s)", Dollars(a.CostUSD), Dollars(a.ConversationCostUSD)))
 	case a.CostUSD > 0:

@@ -52,6 +52,12 @@ func (r *Report) advice() (meaning, next string) {
 			toolCall{IDs: reply, Text: "<your reply>"}.to("a2a_ask")
 	case r.Outcome != Running && r.Outcome != Truncated:
 		return "", ""
+	case r.Direct && r.Outcome == Running:
+		return "The agent is still sending its answer.", toolCall{IDs: IDs{Agent: r.Agent, RequestID: r.RequestID}, WaitSeconds: suggestedWait}.to("a2a_task")
+	case r.Direct && r.TaskID == "":
+		return "The answer may be incomplete. The agent made no task, so the rest cannot be fetched; to ask again, use a new requestId.", ""
+	case r.Repeatable:
+		return "Nobody knows whether the work was accepted. Repeat the a2a_ask with this requestId and the same content: this agent will not do it twice.", ""
 	case r.Untraceable:
 		return doubt + " Look for it among the agent's recent tasks; to send it again regardless, use a new requestId.",
 			toolCall{IDs: IDs{Agent: r.Agent}}.to("a2a_task")

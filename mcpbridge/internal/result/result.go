@@ -51,9 +51,16 @@ type Report struct {
 	CancelAsked bool
 	// Untraceable is set when no task id came and none will.
 	Untraceable bool
+	// Repeatable is set when the agent takes the same ask again as the same message.
+	Repeatable bool
+	// Direct is set when the agent answers with Messages, and has made no task.
+	Direct bool
 	// NotSteered is set when a running task refused a message, or may not have got it.
 	NotSteered bool
 }
+
+// AddNote adds to the Note those sentences that are not empty.
+func (r *Report) AddNote(more ...string) { r.Note = sentences(append([]string{r.Note}, more...)...) }
 
 // Failure is the report of a call that learnt nothing of a task.
 func Failure(ids IDs, err error) *Report { return &Report{IDs: ids, Error: err.Error()} }

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -29,6 +30,8 @@ type Record struct {
 	Time   time.Time `json:"time"`
 	// Accepted is set once the agent has been seen to take the request.
 	Accepted bool `json:"accepted,omitempty"`
+	// MessageID is set if the agent takes a message that is sent again under it as the same one.
+	MessageID string `json:"messageId,omitempty"`
 	// Steers is set if the request was a message to a task at work.
 	Steers bool `json:"steers,omitempty"`
 	// Answer is the key in the result cache, if the agent answered with a message.
@@ -38,6 +41,9 @@ type Record struct {
 }
 
 func (r *Record) expired() bool { return time.Since(r.Time) >= Lifetime }
+
+// resendable reports whether the request's fate is unknown, and sending it again would tell.
+func (r *Record) resendable() bool { return !r.Accepted && r.MessageID != "" && r.Digest != "" }
 
 // Request holds a Record that its sender may still be filling in.
 type Request struct {
@@ -78,17 +84,25 @@ func OpenRequests(dir string, report func(error)) *Requests {
 
 // Claim enters a request. If first is true, the caller must send it and then
 // call Settle or Withdraw. Otherwise the request is the earlier one of that id.
+// An earlier one that may be sent again is claimed anew, with its own record.
 func (s *Requests) Claim(record Record) (request *Request, first bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	record.Time = time.Now()
 	if record.Digest != "" {
-		if earlier := s.findOwn(record.RequestID); earlier != nil {
-			return earlier, false
+		earlier := s.findOwn(record.RequestID)
+		if earlier == nil {
+			// It is not kept in memory, because its process may yet add the task id.
+			if stored := s.folder.claim(&record); stored != nil {
+				earlier = newRequest(stored, false)
+			}
 		}
-		// It is not kept in memory, because its process may yet add the task id.
-		if earlier := s.folder.claim(&record); earlier != nil {
-			return newRequest(earlier, false), false
+		if earlier != nil {
+			if first := earlier.Record(); earlier.pending || !first.resendable() || first.Digest != record.Digest {
+				return earlier, false
+			}
+			record = *earlier.Record()
+			s.own = slices.DeleteFunc(s.own, func(other *Request) bool { return other == earlier })
 		}
 	}
 	request = newRequest(&record, true)
@@ -103,15 +117,22 @@ func (s *Requests) Claim(record Record) (request *Request, first bool) {
 	return request, true
 }
 
-// Settle replaces a request's record and releases those who wait for it. The
-// sender may call it again when it knows more.
-func (s *Requests) Settle(request *Request, record Record) {
+// Update replaces a request's record.
+func (s *Requests) Update(request *Request, record Record) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	before := *request.record.Swap(&record)
 	if before.State = record.State; record.Digest != "" && before != record {
 		s.folder.replace(&record)
 	}
+}
+
+// Settle is Update, and releases those who wait for the request. The sender may
+// call it again when it knows more.
+func (s *Requests) Settle(request *Request, record Record) {
+	s.Update(request, record)
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	if request.pending {
 		request.pending = false
 		close(request.Settled)
@@ -145,6 +166,9 @@ func (s *Requests) Find(id string) *Request {
 func (s *Requests) findOwn(id string) *Request {
 	for _, request := range s.own {
 		if record := request.Record(); record.RequestID == id && (request.pending || !record.expired()) {
+			if !request.pending && record.resendable() { // another process may have sent it again
+				request.record.Store(cmp.Or(s.folder.read(id), record))
+			}
 			return request
 		}
 	}

@@ -156,7 +156,7 @@ func TestReplyWhoseStreamIsLost(t *testing.T) {
 	t.Run("and was acted on", func(t *testing.T) {
 		r, _ := start(t, fake.Script{
 			OnSend: [][]fake.Step{question, {fake.Cut(), fake.Artifact("a", "done"), fake.Completed(), fake.Open("finished")}},
-			OnGet:  [][]fake.Step{nil, {fake.Wait("finished")}},
+			OnGet:  [][]fake.Step{nil, nil, {fake.Wait("finished")}},
 		})
 		r.call("a2a_ask", hello)
 		r.call("a2a_ask", reply).is(t, "task COMPLETED a=done")

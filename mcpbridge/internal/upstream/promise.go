@@ -1,0 +1,42 @@
+package upstream
+
+import (
+	"encoding/json"
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/ambassy/ambassy/shared/parts"
+)
+
+// SendsOnce reports whether the agent takes a repeated messageId as the same message.
+func (c *Card) SendsOnce() bool {
+	type extension struct{ URI string }
+	var wire struct {
+		Capabilities struct{ Extensions []extension }
+	}
+	_ = json.Unmarshal(c.JSON, &wire) // an odd extension does not hide the others
+	return slices.Contains(wire.Capabilities.Extensions, extension{parts.SendOnceURI})
+}
+
+// ourRefusal is how Ambassy's servers word a -32000. Others use that code for any failure.
+var ourRefusal = regexp.MustCompile(`the agent (is at its limit|works on at most|is shutting down)`)
+
+// TryAgain reports whether the answer to a request says that it was not acted on, and may be later.
+func TryAgain(err error) bool {
+	_, busy := RetryAfter(err)
+	return busy || errors.Is(err, a2a.ErrServerError) && ourRefusal.MatchString(err.Error())
+}
+
+// ShuttingDown reports whether the agent has said that it is on its way out.
+func ShuttingDown(err error) bool {
+	return TryAgain(err) && strings.Contains(err.Error(), "shutting down")
+}
+
+// Away reports whether a request failed as it would while its agent restarts.
+func Away(err error) bool {
+	return err != nil && (FaultOf(err) == Unreachable || ShuttingDown(err))
+}
