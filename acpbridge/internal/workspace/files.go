@@ -3,20 +3,8 @@ package workspace
 import (
 	"context"
 	"os"
+	"slices"
 )
-
-// toolFolder says why a scratch workspace leaves out a folder of this name, which tools fill and nobody wants back.
-func toolFolder(name string) string {
-	switch name {
-	case "node_modules", "bower_components", "vendor", ".venv", "venv", "site-packages", ".tox", ".gradle", ".terraform":
-		return "a dependency folder"
-	case "__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache", ".cache":
-		return "a cache folder"
-	case ".git", ".hg", ".svn":
-		return "version control data"
-	}
-	return ""
-}
 
 // collectFiles compares a scratch workspace with what the caller knows. It returns the changes and what the
 // caller then knows, or neither.
@@ -26,6 +14,11 @@ func (w *Workspace) collectFiles(ctx context.Context, root *os.Root, last *repor
 		return nil, nil, err
 	}
 	changed, deleted := s.found.since(s.before)
+	// A path also drops out of the snapshot when its folder begins or ceases to be left out.
+	deleted = slices.DeleteFunc(deleted, func(name string) bool {
+		info, err := root.Lstat(name)
+		return err == nil && (!info.IsDir() || s.before[name].Mode == "")
+	})
 	if len(changed)+len(deleted) == 0 {
 		last.Files = s.found // its newer stamps save reading, and are not worth a write
 		return nil, nil, nil
@@ -36,7 +29,7 @@ func (w *Workspace) collectFiles(ctx context.Context, root *os.Root, last *repor
 // readFiles reads what has changed in a scratch workspace, within the limits.
 func (w *Workspace) readFiles(root *os.Root, now snapshot, changed, deleted []string) *Changes {
 	changes, room := &Changes{Deleted: deleted}, w.maxTotalBytes()
-	for _, name := range changed {
+	for _, name := range vendorLast(changed) {
 		var content []byte
 		e := now[name]
 		switch {

@@ -102,3 +102,35 @@ func BenchmarkCollectAnIdleTurn(b *testing.B) {
 		must(b, err)
 	}
 }
+
+func TestAFolderWithAnEverydayNameIsLeftOutOnlyIfAToolFilledIt(t *testing.T) {
+	w := fresh(t, config{})
+	write(t, w.Dir, "vendor/acme/client.go", "x", "lib/venv/__init__.py", "x", "rails/vendor/app.js", "x", "rails/vendor/bundle/ruby/3.3/gem.rb", "x",
+		"go/vendor/modules.txt", "x", "php/vendor/composer/installed.json", "x", "rust/vendor/libc/.cargo-checksum.json", "x",
+		"pip/vendor/six-1.0.dist-info/RECORD", "x", "venv/pyvenv.cfg", "x")
+	changes := collect(t, w)
+	equal(t, "the files", files(changes), map[string]string{"vendor/acme/client.go": "x", "lib/venv/__init__.py": "x", "rails/vendor/app.js": "x"})
+	equal(t, "what was left out", leftOut(changes), map[string]string{
+		"rails/vendor/bundle": dependencyFolder, "go/vendor": dependencyFolder, "php/vendor": dependencyFolder,
+		"rust/vendor": dependencyFolder, "pip/vendor": dependencyFolder, "venv": dependencyFolder,
+	})
+}
+
+func TestCopiedCodeLeavesRoomForTheAgentsOwn(t *testing.T) {
+	w := fresh(t, config{MaxFileBytes: 1})
+	write(t, w.Dir, "vendor/1", "x", "vendor/2", "x", "vendor/3", "x", "vendor/4", "x", "web", "x")
+	equal(t, "what was left out", leftOut(collect(t, w)), map[string]string{"vendor/4": overTotal})
+}
+
+// The first release recorded every folder of that name as left out.
+func TestAFolderThatIsNoLongerLeftOutIsNotCalledDeleted(t *testing.T) {
+	w := fresh(t, config{})
+	write(t, w.Dir, "vendor/own.go", "x")
+	w.report(&reported{Files: snapshot{"vendor": {LeftOut: dependencyFolder}}})
+	changes := collect(t, w)
+	equal(t, "the numbers of files and deletions", []int{len(changes.Files), len(changes.Deleted)}, []int{1, 0})
+
+	write(t, w.Dir, "vendor/modules.txt", "x")
+	changes = collect(t, w)
+	equal(t, "the numbers of omissions and deletions", []int{len(changes.LeftOut), len(changes.Deleted)}, []int{1, 0})
+}

@@ -120,9 +120,10 @@ func (s *scanner) visit(ctx context.Context, dir *os.Root, base, name string, de
 
 	e := describe(info)
 	switch was := s.before[name]; {
-	case info.IsDir() && toolFolder(base) != "":
-		e.LeftOut = toolFolder(base)
 	case info.IsDir():
+		if e.LeftOut = toolFolder(dir, name); e.LeftOut != "" {
+			break
+		}
 		sub, err := openFolder(dir, base)
 		if err != nil {
 			return s.unreadable(name, err)
