@@ -76,6 +76,9 @@ func (w *Workspace) Collect(ctx context.Context, receipt Receipt, lost func(Rece
 		return nil, err
 	}
 	defer root.Close()
+	if err := w.mendBaseline(ctx); err != nil {
+		return nil, err
+	}
 	last := w.lastReported()
 	if sent := last.Sent; sent != nil {
 		if gone, err := lost(Receipt{sent.Task, sent.Artifact}); err != nil {

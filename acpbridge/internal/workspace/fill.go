@@ -29,7 +29,7 @@ func (w *Workspace) Fill(ctx context.Context, source domain.Source) error {
 	if source.Kind != domain.Clone {
 		return errors.Join(w.empty(root, ".", false), w.forgetStart())
 	}
-	origin, err := w.readOrigin(ctx, source.WorkTree)
+	origin, err := w.readOrigin(ctx, w.Source.Ref, source.WorkTree)
 	if err != nil {
 		return err
 	}

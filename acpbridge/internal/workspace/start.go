@@ -18,6 +18,7 @@ type start struct {
 	Commit      string    `json:"commit"`
 	Fingerprint string    `json:"fingerprint"`
 	Checkout    string    `json:"checkout"`   // the fingerprint without the uncommitted work
+	Clean       bool      `json:"clean"`      // there was no uncommitted work
 	Submodules  []string  `json:"submodules"` // that have their files
 	Lacks       git.Notes `json:"lacks"`
 }
@@ -28,7 +29,7 @@ func (w *Workspace) readStart() (s start, found bool) {
 }
 
 func startOf(origin *git.Origin) start {
-	return start{origin.Commit(), origin.Fingerprint(), origin.CheckoutFingerprint(), origin.Submodules(), *origin.Notes}
+	return start{origin.Commit(), origin.Fingerprint(), origin.CheckoutFingerprint(), !origin.Dirty(), origin.Submodules(), *origin.Notes}
 }
 
 func writeStart(dir string, s start) error {
@@ -40,12 +41,12 @@ func writeStart(dir string, s start) error {
 }
 
 // readOrigin looks at the repository as it is now. Close the result.
-func (w *Workspace) readOrigin(ctx context.Context, workTree bool) (*git.Origin, error) {
+func (w *Workspace) readOrigin(ctx context.Context, ref string, workTree bool) (*git.Origin, error) {
 	r, check, err := w.manager.repository(w.Source)
 	if err != nil {
 		return nil, err
 	}
-	return r.Read(ctx, git.Selection{Ref: w.Source.Ref, WorkTree: workTree, Temp: w.home, Hidden: w.manager.hiddenIn(r.Top), Check: check})
+	return r.Read(ctx, git.Selection{Ref: ref, WorkTree: workTree, Temp: w.home, Hidden: w.manager.hiddenIn(r.Top), Check: check})
 }
 
 // Stale reports whether a new clone would differ from what this one was made of, or the repository cannot be asked.
@@ -59,7 +60,7 @@ func (w *Workspace) Stale(ctx context.Context) bool {
 
 // compareOrigin returns the repository's commit, and whether it has moved on.
 func (w *Workspace) compareOrigin(ctx context.Context) (commit string, moved bool, err error) {
-	origin, err := w.readOrigin(ctx, w.Source.WorkTree)
+	origin, err := w.readOrigin(ctx, w.Source.Ref, w.Source.WorkTree)
 	if err != nil {
 		return "", false, err
 	}
@@ -91,7 +92,7 @@ func (w *Workspace) unseenWork(ctx context.Context) string {
 	if w.Source.Commit == "" {
 		clone = "an empty clone"
 	}
-	origin, err := w.readOrigin(ctx, true)
+	origin, err := w.readOrigin(ctx, w.Source.Ref, true)
 	if err != nil {
 		return fmt.Sprintf("The agent works on %s. The bridge could not tell whether the repository has uncommitted changes: %v.", clone, err)
 	}

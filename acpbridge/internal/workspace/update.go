@@ -37,7 +37,7 @@ func (w *Workspace) Update(ctx context.Context) (_ Updated, err error) {
 	if err := undoMoves(w.home); err != nil {
 		return Updated{}, err
 	}
-	origin, err := w.readOrigin(ctx, w.Source.WorkTree)
+	origin, err := w.readOrigin(ctx, w.Source.Ref, w.Source.WorkTree)
 	if err != nil {
 		return Updated{}, err
 	}

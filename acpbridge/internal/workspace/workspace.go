@@ -94,9 +94,11 @@ type Workspace struct {
 	Dir          string        // the agent's working directory, absolute and free of symlinks
 	Private      string        // for the agent's history, cache and temporary files; outside Dir, and removed with it
 	MaxFileBytes int64         // of one file, in or out
+	Emptied      bool          // Open found a scratch workspace's files deleted
 
 	manager *Manager
 	home    string
+	folders map[string]fs.FileInfo // Dir and Private, as they were found
 
 	mu           sync.Mutex
 	reported     *reported
@@ -105,6 +107,10 @@ type Workspace struct {
 
 // Create makes a workspace that belongs to no conversation yet. Save its Name and Source, or Remove it.
 func (m *Manager) Create(ctx context.Context, source domain.Source) (*Workspace, error) {
+	if _, err := os.Stat(source.Path); !source.Made() && err != nil {
+		return nil, fmt.Errorf("the folder of ACP_CWD is gone: %w", err)
+	}
+	_ = os.Mkdir(m.parent.Dir(), 0o700) // it may have been deleted to make room
 	m.mu.Lock()
 	name, _, err := m.parent.Create()
 	if err == nil {
@@ -121,7 +127,7 @@ func (m *Manager) Create(ctx context.Context, source domain.Source) (*Workspace,
 			err = w.Fill(ctx, source)
 		}
 	}
-	if err = cmp.Or(err, os.Mkdir(w.Private, 0o700)); err != nil {
+	if err = cmp.Or(err, os.Mkdir(w.Private, 0o700), w.noteFolders()); err != nil {
 		return nil, errors.Join(fmt.Errorf("make a workspace: %w", err), w.Remove())
 	}
 	return w, nil
@@ -136,7 +142,8 @@ func (m *Manager) Open(name string, source domain.Source) (*Workspace, error) {
 	w := m.workspace(name, source)
 	_, err := m.parent.Find(name)
 	if err == nil {
-		err = cmp.Or(checkFolder(w.Dir), checkFolder(w.Private))
+		w.remakeFolders()
+		err = cmp.Or(checkFolder(w.Dir), checkFolder(w.Private), w.noteFolders())
 	}
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, sandbox.ErrOutside) {
 		return nil, fmt.Errorf("%w: %w", ErrGone, err)

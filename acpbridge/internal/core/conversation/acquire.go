@@ -31,7 +31,9 @@ func (t *Task) acquire(ctx context.Context) (*pool.Instance, error) {
 	}
 	instance, err := t.liveInstance(ctx, spec)
 	live := instance != nil
-	if !live && err == nil {
+	if live {
+		err = instance.Workspace.MendBaseline(ctx)
+	} else if err == nil {
 		instance, err = t.newInstance(ctx, spec, record, known)
 	}
 	if err != nil {
@@ -97,10 +99,23 @@ func (t *Task) newInstance(ctx context.Context, spec domain.Spec, record domain.
 		case err != nil:
 			return nil, err
 		default:
+			if err := t.mend(ctx, request.Workspace); err != nil {
+				return nil, err
+			}
 			request.Session, request.SpentUSD = acp.SessionId(record.SessionID), record.Budget.CostUSD
 		}
 	}
 	return m.cfg.Pool.Acquire(ctx, request)
+}
+
+// mend tells caller and agent of deleted files, and sees to it that a patch can be made before the agent works for one.
+func (t *Task) mend(ctx context.Context, ws *workspace.Workspace) error {
+	if ws.Emptied {
+		t.events.Emit(telemetry.Trouble{Kind: telemetry.WorkspaceLost, Err: errors.New("its files were deleted")})
+		t.report.Notice("The files of this conversation's workspace were deleted, so the agent goes on in an empty folder.")
+		t.entry.conversation.briefing += " Your working folder was deleted since your last turn, and is now empty."
+	}
+	return ws.MendBaseline(ctx)
 }
 
 func memoryOf(started *pool.Instance, record domain.Conversation) report.Memory {

@@ -140,7 +140,7 @@ func (p *Pool) acquireSpare(ctx context.Context, spec domain.Spec, served <-chan
 			return nil, nil, s.err
 		}
 		i := s.instance
-		if !i.Adapter.Alive() || !s.suits(spec) {
+		if !i.Adapter.Alive() || !i.Workspace.Intact() || !s.suits(spec) {
 			s.slot.Evict("stale")
 			continue
 		}

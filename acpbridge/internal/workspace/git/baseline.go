@@ -31,6 +31,9 @@ func (b Baseline) objects() runner { return b.git("GIT_INDEX_FILE=" + b.path("no
 
 func (b Baseline) path(name string) string { return filepath.Join(string(b), name) }
 
+// Exists reports whether the baseline still has a starting point and objects.
+func (b Baseline) Exists() bool { return exists(b.path("HEAD")) && exists(b.path("objects")) }
+
 // Prepare sees to it that the index holds the starting point, and that no crash has left it locked.
 func (b Baseline) Prepare(ctx context.Context) error {
 	stale := []string{"index.lock"}
