@@ -143,7 +143,7 @@ func (l *loader) fill(f field) Setting {
 
 func (l *loader) decode(f field, text string, origin Origin) (err error) {
 	if choices := f.choices(); choices != nil {
-		if text = strings.ToLower(text); !slices.Contains(choices, text) {
+		if text = choose(choices, strings.ToLower(text)); text == "" {
 			return fmt.Errorf("must be one of %s", strings.Join(choices, ", "))
 		}
 	}
@@ -166,6 +166,20 @@ func (l *loader) decode(f field, text string, origin Origin) (err error) {
 		l.decoded[f.name] = fmt.Sprint(f.value.Interface())
 	}
 	return err
+}
+
+// choose returns the choice that a word means, or "".
+func choose(choices []string, word string) string {
+	words := []string{word}
+	for _, same := range [][]string{{"true", "yes", "on", "1"}, {"false", "no", "off", "0"}, {"warn", "warning"}} {
+		if slices.Contains(same, word) {
+			words = append(words, same...)
+		}
+	}
+	if at := slices.IndexFunc(words, func(w string) bool { return slices.Contains(choices, w) }); at >= 0 {
+		return words[at]
+	}
+	return ""
 }
 
 // variable gives the value of $name in a default or a path.

@@ -124,11 +124,22 @@ func (d DurationOrZero) Duration() time.Duration { return time.Duration(d) }
 
 func (d DurationOrZero) String() string { return formatDuration(time.Duration(d)) }
 
+// spelledUnit is a unit as people write it after a number. A lone M is left out, since it may mean months.
+var spelledUnit = regexp.MustCompile(`\s*([SHDW]|(?i:ms|milliseconds?|secs?|seconds?|mins?|minutes?|hrs?|hours?|days?|weeks?)|[smhdw])(\s+|$)`)
+
+func shortUnit(spelled string) string {
+	unit := strings.ToLower(strings.TrimSpace(spelled))
+	if unit == "ms" || strings.HasPrefix(unit, "milli") {
+		return "ms"
+	}
+	return unit[:1]
+}
+
 func decodeDuration[T ~int64](d *T, text string, least time.Duration) error {
 	if _, ok := whole(text, 0, math.MaxInt64); ok {
 		text += "ms"
 	}
-	span, err := str2duration.ParseDuration(text)
+	span, err := str2duration.ParseDuration(spelledUnit.ReplaceAllStringFunc(text, shortUnit))
 	if err != nil || span < least || span > maxDuration {
 		return fmt.Errorf("must be whole milliseconds or a duration such as 90s, 5m, 24h or 7d, from %s to ten years", least)
 	}

@@ -28,8 +28,11 @@ func TestTypes(t *testing.T) {
 		},
 		{
 			new(config.Duration),
-			map[string]string{"1": "1ms", "010": "10ms", "300000": "5m", "720h": "720h", "1.5s": "1.5s", "1h30m": "1h30m", "10s": "10s", "7d": "168h", "1d12h": "36h"},
-			append(notWhole, "0", "0s", "-5m", "1us", "5 min", "9223372036854775807", "87601h"),
+			map[string]string{
+				"1": "1ms", "010": "10ms", "300000": "5m", "720h": "720h", "1.5s": "1.5s", "1h30m": "1h30m", "10s": "10s", "7d": "168h", "1d12h": "36h",
+				"7D": "168h", "7 days": "168h", "5 min": "5m", "1h 30m": "1h30m", "1 hour 30 Minutes": "1h30m", "250 ms": "250ms", "2 weeks": "336h",
+			},
+			append(notWhole, "0", "0s", "-5m", "1us", "5M", "1 month", "5 mss", "1 30", "9223372036854775807", "87601h"),
 		},
 		{new(config.DurationOrZero), map[string]string{"0": "0s", "600": "600ms"}, append(notWhole, "-1ms")},
 		{new(config.List), map[string]string{"go test, git status,,": "go test,git status", ",": ""}, nil},

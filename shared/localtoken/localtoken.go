@@ -37,7 +37,7 @@ const maxHops = 4
 
 // Given returns the token that a value of A2A_TOKEN gives, which for [None] is "".
 func Given(setting config.Secret) string {
-	if setting == None {
+	if strings.EqualFold(string(setting), None) { // "None" would otherwise be a token that anybody can guess
 		return ""
 	}
 	return string(setting)

@@ -110,7 +110,7 @@ func (b *bridge) describeToken() finding {
 		return good.because("callers need the token in %s", b.tokenFolder.Path())
 	case len(b.cfg.Tokens) > 0:
 		return good.because("callers need a token of A2A_TOKENS")
-	case b.cfg.Token == localtoken.None:
+	case b.cfg.Token != "" && localtoken.Given(b.cfg.Token) == "":
 		return warning.because("callers need no token (A2A_TOKEN=none), so every user of this machine can put the agent to work")
 	}
 	return good.because("callers need A2A_TOKEN")

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
 	"time"
 
@@ -17,6 +16,7 @@ import (
 	"github.com/ambassy/ambassy/acpbridge/internal/store/sqlite"
 	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
 	"github.com/ambassy/ambassy/acpbridge/internal/workspace"
+	"github.com/ambassy/ambassy/shared/config"
 	"github.com/ambassy/ambassy/shared/safetext"
 	"github.com/ambassy/ambassy/shared/service"
 )
@@ -69,16 +69,11 @@ func pruneCommand(rt *service.Runtime) *cobra.Command {
 
 // parseAge wants a unit. Read as milliseconds, like a setting, a "30" meant as days would remove everything.
 func parseAge(text string) (time.Duration, error) {
-	age, err := time.ParseDuration(text)
-	if digits, ok := strings.CutSuffix(text, "d"); ok {
-		var days uint64
-		days, err = strconv.ParseUint(digits, 10, 16)
-		age = time.Duration(days) * 24 * time.Hour
-	}
-	if err != nil || age < 0 {
+	var age config.DurationOrZero
+	if err := age.Decode(text); err != nil || age > 0 && strings.Trim(text, "0123456789") == "" {
 		return 0, service.Usagef("--older-than must be an age with its unit, such as 12h or 7d, and %q is none", text)
 	}
-	return age, nil
+	return age.Duration(), nil
 }
 
 // pruneAlone does the work of a bridge that is not running, and holds its lock meanwhile.

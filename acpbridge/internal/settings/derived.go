@@ -4,6 +4,7 @@ import (
 	"context"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/launch"
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/profile"
@@ -20,7 +21,7 @@ func (c *Config) Dir() string { return filepath.Join(string(c.StateDir), "acpbri
 // Profile is the agent's profile, with the asking mode of a custom agent filled in.
 func (c *Config) Profile() profile.Profile {
 	p, _ := profile.Lookup(c.Agent)
-	if c.Agent == profile.Custom && c.Mode != noMode {
+	if c.Agent == profile.Custom && !strings.EqualFold(c.Mode, noMode) {
 		p.Mode = c.Mode
 	}
 	return p
