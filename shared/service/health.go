@@ -13,6 +13,18 @@ const checkTimeout = 2 * time.Second
 
 var errStopping = errors.New("shutting down")
 
+// ErrNeedsOperator is for a check to wrap when neither waiting nor a restart will make it pass.
+// The service is then still not ready, but systemd is told that it has started.
+var ErrNeedsOperator = errors.New("it needs the operator")
+
+// failedCheck shows only the name of the check.
+type failedCheck struct {
+	name  string
+	cause error
+}
+
+func (f failedCheck) Error() string { return "not ready: " + f.name }
+
 // Health answers /healthz and /readyz. A service is ready while every check
 // passes, until it is told to stop. The zero value has no checks and never stops.
 type Health struct {
@@ -51,8 +63,8 @@ func (h *Health) ready(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 	for _, c := range checks {
-		if c.run(ctx) != nil {
-			return fmt.Errorf("not ready: %s", c.name)
+		if err := c.run(ctx); err != nil {
+			return failedCheck{c.name, err}
 		}
 	}
 	return nil

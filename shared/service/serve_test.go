@@ -1,6 +1,7 @@
 package service_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -168,7 +169,7 @@ func TestFailuresOfTheListenerAndTheDrainAreBothReported(t *testing.T) {
 	}
 }
 
-func TestSystemdIsToldOfReadinessOnlyOnceItIsTrue(t *testing.T) {
+func TestSystemdIsToldOfTheStartOnceItIsReadyOrNeedsTheOperator(t *testing.T) {
 	dir, err := os.MkdirTemp("", "sd") // t.TempDir is too long for a socket on macOS
 	if err != nil {
 		t.Fatal(err)
@@ -189,13 +190,18 @@ func TestSystemdIsToldOfReadinessOnlyOnceItIsTrue(t *testing.T) {
 	}
 
 	t.Setenv("NOTIFY_SOCKET", socket.LocalAddr().String())
-	var adapter gate
-	s := serve(t, func(rt *service.Runtime, _ *service.Endpoint) {
-		rt.Health.Add("adapter", adapter.check)
-	})
-	expect("STATUS=not ready: adapter")
-	adapter.open.Store(true)
-	expect("READY=1\nSTATUS=ready")
-	s.signals <- os.Interrupt
-	expect("STOPPING=1\nSTATUS=shutting down")
+	for outcome, want := range map[error]string{
+		nil: "READY=1\nSTATUS=ready",
+		fmt.Errorf("%w: log in\nMAINPID=1", service.ErrNeedsOperator): `READY=1` + "\n" + `STATUS=not ready: adapter: it needs the operator: log in\nMAINPID=1`,
+	} {
+		var adapter gate
+		s := serve(t, func(rt *service.Runtime, _ *service.Endpoint) {
+			rt.Health.Add("adapter", func(ctx context.Context) error { return cmp.Or(adapter.check(ctx), outcome) })
+		})
+		expect("STATUS=not ready: adapter")
+		adapter.open.Store(true)
+		expect(want)
+		s.signals <- os.Interrupt
+		expect("STOPPING=1\nSTATUS=shutting down")
+	}
 }

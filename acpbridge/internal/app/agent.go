@@ -225,5 +225,9 @@ func (a *agent) health(ctx context.Context) error {
 	if err := a.storeHealth(ctx); err != nil {
 		return err
 	}
-	return a.adapters.Health(ctx)
+	err := a.adapters.Health(ctx)
+	if err != nil && !errors.Is(err, pool.ErrNotStarted) { // the pool keeps trying, so a restart would add nothing
+		return fmt.Errorf("%w: %s", service.ErrNeedsOperator, a.events.Mask(err.Error()))
+	}
+	return err
 }

@@ -13,7 +13,8 @@ import (
 
 const longestRetry = time.Minute
 
-var errNotStarted = errors.New("no adapter has finished its handshake yet")
+// ErrNotStarted is the health of a pool whose first start has not ended.
+var ErrNotStarted = errors.New("no adapter has finished its handshake yet")
 
 // retries returns the waits between starts that fail.
 func retries() *backoff.ExponentialBackOff {
@@ -55,7 +56,7 @@ func (p *Pool) noteStart(started *acpclient.Adapter, err error, used bool) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if errors.Is(p.health, errNotStarted) || (p.health == nil) != (err == nil) {
+	if errors.Is(p.health, ErrNotStarted) || (p.health == nil) != (err == nil) {
 		p.cfg.HealthChanged(started, err)
 	}
 	p.health = err

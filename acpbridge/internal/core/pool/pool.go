@@ -69,7 +69,7 @@ var ErrShutdown = errors.New("the bridge was shut down")
 
 // New returns a pool with nothing running. It takes the values of ctx, and lives until Close.
 func New(ctx context.Context, cfg Config) *Pool {
-	p := &Pool{cfg: cfg, slots: &slots{cfg.Slots}, next: cfg.Spec, health: errNotStarted}
+	p := &Pool{cfg: cfg, slots: &slots{cfg.Slots}, next: cfg.Spec, health: ErrNotStarted}
 	p.open, p.close = context.WithCancelCause(context.WithoutCancel(ctx))
 	return p
 }
