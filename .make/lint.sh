@@ -13,6 +13,8 @@ check() {
 # packages MODULE... prints a pattern for each, as ./... does not work at the root.
 packages() { printf './%s/... ' "$@"; }
 
+# Its cache holds absolute paths, so one that other checkouts share reports issues in their files.
+export GOLANGCI_LINT_CACHE=$PWD/.tools/golangci-lint
 check golangci-lint run --allow-serial-runners $(packages $modules)
 check go vet -tags adapters,interop,release work
 check npm --prefix e2e/browser run --silent lint

@@ -64,8 +64,11 @@ func TestSystemdVerifiesTheUnit(t *testing.T) {
 	verify := func(text, logLevel string) (string, error) {
 		cmd := exec.Command(analyze, "--user", "verify", write(t, filepath.Join(dir, u.ID+".service"), text))
 		cmd.Env = []string{"HOME=" + dir, "XDG_RUNTIME_DIR=" + dir, "SYSTEMD_LOG_LEVEL=" + logLevel}
-		out, err := cmd.CombinedOutput()
-		return string(out), err
+		// Apart, since a log line could land in the middle of a line of the dump.
+		var log strings.Builder
+		cmd.Stderr = &log
+		dump, err := cmd.Output()
+		return string(dump) + log.String(), err
 	}
 	if strings.Contains(rendered(t, u, "systemd"), "Delegate") {
 		t.Error("a service that makes no sandboxes is given a cgroup")
