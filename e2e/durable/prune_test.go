@@ -119,7 +119,7 @@ func TestTheCommandsBeforeAnyBridgeHasRun(t *testing.T) {
 	equal(t, "the exit code of prune", r.Run("acpbridge", nil, "prune", "--older-than", "7d").Code, 0)
 	equal(t, "whether they made a state folder", exists(filepath.Join(r.StateDir, "acpbridge")), false)
 	// A bare number could be taken for days, and would remove everything.
-	for _, age := range []string{"30", "-1h", "d", "1.5d", "99999999d", ""} {
+	for _, age := range []string{"30", "-1h", "d", "1,5d", "99999999d", ""} {
 		if got := r.Run("acpbridge", nil, "prune", "--older-than="+age); got.Code != 2 || !strings.Contains(got.Stderr, "--older-than") {
 			t.Errorf("--older-than=%s: %+v", age, got)
 		}

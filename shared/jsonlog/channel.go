@@ -34,6 +34,7 @@ var marshalingError = []byte(`:"marshaling error: json: `)
 type channel struct {
 	log  *Log
 	name string
+	keep time.Duration // no backup that is younger is removed
 
 	mu        sync.Mutex
 	file      lumberjack.Logger
@@ -42,9 +43,9 @@ type channel struct {
 	closed    bool
 }
 
-func newChannel(log *Log, name string) *channel {
+func newChannel(log *Log, name string, keep time.Duration) *channel {
 	return &channel{
-		log: log, name: name,
+		log: log, name: name, keep: keep,
 		file:      lumberjack.Logger{Filename: filepath.Join(log.dir, name+".jsonl"), MaxSize: neverFull},
 		rotatedAt: time.Now(), // the folder's last owner may have rotated just now
 	}
@@ -135,11 +136,15 @@ func (c *channel) rotate() error {
 	return err
 }
 
-// prune removes the oldest backups until MaxFiles files are left.
+// prune removes the oldest backups until MaxFiles files are left, or the rest are too young.
 func (c *channel) prune() error {
 	backups, err := fs.Glob(os.DirFS(c.log.dir), c.name+backupSuffix) // sorted by name, and so by age
 	for _, name := range backups[:max(len(backups)-(c.log.options.MaxFiles-1), 0)] {
-		err = errors.Join(err, os.Remove(filepath.Join(c.log.dir, name)))
+		path := filepath.Join(c.log.dir, name)
+		if info, statErr := os.Stat(path); c.keep > 0 && statErr == nil && time.Since(info.ModTime()) < c.keep {
+			break
+		}
+		err = errors.Join(err, os.Remove(path))
 	}
 	return err
 }

@@ -26,6 +26,7 @@ import (
 	"strconv"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/gofrs/flock"
 	"github.com/rs/zerolog"
@@ -120,7 +121,11 @@ func (l *Log) Dir() string {
 
 // Channel returns the logger that writes to name.jsonl. The file appears with
 // its first record. A record has reached the operating system when Msg returns.
-func (l *Log) Channel(name string) zerolog.Logger {
+func (l *Log) Channel(name string) zerolog.Logger { return l.KeptChannel(name, 0) }
+
+// KeptChannel is [Log.Channel] for records that no amount of later ones may push out.
+// Its files are kept for that long, even if there are more than MaxFiles.
+func (l *Log) KeptChannel(name string, keep time.Duration) zerolog.Logger {
 	if l.Dir() == "" {
 		return zerolog.Nop()
 	}
@@ -131,7 +136,7 @@ func (l *Log) Channel(name string) zerolog.Logger {
 	}
 	c, ok := l.channels[name]
 	if !ok {
-		c = newChannel(l, name)
+		c = newChannel(l, name, keep)
 		l.channels[name] = c
 	}
 	return zerolog.New(c).Level(l.options.Level).Hook(zerolog.HookFunc(addEvent))

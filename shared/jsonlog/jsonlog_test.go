@@ -145,6 +145,22 @@ func TestKeepsExactlyMaxFiles(t *testing.T) {
 	}
 }
 
+func TestAKeptChannelLosesOnlyFilesThatAreOldEnough(t *testing.T) {
+	log := open(t, jsonlog.Options{MaxBytes: 1, MaxFiles: 1})
+	log.KeptChannel("kept", time.Hour)
+	count(log, "kept", 0, 5)
+	files, _ := read(t, log, "kept")
+	for _, file := range files[:2] {
+		if err := os.Chtimes(file, time.Time{}, time.Now().Add(-2*time.Hour)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	count(log, "kept", 5, 6)
+	if _, records := read(t, log, "kept"); len(records) != 4 {
+		t.Errorf("%d records are left of 6, want 4", len(records))
+	}
+}
+
 func TestOversizedRecordIsWrittenWhole(t *testing.T) {
 	log := open(t, jsonlog.Options{MaxBytes: 200})
 	calls, text := log.Channel("calls"), strings.Repeat("x", 2<<20)

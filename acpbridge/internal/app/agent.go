@@ -116,7 +116,7 @@ func (a *agent) join(log *jsonlog.Log, registry telemetry.Registry) (err error) 
 		labels["agent"] = a.cfg.Agent
 	}
 	a.metrics = registry.NewMetrics(labels)
-	a.events = telemetry.NewStream(secrets, telemetry.Log(log, a.cfg.Agent, secrets), a.metrics.Count)
+	a.events = telemetry.NewStream(secrets, telemetry.Log(log, a.cfg.Agent, secrets, a.cfg.Retention.Duration()), a.metrics.Count)
 	a.member, err = a.bridge.server.Add(a.cfg.Agent, a.card(nil))
 	a.member.Health.Add("store", a.storeHealth)
 	a.member.Health.Add("adapter", a.health)

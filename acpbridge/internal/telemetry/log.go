@@ -1,6 +1,8 @@
 package telemetry
 
 import (
+	"time"
+
 	"github.com/rs/zerolog"
 
 	"github.com/ambassy/ambassy/shared/jsonlog"
@@ -10,24 +12,45 @@ import (
 // maxIDBytes keeps a caller's or an agent's choice of id from filling the log.
 const maxIDBytes = 256
 
-// Log returns the subscriber that writes an agent's events to calls.jsonl and work.jsonl.
-func Log(log *jsonlog.Log, agent string, secrets Secrets) Subscriber {
-	calls, work := log.Channel("calls").With().Str("agent", agent).Logger(), log.Channel("work").With().Str("agent", agent).Logger()
-	return func(ids IDs, event Event) {
-		event.log(record{Secrets: secrets, ids: ids, callsLog: &calls, workLog: &work})
+// strayPerHour is how many lines of an agent's stray output go to work.jsonl.
+const strayPerHour = 1000
+
+// Log returns the subscriber that writes an agent's events to the log. What the agent was allowed is kept for keep.
+func Log(log *jsonlog.Log, agent string, secrets Secrets, keep time.Duration) Subscriber {
+	named := func(channel zerolog.Logger) *zerolog.Logger { return new(channel.With().Str("agent", agent).Logger()) }
+	all := &files{
+		callsLog: named(log.Channel("calls")), workLog: named(log.Channel("work")),
+		allowedLog: named(log.KeptChannel("allowed", keep)), overflowLog: named(log.Channel("overflow")),
+		strayLines: zerolog.BurstSampler{Burst: strayPerHour, Period: time.Hour},
 	}
+	return func(ids IDs, event Event) { event.log(record{secrets, ids, all}) }
 }
 
-// record starts an event's line in one of the two files.
+type files struct {
+	callsLog, workLog, allowedLog, overflowLog *zerolog.Logger
+
+	strayLines zerolog.BurstSampler
+}
+
+// record starts an event's line in one of the files.
 type record struct {
 	Secrets
-	ids               IDs
-	callsLog, workLog *zerolog.Logger
+	ids IDs
+	*files
 }
 
 func (r record) call() *zerolog.Event    { return r.withIDs(r.callsLog.Info) }
 func (r record) trouble() *zerolog.Event { return r.withIDs(r.callsLog.Warn) }
 func (r record) work() *zerolog.Event    { return r.withIDs(r.workLog.Info) }
+func (r record) allowed() *zerolog.Event { return r.withIDs(r.allowedLog.Info) }
+
+// stray is for what an adapter prints beside the protocol. A flood of that must not rotate its work out of the log.
+func (r record) stray() *zerolog.Event {
+	if r.strayLines.Sample(zerolog.InfoLevel) {
+		return r.work()
+	}
+	return r.withIDs(r.overflowLog.Info)
+}
 
 func (r record) withIDs(begin func() *zerolog.Event) *zerolog.Event {
 	line := begin()

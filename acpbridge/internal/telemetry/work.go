@@ -3,6 +3,8 @@ package telemetry
 import (
 	"strings"
 
+	"github.com/rs/zerolog"
+
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 )
 
@@ -45,8 +47,17 @@ func (e Permission) verdict() string {
 	return "deny"
 }
 
+// Size is about what the event takes in allowed.jsonl.
+func (e Permission) Size() int { return 1024 + len(e.Command) + len(strings.Join(e.Paths, "\n")) }
+
 func (e Permission) log(r record) {
-	line := r.work()
+	e.write(r, r.work(), r.Quote)
+	if e.Allow { // whole, or the agent could hide a command behind padding
+		e.write(r, r.allowed(), r.Mask)
+	}
+}
+
+func (e Permission) write(r record, line *zerolog.Event, quoteAction func(string) string) {
 	if e.ApprovalID != "" {
 		line = line.Str("approvalId", e.ApprovalID).Str("outcome", e.Outcome)
 	}
@@ -54,7 +65,7 @@ func (e Permission) log(r record) {
 		line = line.Str("actor", e.Actor)
 	}
 	line.Str("source", e.Source).Str("toolCallId", r.Quote(e.ToolCallID)).Str("kind", r.Quote(e.Kind)).
-		Str("title", r.Quote(e.Title)).Str("command", r.Quote(e.Command)).Str("paths", r.Quote(strings.Join(e.Paths, "\n"))).
+		Str("title", r.Quote(e.Title)).Str("command", quoteAction(e.Command)).Str("paths", quoteAction(strings.Join(e.Paths, "\n"))).
 		Str("verdict", e.verdict()).Str("by", e.By).Str("reason", r.Quote(e.Reason)).Msg("permission")
 }
 
@@ -141,16 +152,16 @@ func (e QuestionDeclined) log(r record) {
 // Stderr is a line of the adapter's standard error.
 type Stderr string
 
-func (e Stderr) log(r record) { r.work().Str("line", r.Quote(string(e))).Msg("adapter.stderr") }
+func (e Stderr) log(r record) { r.stray().Str("line", r.Quote(string(e))).Msg("adapter.stderr") }
 
 // Junk is a line of the adapter's standard output that is not JSON-RPC.
 type Junk string
 
-func (e Junk) log(r record) { r.work().Str("line", r.Quote(string(e))).Msg("adapter.junk") }
+func (e Junk) log(r record) { r.stray().Str("line", r.Quote(string(e))).Msg("adapter.junk") }
 
 // UnknownUpdate is the params of a session/update that could not be read.
 type UnknownUpdate string
 
 func (e UnknownUpdate) log(r record) {
-	r.work().Str("params", r.Quote(string(e))).Msg("adapter.unknown_update")
+	r.stray().Str("params", r.Quote(string(e))).Msg("adapter.unknown_update")
 }

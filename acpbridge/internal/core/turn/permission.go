@@ -2,6 +2,7 @@ package turn
 
 import (
 	"context"
+	"errors"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	acp "github.com/coder/acp-go-sdk"
@@ -15,6 +16,11 @@ import (
 
 // maxRefusals bounds the refusals that one turn lists. All are logged.
 const maxRefusals = 100
+
+// maxAllowedBytes bounds what one turn adds to the record of what was allowed, which is not rotated away.
+const maxAllowedBytes = 32 << 20
+
+var errTooManyRequests = errors.New("the agent's requests have filled the 32 MiB that one turn may take in the record of what was allowed")
 
 // RequestPermission is answered by policy or by the operator, never by the caller.
 func (t *turn) RequestPermission(ctx context.Context, params acp.RequestPermissionRequest) (acp.RequestPermissionResponse, error) {
@@ -49,12 +55,25 @@ func (t *turn) settle(ctx context.Context, request policy.Request, verdict polic
 	}
 
 	event := host.Judged(request, verdict, by)
+	if verdict.Allow && !t.roomToRecord(event.Size()) {
+		t.stop(errTooManyRequests)
+		verdict = policy.Verdict{Reason: errTooManyRequests.Error()}
+		event = host.Judged(request, verdict, "bridge")
+	}
 	event.ApprovalID, event.Outcome, event.Actor = decision.ID, string(decision.Outcome), decision.Actor
 	t.Events.Emit(event)
 	if !verdict.Allow {
 		t.Refuse(event.Title, request.Kind, verdict.Reason)
 	}
 	return verdict
+}
+
+func (t *turn) roomToRecord(size int) (room bool) {
+	t.locked(func() {
+		t.allowedBytes += size
+		room = t.allowedBytes <= maxAllowedBytes
+	})
+	return room
 }
 
 // Refuse tells the caller of something that the agent was not allowed to do.

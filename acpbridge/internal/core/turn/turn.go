@@ -78,16 +78,17 @@ type turn struct {
 	stop          context.CancelCauseFunc
 	questions     chan *openQuestion
 
-	mu          sync.Mutex
-	over        bool      // nothing more may reach the report
-	waits       int       // requests on which the agent is waiting for the bridge
-	approvals   int       // those of them that wait for the operator
-	waited      time.Time // when the last of them ended
-	outage      bool
-	refusals    []translate.Refusal
-	unconfirmed string // the notice of a steering message
-	deferred    *translate.Form
-	verdicts    map[string]func() bool // on what tried to leave the sandbox
+	mu           sync.Mutex
+	over         bool      // nothing more may reach the report
+	waits        int       // requests on which the agent is waiting for the bridge
+	approvals    int       // those of them that wait for the operator
+	waited       time.Time // when the last of them ended
+	outage       bool
+	allowedBytes int // of the requests that were allowed
+	refusals     []translate.Refusal
+	unconfirmed  string // the notice of a steering message
+	deferred     *translate.Form
+	verdicts     map[string]func() bool // on what tried to leave the sandbox
 }
 
 // Run takes a turn to its end. When ctx ends, the turn is cancelled and fails with the cause.
