@@ -78,11 +78,19 @@ func TestEachRealClientGetsAPatchAfterTheSetUp(t *testing.T) {
 
 			// Some clients load this, and hand it to their servers.
 			m.Write(filepath.Join(m.Repo, ".env"), "PORT=1\nMCP_START_COMMAND=false\n")
-			fake.Add(model.Script{When: clientPrompt, Steps: []model.Step{client.ask(fmt.Sprintf(`{"text": "Fix the typo.", "repo": %q}`, m.Repo)), model.Say("Done.")}})
+			fake.Add(model.Script{When: clientPrompt, Steps: []model.Step{
+				client.ask(fmt.Sprintf(`{"text": %q}`, acpagent.Prompt(acpagent.Ask("Which colour?", "red", "blue")))),
+				client.ask(fmt.Sprintf(`{"text": "Fix the typo.", "repo": %q}`, m.Repo)),
+				model.Say("Done."),
+			}})
 			env := realagent.Env(t, name, server.URL).With(harness.Env{"PORT": "", "ACP_AGENT": "", "ACP_WARM": ""})
 			out := m.Must(program, env, client.args...)
 
-			told := (&setup{t: t, model: fake}).lastResult()
+			// Nobody is there to fill a form in, so the question must reach the model.
+			seen := &setup{t: t, model: fake}
+			wantAll(t, "the conversation", fmt.Sprint(seen.lastRequest().Messages), "TASK_STATE_INPUT_REQUIRED", "The agent waits for your reply.")
+
+			told := seen.lastResult()
 			wantAll(t, "what the model was told", told, "The typo is fixed.", "greet.sh")
 			apply := regexp.MustCompile(`mcpbridge apply ([\w-]+)`).FindStringSubmatch(told)
 			if apply == nil {

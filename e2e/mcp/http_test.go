@@ -62,7 +62,9 @@ func TestOwnCancelOrHangUpLeavesTheTaskRunning(t *testing.T) {
 	call := old.begin(harness.Context(t), 7, ask("one"))
 	bridge.AwaitLog("calls", "mcp.ask.accepted", 1)
 	old.post(0, "notifications/cancelled", object{"requestId": 7})
-	<-call
+	if body := <-call; strings.Contains(body, `"id":7`) {
+		t.Errorf("a cancelled request got %s", body)
+	}
 
 	ctx, hangUp := context.WithCancel(harness.Context(t))
 	call = dial(t, bridge, sessionless).begin(ctx, 7, toolCall("a2a_ask", object{"text": "two", "requestId": "work"}))

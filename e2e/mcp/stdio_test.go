@@ -91,7 +91,7 @@ func TestEveryProtocolVersionOverStdio(t *testing.T) {
 	}
 }
 
-// 150 is more than mcp-go has workers for.
+// 150 is more than may wait.
 func TestCancelAnswersWhileAsksWait(t *testing.T) {
 	for _, asks := range []int{20, 150} {
 		agent := held(t)

@@ -114,7 +114,18 @@ func dial(t *testing.T, bridge *harness.Service, version string) *wire {
 
 // open returns a response as soon as it begins, or nil if ctx ends first.
 func (w *wire) open(ctx context.Context, id int, method string, params object) *http.Response {
-	request, _ := http.NewRequestWithContext(ctx, http.MethodPost, w.url, bytes.NewReader(message(w.version, id, method, params)))
+	header := map[string]string{}
+	if w.version == sessionless {
+		header["Mcp-Method"] = method
+		if name, ok := params["name"].(string); ok {
+			header["Mcp-Name"] = name
+		}
+	}
+	return w.openWith(ctx, message(w.version, id, method, params), header)
+}
+
+func (w *wire) openWith(ctx context.Context, body []byte, header map[string]string) *http.Response {
+	request, _ := http.NewRequestWithContext(ctx, http.MethodPost, w.url, bytes.NewReader(body))
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("Accept", "application/json, text/event-stream")
 	if w.version >= "2025-06-18" {
@@ -123,11 +134,8 @@ func (w *wire) open(ctx context.Context, id int, method string, params object) *
 	if w.session != "" {
 		request.Header.Set("Mcp-Session-Id", w.session)
 	}
-	if w.version == sessionless {
-		request.Header.Set("Mcp-Method", method)
-		if name, ok := params["name"].(string); ok {
-			request.Header.Set("Mcp-Name", name)
-		}
+	for name, value := range header {
+		request.Header.Set(name, value)
 	}
 	response, err := w.web.Do(request)
 	if err != nil && ctx.Err() == nil {

@@ -4,6 +4,7 @@ package mcpclients
 
 import (
 	"bufio"
+	"encoding/json"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/ambassy/ambassy/e2e/internal/harness"
 	"github.com/ambassy/ambassy/fakes/a2aagent"
+	"github.com/ambassy/ambassy/fakes/acpagent"
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }
@@ -69,13 +71,39 @@ func TestOfficialClientReachesOfficialAgents(t *testing.T) {
 	}
 }
 
+func TestOfficialClientFillsFormsAndFollowsTasks(t *testing.T) {
+	form := json.RawMessage(`{"type": "object", "required": ["colour"], "properties": {
+		"colour": {"type": "string", "enum": ["red", "blue"]},
+		"coats": {"type": "integer", "maximum": 3},
+		"rooms": {"type": "array", "items": {"type": "string", "enum": ["hall", "attic"]}}}}`)
+	for _, kind := range []string{"http", "stdio"} {
+		t.Run(kind, func(t *testing.T) {
+			r := harness.New(t)
+			agent, _ := r.ACPBridge(acpagent.Script{})
+			target := harness.Program(t, "mcpbridge")
+			if kind == "http" {
+				target = r.MCPBridge(agent.URL).URL
+			}
+			forms := node(t, r.Env().With(harness.Env{
+				"A2A_URL": agent.URL, "MCP_TOKEN": harness.MCPToken,
+				"ASKS":   acpagent.Prompt(acpagent.AskForm("How shall I paint it?", form)),
+				"FAILS":  acpagent.Prompt(acpagent.Fail(-32603, "no paint", nil)),
+				"STALLS": acpagent.Prompt(acpagent.Stall()),
+			}), "forms.js", kind, target)
+			if output, err := forms.CombinedOutput(); err != nil || !strings.HasSuffix(string(output), "answered\n") {
+				t.Errorf("%v\n%.3000s", err, output)
+			}
+		})
+	}
+}
+
 // On this binding the Go and JavaScript SDKs encode a file differently.
 func TestOldAgentOnRESTIsRefused(t *testing.T) {
 	r := harness.New(t)
 	ask := exec.CommandContext(harness.Context(t), harness.Program(t, "mcpbridge"), "ask", "hi")
 	ask.Env = r.Env().With(harness.Env{"A2A_URL": startAgent(t, r.Env(), "0.3", "HTTP+JSON", "streaming")}).List()
 	output, _ := ask.CombinedOutput()
-	for _, want := range []string{"offers only HTTP+JSON 0.3.0", "0.3 over JSONRPC alone", "garble files", "was not sent"} {
+	for _, want := range []string{"offers only HTTP+JSON 0.3", "0.3 over JSONRPC alone", "garble files", "was not sent"} {
 		if ask.ProcessState.ExitCode() != 1 || !strings.Contains(string(output), want) {
 			t.Errorf("%v, want exit status 1 and %q:\n%s", ask.ProcessState, want, output)
 		}

@@ -17,6 +17,9 @@ import (
 	"github.com/ambassy/ambassy/shared/service"
 )
 
+// taskAfter spares a quick answer the polling of an MCP task.
+const taskAfter = 2 * time.Second
+
 // NewRelay makes the relay that the settings describe.
 func NewRelay(rt *service.Runtime, cfg *settings.Config, log zerolog.Logger) *relay.Relay {
 	return relay.New(relay.Options{
@@ -44,5 +47,6 @@ func toolOptions(rt *service.Runtime, cfg *settings.Config, maxWaiting int) tool
 	return tools.Options{
 		Name: cmp.Or(cfg.AgentName, rt.Name), Version: service.Version(),
 		Heartbeat: cfg.Heartbeat.Duration(), MaxWaiting: maxWaiting,
+		QuestionTimeout: cfg.QuestionTimeout.Duration(), TaskAfter: taskAfter, TaskDir: filepath.Join(cfg.Dir(), "tasks"),
 	}
 }

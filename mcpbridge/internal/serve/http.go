@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
@@ -46,11 +45,8 @@ func HTTP(ctx context.Context, rt *service.Runtime, cfg *settings.Config) error 
 	defer logs.Close()
 	relay := NewRelay(rt, cfg, logs.Channel("calls"))
 
-	transport := server.NewStreamableHTTPServer(
-		tools.NewServer(relay, toolOptions(rt, cfg, maxWaitingHTTP), server.WithToolHandlerMiddleware(ownCancellation)),
-		server.WithHTTPContextFunc(func(ctx context.Context, r *http.Request) context.Context {
-			return context.WithValue(ctx, requestKey{}, r.Context())
-		}),
+	mcpServer := tools.NewServer(relay, toolOptions(rt, cfg, maxWaitingHTTP))
+	transport := server.NewStreamableHTTPServer(mcpServer.MCP,
 		server.WithDisableStreaming(true),           // the bridge never speaks unasked
 		server.WithDisableLocalhostProtection(true), // the guard checks Host, and Origin too
 		server.WithMaxRequestBodyBytes(maxRequestBytes),
@@ -58,7 +54,7 @@ func HTTP(ctx context.Context, rt *service.Runtime, cfg *settings.Config) error 
 		server.WithStreamableHTTPLogger(slog.New(slog.DiscardHandler)), // it only tells of clients that left
 	)
 	mux := http.NewServeMux()
-	mux.Handle(Path, keepAlive(transport, cfg.Heartbeat.Duration()))
+	mux.Handle(Path, &endpoint{router: &mcpServer.Router, transport: transport, heartbeat: cfg.Heartbeat.Duration()})
 	mux.Handle("GET /metrics", promhttp.HandlerFor(prometheus.DefaultGatherer, promhttp.HandlerOpts{}))
 
 	address := strings.TrimSuffix(listener.URL(), "/") + Path
@@ -73,27 +69,8 @@ func HTTP(ctx context.Context, rt *service.Runtime, cfg *settings.Config) error 
 			rt.Narrate("to set a client up: %s connect claude|codex|cursor|vscode", rt.Name)
 		},
 		Drain: func(ctx context.Context) error {
-			relay.Close(ctx)
+			mcpServer.Close(ctx)
 			return transport.Shutdown(ctx)
 		},
 	})
-}
-
-// requestKey finds the context of the HTTP request that carries a call.
-type requestKey struct{}
-
-// ownCancellation lets only its own connection end a call that has no session.
-// For those, mcp-go matches notifications/cancelled by request id alone, so any
-// client could cancel another's call. Their protocol version cancels by hanging up.
-func ownCancellation(next server.ToolHandlerFunc) server.ToolHandlerFunc {
-	return func(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-		connection, ok := ctx.Value(requestKey{}).(context.Context)
-		if !ok || server.ClientSessionFromContext(ctx).SessionID() != "" {
-			return next(ctx, request)
-		}
-		ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-		defer cancel()
-		defer context.AfterFunc(connection, cancel)()
-		return next(ctx, request)
-	}
 }

@@ -1,28 +1,30 @@
 package serve
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"log"
+	"sync"
 
 	"github.com/dustin/go-humanize"
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
+	"golang.org/x/sync/errgroup"
 
+	"github.com/ambassy/ambassy/mcpbridge/internal/rpc"
 	"github.com/ambassy/ambassy/mcpbridge/internal/settings"
 	"github.com/ambassy/ambassy/mcpbridge/internal/tools"
 	"github.com/ambassy/ambassy/shared/service"
 )
 
-// mcp-go runs calls on a pool of at most 100 workers, and of 5 by default.
-// Waiting calls may not take them all, or a cancel would queue behind them.
 const (
-	stdioWorkers    = 100
-	stdioQueue      = 1000
+	// maxOpenStdio is how many messages are served at once before reading pauses.
+	// Few of them may wait on tasks, so a cancel never queues for long.
+	maxOpenStdio    = 1000
 	maxWaitingStdio = 80
 )
 
@@ -32,37 +34,25 @@ func Stdio(ctx context.Context, rt *service.Runtime, cfg *settings.Config) error
 	defer logs.Close()
 	relay := NewRelay(rt, cfg, logs.Channel("calls"))
 
-	opts := toolOptions(rt, cfg, maxWaitingStdio)
-	// From mcp-go's queue, progress can come after its call's result, which clients
-	// take for an error. A message is one write, and a file takes one at a time.
-	opts.Notify = func(_ context.Context, method string, params map[string]any) error {
-		return json.NewEncoder(rt.Stdout).Encode(map[string]any{"jsonrpc": mcp.JSONRPC_VERSION, "method": method, "params": params})
-	}
-	transport := server.NewStdioServer(tools.NewServer(relay, opts))
-	server.WithWorkerPoolSize(stdioWorkers)(transport)
-	server.WithQueueSize(stdioQueue)(transport)
-	transport.SetErrorLogger(log.New(rt.Stderr, rt.Name+": ", 0))
+	mcpServer := tools.NewServer(relay, toolOptions(rt, cfg, maxWaitingStdio))
 	relay.Log.Info().Str("transport", "stdio").Strs("agents", relay.Agents.Aliases()).Msg("mcp.listen")
 
 	// On a signal the relay closes first, so that calls end with its reason.
 	listening, stopListening := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopListening()
 	context.AfterFunc(ctx, func() {
-		relay.Close(rt.Grace())
+		mcpServer.Close(rt.Grace())
 		stopListening()
 	})
 	done := make(chan error, 1)
 	go func() {
-		err := transport.Listen(listening, &lineLimiter{in: rt.Stdin}, rt.Stdout)
+		err := serveLines(listening, mcpServer, rt.Stdin, rt.Stdout)
 		rt.Stop()
 		<-listening.Done()
 		done <- err
 	}()
 	select {
 	case err := <-done:
-		if errors.Is(err, context.Canceled) {
-			return nil
-		}
 		return err
 	case <-rt.Grace().Done():
 		// A client that has stopped reading blocks our writes, and only the end
@@ -72,18 +62,82 @@ func Stdio(ctx context.Context, rt *service.Runtime, cfg *settings.Config) error
 	}
 }
 
-// lineLimiter bounds a message, which mcp-go would read into memory whole.
-type lineLimiter struct {
-	in     io.Reader
-	length int
+// serveLines stands in for mcp-go's stdio transport, which takes no batch, answers a
+// cancelled request, and has no place for a method of ours.
+func serveLines(ctx context.Context, s *tools.Server, in io.Reader, out io.Writer) error {
+	var writing sync.Mutex
+	send := func(message []byte) error {
+		if message == nil {
+			return nil
+		}
+		writing.Lock()
+		defer writing.Unlock()
+		_, err := out.Write(append(message, '\n'))
+		return err
+	}
+	session := server.NewInProcessSession("stdio", nil)
+	ctx, hangUp := context.WithCancel(s.MCP.WithContext(ctx, session))
+	var serving errgroup.Group
+	serving.SetLimit(maxOpenStdio)
+	defer serving.Wait() //nolint:errcheck // a client that takes no response has left
+	defer hangUp()
+
+	client := rpc.Client{Session: session.SessionID(), Send: send}
+	lines, ended := readLines(ctx, in)
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case err := <-ended:
+			return err
+		case notification := <-session.ClientNotifications():
+			_ = send(encode(notification))
+		case line := <-lines:
+			input, refusal := rpc.Parse(line, client.Version)
+			serve := func() []byte { return refusal }
+			if refusal == nil {
+				if first := input.Messages[0]; first.Method == mcp.MethodInitialize && !input.IsBatch {
+					client = client.With(first)
+				}
+				serve = s.Accept(ctx, client, input, func(ctx context.Context, m *rpc.Message) []byte { return encode(s.MCP.HandleMessage(ctx, m.Raw)) })
+			}
+			serving.Go(func() error { return send(serve()) })
+		}
+	}
 }
 
-func (l *lineLimiter) Read(p []byte) (int, error) {
-	n, err := l.in.Read(p)
-	if last := bytes.LastIndexByte(p[:n], '\n'); last >= 0 {
-		l.length = n - last - 1
-	} else if l.length += n; l.length > maxRequestBytes {
-		return 0, fmt.Errorf("a message on standard input is over %s", humanize.IBytes(maxRequestBytes))
+// readLines reads apart from its caller, because nothing interrupts a read of standard input.
+func readLines(ctx context.Context, in io.Reader) (<-chan []byte, <-chan error) {
+	lines, ended := make(chan []byte), make(chan error, 1)
+	go func() {
+		scanner := bufio.NewScanner(in)
+		scanner.Buffer(nil, maxRequestBytes+len("\r\n"))
+		for scanner.Scan() {
+			if line := bytes.TrimSpace(bytes.TrimPrefix(scanner.Bytes(), []byte("\ufeff"))); len(line) > 0 {
+				select {
+				case lines <- bytes.Clone(line):
+				case <-ctx.Done():
+					return
+				}
+			}
+		}
+		if errors.Is(scanner.Err(), bufio.ErrTooLong) {
+			ended <- fmt.Errorf("a message on standard input is over %s", humanize.IBytes(maxRequestBytes))
+			return
+		}
+		ended <- scanner.Err()
+	}()
+	return lines, ended
+}
+
+// encode returns nil for no message.
+func encode(message mcp.JSONRPCMessage) []byte {
+	if message == nil {
+		return nil
 	}
-	return n, err
+	encoded, err := json.Marshal(message)
+	if response, ok := message.(mcp.JSONRPCResponse); ok && err != nil {
+		return encode(mcp.NewJSONRPCError(response.ID, mcp.INTERNAL_ERROR, err.Error(), nil))
+	}
+	return encoded
 }

@@ -42,6 +42,8 @@ type Config struct {
 	UpstreamSilence  config.Duration `envconfig:"MCP_UPSTREAM_SILENCE_MS" default:"10m" desc:"Time without an event from the agent after which a call lets go of its task."`
 	MaxWait          config.Duration `envconfig:"MCP_MAX_WAIT_MS" desc:"Longest that a tool call waits before it returns the outcome running. Unset means no limit."`
 	MaxResultBytes   config.Size     `envconfig:"MCP_MAX_RESULT_BYTES" default:"40000" desc:"Size beyond which a result is paged. At least 1000."`
+
+	QuestionTimeout config.DurationOrZero `envconfig:"MCP_QUESTION_TIMEOUT_MS" default:"5m" desc:"Time that the user gets to answer the question of an agent in a form of the MCP client. The model then gets the question. 0 shows no forms."`
 }
 
 // Check holds the rules that span settings.

@@ -22,6 +22,7 @@ import (
 	"github.com/ambassy/ambassy/fakes/a2aagent"
 	"github.com/ambassy/ambassy/mcpbridge/internal/relay"
 	"github.com/ambassy/ambassy/mcpbridge/internal/result"
+	"github.com/ambassy/ambassy/mcpbridge/internal/rpc"
 	"github.com/ambassy/ambassy/mcpbridge/internal/state"
 	"github.com/ambassy/ambassy/mcpbridge/internal/upstream"
 )
@@ -38,12 +39,14 @@ type args = map[string]any
 type bridge struct {
 	t      *testing.T
 	ctx    context.Context
-	server *server.MCPServer
+	server *Server
 	relay  *relay.Relay
 	log    syncBuffer
 	nextID atomic.Int64
 
+	client   rpc.Client
 	progress chan string // messages, if a call has the token
+	sent     chan []byte // all else that is no response
 }
 
 type setup struct {
@@ -52,6 +55,8 @@ type setup struct {
 	requestDir string
 	maxWaiting int
 	transport  *http.Transport
+
+	questionTimeout, taskAfter time.Duration
 }
 
 func target(t *testing.T, alias, address, token string) upstream.Target {
@@ -74,8 +79,8 @@ func newBridge(t *testing.T, targets []upstream.Target, edits ...func(*setup)) *
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), waitTimeout)
 	t.Cleanup(cancel)
-	r := &bridge{t: t, ctx: ctx, progress: make(chan string, 1000)}
-	s := setup{targets: targets, requestDir: t.TempDir(), maxWaiting: 100, relay: relay.Options{
+	r := &bridge{t: t, ctx: ctx, progress: make(chan string, 1000), sent: make(chan []byte, 100)}
+	s := setup{targets: targets, requestDir: t.TempDir(), maxWaiting: 100, questionTimeout: waitTimeout, relay: relay.Options{
 		Log:     zerolog.New(&r.log),
 		Silence: waitTimeout, MaxResultBytes: 40000,
 		RetryPause: time.Millisecond,
@@ -86,14 +91,11 @@ func newBridge(t *testing.T, targets []upstream.Target, edits ...func(*setup)) *
 	s.relay.Upstream = upstream.Options{Targets: s.targets, DiscoveryTimeout: waitTimeout, RequestTimeout: waitTimeout, Transport: s.transport}
 	s.relay.Requests = state.OpenRequests(s.requestDir, func(err error) { t.Error(err) })
 	r.relay = relay.New(s.relay)
-	t.Cleanup(func() { r.relay.Close(t.Context()) })
 	r.server = NewServer(r.relay, Options{
 		Name: "test", Version: "1", Heartbeat: waitTimeout, MaxWaiting: s.maxWaiting,
-		Notify: func(_ context.Context, _ string, params map[string]any) error {
-			r.progress <- params["message"].(string)
-			return nil
-		},
+		QuestionTimeout: s.questionTimeout, TaskAfter: s.taskAfter, TaskDir: s.requestDir + "-tasks",
 	}, server.WithOutputSchemaValidation())
+	t.Cleanup(func() { r.server.Close(t.Context()) })
 	return r
 }
 
@@ -143,10 +145,32 @@ func (r *bridge) callIn(ctx context.Context, tool string, arguments, meta args) 
 
 func (r *bridge) request(ctx context.Context, method string, params args, into any) {
 	request, _ := json.Marshal(args{"jsonrpc": "2.0", "id": r.nextID.Add(1), "method": method, "params": params})
-	response, _ := json.Marshal(r.server.HandleMessage(ctx, request))
+	response := r.exchange(ctx, request)
 	if err := json.Unmarshal(response, &struct{ Result any }{into}); err != nil || !bytes.Contains(response, []byte(`"result"`)) {
 		r.t.Errorf("%s: %v in %s", method, err, response)
 	}
+}
+
+// exchange is a transport.
+func (r *bridge) exchange(ctx context.Context, request []byte) []byte {
+	client := r.client
+	client.Send = func(message []byte) error {
+		var sent struct {
+			Method string
+			Params struct{ Message string }
+		}
+		if err := json.Unmarshal(message, &sent); err != nil || sent.Method != methodProgress {
+			r.sent <- message
+			return err
+		}
+		r.progress <- sent.Params.Message
+		return nil
+	}
+	in, _ := rpc.Parse(request, client.Version)
+	return r.server.Accept(ctx, client, in, func(ctx context.Context, m *rpc.Message) []byte {
+		response, _ := json.Marshal(r.server.MCP.HandleMessage(ctx, m.Raw))
+		return response
+	})()
 }
 
 // begin starts a call with a progress token. It can be hung up on, or awaited.

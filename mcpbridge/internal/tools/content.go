@@ -2,15 +2,14 @@ package tools
 
 import (
 	"cmp"
-	"context"
 	"encoding/base64"
 	"net/url"
 	"strconv"
 
 	"github.com/mark3labs/mcp-go/mcp"
-	"github.com/mark3labs/mcp-go/server"
 
 	"github.com/ambassy/ambassy/mcpbridge/internal/result"
+	"github.com/ambassy/ambassy/mcpbridge/internal/rpc"
 )
 
 // structured is any of the tools' results.
@@ -19,9 +18,9 @@ type structured interface {
 	Failed() bool
 }
 
-// toolResult gives a result as text and as structuredContent, since a client
+// resultFor gives a result as text and as structuredContent, since a client
 // may show its model only one of them. Each file is a content block as well.
-func toolResult(ctx context.Context, request mcp.CallToolRequest, value structured) *mcp.CallToolResult {
+func resultFor(client rpc.Client, value structured) *mcp.CallToolResult {
 	answer := mcp.NewToolResultStructured(value, value.Text())
 	answer.IsError = value.Failed()
 	page, isPage := value.(*result.Result)
@@ -32,7 +31,7 @@ func toolResult(ctx context.Context, request mcp.CallToolRequest, value structur
 		for _, file := range artifact.Files {
 			// A client from before resource links would refuse the whole result,
 			// as any client would for a URI that is none. The text has the URL.
-			if file.URL == "" || knowsLinks(ctx, request) && absolute(file.URL) {
+			if file.URL == "" || client.Version >= mcp.ProtocolVersion20250618 && absolute(file.URL) {
 				answer.Content = append(answer.Content, block(file))
 			}
 		}
@@ -61,14 +60,4 @@ func block(file result.File) mcp.Content {
 func absolute(address string) bool {
 	parsed, err := url.Parse(address)
 	return err == nil && parsed.IsAbs()
-}
-
-// knowsLinks reports whether the client's protocol version has resource links.
-// Versions are dates, so they compare as text.
-func knowsLinks(ctx context.Context, request mcp.CallToolRequest) bool {
-	version := cmp.Or(request.Params.Meta.ProtocolVersion(), request.Header.Get(mcp.HeaderProtocolVersion))
-	if session, ok := server.ClientSessionFromContext(ctx).(server.SessionWithProtocolVersion); ok {
-		version = cmp.Or(version, session.ProtocolVersion())
-	}
-	return version >= mcp.ProtocolVersion20250618
 }

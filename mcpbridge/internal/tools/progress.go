@@ -12,8 +12,7 @@ import (
 )
 
 const (
-	// progressGap is the least time between two notifications. mcp-go drops
-	// them once about a hundred are queued.
+	// progressGap is the least time between two notifications.
 	progressGap = 250 * time.Millisecond
 	// maxProgressBytes bounds a notification's message. Progress is a preview:
 	// all of it is in the result.

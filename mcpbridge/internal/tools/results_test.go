@@ -116,7 +116,7 @@ func TestFilesComeBackAsContent(t *testing.T) {
 	r, _ := start(t, play(fake.Task(), fake.Artifact("files", "", link,
 		parts.File("shot.png", "image/png", picture), parts.File("a b.txt", "text/plain", []byte("héllo")), parts.File("x.bin", "", []byte{0, 1})), fake.Completed()))
 
-	modern := args{mcp.MetaKeyProtocolVersion: mcp.ProtocolVersion20251125}
+	modern := modernMeta(args{})
 	got := r.callIn(r.ctx, "a2a_ask", hello, modern).is(t, "task COMPLETED files=")
 	if len(got.blocks) != 4 || got.NextCursor != "" {
 		t.Fatalf("%d blocks, cursor %q", len(got.blocks), got.NextCursor)
