@@ -66,7 +66,8 @@ func NewGuard(c Config) *Guard {
 // length that runs over fails its reader with an [http.MaxBytesError].
 //
 // The writer that next gets implements [http.Flusher], and gives up on a client
-// that has stopped reading.
+// that has stopped reading. It marks server-sent events as not to be buffered.
+// The body is a [TimedBody].
 func (g *Guard) Wrap(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		caller, known := g.authenticate(r.Header.Get("Authorization"))
@@ -74,7 +75,7 @@ func (g *Guard) Wrap(next http.Handler) http.Handler {
 		timed := newTimedWriter(w, g.config.StallTimeout)
 		defer timed.arm() // the server still has its buffer to flush
 		if r.ContentLength != 0 {
-			r.Body = newTimedBody(r.Body, timed.control, g.config.StallTimeout)
+			r.Body = TimedBody(w, r, g.config.StallTimeout)
 			if g.config.MaxBodyBytes > 0 {
 				r.Body = http.MaxBytesReader(w, r.Body, g.config.MaxBodyBytes)
 			}

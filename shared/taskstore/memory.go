@@ -18,7 +18,7 @@ import (
 type Limits struct {
 	// MaxTasks is the number of tasks, 10,000 by default.
 	MaxTasks int
-	// MaxBytes is the size of their content, roughly as JSON, 256 MiB by default.
+	// MaxBytes is the memory that their content takes, roughly, 256 MiB by default.
 	MaxBytes int
 }
 
@@ -57,7 +57,7 @@ func (m *Memory) Create(ctx context.Context, owner string, task *a2a.Task) error
 
 // CreateWith implements [Reliable].
 func (m *Memory) CreateWith(_ context.Context, owner string, task *a2a.Task, with Opening) error {
-	size := len(task.ContextID) + parts.MessageSize(task.History...) + parts.MetadataSize(task.Metadata)
+	size := len(task.ContextID) + parts.MessageMemory(task.History...) + parts.MetadataMemory(task.Metadata)
 	for _, artifact := range task.Artifacts {
 		size += artifactSize(artifact)
 	}
@@ -84,16 +84,16 @@ func (m *Memory) CreateWith(_ context.Context, owner string, task *a2a.Task, wit
 	m.addReceipt(r, with.Receipt)
 	m.add(r.id, with.Notifications)
 	m.grow(r, size)
-	m.setStatus(r, task.Status, parts.MessageSize(task.Status.Message))
+	m.setStatus(r, task.Status, parts.MessageMemory(task.Status.Message))
 	return nil
 }
 
 // Apply implements [Store].
 func (m *Memory) Apply(_ context.Context, owner string, id a2a.TaskID, update Update) error {
 	added, statusSize := artifactSize(update.Artifact), 0
-	size := added + parts.MessageSize(update.History...) + parts.MetadataSize(update.Metadata)
+	size := added + parts.MessageMemory(update.History...) + parts.MetadataMemory(update.Metadata)
 	if update.Status != nil {
-		statusSize = parts.MessageSize(update.Status.Message)
+		statusSize = parts.MessageMemory(update.Status.Message)
 	}
 
 	m.mu.Lock()

@@ -74,5 +74,5 @@ func artifactSize(artifact *a2a.Artifact) int {
 	if artifact == nil {
 		return 0
 	}
-	return len(artifact.Name) + len(artifact.Description) + parts.Size(artifact.Parts...) + parts.MetadataSize(artifact.Metadata)
+	return len(artifact.Name) + len(artifact.Description) + parts.Memory(artifact.Parts...) + parts.MetadataMemory(artifact.Metadata)
 }

@@ -122,7 +122,11 @@ func request[T any](ctx context.Context, w *wire, c *call) (T, error) {
 	w.calls[c.method] = c
 	w.mu.Unlock()
 
-	result, err := acp.SendRequest[T](w.conn, ctx, c.method, c.params)
+	params := c.params
+	if _, isPrompt := params.(acp.PromptRequest); isPrompt {
+		params = nil // see encode.go
+	}
+	result, err := acp.SendRequest[T](w.conn, ctx, c.method, params)
 
 	w.mu.Lock()
 	delete(w.calls, c.method)
@@ -153,10 +157,20 @@ func (w *wire) Write(message []byte) (int, error) {
 		c.id = string(sent.ID)
 	}
 	w.mu.Unlock()
-	if c != nil && c.sending != nil {
+	if c == nil {
+		return w.send(nil, message)
+	}
+	if c.sending != nil {
 		c.sending()
 	}
+	if prompt, ok := c.params.(acp.PromptRequest); ok {
+		return len(message), writePrompt(writerFunc(func(piece []byte) (int, error) { return w.send(c, piece) }), sent.ID, sent.Method, prompt)
+	}
+	return w.send(c, message)
+}
 
+// send writes to the agent a message of the call, if any, or a piece of one.
+func (w *wire) send(c *call, message []byte) (int, error) {
 	for done := 0; ; {
 		_ = w.stdin.SetWriteDeadline(time.Now().Add(w.writeTimeout))
 		n, err := w.stdin.Write(message[done:])

@@ -44,9 +44,9 @@ func Listen(ctx context.Context, dir string, api API) (*Socket, error) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	s := &Socket{path: path, cancel: cancel, served: make(chan struct{})}
 	s.http = &http.Server{
-		Handler:           http.MaxBytesHandler(api.handler(socketActor), maxRequestBytes),
-		ReadHeaderTimeout: readTimeout,
-		BaseContext:       func(net.Listener) context.Context { return ctx },
+		Handler:     http.MaxBytesHandler(api.handler(socketActor), maxRequestBytes),
+		ReadTimeout: readTimeout,
+		BaseContext: func(net.Listener) context.Context { return ctx },
 	}
 	go func() {
 		defer close(s.served)

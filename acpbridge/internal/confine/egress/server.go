@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"golang.org/x/net/netutil"
+
+	"github.com/ambassy/ambassy/shared/listen"
 )
 
 const (
@@ -23,11 +25,11 @@ const (
 	maxHeaderBytes = 64 << 10
 
 	dialTimeout = 30 * time.Second
-	// clientTimeout is how long the sandbox may leave a connection unused, or a reply unread.
+	// clientTimeout is how long the sandbox may leave a connection unused, an upload stalled, or a reply unread.
 	clientTimeout = 2 * time.Minute
 	// idleTimeout is how long a connection to the outside may be silent. A model may think for minutes.
 	idleTimeout = 15 * time.Minute
-	// maxWait bounds an upload, a model's reply, and the wait for the operator.
+	// maxWait bounds a model's reply and the wait for the operator.
 	maxWait = time.Hour
 )
 
@@ -89,7 +91,6 @@ func serve(ctx context.Context, l net.Listener, cfg Config, out outside) *Server
 		ErrorLog:          discard,
 		MaxHeaderBytes:    maxHeaderBytes,
 		ReadHeaderTimeout: clientTimeout,
-		ReadTimeout:       maxWait,
 		IdleTimeout:       clientTimeout,
 	}
 	context.AfterFunc(s.ctx, func() { _ = server.Close() })
@@ -113,6 +114,8 @@ func (s *Server) Close() {
 func (s *Server) handle(w http.ResponseWriter, r *http.Request) {
 	s.handlers.RLock()
 	defer s.handlers.RUnlock()
+	r = r.WithContext(r.Context())
+	r.Body = listen.TimedBody(w, r, clientTimeout)
 	switch {
 	case s.ctx.Err() != nil:
 		panic(http.ErrAbortHandler)

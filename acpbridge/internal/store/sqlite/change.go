@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"bytes"
 	"maps"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -84,8 +85,12 @@ func (c *change) write(tx *pool, task int64) error {
 func (c *change) writePieces(tx *pool, task int64) error {
 	var err error
 	insert := func(kind int, value any) {
+		var body bytes.Buffer // a piece may be large, and asJSON would copy it twice more
 		if err == nil {
-			_, err = tx.exec("INSERT INTO pieces (task, kind, body) VALUES (?, ?, ?)", task, kind, asJSON{value})
+			err = parts.MarshalTo(&body, value)
+		}
+		if err == nil {
+			_, err = tx.exec("INSERT INTO pieces (task, kind, body) VALUES (?, ?, CAST(? AS TEXT))", task, kind, body.Bytes())
 		}
 	}
 	for _, message := range c.history {
@@ -104,10 +109,9 @@ func (c *change) writePieces(tx *pool, task int64) error {
 	return err
 }
 
-// read adds a row that writePieces wrote.
-func (c *change) read(kind int, body []byte) error {
+// read adds a row that writePieces wrote, and returns the memory that it takes.
+func (c *change) read(kind int, body []byte) (memory int, err error) {
 	var update taskstore.Update
-	var err error
 	switch kind {
 	case pieceMessage:
 		update.History = make([]*a2a.Message, 1)
@@ -116,11 +120,12 @@ func (c *change) read(kind int, body []byte) error {
 		var artifact a2a.Artifact
 		err = parts.Unmarshal(body, &artifact)
 		c.artifacts.Add(&a2a.TaskArtifactUpdateEvent{Artifact: &artifact, Append: kind == pieceChunk})
+		memory = parts.Memory(artifact.Parts...) + parts.MetadataMemory(artifact.Metadata)
 	case pieceMetadata:
 		err = parts.Unmarshal(body, &update.Metadata)
 	}
 	c.add(update)
-	return err
+	return memory + parts.MessageMemory(update.History...) + parts.MetadataMemory(update.Metadata), err
 }
 
 func updated(status *a2a.TaskStatus) int64 {

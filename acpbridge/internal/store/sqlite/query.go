@@ -3,7 +3,9 @@ package sqlite
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -85,9 +87,21 @@ func selection(owner string, query taskstore.Query) (from, where string, args []
 	return "tasks t INDEXED BY " + index, where, args
 }
 
-// load reads up to limit tasks with their pieces. Being one statement, it never shows a final state without
-// the artifacts before it.
+// load reads up to limit tasks with their pieces, as far as the server has room for them.
 func (s *Store) load(ctx context.Context, from, where string, args []any, view taskstore.View, limit int) (tasks []*a2a.Task, more bool, err error) {
+	// The driver copies a row before we see it. So a large piece is left out until there is room for it.
+	tasks, more, err = s.loadPieces(ctx, from, where, args, view, limit, maxPageBytes)
+	if errors.Is(err, errLargePiece) {
+		return s.loadPieces(ctx, from, where, args, view, 1, math.MaxInt)
+	}
+	return tasks, more, err
+}
+
+var errLargePiece = errors.New("a piece was left out")
+
+// loadPieces ends a page before a task that has a piece of over pieceBytes. Being one statement, it never
+// shows a final state without the artifacts before it.
+func (s *Store) loadPieces(ctx context.Context, from, where string, args []any, view taskstore.View, limit, pieceBytes int) (tasks []*a2a.Task, more bool, err error) {
 	kinds := pieceMetadata
 	if view.HistoryLength == nil || *view.HistoryLength > 0 {
 		kinds |= pieceMessage
@@ -98,10 +112,10 @@ func (s *Store) load(ctx context.Context, from, where string, args []any, view t
 
 	var contents []*change
 	size := 0
-	err = s.reader.each(ctx, loadQuery(from, where), slices.Concat([]any{kinds}, args), func(rows *sql.Rows) error {
+	err = s.reader.each(ctx, loadQuery(from, where), slices.Concat([]any{pieceBytes, kinds}, args), func(rows *sql.Rows) error {
 		var id, contextID, status, body sql.RawBytes
-		var kind int
-		if err := rows.Scan(&id, &contextID, &status, &kind, &body); err != nil {
+		var kind, length int
+		if err := rows.Scan(&id, &contextID, &status, &kind, &length, &body); err != nil {
 			return err
 		}
 		if len(tasks) == 0 || string(tasks[len(tasks)-1].ID) != string(id) {
@@ -115,10 +129,19 @@ func (s *Store) load(ctx context.Context, from, where string, args []any, view t
 			}
 			tasks, contents = append(tasks, task), append(contents, &change{})
 		}
-		size += len(body)
-		if err := contents[len(contents)-1].read(kind, body); err != nil {
+		if length > pieceBytes && len(tasks) > 1 {
+			tasks, more = tasks[:len(tasks)-1], true
+			return errEnough
+		} else if err := taskstore.Reserve(ctx, size+length); err != nil {
+			return err
+		} else if length > pieceBytes {
+			return errLargePiece
+		}
+		memory, err := contents[len(contents)-1].read(kind, body)
+		if err != nil {
 			return fmt.Errorf("decode task %s: %w", id, err)
 		}
+		size += max(length, memory)
 		return nil
 	})
 	if err != nil {
@@ -136,7 +159,8 @@ func (s *Store) load(ctx context.Context, from, where string, args []any, view t
 
 // loadQuery needs no LIMIT: the indexes give this order, so rows are made only as they are read.
 func loadQuery(from, where string) string {
-	return `SELECT t.id, t.context_id, t.status, coalesce(p.kind, 0), p.body
+	return `SELECT t.id, t.context_id, t.status, coalesce(p.kind, 0),
+			coalesce(octet_length(p.body), 0), CASE WHEN octet_length(p.body) <= ? THEN CAST(p.body AS BLOB) END
 		FROM ` + from + ` LEFT JOIN pieces p ON p.task = t.seq AND p.kind & ?
 		WHERE ` + where + ` ORDER BY t.updated DESC, t.id DESC, p.seq`
 }

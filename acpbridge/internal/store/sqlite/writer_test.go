@@ -179,7 +179,7 @@ func TestNoReadScansOrSortsTheTasks(t *testing.T) {
 		from, where, args := selection(owner, query)
 		text := loadQuery(from, where+" AND (t.updated, t.id) < (1, 'a')")
 		var plan string
-		must(t, s.reader.each(t.Context(), "EXPLAIN QUERY PLAN "+text, append([]any{1}, args...), func(rows *sql.Rows) error {
+		must(t, s.reader.each(t.Context(), "EXPLAIN QUERY PLAN "+text, append([]any{1, 1}, args...), func(rows *sql.Rows) error {
 			var id, parent, cost int
 			var step string
 			err := rows.Scan(&id, &parent, &cost, &step)

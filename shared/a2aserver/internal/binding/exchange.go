@@ -96,11 +96,12 @@ func (a adapter) SendMessage(ctx context.Context, req *a2a.SendMessageRequest) (
 }
 
 func (a adapter) CancelTask(ctx context.Context, req *a2a.CancelTaskRequest) (*a2a.Task, error) {
-	task, err := a.RequestHandler.CancelTask(ctx, req)
+	x := exchangeIn(ctx)
+	task, err := a.RequestHandler.CancelTask(taskstore.WithReserve(ctx, x.reserve), req)
 	if err != nil {
 		return nil, err
 	}
-	return forSDK(exchangeIn(ctx), task, parts.TaskMemory(task), &a2a.Task{}), nil
+	return forSDK(x, task, parts.TaskMemory(task), &a2a.Task{}), nil
 }
 
 func (a adapter) GetTask(ctx context.Context, req *a2a.GetTaskRequest) (*a2a.Task, error) {

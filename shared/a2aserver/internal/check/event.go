@@ -176,7 +176,7 @@ func (n *normalizer) value(value any) any {
 		err = parts.Unmarshal(encoded, &plain)
 	}
 	if err == nil && !isPlain(plain, MaxDepth) {
-		err = fmt.Errorf("a value nests more than %d levels deep", MaxDepth)
+		err = fmt.Errorf("a value nests more than %d levels deep, or has a number beyond 1e308", MaxDepth)
 	}
 	n.fault(err)
 	return plain
@@ -194,7 +194,8 @@ func isPlain(value any, depth int) bool {
 		return !math.IsNaN(value) && !math.IsInf(value, 0)
 	case json.Number:
 		var decoded any
-		return parts.Unmarshal([]byte(value), &decoded) == nil && decoded == value
+		_, err := value.Float64() // past a double's range, stock clients could not read the task
+		return err == nil && parts.Unmarshal([]byte(value), &decoded) == nil && decoded == value
 	case []any:
 		for _, item := range value {
 			if depth == 0 || !isPlain(item, depth-1) {

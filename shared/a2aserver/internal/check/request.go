@@ -91,7 +91,7 @@ func Message(req *a2a.SendMessageRequest, inputModes []string) (*a2a.Message, er
 	case !fewAndShort(message.Extensions) || !fewAndShort(message.ReferenceTasks):
 		return invalid("message.extensions and message.referenceTaskIds may each have %d entries of %d bytes", maxNames, MaxNameBytes)
 	case !isPlain(message.Metadata, MaxDepth) || !isPlain(req.Metadata, MaxDepth):
-		return invalid("metadata must be JSON that nests at most %d levels deep", MaxDepth)
+		return invalid("metadata must be JSON that nests at most %d levels deep, with no number beyond 1e308", MaxDepth)
 	}
 	var n normalizer
 	out := *message

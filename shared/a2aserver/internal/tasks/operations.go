@@ -16,12 +16,15 @@ import (
 	"github.com/ambassy/ambassy/shared/a2aserver/internal/check"
 	"github.com/ambassy/ambassy/shared/a2aserver/internal/stream"
 	"github.com/ambassy/ambassy/shared/listen"
+	"github.com/ambassy/ambassy/shared/parts"
 	"github.com/ambassy/ambassy/shared/taskstore"
 )
 
 const (
 	defaultPageSize = 50
 	maxPageSize     = 100
+	// A page ends with the task that brings it to this size, whatever the store.
+	maxPageBytes = 4 << 20
 )
 
 // SendMessage waits until the task ends or parks, unless the caller says otherwise.
@@ -210,6 +213,7 @@ func (m *Manager) CancelTask(ctx context.Context, req *a2a.CancelTaskRequest) (*
 		return nil, err
 	}
 	if t := m.find(ctx, req.ID); t != nil {
+		ctx = taskstore.WithReserve(ctx, func(int) error { return nil }) // the answer to a cancel that acts is never refused
 		t.cancel(ctx)
 		select {
 		case <-t.ended:
@@ -243,7 +247,13 @@ func (m *Manager) ListTasks(ctx context.Context, req *a2a.ListTasksRequest) (*a2
 		return nil, m.storeError("", err)
 	}
 	tasks := make([]*a2a.Task, 0, len(page.Tasks)) // an empty list is [], never null
-	for _, task := range page.Tasks {
+	size := 0
+	for i, task := range page.Tasks {
+		if size >= maxPageBytes {
+			break
+		} else if size += parts.TaskMemory(task); size >= maxPageBytes && i+1 < len(page.Tasks) {
+			page.Next = taskstore.Cursor{UnixMilli: task.Status.Timestamp.UnixMilli(), ID: task.ID}
+		}
 		if status, ok := unsaved[task.ID]; ok {
 			task.Status = status
 		}

@@ -221,7 +221,7 @@ func (t *task) reply(ctx context.Context, next *execution) error {
 }
 
 func checkHistory(stored *a2a.Task) error {
-	if len(stored.History) >= maxHistory || parts.MessageSize(stored.History...) >= maxHistoryBytes {
+	if len(stored.History) >= maxHistory || parts.MessageMemory(stored.History...) >= maxHistoryBytes {
 		return a2aerr.New(a2a.ErrUnsupportedOperation, "the history of task %s is full; cancel it, and send a message with no taskId", stored.ID)
 	}
 	return nil
