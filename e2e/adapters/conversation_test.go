@@ -73,7 +73,7 @@ func TestACancelEndsTheRunningCommand(t *testing.T) {
 }
 
 func TestAReapedConversationIsResumedAndALostOneSaysSo(t *testing.T) {
-	each(t, both(), func(t *testing.T, s *setup) {
+	each(t, all(), func(t *testing.T, s *setup) {
 		client := s.start(harness.Env{"ACP_IDLE_TIMEOUT_MS": "1"})
 		const probe = 1
 		first := s.script(model.Say("The word is marzipan."))

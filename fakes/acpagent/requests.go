@@ -113,6 +113,8 @@ func (p *process) route(method string, in params, pl *player) ([]Step, func() (a
 		return script.OnResume, func() (any, *Error) { return p.restore(pl, in, false) }
 	case method == "session/load" && !script.NoLoad:
 		return script.OnLoad, func() (any, *Error) { return p.restore(pl, in, true) }
+	case method == "session/close" && script.Close:
+		return script.OnClose, func() (any, *Error) { return object{}, nil }
 	case method == "_session/steering" && script.Steering:
 		return script.OnSteer, func() (any, *Error) { return p.steer(pl.session, in.Prompt) }
 	case !slices.Contains([]string{"session/prompt", "session/set_mode", "session/set_config_option"}, method):
@@ -142,6 +144,9 @@ func (p *process) initialize() (any, *Error) {
 	sessions, auth := object{}, []object{}
 	if !p.script.NoResume {
 		sessions["resume"] = object{}
+	}
+	if p.script.Close {
+		sessions["close"] = object{}
 	}
 	if id := p.script.AuthMethod; id != "" {
 		auth = append(auth, object{"id": id, "name": id})

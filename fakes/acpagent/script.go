@@ -50,6 +50,8 @@ type Script struct {
 	NoResume bool `json:"noResume,omitempty"`
 	NoLoad   bool `json:"noLoad,omitempty"`
 	NoImages bool `json:"noImages,omitempty"`
+	// Close makes the agent offer session/close.
+	Close bool `json:"close,omitempty"`
 	// MCPOverHTTP makes the agent say that it takes MCP servers on HTTP. It connects to none.
 	MCPOverHTTP bool `json:"mcpOverHttp,omitempty"`
 	// Steering makes the agent take messages into a running turn, by _session/steering. See [AwaitSteering].
@@ -81,6 +83,7 @@ type Script struct {
 	OnLoad         []Step `json:"onLoad,omitempty"`
 	OnSetMode      []Step `json:"onSetMode,omitempty"`
 	OnSteer        []Step `json:"onSteer,omitempty"`
+	OnClose        []Step `json:"onClose,omitempty"`
 
 	// Turns serve the prompts that carry no steps. A session's first prompt
 	// plays the first list, and the last list serves every later prompt.

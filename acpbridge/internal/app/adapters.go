@@ -8,6 +8,7 @@ import (
 
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/acpclient"
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/launch"
+	"github.com/ambassy/ambassy/acpbridge/internal/agent/profile"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/pool"
 	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
 	"github.com/ambassy/ambassy/shared/safetext"
@@ -42,11 +43,15 @@ func (a *agent) secrets() telemetry.Secrets {
 
 func (a *agent) newPool(ctx, graceOver context.Context, healthChanged func(*acpclient.Adapter, error)) *pool.Pool {
 	cfg := a.cfg
+	var lateText *acpclient.LateText
+	if cfg.Agent == profile.Custom {
+		lateText = &acpclient.LateText{Wait: cfg.LateText.Duration()}
+	}
 	return pool.New(ctx, pool.Config{
 		Launcher: a.findLauncher, Workspaces: a.workspaces, Events: a.events, Exposed: cfg.Exposed(), Repos: len(cfg.Repos) > 0,
 		Adapter: acpclient.Config{
 			Version: service.Version(), StartupTimeout: cfg.StartupTimeout.Duration(),
-			CancelGrace: cfg.CancelGrace.Duration(), ForceKillAfter: cfg.ForceKillAfter.Duration(),
+			CancelGrace: cfg.CancelGrace.Duration(), ForceKillAfter: cfg.ForceKillAfter.Duration(), LateText: lateText,
 		},
 		Spec: a.spec, Warm: int(cfg.Warm), Slots: a.bridge.slots, GraceOver: graceOver, HealthChanged: healthChanged,
 	})

@@ -76,7 +76,7 @@ func startBridge(t *testing.T, script fake.Script, env ...string) *fixture {
 	f := &fixture{t: t, ctx: ctx, agent: fake.New(t, script), dir: t.TempDir()}
 	f.env = append([]string{
 		"PATH=" + os.Getenv("PATH"), "HOME=" + f.dir, "STATE_DIR=" + filepath.Join(f.dir, "state"), "PORT=0", "A2A_TOKEN=none",
-		"ACP_AGENT=custom", "ACP_MODE=default", "ACP_COMMAND=" + f.agent.Command(), "ACP_CONFINE=off", "ACP_WARM=0",
+		"ACP_AGENT=custom", "ACP_MODE=default", "ACP_COMMAND=" + f.agent.Command(), "ACP_CONFINE=off", "ACP_WARM=0", "ACP_LATE_TEXT_MS=0",
 		"ACP_PASS_ENV=GORACE,GOCOVERDIR", "GORACE=atexit_sleep_ms=0", "GOCOVERDIR=" + f.dir, "LOG_MAX_BYTES=1GB",
 	}, env...)
 	t.Cleanup(func() {

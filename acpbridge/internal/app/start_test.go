@@ -111,8 +111,10 @@ func TestAnIdleAdapterIsReapedWithAllItsDescendantsAndItsSessionRestored(t *test
 		"by load, without replay":  {fake.Script{NoResume: true}, "resumed"},
 		"by load when resume errs": {fake.Script{OnResume: []fake.Step{fake.Fail(-32603, "no", nil)}}, "resumed"},
 		"not at all":               {fake.Script{NoResume: true, NoLoad: true}, "restarted"},
-		"not after an error":       {fake.Script{NoLoad: true, OnResume: []fake.Step{fake.Fail(-32002, "no", nil)}}, "restarted"},
-		"not after a crash":        {fake.Script{OnResume: []fake.Step{fake.Crash("bad history")}}, "restarted"},
+		"not once it is gone":      {fake.Script{NoLoad: true, OnResume: []fake.Step{fake.Fail(-32002, "no", nil)}}, "restarted"},
+		"after one error":          {fake.Script{NoLoad: true, OnResume: []fake.Step{fake.FirstStarts(3, fake.Fail(-32603, "busy", nil))}}, "resumed"},
+		"after one crash":          {fake.Script{OnResume: []fake.Step{fake.FirstStarts(3, fake.Crash("busy"))}}, "resumed"},
+		"not after crashes":        {fake.Script{OnResume: []fake.Step{fake.Crash("bad history")}}, "restarted"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -139,7 +141,7 @@ func TestLostMemoryIsToldEvenIfTheEmptySessionIsThenRestored(t *testing.T) {
 	keepSession := fake.PutFile("{{dir}}/sessions/{{session}}.jsonl", "") // the agent keeps none that was never prompted
 	f := start(t, fake.Script{
 		NoLoad:    true,
-		OnResume:  []fake.Step{third(fake.Fail(-32603, "no", nil))},
+		OnResume:  []fake.Step{third(fake.Fail(-32002, "no", nil))},
 		OnSetMode: []fake.Step{third(keepSession, fake.Proceed(), fake.Exit(1))},
 	})
 	f.send("c", fake.Exit(1)).want(failed)

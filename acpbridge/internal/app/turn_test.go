@@ -102,7 +102,7 @@ func TestAnAgentThatStopsReadingHoldsUpNeitherPromptNorCancel(t *testing.T) {
 // Whatever the bridge writes next then waits behind that answer, where no context reaches it.
 func TestAnAnswerThatTheAgentNeverReadsHoldsUpNothing(t *testing.T) {
 	jam := fake.Steps(fake.Mark("deaf"), fake.PutFile("large", strings.Repeat("x", 200<<10)), fake.StopReading(),
-		fake.Repeat(3, fake.Junk(`{"jsonrpc":"2.0","id":"r","method":"fs/read_text_file","params":{"sessionId":"s","path":"{{cwd}}/large"}}`)))
+		fake.Repeat(3, fake.Junk(`{"jsonrpc":"2.0","id":"r","method":"fs/read_text_file","params":{"sessionId":"{{session}}","path":"{{cwd}}/large"}}`)))
 	t.Run("the next turn's clocks", func(t *testing.T) {
 		t.Parallel()
 		f := start(t, fake.Script{}, "ACP_STARTUP_TIMEOUT_MS=1h", "ACP_SILENCE_TIMEOUT_MS=3s", "ACP_CANCEL_GRACE_MS=100")

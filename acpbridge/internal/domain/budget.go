@@ -12,11 +12,19 @@ type Budget struct {
 	ThoughtTokens     int64   `json:"thoughtTokens"`
 	TotalTokens       int64   `json:"totalTokens"`
 	CostUSD           float64 `json:"costUsd"`
-	// Unpriced says that the cost leaves out a model whose price is not known.
+	// Unpriced says that CostUSD leaves out a model whose price in dollars is not known.
 	Unpriced bool `json:"unpriced,omitempty"`
+	// OtherCost is what the agent reported in another currency.
+	OtherCost Money `json:"otherCost,omitzero"`
 }
 
-// Plus returns the sum of the two.
+// Money is an amount with its currency, such as "EUR".
+type Money struct {
+	Amount   float64 `json:"amount"`
+	Currency string  `json:"currency"`
+}
+
+// Plus returns the sum of the two. Of two other currencies, it keeps the first.
 func (b Budget) Plus(other Budget) Budget {
 	b.Turns += other.Turns
 	b.InputTokens += other.InputTokens
@@ -27,6 +35,9 @@ func (b Budget) Plus(other Budget) Budget {
 	b.TotalTokens += other.TotalTokens
 	b.CostUSD = RoundUSD(b.CostUSD + other.CostUSD)
 	b.Unpriced = b.Unpriced || other.Unpriced
+	if b.OtherCost.Currency == "" || b.OtherCost.Currency == other.OtherCost.Currency {
+		b.OtherCost = Money{RoundUSD(b.OtherCost.Amount + other.OtherCost.Amount), other.OtherCost.Currency}
+	}
 	return b
 }
 

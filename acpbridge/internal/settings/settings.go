@@ -47,14 +47,15 @@ type Config struct {
 	Approval        string          `envconfig:"ACP_APPROVAL" default:"deny" oneof:"deny,ask" desc:"What happens to a request that policy does not allow: it is denied, or the operator is asked."`
 	ApprovalTimeout config.Duration `envconfig:"ACP_APPROVAL_TIMEOUT_MS" default:"5m" desc:"Time that a request waits for the operator before it is denied."`
 
-	StartupTimeout config.Duration `envconfig:"ACP_STARTUP_TIMEOUT_MS" section:"time limits" default:"1m" desc:"Time for an adapter to start and open its session."`
-	SilenceTimeout config.Duration `envconfig:"ACP_SILENCE_TIMEOUT_MS" default:"15m" desc:"Time without a sign of life after which a turn fails. An open tool call is such a sign."`
-	TurnTimeout    config.Duration `envconfig:"ACP_TURN_TIMEOUT_MS" default:"4h" desc:"Longest turn, not counting waits for the caller's reply."`
-	CancelGrace    config.Duration `envconfig:"ACP_CANCEL_GRACE_MS" default:"5s" desc:"Time for the agent to answer a cancel before its adapter is stopped."`
-	ForceKillAfter config.Duration `envconfig:"ACP_FORCE_KILL_AFTER_MS" default:"5s" desc:"Time from SIGTERM to SIGKILL, for adapters and their commands."`
-	IdleTimeout    config.Duration `envconfig:"ACP_IDLE_TIMEOUT_MS" default:"5m" desc:"Time after which an idle conversation's adapter is stopped. The conversation is kept, and its next message restores the session."`
-	ParkedTimeout  config.Duration `envconfig:"ACP_PARKED_TIMEOUT_MS" default:"24h" desc:"Time that a task which needs input waits for the caller's reply before it is cancelled."`
-	Retention      config.Duration `envconfig:"ACP_RETENTION_MS" default:"720h" desc:"Time for which finished tasks and unused conversations are kept."`
+	StartupTimeout config.Duration       `envconfig:"ACP_STARTUP_TIMEOUT_MS" section:"time limits" default:"1m" desc:"Time for an adapter to start and open its session."`
+	SilenceTimeout config.Duration       `envconfig:"ACP_SILENCE_TIMEOUT_MS" default:"15m" desc:"Time without a sign of life after which a turn fails. An open tool call is such a sign."`
+	TurnTimeout    config.Duration       `envconfig:"ACP_TURN_TIMEOUT_MS" default:"4h" desc:"Longest turn, not counting waits for the caller's reply."`
+	LateText       config.DurationOrZero `envconfig:"ACP_LATE_TEXT_MS" default:"250ms" desc:"Longest quiet for which a custom agent's turn waits, for text that follows its response. With 0 the response ends the turn."`
+	CancelGrace    config.Duration       `envconfig:"ACP_CANCEL_GRACE_MS" default:"5s" desc:"Time for the agent to answer a cancel before its adapter is stopped."`
+	ForceKillAfter config.Duration       `envconfig:"ACP_FORCE_KILL_AFTER_MS" default:"5s" desc:"Time from SIGTERM to SIGKILL, for adapters and their commands."`
+	IdleTimeout    config.Duration       `envconfig:"ACP_IDLE_TIMEOUT_MS" default:"5m" desc:"Time after which an idle conversation's adapter is stopped. The conversation is kept, and its next message restores the session."`
+	ParkedTimeout  config.Duration       `envconfig:"ACP_PARKED_TIMEOUT_MS" default:"24h" desc:"Time that a task which needs input waits for the caller's reply before it is cancelled."`
+	Retention      config.Duration       `envconfig:"ACP_RETENTION_MS" default:"720h" desc:"Time for which finished tasks and unused conversations are kept."`
 
 	Warm           config.CountOrZero `envconfig:"ACP_WARM" section:"size limits" default:"1" desc:"Spares: adapters started ahead for new conversations, for each agent. It may be 0."`
 	MaxAdapters    config.Count       `envconfig:"ACP_MAX_ADAPTERS" default:"8" desc:"Most adapters that run at once, for all agents together and spares included."`

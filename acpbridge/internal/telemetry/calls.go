@@ -172,6 +172,7 @@ type TroubleKind string
 // The kinds of trouble.
 const (
 	SessionLost   TroubleKind = "session.lost"
+	LoginRefused  TroubleKind = "login.refused"
 	WorkspaceLost TroubleKind = "workspace.lost"
 	CleanupFailed TroubleKind = "cleanup.failed"
 )

@@ -154,12 +154,17 @@ type Stderr string
 
 func (e Stderr) log(r record) { r.stray().Str("line", r.Quote(string(e))).Msg("adapter.stderr") }
 
-// Junk is a line of the adapter's standard output that is not JSON-RPC.
+// LateText is a chunk of an answer that came when its turn had ended.
+type LateText string
+
+func (e LateText) log(r record) { r.work().Str("line", r.Quote(string(e))).Msg("adapter.late_text") }
+
+// Junk is what a line of the adapter's standard output has besides JSON-RPC.
 type Junk string
 
 func (e Junk) log(r record) { r.stray().Str("line", r.Quote(string(e))).Msg("adapter.junk") }
 
-// UnknownUpdate is the params of a session/update that could not be read.
+// UnknownUpdate is the params of a session/update that could not be read, or is for another session.
 type UnknownUpdate string
 
 func (e UnknownUpdate) log(r record) {

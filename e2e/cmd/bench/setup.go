@@ -36,7 +36,9 @@ var confine string
 // acpbridge starts one on the fake agent, which echoes and keeps no record.
 func (s *setup) acpbridge(env ...harness.Env) *harness.Service {
 	agent := strconv.Quote(harness.Program(s, "fake-acp-agent"))
-	bridge := harness.New(s).Start("acpbridge", harness.Env{"ACP_AGENT": "custom", "ACP_COMMAND": agent, "ACP_MODE": "default", "ACP_CONFINE": confine}.With(env...))
+	bridge := harness.New(s).Start("acpbridge", harness.Env{
+		"ACP_AGENT": "custom", "ACP_COMMAND": agent, "ACP_MODE": "default", "ACP_CONFINE": confine, "ACP_LATE_TEXT_MS": "0",
+	}.With(env...))
 	s.tokens.Store(bridge.URL, bridge.Token())
 	return s.ready(bridge)
 }

@@ -30,7 +30,7 @@ func (f *Fixture) FakeAgent(script acpagent.Script) *Agent {
 func (a *Agent) Env() Env {
 	return Env{
 		"ACP_AGENT": "custom", "ACP_COMMAND": a.Command(), "ACP_MODE": "default",
-		"ACP_CONFINE": "off", "ACP_CONFINE_WRITE": a.Dir, "ACP_WARM": "0",
+		"ACP_CONFINE": "off", "ACP_CONFINE_WRITE": a.Dir, "ACP_WARM": "0", "ACP_LATE_TEXT_MS": "0",
 	}
 }
 

@@ -3,13 +3,11 @@
 package acpclient
 
 import (
-	"bufio"
-	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -18,8 +16,8 @@ import (
 
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/profile"
 	"github.com/ambassy/ambassy/acpbridge/internal/confine/keeper"
+	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
-	"github.com/ambassy/ambassy/shared/safetext"
 )
 
 // Config is what all adapters of one bridge have in common.
@@ -31,6 +29,7 @@ type Config struct {
 	StartupTimeout time.Duration
 	CancelGrace    time.Duration
 	ForceKillAfter time.Duration
+	LateText       *LateText
 }
 
 func (c Config) withinStartup(ctx context.Context) (context.Context, context.CancelFunc) {
@@ -46,11 +45,11 @@ type Options struct {
 	SessionMeta acp.Meta
 	// MCPServers go with it too. The list is not nil.
 	MCPServers []acp.McpServer
-	// Restore names an earlier session to carry on. If that cannot be done, a
-	// new one is made and [Adapter.Restored] is false.
+	// Restore names an earlier session to carry on. If the agent no longer has it,
+	// a new one is made and [Adapter.Restored] is false.
 	Restore acp.SessionId
-	// SpentUSD is what that session has cost so far.
-	SpentUSD float64
+	// Spent is what that session has cost so far.
+	Spent domain.Budget
 	// Idle serves the agent while no turn is in flight.
 	Idle   Client
 	Events *telemetry.Stream
@@ -74,13 +73,15 @@ type Adapter struct {
 	cost    costMeter
 
 	selectors selectors
+	logins    []acp.AuthMethodId // that need no person, and have not been tried
 
 	stderr     *keeper.Tail
+	stderrNew  counter // bytes since the last prompt
 	stderrRead chan struct{}
 	background sync.WaitGroup
 
 	idle      Client
-	client    atomic.Pointer[Client]
+	inbox     inbox
 	heard     atomic.Pointer[time.Time]
 	turnEnded time.Time
 
@@ -89,11 +90,8 @@ type Adapter struct {
 	end  context.CancelCauseFunc
 }
 
-const (
-	stderrTailBytes = 2000
-	// exitTimeout is how long an agent gets to exit by itself after its input or output has closed.
-	exitTimeout = time.Second
-)
+// exitTimeout is how long an agent gets to close its session, and to exit by itself after its input or output has closed.
+const exitTimeout = time.Second
 
 // Start spawns the agent and makes its session ready for a prompt. On failure no
 // process remains.
@@ -116,11 +114,10 @@ func Start(ctx context.Context, cfg Config, opts Options) (*Adapter, error) {
 	}
 	a.life, a.end = context.WithCancelCause(context.WithoutCancel(ctx))
 	a.selectors.fixedEffort = opts.Profile.FixesEffort(opts.Command.Env)
-	a.serveWith(a.idle)
 	a.noteMessage()
 	a.background.Go(a.readStderr)
 	a.wire = newWire(process.Stdin, process.Stdout, cfg.StartupTimeout, peer{
-		notified: a.notified, accept: a.accept, junk: a.junk, broken: a.broken,
+		notified: a.notified, accept: a.accept, stray: a.stray, broken: a.broken,
 	})
 
 	step, err := a.open(ctx, opts)
@@ -153,11 +150,14 @@ func (a *Adapter) Alive() bool {
 // LastHeard is when the agent last sent a message.
 func (a *Adapter) LastHeard() time.Time { return *a.heard.Load() }
 
-// Stop ends the agent and all its descendants, and waits for them. It closes the
-// agent's input, then sends SIGTERM, then SIGKILL, at once if ctx is done.
+// Stop ends the agent and all its descendants, and waits for them. It closes the session
+// and the agent's input, then sends SIGTERM, then SIGKILL, at once if ctx is done.
 func (a *Adapter) Stop(ctx context.Context) {
 	sound := a.life.Err() == nil
 	a.end(errStopped)
+	if sound {
+		a.closeSession(ctx)
+	}
 	_ = a.process.Stdin.Close()
 	if sound {
 		a.awaitExit(ctx)
@@ -170,6 +170,19 @@ func (a *Adapter) Stop(ctx context.Context) {
 
 	exit := a.process.Exit()
 	a.events.Emit(telemetry.AdapterExited{PID: a.process.PID(), Code: exit.Code, Signal: exit.Signal, Cause: context.Cause(a.life)})
+}
+
+// closeSession lets the agent put its session away in good order, if it offers that.
+func (a *Adapter) closeSession(ctx context.Context) {
+	if a.Capabilities.SessionCapabilities.Close == nil || ctx.Err() != nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, min(exitTimeout, a.cfg.ForceKillAfter))
+	a.background.Go(func() { // a write does not heed its context
+		defer cancel()
+		_, _ = request[json.RawMessage](ctx, a.wire, &call{method: acp.AgentMethodSessionClose, params: acp.CloseSessionRequest{SessionId: a.Session}})
+	})
+	<-ctx.Done()
 }
 
 var errStopped = errors.New("the bridge stopped the agent")
@@ -204,36 +217,5 @@ func (a *Adapter) broken(err error) {
 	}
 	a.end(err)
 }
-
-func (a *Adapter) stderrTail() string {
-	// Masked before the cut, which could leave half a secret that no longer looks like one.
-	tail := strings.TrimSpace(safetext.Tail(a.events.Mask(a.stderr.String()), stderrTailBytes))
-	if tail == "" {
-		return ""
-	}
-	return ". The end of its standard error:\n" + tail
-}
-
-func (a *Adapter) readStderr() {
-	a.logLines(io.TeeReader(a.process.Stderr, a.stderr))
-	close(a.stderrRead)
-	a.logLines(a.process.Stderr.Rest())
-}
-
-func (a *Adapter) logLines(r io.Reader) {
-	lines := bufio.NewReaderSize(r, 16<<10)
-	for continued := false; ; {
-		line, more, err := lines.ReadLine()
-		if err != nil {
-			return
-		}
-		if len(line) > 0 && !continued {
-			a.events.Emit(telemetry.Stderr(line))
-		}
-		continued = more
-	}
-}
-
-func (a *Adapter) junk(line []byte) { a.events.Emit(telemetry.Junk(bytes.TrimSpace(line))) }
 
 func (a *Adapter) noteMessage() { a.heard.Store(new(time.Now())) }

@@ -160,6 +160,9 @@ func (a *Adapter) set(ctx context.Context, s selector, value string) error {
 		response, err := ask[acp.SetSessionConfigOptionResponse](ctx, a, a.setOption(s.option, value))
 		if err == nil {
 			a.selectors.note(response.ConfigOptions, nil)
+			if mode := findOption(response.ConfigOptions, acp.SessionConfigOptionCategoryMode); mode != nil {
+				a.mode.locked(func() { a.mode.announced = string(mode.CurrentValue) })
+			}
 		}
 		return err
 	}

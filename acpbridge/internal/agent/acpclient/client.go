@@ -6,7 +6,7 @@ import (
 
 	acp "github.com/coder/acp-go-sdk"
 
-	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
+	"github.com/ambassy/ambassy/acpbridge/internal/agent/dialect"
 )
 
 // Client is what an agent can tell and ask of the bridge. Update is called in the
@@ -27,12 +27,40 @@ type Client interface {
 	ReleaseTerminal(context.Context, acp.ReleaseTerminalRequest) (acp.ReleaseTerminalResponse, error)
 }
 
-func (a *Adapter) serveWith(client Client) { a.client.Store(&client) }
+// requestsGoTo returns who serves a request that comes now. After the response nobody is left to ask.
+func (a *Adapter) requestsGoTo() Client {
+	in := &a.inbox
+	if in.turn == nil || !in.responded.IsZero() {
+		return a.idle
+	}
+	in.turn.Empty = false
+	return in.client
+}
 
 // accept binds a request to the client of this moment. It returns nil for an unknown method.
-func (a *Adapter) accept(method string) handler {
+func (a *Adapter) accept(method string, params json.RawMessage) handler {
 	a.noteMessage()
-	client := *a.client.Load()
+	in, named := &a.inbox, dialect.SessionOf(params)
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if named != "" && in.session != "" && named != in.session {
+		in.notice("The agent made a request for another session, which was refused: ", a.excerpt(method))
+		return refuseForeign(method)
+	}
+	return route(method, a.requestsGoTo())
+}
+
+// refuseForeign answers for a session that the bridge did not open, whose work no caller sees.
+func refuseForeign(method string) handler {
+	return func(context.Context, json.RawMessage) (any, error) {
+		if method == acp.ClientMethodSessionRequestPermission {
+			return acp.RequestPermissionResponse{Outcome: acp.NewRequestPermissionOutcomeCancelled()}, nil
+		}
+		return nil, acp.NewInvalidParams("no such session")
+	}
+}
+
+func route(method string, client Client) handler {
 	switch method {
 	case acp.ClientMethodSessionRequestPermission:
 		return typed(client.RequestPermission)
@@ -64,50 +92,4 @@ func typed[Request, Response any](serve func(context.Context, Request) (Response
 		}
 		return serve(ctx, request)
 	}
-}
-
-// notified passes a session update on. Other notifications, and updates of a kind
-// that this version of ACP does not have, are signs of life and no more.
-func (a *Adapter) notified(method string, params json.RawMessage) {
-	a.noteMessage()
-	if method != acp.ClientMethodSessionUpdate {
-		return
-	}
-	update, err := decodeUpdate(params)
-	if err != nil {
-		a.events.Emit(telemetry.UnknownUpdate(params))
-		return
-	}
-	a.watchMode(update)
-	if changed := update.ConfigOptionUpdate; changed != nil {
-		a.selectors.note(changed.ConfigOptions, nil)
-	}
-	a.cost.observe(update)
-	(*a.client.Load()).Update(update)
-}
-
-// decodeUpdate reads the params of a session/update. Nearly all are chunks of
-// text, which it reads in one go: the SDK's types parse each level several times.
-func decodeUpdate(params json.RawMessage) (acp.SessionUpdate, error) {
-	var chunk struct {
-		Update struct {
-			Kind      string         `json:"sessionUpdate"`
-			MessageID *acp.MessageId `json:"messageId"`
-			Content   struct {
-				Type string `json:"type"`
-				Text string `json:"text"`
-			} `json:"content"`
-		} `json:"update"`
-	}
-	if u := &chunk.Update; json.Unmarshal(params, &chunk) == nil && u.Content.Type == "text" {
-		switch content := acp.TextBlock(u.Content.Text); u.Kind {
-		case "agent_message_chunk":
-			return acp.SessionUpdate{AgentMessageChunk: &acp.SessionUpdateAgentMessageChunk{Content: content, MessageId: u.MessageID}}, nil
-		case "agent_thought_chunk":
-			return acp.SessionUpdate{AgentThoughtChunk: &acp.SessionUpdateAgentThoughtChunk{Content: content, MessageId: u.MessageID}}, nil
-		}
-	}
-	var notification acp.SessionNotification
-	err := json.Unmarshal(params, &notification)
-	return notification.Update, err
 }

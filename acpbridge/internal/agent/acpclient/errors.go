@@ -25,7 +25,13 @@ type StartError struct {
 // StepMode is the step that sets the asking mode.
 const StepMode = "mode selection"
 
-// Restoring reports whether the start failed over an earlier session, so that one without it may work.
+// Declined reports whether the agent answered with an error, as against exiting or hanging.
+func (e *StartError) Declined() bool {
+	_, declined := errors.AsType[*agentError](e.cause)
+	return declined
+}
+
+// Restoring reports whether the start failed over an earlier session, which the agent may still have.
 func (e *StartError) Restoring() bool {
 	return e.Step == acp.AgentMethodSessionResume || e.Step == acp.AgentMethodSessionLoad
 }
@@ -43,7 +49,7 @@ func (e *exitError) Error() string { return e.text }
 
 // agentError is an error response.
 type agentError struct {
-	code int
+	acp.RequestError
 	text string
 }
 
@@ -77,5 +83,5 @@ func ask[T any](ctx context.Context, a *Adapter, c *call) (T, error) {
 	if failure.Code == loginCode && loginMessage.MatchString(failure.Message) {
 		return result, fmt.Errorf("%w (%s). %s", ErrLogin, detail, a.Profile.LoginAdvice)
 	}
-	return result, &agentError{code: failure.Code, text: "the agent answered with " + detail}
+	return result, &agentError{RequestError: *failure, text: "the agent answered with " + detail}
 }

@@ -2,6 +2,7 @@ package acpclient
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -25,6 +26,7 @@ type modeGuard struct {
 	mu        sync.Mutex
 	armed     bool
 	strayed   string // the other mode that the agent last announced, since it was last set
+	announced string // the last, whichever it was
 	lapses    int
 	restoring chan struct{} // closed when the last lapse has been dealt with
 }
@@ -35,19 +37,43 @@ func (a *Adapter) enterMode(ctx context.Context, session acp.NewSessionResponse)
 	if asking == "" {
 		return nil
 	}
-	var offered []string
+	var offered, current []string
+	option := findOption(session.ConfigOptions, acp.SessionConfigOptionCategoryMode)
+	if option != nil {
+		current = append(current, string(option.CurrentValue))
+	}
 	if session.Modes != nil {
+		current = append(current, string(session.Modes.CurrentModeId))
 		for _, mode := range session.Modes.AvailableModes {
 			offered = append(offered, string(mode.Id))
 		}
-	} else if option := findOption(session.ConfigOptions, acp.SessionConfigOptionCategoryMode); option != nil {
+	} else if option != nil {
 		offered, a.mode.option = values(option), option.Id
 	}
 	// A restored session need not list its modes again.
 	if !slices.Contains(offered, asking) && (len(offered) > 0 || !a.Restored) {
 		return fmt.Errorf("the agent does not offer the asking mode %q (it offers %s)", asking, a.list(offered))
 	}
-	return a.setMode(ctx)
+	err := a.setMode(ctx)
+	if _, declined := errors.AsType[*agentError](err); !declined {
+		return err
+	}
+	if slices.Equal(slices.Compact(current), []string{asking}) && a.mode.armIfStill(asking) {
+		return nil
+	}
+	if option != nil && a.mode.option == "" { // it lists modes, but takes one only as an option
+		a.mode.option = option.Id
+		return a.setMode(ctx)
+	}
+	return err
+}
+
+// armIfStill starts the watch on a session that opened in the asking mode, unless it has announced another since.
+func (g *modeGuard) armIfStill(asking string) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.armed = g.announced == "" || g.announced == asking
+	return g.armed
 }
 
 // setMode sets the asking mode until the agent announces no other.
@@ -94,7 +120,7 @@ func (a *Adapter) watchMode(update acp.SessionUpdate) {
 	g := &a.mode
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if mode == a.Profile.Mode {
+	if g.announced = mode; mode == a.Profile.Mode {
 		g.strayed = ""
 		return
 	}

@@ -2,7 +2,6 @@ package acpclient
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -24,27 +23,39 @@ type Turn struct {
 	Cancelled func()
 }
 
+// Ending is the response to a prompt, and what the turn's output showed besides its content.
+type Ending struct {
+	acp.PromptResponse
+	// Unreadable is set if a message could not be read, so that the answer may not be whole.
+	Unreadable error
+	// Empty says that the turn had no text, no tool call and no request.
+	Empty bool
+	// Notices are for the caller.
+	Notices []string
+}
+
 // ErrNotSent is wrapped by the error of a prompt that the agent never got.
 var ErrNotSent = errors.New("the agent was gone before it could be prompted")
 
 // Prompt runs a turn to its response. When ctx ends it sends session/cancel and
 // goes on waiting, since the response carries the stop reason and the usage. An
 // agent that does not answer within the cancel grace is killed.
-func (a *Adapter) Prompt(ctx context.Context, turn Turn) (acp.PromptResponse, error) {
+func (a *Adapter) Prompt(ctx context.Context, turn Turn) (Ending, error) {
 	defer a.enforceCancel(ctx)()
 	a.drain(ctx)
 	a.awaitMode(ctx)
 	if !a.Alive() || ctx.Err() != nil {
-		return acp.PromptResponse{}, ErrNotSent
+		return Ending{}, ErrNotSent
 	}
 
-	trail := a.Profile.Trail
 	watched := make(chan struct{})
 	unwatch := func() bool { return true }
 	if err := turn.Sending(); err != nil {
-		return acp.PromptResponse{}, fmt.Errorf("%w: %w", ErrNotSent, err)
+		return Ending{}, fmt.Errorf("%w: %w", ErrNotSent, err)
 	}
-	a.serveWith(turn.Client)
+	a.beginTurn(turn.Client)
+	began, trail := time.Now(), a.Profile.Trail
+	var ending Ending
 	prompt := &call{
 		method: acp.AgentMethodSessionPrompt,
 		params: acp.PromptRequest{SessionId: a.Session, Prompt: a.Profile.Inert(turn.Prompt)},
@@ -57,10 +68,11 @@ func (a *Adapter) Prompt(ctx context.Context, turn Turn) (acp.PromptResponse, er
 			turn.Sent()
 		},
 		ended: func() {
-			if trail > 0 {
-				a.serveWith(trailing{Client: a.idle, turn: turn.Client})
-			} else {
-				a.serveWith(a.idle)
+			if empty := a.noteResponse(); a.cfg.LateText != nil {
+				trail = a.cfg.LateText.quietFor(time.Since(began), empty)
+			}
+			if trail == 0 {
+				ending = a.endTurn()
 			}
 		},
 	}
@@ -73,10 +85,45 @@ func (a *Adapter) Prompt(ctx context.Context, turn Turn) (acp.PromptResponse, er
 	}
 	if trail > 0 {
 		a.awaitQuiet(ctx, trail)
-		a.serveWith(a.idle)
+		ending = a.endTurn()
 	}
-	a.turnEnded = time.Now()
-	return response, err
+	if ending.Empty && errors.Is(err, ErrLogin) && ctx.Err() == nil && a.authenticateLate(ctx) {
+		err = fmt.Errorf("%w: %w", ErrNotSent, err)
+	}
+	ending.PromptResponse, a.turnEnded = response, time.Now()
+	return ending, err
+}
+
+// beginTurn sends the agent's updates and requests to the client.
+func (a *Adapter) beginTurn(client Client) {
+	a.stderrNew.Store(0)
+	in := &a.inbox
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.turn, in.client, in.responded = &Ending{Empty: true}, client, time.Time{}
+	in.updates.End()
+	if in.lateBytes > 0 {
+		in.notice(fmt.Sprintf("After its last turn had ended the agent sent %d more bytes of text, which are in no answer: that turn's may lack its end.", in.lateBytes), "")
+	}
+	in.lateBytes = 0
+}
+
+// noteResponse ends the turn for requests. Updates still go to it.
+func (a *Adapter) noteResponse() (empty bool) {
+	a.inbox.locked(func() { a.inbox.responded, empty = time.Now(), a.inbox.turn.Empty })
+	return empty
+}
+
+func (a *Adapter) endTurn() Ending {
+	in := &a.inbox
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	for _, update := range in.updates.End() {
+		in.client.Update(update)
+	}
+	ending := *in.turn
+	in.turn, in.client = nil, nil
+	return ending
 }
 
 // enforceCancel kills the agent if the turn outlasts ctx by the cancel grace. A write
@@ -92,52 +139,4 @@ func (a *Adapter) enforceCancel(ctx context.Context) (turnEnded func()) {
 		}
 	})
 	return func() { unwatch(); close(ended) }
-}
-
-// drain keeps the last turn's stragglers out of a turn that follows close behind.
-// Updates do not say which prompt they belong to, so it makes round trips until one
-// is quiet: what the agent wrote before its answer, "no such method", is read by then.
-func (a *Adapter) drain(ctx context.Context) {
-	const closeBehind, tripTimeout = time.Second, time.Second
-	if time.Since(a.turnEnded) > closeBehind {
-		return
-	}
-	ctx, cancel := context.WithTimeout(ctx, 10*tripTimeout)
-	defer cancel()
-	for heard := (time.Time{}); !heard.Equal(a.LastHeard()) && ctx.Err() == nil; {
-		heard = a.LastHeard()
-		trip, cancel := context.WithTimeout(ctx, tripTimeout)
-		_, _ = request[json.RawMessage](trip, a.wire, &call{method: "_ambassy/sync", params: struct{}{}})
-		cancel()
-	}
-}
-
-// awaitQuiet waits until the agent has sent nothing for that long, or for ten times that long.
-func (a *Adapter) awaitQuiet(ctx context.Context, quiet time.Duration) {
-	ctx, cancel := context.WithTimeout(ctx, 10*quiet)
-	defer cancel()
-	for wait := quiet; wait > 0; wait = quiet - time.Since(a.LastHeard()) {
-		select {
-		case <-time.After(wait):
-		case <-a.life.Done():
-			return
-		case <-ctx.Done():
-			return
-		}
-	}
-}
-
-// trailing serves an agent whose last chunks may come after its response. Those
-// still go to the turn. Anything else finds no turn in flight.
-type trailing struct {
-	Client
-	turn Client
-}
-
-func (t trailing) Update(update acp.SessionUpdate) {
-	if update.AgentMessageChunk != nil || update.UsageUpdate != nil {
-		t.turn.Update(update)
-	} else {
-		t.Client.Update(update)
-	}
 }

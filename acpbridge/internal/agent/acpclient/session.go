@@ -10,6 +10,8 @@ import (
 
 	acp "github.com/coder/acp-go-sdk"
 
+	"github.com/ambassy/ambassy/acpbridge/internal/agent/dialect"
+	"github.com/ambassy/ambassy/acpbridge/internal/agent/profile"
 	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
 	"github.com/ambassy/ambassy/shared/safetext"
 )
@@ -68,22 +70,25 @@ func (a *Adapter) Renew(ctx context.Context, opts Options) error {
 
 func (a *Adapter) openSession(ctx context.Context, opts Options) (step string, err error) {
 	var session opened
+	a.inbox.locked(func() { a.inbox.session = "" }) // its first updates may come before its id
 	if opts.Restore != "" {
 		step, session, err = a.restore(ctx, opts)
-		if _, declined := errors.AsType[*agentError](err); declined {
+		if sessionIsGone(err, opts.Restore) {
 			a.events.Emit(telemetry.Trouble{Kind: telemetry.SessionLost, Err: err})
+		} else if _, declined := errors.AsType[*agentError](err); declined {
+			return step, fmt.Errorf("its memory of this conversation is kept for the next message, but could not be restored now: %w", err)
 		} else if err != nil {
 			return step, err
 		}
 		a.Restored = err == nil && step != ""
 	}
 	if a.Restored {
-		a.cost.restore(opts.SpentUSD)
+		a.cost.restore(opts.Spent)
 	} else {
 		step = acp.AgentMethodSessionNew
-		session, err = ask[opened](ctx, a, &call{method: step, params: acp.NewSessionRequest{
+		session, err = a.askToOpen(ctx, step, acp.NewSessionRequest{
 			Cwd: opts.Command.Dir, McpServers: opts.MCPServers, Meta: opts.SessionMeta,
-		}})
+		})
 		if err != nil {
 			return step, err
 		}
@@ -92,6 +97,7 @@ func (a *Adapter) openSession(ctx context.Context, opts Options) (step string, e
 		}
 	}
 	a.Session = session.SessionId
+	a.inbox.locked(func() { a.inbox.session = session.SessionId })
 	ids := a.events.IDs()
 	ids.SessionID = string(a.Session)
 	a.events.Set(ids)
@@ -109,19 +115,29 @@ func (a *Adapter) openSession(ctx context.Context, opts Options) (step string, e
 
 func (a *Adapter) initialize(ctx context.Context) error {
 	files := a.Profile.Files
-	response, err := ask[acp.InitializeResponse](ctx, a, &call{method: acp.AgentMethodInitialize, params: acp.InitializeRequest{
+	raw, err := ask[json.RawMessage](ctx, a, &call{method: acp.AgentMethodInitialize, params: acp.InitializeRequest{
 		ProtocolVersion: acp.ProtocolVersionNumber,
 		ClientInfo:      &acp.Implementation{Name: "acpbridge", Version: a.cfg.Version},
 		ClientCapabilities: acp.ClientCapabilities{
 			Fs:          acp.FileSystemCapabilities{ReadTextFile: files, WriteTextFile: files},
 			Terminal:    true,
 			Elicitation: &acp.ElicitationCapabilities{Form: &acp.ElicitationFormCapabilities{}},
+			// Otherwise Claude and Codex put their warnings in the answer.
+			Session: &acp.ClientSessionCapabilities{Notices: &acp.NoticeCapabilities{}, Compaction: &acp.CompactionCapabilities{}},
 			// Only then does Claude give a command's exit code.
 			Meta: acp.Meta{"terminal_output": []byte("true")},
 		},
 	}})
 	if err != nil {
 		return err
+	}
+	var response acp.InitializeResponse
+	if err := json.Unmarshal(raw, &response); err != nil {
+		return fmt.Errorf("the response could not be read: %w", err)
+	}
+	// The others get their login when they start. With authenticate, Codex may store its key, and Gemini delete a login.
+	if a.Profile.Name == profile.Custom {
+		a.logins = dialect.UnattendedLogins(raw)
 	}
 	if response.ProtocolVersion != acp.ProtocolVersionNumber {
 		return fmt.Errorf("unsupported ACP protocol version %d: this bridge speaks version %d", response.ProtocolVersion, acp.ProtocolVersionNumber)
@@ -150,13 +166,21 @@ func (a *Adapter) restore(ctx context.Context, opts Options) (method string, ses
 		}})
 	}
 	for _, attempt := range attempts {
-		session, err = ask[opened](ctx, a, attempt)
-		method, session.SessionId = attempt.method, opts.Restore
-		if _, declined := errors.AsType[*agentError](err); !declined {
-			break
+		restored, failure := a.askToOpen(ctx, attempt.method, attempt.params)
+		restored.SessionId = opts.Restore
+		if _, declined := errors.AsType[*agentError](failure); !declined {
+			return attempt.method, restored, failure
+		}
+		if err == nil || sessionIsGone(err, opts.Restore) { // it is gone only if each way says so
+			method, err = attempt.method, failure
 		}
 	}
 	return method, session, err
+}
+
+func sessionIsGone(err error, id acp.SessionId) bool {
+	failure, declined := errors.AsType[*agentError](err)
+	return declined && dialect.SessionIsGone(&failure.RequestError, id)
 }
 
 func (a *Adapter) setOption(id acp.SessionConfigId, value string) *call {

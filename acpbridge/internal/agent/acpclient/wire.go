@@ -1,8 +1,6 @@
 package acpclient
 
 import (
-	"bufio"
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -15,15 +13,13 @@ import (
 	"time"
 
 	acp "github.com/coder/acp-go-sdk"
+
+	"github.com/ambassy/ambassy/acpbridge/internal/agent/dialect"
 )
 
-const (
-	// maxLineBytes is just under the 10 MiB at which the SDK closes the connection without a word.
-	maxLineBytes = 10<<20 - 2
-	// maxRequests bounds the agent's requests whose answers are not yet written.
-	// At the bound nothing more is read.
-	maxRequests = 256
-)
+// maxRequests bounds the agent's requests whose answers are not yet written.
+// At the bound nothing more is read.
+const maxRequests = 256
 
 // wire is the JSON-RPC connection to an adapter. It stands between the pipes and
 // the SDK's Connection and hands over one message at a time, because the SDK
@@ -45,8 +41,7 @@ type wire struct {
 	writeTimeout time.Duration
 
 	// Only the SDK's reading goroutine touches these.
-	stdout *bufio.Reader
-	line   []byte
+	stdout *dialect.Reader
 	unread []byte
 	taken  <-chan struct{} // closed, or sent on, when the last message has been taken
 
@@ -62,8 +57,9 @@ type wire struct {
 type peer struct {
 	notified func(method string, params json.RawMessage)
 	// accept runs before the next message is read. What it returns does the work.
-	accept func(method string) handler
-	junk   func(line []byte)
+	accept func(method string, params json.RawMessage) handler
+	// stray takes a frame that has junk, or that came twice.
+	stray  func(dialect.Frame)
 	broken func(error)
 }
 
@@ -87,18 +83,9 @@ type call struct {
 
 var errUnanswered = errors.New("no response")
 
-// envelope must accept exactly what the SDK accepts, or a message could be waited for in vain.
-type envelope struct {
-	JSONRPC string            `json:"jsonrpc"`
-	ID      *json.RawMessage  `json:"id"`
-	Method  string            `json:"method"`
-	Params  json.RawMessage   `json:"params"`
-	Error   *acp.RequestError `json:"error"`
-}
-
 func newWire(stdin *os.File, stdout io.Reader, writeTimeout time.Duration, p peer) *wire {
 	w := &wire{
-		peer: p, stdin: stdin, writeTimeout: writeTimeout, stdout: bufio.NewReaderSize(stdout, 64<<10),
+		peer: p, stdin: stdin, writeTimeout: writeTimeout, stdout: dialect.NewReader(stdout),
 		open: make(chan struct{}), accepted: make(chan struct{}, 1), requests: make(chan struct{}, maxRequests), calls: map[string]*call{},
 	}
 	w.conn = acp.NewConnection(w.serve, w, w)
@@ -213,20 +200,30 @@ func (w *wire) Read(b []byte) (int, error) {
 }
 
 func (w *wire) next() error {
-	line, err := w.readLine()
-	if err != nil || len(bytes.TrimSpace(line)) == 0 {
+	frame, err := w.stdout.Next()
+	if err != nil {
 		return err
 	}
-	var message envelope
-	switch err := json.Unmarshal(line, &message); {
-	case err != nil || (message.ID == nil && message.Method == ""):
-		w.junk(line)
-	case message.ID == nil && message.Method != acp.ProtocolMethodCancelRequest:
-		w.notified(message.Method, message.Params)
+	if frame.Junk != "" || frame.Twice {
+		w.stray(frame)
+	}
+	message := frame.Message
+	if message == nil || frame.Copy || w.isEcho(frame) {
+		return nil
+	}
+	if message.Method == acp.ClientMethodSessionUpdate || message.ID == nil && message.Method != acp.ProtocolMethodCancelRequest {
+		if w.notified(message.Method, message.Params); message.ID == nil {
+			return nil
+		}
+	}
+	line := message.Line()
+	switch {
+	case len(line) > dialect.MaxMessageBytes:
+		return dialect.ErrTooLong
 	case message.ID == nil:
 		w.unread = line
 	case message.Method == "":
-		w.unread, w.taken = line, w.awaiting(string(*message.ID))
+		w.unread, w.taken = line, w.awaiting(string(message.ID))
 	default:
 		select {
 		case w.requests <- struct{}{}:
@@ -237,6 +234,18 @@ func (w *wire) next() error {
 		}
 	}
 	return nil
+}
+
+// isEcho spots a line of the agent's log that quotes the bridge: one of its
+// requests, or an answer of its that has the id of the prompt by chance.
+func (w *wire) isEcho(frame dialect.Frame) bool {
+	if !frame.Logged {
+		return false
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	message, prompt := frame.Message, w.calls[acp.AgentMethodSessionPrompt]
+	return w.calls[message.Method] != nil || message.Result != nil && prompt != nil && prompt.id == string(message.ID) && !message.EndsTurn()
 }
 
 // awaiting returns the channel of the call that a response answers, if there is one.
@@ -252,29 +261,9 @@ func (w *wire) awaiting(id string) <-chan struct{} {
 	return nil
 }
 
-// readLine returns a line with its newline. It is valid until the next call.
-func (w *wire) readLine() ([]byte, error) {
-	if w.line = w.line[:0]; cap(w.line) > 1<<20 {
-		w.line = nil
-	}
-	for {
-		piece, err := w.stdout.ReadSlice('\n')
-		if w.line = append(w.line, piece...); len(w.line) > maxLineBytes {
-			return nil, errors.New("the agent sent a line of more than 10 MiB, the limit for one ACP message")
-		}
-		switch {
-		case errors.Is(err, bufio.ErrBufferFull):
-		case errors.Is(err, io.EOF) && len(w.line) > 0:
-			return append(w.line, '\n'), nil
-		default:
-			return w.line, err
-		}
-	}
-}
-
 // serve answers one request from the agent, on a goroutine of the SDK's.
 func (w *wire) serve(ctx context.Context, method string, params json.RawMessage) (any, *acp.RequestError) {
-	handle := w.accept(method)
+	handle := w.accept(method, params)
 	w.accepted <- struct{}{}
 	if handle == nil {
 		return nil, acp.NewMethodNotFound(method)

@@ -33,7 +33,7 @@ func flood(t *testing.T, writeTimeout time.Duration, handle handler, broken func
 	}
 	var first sync.Once
 	w := newWire(stdin, strings.NewReader(requests.String()), writeTimeout, peer{
-		accept: func(string) handler { return handle },
+		accept: func(string, json.RawMessage) handler { return handle },
 		broken: func(err error) { first.Do(func() { broken(err) }) },
 	})
 	t.Cleanup(func() {

@@ -102,7 +102,7 @@ func (t *Task) newInstance(ctx context.Context, spec domain.Spec, record domain.
 			if err := t.mend(ctx, request.Workspace); err != nil {
 				return nil, err
 			}
-			request.Session, request.SpentUSD = acp.SessionId(record.SessionID), record.Budget.CostUSD
+			request.Session, request.Spent = acp.SessionId(record.SessionID), record.Budget
 		}
 	}
 	return m.cfg.Pool.Acquire(ctx, request)

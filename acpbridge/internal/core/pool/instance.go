@@ -69,13 +69,17 @@ func (p *Pool) start(ctx context.Context, slot *Slot, r Request) (*Instance, err
 	i := &Instance{Slot: slot, Workspace: r.Workspace, Events: p.cfg.Events.For(r.IDs), cfg: &p.cfg, stopped: make(chan struct{})}
 	i.disposable.Store(r.disposable)
 	err := i.start(ctx, r)
-	if failure, ok := errors.AsType[*acpclient.StartError](err); ok && failure.Restoring() && !errors.Is(err, acpclient.ErrLogin) && ctx.Err() == nil {
+	if restoreFailure(ctx, err) != nil { // the cause may have passed
+		i.closeSandbox()
+		err = i.start(ctx, r)
+	}
+	if failure := restoreFailure(ctx, err); failure != nil && !failure.Declined() {
 		// A session that crashes or hangs its adapter must not bar the conversation for ever.
 		i.closeSandbox()
 		r.Session = ""
 		err = i.start(ctx, r)
 	}
-	if ctx.Err() == nil {
+	if ctx.Err() == nil && restoreFailure(ctx, err) == nil {
 		p.noteStart(i.Adapter, err, r.Workspace != nil || r.Spec.Source.Named())
 	}
 	if err != nil {
@@ -84,6 +88,14 @@ func (p *Pool) start(ctx context.Context, slot *Slot, r Request) (*Instance, err
 	}
 	p.goroutines.Go(func() { i.stopWhenEvicted(p.open) })
 	return i, nil
+}
+
+// restoreFailure returns the error of a start that failed over its earlier session alone, or nil.
+func restoreFailure(ctx context.Context, err error) *acpclient.StartError {
+	if failure, ok := errors.AsType[*acpclient.StartError](err); ok && failure.Restoring() && !errors.Is(err, acpclient.ErrLogin) && ctx.Err() == nil {
+		return failure
+	}
+	return nil
 }
 
 // start turns a spec into a workspace, a sandbox, rules and a running adapter.
@@ -126,7 +138,7 @@ func (i *Instance) start(ctx context.Context, r Request) (err error) {
 func (i *Instance) adapterOptions(r Request) acpclient.Options {
 	return acpclient.Options{
 		Command: i.sandbox.AdapterCommand(), Profile: i.sandbox.Profile(), Model: r.Spec.Model, SessionMeta: i.sandbox.Meta, MCPServers: i.sandbox.MCPServers,
-		Restore: r.Session, SpentUSD: r.SpentUSD, Idle: i.Host.Idle(i.Events), Events: i.Events,
+		Restore: r.Session, Spent: r.Spent, Idle: i.Host.Idle(i.Events), Events: i.Events,
 	}
 }
 

@@ -87,10 +87,10 @@ type Request struct {
 	Spec domain.Spec
 	// Workspace is where it works. If that is nil, it gets a new one.
 	Workspace *workspace.Workspace
-	// Session is to be carried on, and has cost SpentUSD so far.
-	Session  acp.SessionId
-	SpentUSD float64
-	IDs      telemetry.IDs
+	// Session is to be carried on, and has cost Spent so far.
+	Session acp.SessionId
+	Spent   domain.Budget
+	IDs     telemetry.IDs
 	// Full is called if every slot is busy. What it returns is called when the wait is over.
 	Full func(slots int) (over func())
 

@@ -99,6 +99,9 @@ func (r *Report) Notice(text string) {
 	}
 }
 
+// Repeat adds notices that have been streamed to the final status.
+func (r *Report) Repeat(notices ...string) { r.notices = append(r.notices, notices...) }
+
 // Ask parks the task on a question. problem, unless nil, is what was wrong with the last reply.
 func (r *Report) Ask(form *translate.Form, problem error) {
 	r.parked = true

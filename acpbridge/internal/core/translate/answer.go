@@ -17,7 +17,9 @@ import (
 func (t *Task) message(chunk *acp.SessionUpdateAgentMessageChunk) []a2a.Event {
 	events := t.holdAs(false)
 	if chunk.Content.Text == nil {
-		if part := attachment(chunk.Content); part != nil && t.spend(parts.Size(part)) {
+		if part := attachment(chunk.Content); part == nil {
+			t.remarks.Unreadable = true
+		} else if t.spend(parts.Size(part)) {
 			events = append(append(events, t.Flush()...), t.artifact(part))
 		}
 		return events
@@ -55,16 +57,24 @@ func (t *Task) write(text string) {
 	t.newlines += len(text) - len(body)
 }
 
+// plainBase64 undoes the alphabet for URLs, and padding.
+var plainBase64 = strings.NewReplacer("-", "+", "_", "/", "=", "")
+
 // attachment translates content other than text. It returns nil for what cannot be decoded.
 func attachment(block acp.ContentBlock) *a2a.Part {
 	file := func(name, mediaType, encoded string) *a2a.Part {
-		content, err := base64.StdEncoding.DecodeString(encoded)
+		if header, rest, found := strings.Cut(encoded, ";base64,"); found && strings.HasPrefix(header, "data:") {
+			encoded = rest
+		}
+		content, err := base64.RawStdEncoding.DecodeString(plainBase64.Replace(encoded))
 		if err != nil {
 			return nil
 		}
 		return parts.File(name, mediaType, content)
 	}
 	switch {
+	case block.Image != nil && block.Image.Data == "" && block.Image.Uri != nil:
+		return a2a.NewFileURLPart(a2a.URL(*block.Image.Uri), block.Image.MimeType)
 	case block.Image != nil:
 		return file("", block.Image.MimeType, block.Image.Data)
 	case block.Audio != nil:

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"regexp"
 	"strconv"
+	"strings"
 
 	acp "github.com/coder/acp-go-sdk"
 
@@ -50,8 +51,39 @@ func printed(change *acp.SessionToolCallUpdate) string {
 	var terminal struct {
 		Data string `json:"data"`
 	}
-	_ = valueOf(change.Meta).Get("terminal_output", &terminal)
+	if meta := valueOf(change.Meta); meta.Get("terminal_output", &terminal) != nil {
+		_ = meta.Get("terminal_output_delta", &terminal) // Codex
+	}
 	return terminal.Data
+}
+
+// errorText returns what an update says of why a call failed: its content, or else its raw output.
+func errorText(change *acp.SessionToolCallUpdate) string {
+	if text := strings.TrimSpace(firstText(change)); text != "" {
+		return strings.TrimSuffix(strings.TrimPrefix(text, "```\n"), "\n```") // Claude's fence
+	}
+	var output any
+	_ = json.Unmarshal(valueOf(change.RawOutput), &output)
+	return textIn(output)
+}
+
+// textIn looks where the tools of agents and of MCP servers put an error.
+func textIn(output any) string {
+	switch output := output.(type) {
+	case string:
+		return strings.TrimSpace(output)
+	case []any:
+		if len(output) > 0 {
+			return textIn(output[0])
+		}
+	case map[string]any:
+		for _, key := range []string{"error", "message", "stderr", "output", "formatted_output", "result", "content", "text"} {
+			if text := textIn(output[key]); text != "" {
+				return text
+			}
+		}
+	}
+	return ""
 }
 
 func firstText(change *acp.SessionToolCallUpdate) string {

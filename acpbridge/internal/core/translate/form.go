@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -21,35 +20,6 @@ type Form struct {
 	Question string  `json:"question"`
 	Fields   []Field `json:"fields"`
 }
-
-// Field is one value that the agent asks for.
-type Field struct {
-	Name        string   `json:"name"`
-	Type        string   `json:"type"`
-	Title       string   `json:"title,omitempty"`
-	Description string   `json:"description,omitempty"`
-	Required    bool     `json:"required"`
-	Choices     []Choice `json:"choices,omitempty"`
-	// Minimum and Maximum bound a number, the length of a string, or the count of an array.
-	Minimum *float64 `json:"minimum,omitempty"`
-	Maximum *float64 `json:"maximum,omitempty"`
-	Pattern string   `json:"pattern,omitempty"`
-}
-
-// Choice is one of the values that a field allows.
-type Choice struct {
-	Value       string `json:"value"`
-	Title       string `json:"title,omitempty"`
-	Description string `json:"description,omitempty"`
-}
-
-const (
-	typeString  = "string"
-	typeNumber  = "number"
-	typeInteger = "integer"
-	typeBoolean = "boolean"
-	typeArray   = "array"
-)
 
 const (
 	// maxFormBytes bounds a question, since a status message cannot be sent in pieces,
@@ -119,48 +89,6 @@ func (f *Form) With(next *Form) *Form {
 	return all
 }
 
-func newField(schema acp.ElicitationPropertySchema) Field {
-	field := Field{Type: typeString}
-	describe := func(kind string, title, description *string, least, most *float64) {
-		field = Field{Type: kind, Title: orZero(title), Description: orZero(description), Minimum: least, Maximum: most}
-	}
-	if s := schema.String; s != nil {
-		describe(typeString, s.Title, s.Description, float(s.MinLength), float(s.MaxLength))
-		field.Choices, field.Pattern = choices(s.Enum, s.OneOf), orZero(s.Pattern)
-	} else if s := schema.Number; s != nil {
-		describe(typeNumber, s.Title, s.Description, s.Minimum, s.Maximum)
-	} else if s := schema.Integer; s != nil {
-		describe(typeInteger, s.Title, s.Description, float(s.Minimum), float(s.Maximum))
-	} else if s := schema.Boolean; s != nil {
-		describe(typeBoolean, s.Title, s.Description, nil, nil)
-	} else if s := schema.Array; s != nil {
-		describe(typeArray, s.Title, s.Description, float(s.MinItems), float(s.MaxItems))
-		field.Choices = choices(orZero(s.Items.String).Enum, orZero(s.Items.Titled).AnyOf)
-	}
-	if _, err := regexp.Compile(field.Pattern); err != nil {
-		field.Pattern = "" // ECMAScript syntax that Go lacks: the agent checks it itself
-	}
-	return field
-}
-
-func choices(plain []string, titled []acp.EnumOption) []Choice {
-	var list []Choice
-	for _, value := range plain {
-		list = append(list, Choice{Value: value})
-	}
-	for _, option := range titled {
-		list = append(list, Choice{Value: option.Const, Title: option.Title, Description: orZero(option.Description)})
-	}
-	return list
-}
-
-func float(n *int64) *float64 {
-	if n == nil {
-		return nil
-	}
-	return new(float64(*n))
-}
-
 // noteFor finds the free-text field that goes with a list of choices. Claude and
 // Codex both add one, named after the choice with a suffix.
 func (f *Form) noteFor(choice Field) (Field, bool) {
@@ -206,7 +134,14 @@ func (f *Form) String() string {
 	default:
 		b.WriteString("\n\nReply with one line for each, as \"name: answer\".")
 	}
+	if f.hasDefaults() {
+		fmt.Fprintf(&b, "\n\nTo take a default, reply %q.", useDefault)
+	}
 	return b.String()
+}
+
+func (f *Form) hasDefaults() bool {
+	return slices.ContainsFunc(f.Fields, func(field Field) bool { return field.Default != nil })
 }
 
 func (f *Form) hint(field Field) string {
@@ -217,8 +152,14 @@ func (f *Form) hint(field Field) string {
 	if field.Type == typeString && len(field.Choices) > 0 {
 		hint = "choose one"
 	}
+	if field.Format != "" {
+		hint = cmp.Or(formats[field.Format].hint, "text in the format "+field.Format)
+	}
 	if _, ok := f.noteFor(field); ok {
 		hint += ", or answer in your own words"
+	}
+	if field.Default != nil && !field.Secret {
+		hint += "; default: " + cmp.Or(scalar(field.Default), `""`)
 	}
 	return hint
 }

@@ -20,6 +20,8 @@ const (
 	several = `{"properties":{"port":{"type":"integer","minimum":1},"tls":{"type":"boolean"}},"required":["tls","port"]}`
 	multi   = `{"properties":{"os":{"type":"array","maxItems":2,"items":{"type":"string","enum":["linux","mac","bsd, any"]}}}}`
 	name    = `{"properties":{"name":{"type":"string","pattern":"^[a-z]+$"}}}`
+	preset  = `{"properties":{"day":{"type":"string","format":"date"},"port":{"type":"integer","default":80},"tls":{"type":"boolean","default":false}},"required":["day","port"]}`
+	usual   = `{"properties":{"q":{"type":"string","default":"r",` + colours + `},"q_note":{"type":"string"}}}`
 )
 
 func form(t *testing.T, schema string) *Form {
@@ -67,6 +69,16 @@ func TestAnswer(t *testing.T) {
 		{multi, text("bsd, any"), `{"os":["bsd, any"]}`},
 		{multi, text("1,2,3"), "at most 2"},
 		{name, text("Bob"), "does not match"},
+		{preset, text("2030-01-31"), `{"day":"2030-01-31","port":80,"tls":false}`},
+		{preset, text("2030-01-31\nDefault\nyes"), `{"day":"2030-01-31","port":80,"tls":true}`},
+		{preset, text("tomorrow"), "is not a date"},
+		{preset, text("default"), "day needs an answer"},
+		{usual, text("default"), `{"q":"r"}`},
+		{usual, text(""), `{"q":"r"}`},
+		{usual, text("teal"), `{"q_note":"teal"}`},
+		{several, text(`{"tls":true,"port":9007199254740993}`), `{"port":9007199254740993,"tls":true}`},
+		{several, a2a.NewDataPart(map[string]any{"tls": true, "port": json.Number("9007199254740993")}), `{"port":9007199254740993,"tls":true}`},
+		{several, text("yes\n99999999999999999999"), "too large"},
 	} {
 		response, err := form(t, c.schema).Answer([]*a2a.Part{c.reply})
 		if err != nil {
@@ -78,6 +90,19 @@ func TestAnswer(t *testing.T) {
 		if got, _ := json.Marshal(response.Accept.Content); string(got) != c.want {
 			t.Errorf("%v: got %s, want %s", c.reply.Content, got, c.want)
 		}
+	}
+}
+
+func TestAQuestionShowsItsDefaultsAndFormats(t *testing.T) {
+	shown := form(t, preset).Parts(nil)
+	data, _ := json.Marshal(parts.DataOf(shown))
+	for _, want := range []string{"day (a date, such as", "a whole number; default: 80", `"format":"date"`, `"default":80`, `"default":false`} {
+		if all := parts.TextOf(shown) + string(data); !strings.Contains(all, want) {
+			t.Errorf("%s lacks %s", all, want)
+		}
+	}
+	if secret := form(t, `{"properties":{"key":{"type":"string","_meta":{"codex":{"isSecret":true}}}}}`); !secret.Fields[0].Secret {
+		t.Errorf("got %+v", secret.Fields)
 	}
 }
 

@@ -2,6 +2,7 @@ package translate
 
 import (
 	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"net/url"
 	"os"
@@ -49,7 +50,7 @@ func TestEveryKindOfPartReachesTheAgentInOrder(t *testing.T) {
 	blocks := prompted(t, w, acp.PromptCapabilities{Image: true, Audio: true},
 		a2a.NewTextPart("hello"),
 		a2a.NewTextPart(""),
-		a2a.NewDataPart(map[string]any{"a": "<b>"}),
+		a2a.NewDataPart(map[string]any{"a": "<b>", "n": json.Number("9007199254740993")}),
 		rawPart("", "", png),
 		rawPart("note.wav", "Audio/WAV; rate=8000", "RIFF"),
 		a2a.NewFileURLPart("https://example.invalid/spec.pdf", "application/pdf"),
@@ -59,7 +60,7 @@ func TestEveryKindOfPartReachesTheAgentInOrder(t *testing.T) {
 	link.ResourceLink.MimeType = new("application/pdf")
 	equal(t, "the blocks", blocks[:5], []acp.ContentBlock{
 		acp.TextBlock("hello"),
-		acp.TextBlock(`{"a":"<b>"}`),
+		acp.TextBlock(`{"a":"<b>","n":9007199254740993}`),
 		acp.ImageBlock(base64.StdEncoding.EncodeToString([]byte(png)), "image/png"),
 		acp.AudioBlock(base64.StdEncoding.EncodeToString([]byte("RIFF")), "audio/wav"),
 		link,

@@ -43,7 +43,7 @@ func (f *Form) Answer(reply []*a2a.Part) (acp.CreateElicitationResponse, error) 
 	if files := parts.FilesOf(reply); len(files) > 0 {
 		return none, fmt.Errorf("an answer cannot carry the file %s", quoted(cmp.Or(files[0].Filename, string(files[0].URL()))))
 	}
-	if parts.Blank(reply) {
+	if parts.Blank(reply) && !f.hasDefaults() {
 		return none, errors.New("it is empty")
 	}
 	if parts.Size(reply...) > maxFormBytes {
@@ -73,6 +73,11 @@ func (f *Form) Answer(reply []*a2a.Part) (acp.CreateElicitationResponse, error) 
 		}
 	}
 	for _, field := range f.Fields {
+		note, hasNote := f.noteFor(field)
+		_, ownWords := values[note.Name]
+		if _, ok := values[field.Name]; !ok && field.Default != nil && (field.Required || !hasNote || !ownWords) {
+			values[field.Name], _ = field.value(field.Default) // checked when the form was read
+		}
 		if _, ok := values[field.Name]; field.Required && !ok {
 			return none, fmt.Errorf("%s needs an answer", field.Name)
 		}
@@ -93,11 +98,18 @@ func (f *Form) given(reply []*a2a.Part, prose string) (map[string]any, error) {
 		}
 		return nil, errors.New("the data must be an object with a key for each field")
 	}
-	if json.Unmarshal([]byte(prose), &given) == nil && slices.ContainsFunc(f.Fields, func(field Field) bool { return given[field.Name] != nil }) {
+	if parts.Unmarshal([]byte(prose), &given) == nil && slices.ContainsFunc(f.Fields, func(field Field) bool { return given[field.Name] != nil }) {
 		return given, nil
 	}
 
-	given = map[string]any{}
+	return f.givenInLines(prose)
+}
+
+// useDefault is the answer in plain text that takes a field's default, or all of them.
+const useDefault = "default"
+
+func (f *Form) givenInLines(prose string) (map[string]any, error) {
+	main, given := f.main(), map[string]any{}
 	lines := slices.DeleteFunc(strings.Split(prose, "\n"), func(line string) bool { return strings.TrimSpace(line) == "" })
 	var unnamed []string
 	for _, line := range lines {
@@ -108,11 +120,12 @@ func (f *Form) given(reply []*a2a.Part, prose string) (map[string]any, error) {
 			unnamed = append(unnamed, strings.TrimSpace(line))
 		}
 	}
-	required := slices.DeleteFunc(slices.Clone(main), func(field Field) bool { return !field.Required })
+	required := slices.DeleteFunc(slices.Clone(main), func(field Field) bool { return !field.Required || field.Default != nil })
 	switch {
 	case len(unnamed) == 0:
 	case len(main) == 1:
 		given = map[string]any{main[0].Name: prose}
+	case strings.EqualFold(prose, useDefault) && f.hasDefaults():
 	case len(given) == 0 && len(unnamed) == len(main):
 		for i, field := range main {
 			given[field.Name] = unnamed[i]
@@ -121,6 +134,13 @@ func (f *Form) given(reply []*a2a.Part, prose string) (map[string]any, error) {
 		given[required[0].Name] = prose
 	default:
 		return nil, fmt.Errorf("it is not clear which of the %d fields each line answers", len(main))
+	}
+	for _, field := range f.Fields {
+		if text, _ := given[field.Name].(string); field.Default != nil && strings.EqualFold(text, useDefault) {
+			if _, err := field.choose(text); err != nil { // unless it is the name of a choice
+				delete(given, field.Name)
+			}
+		}
 	}
 	return given, nil
 }
@@ -171,17 +191,25 @@ func (f Field) value(given any) (acp.ElicitationContentValue, error) {
 	if matched, _ := regexp.MatchString(f.Pattern, prose); !matched {
 		return value, fmt.Errorf("%s does not match %s", quoted(prose), f.Pattern)
 	}
+	if format, known := formats[f.Format]; known && !format.valid(prose) {
+		return value, fmt.Errorf("%s is not %s", quoted(prose), format.hint)
+	}
 	return value, f.within(float64(utf8.RuneCountInString(prose)), "the length")
 }
 
 func (f Field) number(prose string) (acp.ElicitationContentValue, error) {
+	if whole, err := strconv.ParseInt(prose, 10, 64); err == nil { // exact, also past 2^53
+		return acp.NewElicitationContentValueInteger(whole), f.within(float64(whole), "the number")
+	}
 	n, err := strconv.ParseFloat(prose, 64)
 	switch {
 	case err != nil || math.IsNaN(n) || math.IsInf(n, 0):
 		return acp.ElicitationContentValue{}, fmt.Errorf("%s is not a number", quoted(prose))
 	case f.Type == typeNumber:
 		return acp.NewElicitationContentValueNumber(n), f.within(n, "the number")
-	case n != math.Trunc(n) || math.Abs(n) > 1<<53:
+	case math.Abs(n) >= 1<<53:
+		return acp.ElicitationContentValue{}, fmt.Errorf("%s is too large", quoted(prose))
+	case n != math.Trunc(n):
 		return acp.ElicitationContentValue{}, fmt.Errorf("%s is not a whole number", quoted(prose))
 	}
 	return acp.NewElicitationContentValueInteger(int64(n)), f.within(n, "the number")
@@ -189,7 +217,9 @@ func (f Field) number(prose string) (acp.ElicitationContentValue, error) {
 
 func (f Field) list(given any) (acp.ElicitationContentValue, error) {
 	var items []string
-	if list, ok := given.([]any); ok {
+	if list, ok := given.([]string); ok {
+		items = slices.Clone(list)
+	} else if list, ok := given.([]any); ok {
 		for _, item := range list {
 			items = append(items, scalar(item))
 		}

@@ -22,6 +22,7 @@ type Step struct {
 	Status   StepStatus   `json:"status"`
 	ExitCode *int         `json:"exitCode,omitempty"`
 	Seconds  float64      `json:"seconds"`
+	Error    string       `json:"error,omitempty"`
 }
 
 // StepStatus says how a step ended.
@@ -63,7 +64,7 @@ func (t *Task) Steps() []Step {
 	for _, tool := range t.steps {
 		steps = append(steps, Step{
 			Title: safetext.Shorten(tool.name(), maxTitleBytes), Kind: tool.Kind,
-			Status: tool.stepStatus(), ExitCode: tool.ExitCode, Seconds: tool.Seconds,
+			Status: tool.stepStatus(), ExitCode: tool.ExitCode, Seconds: tool.Seconds, Error: safetext.Shorten(tool.Error, maxTitleBytes),
 		})
 	}
 	return steps

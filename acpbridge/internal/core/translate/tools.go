@@ -38,6 +38,7 @@ type Tool struct {
 	mcp      bool           // Codex gives such a call the kind execute
 	terminal acp.TerminalId // that it shows
 	output   string         // its start
+	shown    string         // the last text that it showed while it ran
 }
 
 func (t *Tool) ended() bool {
@@ -114,6 +115,10 @@ func (t *Task) track(change *acp.SessionToolCallUpdate) (tool *Tool, news bool) 
 			tool.Paths = append(tool.Paths, clip(location.Path))
 		}
 	}
+	if tool.Status == acp.ToolCallStatusFailed && tool.Error == "" { // the reason may follow
+		tool.Error = t.quote(errorText(change))
+		return tool, tool.Error != ""
+	}
 	if tool.ended() {
 		return tool, false
 	}
@@ -134,6 +139,11 @@ func (t *Task) trackOutput(tool *Tool, change *acp.SessionToolCallUpdate) {
 		tool.output = t.quote(printed(change))
 		t.spend(len(tool.output))
 	}
+	if text := firstText(change); text != "" && cmp.Or(valueOf(change.Status), tool.Status) == acp.ToolCallStatusInProgress {
+		before := len(tool.shown)
+		tool.shown = t.quote(text)
+		t.spend(len(tool.shown) - before)
+	}
 	for _, content := range valueOf(change.Content) {
 		if content.Terminal != nil && tool.terminal == "" {
 			tool.terminal = clip(content.Terminal.TerminalId)
@@ -152,7 +162,7 @@ func (t *Task) endTool(tool *Tool, change *acp.SessionToolCallUpdate) {
 	}
 	if tool.Status == acp.ToolCallStatusFailed {
 		t.failedCalls++
-		tool.Error = cmp.Or(t.quote(firstText(change)), tool.output)
+		tool.Error = cmp.Or(t.quote(errorText(change)), tool.output, tool.shown)
 	}
 }
 
@@ -183,7 +193,8 @@ func (t *Task) toolLine(tool *Tool) []a2a.Event {
 	if tool.ended() && tool.Seconds >= 1 {
 		state += ", " + tool.took().String()
 	}
-	return t.Progress(KindTool, fmt.Sprintf("%s: %s (%s)", tool.Kind, tool.name(), state), tool)
+	line := fmt.Sprintf("%s: %s (%s)", tool.Kind, tool.name(), state)
+	return t.Progress(KindTool, joinNonEmpty(": ", line, strings.Join(strings.Fields(tool.Error), " ")), tool)
 }
 
 // ToolCalls counts the task's tool calls, and those of them that failed.

@@ -27,7 +27,7 @@ const Answer = "acp-answer"
 // Kind is the "kind" in the metadata of a status update: what the update is about.
 type Kind string
 
-// The kinds. The first three come from the agent, the rest from the bridge.
+// The kinds. The first three come from the agent, the rest mostly from the bridge.
 const (
 	KindThought    Kind = "thought"
 	KindTool       Kind = "tool"
@@ -75,6 +75,7 @@ type Task struct {
 	calls, failedCalls int
 	exits              map[acp.TerminalId]int
 
+	remarks Remarks
 	context Context
 	model   string
 }
@@ -91,6 +92,7 @@ func New(info a2a.TaskInfo, continued bool) *Task {
 // BeginTurn allows maxBytes of output from now on.
 func (t *Task) BeginTurn(maxBytes int64) {
 	t.left, t.messageID, t.interrupted, t.openTools = maxBytes, "", true, nil
+	t.remarks = Remarks{}
 }
 
 // Update translates one session update. Text may be held back: see [Task.Flush].
@@ -109,6 +111,10 @@ func (t *Task) Update(update acp.SessionUpdate) []a2a.Event {
 		return t.toolCallUpdate(maskValue(update.ToolCallUpdate, t.Tokens.list()))
 	case update.Plan != nil: // WORKING, kind plan
 		return t.plan(maskValue(update.Plan.Entries, t.Tokens.list()))
+	case update.Notice != nil: // WORKING, kind notice
+		return t.notice(update.Notice)
+	case update.CompactionUpdate != nil: // WORKING, kind waiting and then notice
+		return t.compaction(update.CompactionUpdate)
 	case update.UsageUpdate != nil: // kept for the summary
 		t.usage(update.UsageUpdate)
 		return nil

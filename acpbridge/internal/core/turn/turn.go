@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
@@ -63,7 +64,7 @@ type Result struct {
 	AdapterStops bool
 	// Unanswered is a question that outlived the turn.
 	Unanswered *Question
-	// Notice tells the caller of a steering message that may not have arrived.
+	// Notice is what else the caller must know, such as that a steering message may not have arrived.
 	Notice string
 }
 
@@ -105,7 +106,7 @@ func Run(ctx context.Context, cfg Config, r Request) (result Result) {
 
 	var (
 		adapter      = t.Instance.Adapter
-		response     acp.PromptResponse
+		response     acpclient.Ending
 		err, stopped error
 		ended        = make(chan struct{})
 		terminals    sync.WaitGroup
@@ -140,12 +141,14 @@ func Run(ctx context.Context, cfg Config, r Request) (result Result) {
 		return Result{Outcome: translate.Outcome{Err: cmp.Or(stopped, err)}, NotSent: true, Notice: t.unconfirmed}
 	}
 	stopped, failure := t.causes(stopped, err)
+	notices, flaw := t.judge(response)
+	failure = cmp.Or(failure, flaw)
 	result.Outcome = translate.Outcome{StopReason: response.StopReason, Err: cmp.Or(stopped, failure), Refusals: t.refusals}
 	result.Usage = t.bill(response.Usage).Plus(domain.Budget{Turns: 1})
 	t.Events.Emit(telemetry.TurnEnded{
 		StopReason: string(response.StopReason), Usage: result.Usage, Took: time.Since(start), Failed: stopped == nil && failure != nil,
 	})
-	result.AdapterStops, result.Notice = t.stopUnfitAdapter(stopped, err), t.unconfirmed
+	result.AdapterStops, result.Notice = t.stopUnfitAdapter(stopped, err), strings.TrimSpace(strings.Join(append(notices, t.unconfirmed), " "))
 
 	switch {
 	case unanswered != nil:

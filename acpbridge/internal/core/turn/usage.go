@@ -9,12 +9,13 @@ import (
 // bill returns what the agent has used since the last call: as the gateway counted it
 // if its requests pass there, and otherwise as the agent reports it.
 func (t *turn) bill(reported *acp.Usage) domain.Budget {
-	counted, ownUSD := t.Instance.Traffic.Bill(), t.Instance.Adapter.BillUSD()
+	counted, own := t.Instance.Traffic.Bill(), t.Instance.Adapter.Bill()
 	if !t.Instance.Credential().Metered {
-		return tokensOf(reported).Plus(domain.Budget{CostUSD: ownUSD})
+		return tokensOf(reported).Plus(own)
 	}
 	if counted.Unpriced {
-		counted.Usage.CostUSD, counted.Usage.Unpriced = max(counted.Usage.CostUSD, ownUSD), ownUSD == 0
+		counted.Usage.CostUSD, counted.Usage.Unpriced = max(counted.Usage.CostUSD, own.CostUSD), own.CostUSD == 0 || own.Unpriced
+		counted.Usage.OtherCost = own.OtherCost
 	}
 	return counted.Usage
 }
