@@ -104,7 +104,7 @@ type Options struct {
 	// function must not wait for the executor or for a request.
 	OnOutcome func(Outcome)
 	// Report is told of faults that an operator should hear of: a panic, a
-	// failing store, a webhook that was given up.
+	// failing store, a webhook that keeps failing.
 	Report func(error)
 
 	memory *budget.Budget
@@ -139,10 +139,11 @@ func (o Options) tasksConfig(served *card.Card) tasks.Config {
 	if o.Store == nil {
 		o.Store = taskstore.NewMemory(taskstore.Limits{MaxBytes: min(256<<20, budget.ProcessMemory()/4)})
 	}
+	store := taskstore.AsReliable(o.Store)
 	return tasks.Config{
 		Executor: o.Executor, Report: o.report, Authenticated: served.NeedsToken, Callers: o.Settings.CountCallers(),
-		Store: taskstore.AsReliable(o.Store), HasReceipts: o.hasReceipts(),
-		Card: served, Push: push.NewSender(o.Settings.PushHosts, o.report),
+		Store: store, HasReceipts: o.hasReceipts(),
+		Card: served, Push: push.NewSender(o.Settings.PushHosts, store, o.report),
 
 		ParkedTimeout: cmp.Or(o.ParkedTimeout, 24*time.Hour), ParkedTimeoutSetting: o.ParkedTimeoutSetting,
 		MaxParked: cmp.Or(o.MaxParked, 256), MaxParkedSetting: o.MaxParkedSetting,

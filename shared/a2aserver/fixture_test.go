@@ -42,7 +42,6 @@ const (
 	keepAlive          = 15 * time.Second
 	maxHistory         = 1000
 	maxParked          = 256
-	pushAttempts       = 6
 	maxPushConfigs     = 8
 	maxPushConfigBytes = 8 << 10
 )

@@ -14,6 +14,9 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2acompat/a2av0"
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
+
+	"github.com/ambassy/ambassy/shared/a2aserver/internal/tasks"
+	"github.com/ambassy/ambassy/shared/taskstore"
 )
 
 const hookURL = "https://hooks.example/secret-path"
@@ -74,20 +77,47 @@ func TestPushIsRetriedInOrderWithoutSlowingTheTask(t *testing.T) {
 	})
 }
 
-func TestWebhookThatWasGivenUpStillGetsTheEnding(t *testing.T) {
-	for code, attempts := range map[int]int{500: pushAttempts, 404: 1, 307: 1} {
+func TestAWebhookThatRefusesANotificationStillGetsTheStates(t *testing.T) {
+	for _, code := range []int{404, 307} {
 		hook := &receiver{answer: func(attempt int, r *http.Request) int {
 			same(t, r.URL.String(), hookURL) // no redirect is followed
-			if attempt <= attempts {
+			if attempt == 1 {
 				return code
 			}
 			return http.StatusOK
 		}}
 		simulatePush(t, hook, func(t *testing.T, r *fixture) {
-			id := r.do(pushed("echo")).ID
-			time.Sleep(time.Hour)
-			lines(t, hook.read()[attempts-1:], "task SUBMITTED", "COMPLETED")
+			id := r.do(pushed("ask")).ID
+			synctest.Wait()
+			r.say(id, "this")
+			synctest.Wait()
+			lines(t, hook.read(), "task SUBMITTED", "INPUT_REQUIRED which?", "WORKING", "COMPLETED")
 			lines(t, r.reports.read(), "task "+string(id)+": a push notification was given up: hooks.example answered "+strconv.Itoa(code))
+		})
+	}
+}
+
+func TestPushIsTriedForADayAndThenGivenUp(t *testing.T) {
+	for outage, want := range map[time.Duration][]string{23 * time.Hour: {"task SUBMITTED", "[echo]", "COMPLETED"}, 25 * time.Hour: nil} {
+		var (
+			back  time.Time
+			taken lineLog
+		)
+		hook := new(receiver)
+		hook.answer = func(attempt int, _ *http.Request) int {
+			if time.Now().Before(back) {
+				return http.StatusServiceUnavailable
+			}
+			taken.add("%s", hook.read()[attempt-1])
+			return http.StatusOK
+		}
+		simulatePush(t, hook, func(t *testing.T, r *fixture) {
+			back = time.Now().Add(outage)
+			r.do(pushed("echo"))
+			time.Sleep(outage + time.Minute + time.Second)
+			lines(t, taken.read(), want...)
+			mentions(t, r.reports.read()[0], "is kept for further attempts: hooks.example answered 503")
+			same(t, strings.Contains(strings.Join(r.reports.read(), ""), "given up"), want == nil)
 		})
 	}
 }
@@ -104,22 +134,153 @@ func TestPushPausesDoubleAndAShutdownCutsOneShort(t *testing.T) {
 		time.Sleep(5 * time.Second)
 		must(t, r.Close(t.Context()))
 		same(t, time.Since(start), 5*time.Second)
-		lines(t, times.read()[:5], "0s", "500ms", "1.5s", "3.5s", "5s")
-		mentions(t, r.reports.read()[0], "answered 500")
-		same(t, hook.read()[len(hook.read())-1], "COMPLETED")
+		lines(t, times.read(), "0s", "500ms", "1.5s", "3.5s", "5s")
+		lines(t, r.reports.read(), "at the shutdown, 1 webhook(s) had push notifications waiting")
 	})
 }
 
-func TestWebhooksAreBoundedAndGiveBackTheirRoom(t *testing.T) {
-	const maxWebhooks = 4096
-	simulatePush(t, &receiver{answer: func(int, *http.Request) int { time.Sleep(time.Second); return 404 }}, func(t *testing.T, r *fixture) {
-		for range maxWebhooks {
+func TestUndeliveredPushOutlastsARestartAndALongStop(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var ids lineLog
+		hook := &receiver{answer: func(attempt int, r *http.Request) int {
+			ids.add("%s", r.Header.Get("X-A2A-Notification-Id"))
+			return []int{200, 500, 500, 500, 200, 200}[attempt-1]
+		}}
+		through := func(c *tasks.Config) { c.Push.Client.Transport = hook }
+		options := Options{Executor: script{execute: simpleAgent}, Settings: pushing, Store: taskstore.NewMemory(taskstore.Limits{})}
+		r := newFixture(t, options, through)
+		req := pushed("echo")
+		req.Config.PushConfig.ID = ""
+		r.do(req)
+		synctest.Wait()
+		must(t, r.Close(t.Context()))
+
+		time.Sleep(48 * time.Hour)
+		newFixture(t, options, through).do(req)
+		time.Sleep(time.Second)
+		lines(t, hook.read(), "task SUBMITTED", "[echo]", "[echo]", "[echo]", "[echo]", "COMPLETED")
+		same(t, len(slices.Compact(ids.read())), 3)
+	})
+}
+
+func TestARepeatedMessageAddsNoSecondWebhook(t *testing.T) {
+	hook := new(receiver)
+	simulatePush(t, hook, func(t *testing.T, r *fixture) {
+		req := pushed("ask")
+		req.Config.PushConfig.ID = ""
+		r.do(req)
+		r.say(r.do(req).ID, "this")
+		synctest.Wait()
+		lines(t, hook.read(), "task SUBMITTED", "INPUT_REQUIRED which?", "WORKING", "[this]", "COMPLETED")
+	})
+}
+
+func TestNothingIsPushedThatTheStoreRefused(t *testing.T) {
+	store, hook := newFailingStore(func(u taskstore.Update) bool { return u.Status != nil }), new(receiver)
+	simulate(t, Options{Executor: script{execute: simpleAgent}, Settings: pushing, Store: store}, func(t *testing.T, r *fixture) {
+		r.Push.Client.Transport = hook
+		r.do(pushed("echo"))
+		time.Sleep(time.Second)
+		lines(t, hook.read(), "task SUBMITTED", "[echo]")
+		store.refuse(nil)
+		time.Sleep(time.Minute)
+		lines(t, hook.read()[2:], "FAILED The task could not")
+	})
+}
+
+func TestAReceiverThatHangsHoldsUpNoOtherAndIsBounded(t *testing.T) {
+	const maxAtReceiver = 4096
+	var delivered lineLog
+	var back chan struct{}
+	hook := &receiver{answer: func(_ int, r *http.Request) int {
+		if r.URL.Path == "/alive" {
+			delivered.add("%s", r.URL.Host)
+		} else {
+			<-back
+		}
+		return http.StatusOK
+	}}
+	simulatePush(t, hook, func(t *testing.T, r *fixture) {
+		back = make(chan struct{})
+		to := func(url string) *a2a.SendMessageRequest {
+			req := pushed("ask")
+			req.Config.PushConfig.URL = url
+			return req
+		}
+		for range maxAtReceiver - 1 {
 			r.do(pushed("echo"))
 		}
-		_, err := r.SendMessage(t.Context(), pushed("echo"))
-		refused(t, err, a2a.ErrServerError, "4096 webhooks")
-		time.Sleep(time.Minute)
+		r.do(to("https://hooks.example/alive"))
+		synctest.Wait()
 		r.do(pushed("echo"))
+		_, err := r.SendMessage(t.Context(), pushed("echo"))
+		refused(t, err, a2a.ErrServerError, "4096 webhooks at hooks.example")
+		r.do(to("https://hooks.example:8443/alive"))
+		synctest.Wait()
+		lines(t, delivered.read(), "hooks.example", "hooks.example", "hooks.example:8443", "hooks.example:8443")
+		close(back)
+		synctest.Wait()
+		r.do(pushed("echo"))
+	})
+}
+
+func TestFewLargeNotificationsAreInFlightAtOnce(t *testing.T) {
+	var back chan struct{}
+	hook := &receiver{answer: func(int, *http.Request) int { <-back; return http.StatusOK }}
+	simulatePush(t, hook, func(t *testing.T, r *fixture) {
+		back = make(chan struct{})
+		for range 10 {
+			r.do(pushed(strings.Repeat("x", 20<<10)))
+		}
+		synctest.Wait()
+		same(t, hook.count(), 4)
+		close(back)
+		synctest.Wait()
+		same(t, hook.count(), 30)
+	})
+}
+
+func TestAMendedConfigGetsWhatWasWaiting(t *testing.T) {
+	hook := &receiver{answer: func(_ int, r *http.Request) int {
+		return map[bool]int{true: 500, false: 200}[r.URL.String() == hookURL]
+	}}
+	simulatePush(t, hook, func(t *testing.T, r *fixture) {
+		id := r.do(pushed("echo")).ID
+		synctest.Wait()
+		_, err := r.CreateTaskPushConfig(t.Context(), &a2a.PushConfig{TaskID: id, ID: "hook", URL: hookURL + "/mended"})
+		must(t, err)
+		synctest.Wait()
+		lines(t, hook.read()[1:], "task SUBMITTED", "[echo]", "COMPLETED")
+	})
+}
+
+func TestALegacyWebhookHearsOfEveryStateHoweverLate(t *testing.T) {
+	execute := func(a act) {
+		for range 3 {
+			a.status(working, "busy")
+		}
+		simpleAgent(a)
+	}
+	var back chan struct{}
+	hook := &receiver{answer: func(int, *http.Request) int { <-back; return http.StatusOK }}
+	simulate(t, Options{Executor: script{execute: execute}, Settings: pushing}, func(t *testing.T, r *fixture) {
+		r.Push.Client.Transport = hook
+		back = make(chan struct{})
+		legacy, call := a2asrv.NewCallContext(t.Context(), nil)
+		call.ProtocolVersion = a2av0.Version
+		parked, err := r.SendMessage(legacy, pushed("ask"))
+		must(t, err)
+		r.say(parked.TaskInfo().TaskID, "this")
+		close(back)
+		synctest.Wait()
+		var states []string
+		for _, body := range hook.read() {
+			var task struct{ Status struct{ State string } }
+			must(t, json.Unmarshal([]byte(body), &task))
+			states = append(states, task.Status.State)
+		}
+		lines(t, states, "submitted", "working", "input-required", "working", "completed")
+		mentions(t, hook.read()[4], `"text":"this"`)
 	})
 }
 

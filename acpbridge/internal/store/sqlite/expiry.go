@@ -15,9 +15,10 @@ const (
 	expired = `c.last_used < ?1 AND NOT EXISTS (SELECT 1 ` + fromOpenTasks + `)
 		AND NOT EXISTS (SELECT 1 FROM tasks t WHERE t.owner = c.owner AND t.context_id = c.context_id AND t.updated >= ?1)`
 
-	// fromOldTasks finds the tasks that finished before ?1.
+	// fromOldTasks finds the tasks that finished before ?1, and have no push notification waiting.
 	fromOldTasks = `FROM task_counts c CROSS JOIN tasks t INDEXED BY tasks_by_state ON t.owner = c.owner AND t.state = c.state
-		WHERE c.context_id = '' AND c.state IN ` + finalStates + ` AND t.updated < ?1`
+		WHERE c.context_id = '' AND c.state IN ` + finalStates + ` AND t.updated < ?1
+		AND NOT EXISTS (SELECT 1 FROM push_configs p JOIN notifications n ON n.config = p.seq WHERE p.task = t.seq)`
 )
 
 func always() bool { return true }

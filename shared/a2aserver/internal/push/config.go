@@ -13,6 +13,7 @@ import (
 
 	"github.com/ambassy/ambassy/shared/a2aserver/internal/a2aerr"
 	"github.com/ambassy/ambassy/shared/a2aserver/internal/check"
+	"github.com/ambassy/ambassy/shared/listen"
 	"github.com/ambassy/ambassy/shared/taskstore"
 )
 
@@ -28,7 +29,7 @@ func (s *Sender) CheckOn() error {
 
 // Accept checks a caller's config and returns it as it will be stored.
 func (s *Sender) Accept(ctx context.Context, given *a2a.PushConfig) (*taskstore.PushConfig, error) {
-	if err := cmp.Or(s.CheckOn(), s.CheckURL(given.URL), s.checkRoom()); err != nil {
+	if err := cmp.Or(s.CheckOn(), s.CheckURL(given.URL), s.checkRoom(listen.Caller(ctx), given)); err != nil {
 		return nil, err
 	}
 	config := &taskstore.PushConfig{PushConfig: *given, Version: check.VersionIn(ctx)}

@@ -1,49 +1,55 @@
 // Package push sends a task's events to the webhooks that its caller has set.
+// They wait in the store, which took them with the changes that they report,
+// and leave it one at a time as the webhook takes them.
 package push
 
 import (
-	"bytes"
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
-	"github.com/a2aproject/a2a-go/v2/a2acompat/a2av0"
 	"github.com/cenkalti/backoff/v5"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/ambassy/ambassy/shared/a2aserver/internal/a2aerr"
-	"github.com/ambassy/ambassy/shared/a2aserver/internal/stream"
 	"github.com/ambassy/ambassy/shared/taskstore"
 )
 
 const (
-	maxWebhooks = 4096 // being served at once, over all tasks
-	postTimeout = 10 * time.Second
-	maxAttempts = 6
-	firstPause  = 500 * time.Millisecond // doubled after each attempt
+	// The webhooks with something to deliver that one caller may have, at one receiver and in all.
+	maxAtReceiver = 4096
+	maxForCaller  = 2 * maxAtReceiver
+
+	maxLargeRequests = 4 // to one receiver at once
+	maxPreparing     = 4
+
+	firstPause = 500 * time.Millisecond // doubled after each attempt
+	maxPause   = time.Minute
 )
 
-// A Sender delivers push notifications. Each config of a live task is a lossy
-// stream with a goroutine of its own, so a webhook slows neither its task nor
-// another webhook.
+// A Sender delivers push notifications. A webhook has a goroutine of its own while
+// its queue is not empty, so it slows neither its task nor another webhook.
 type Sender struct {
-	Client *http.Client
-	hosts  []Host
-	report func(error)
+	Client    *http.Client
+	hosts     []Host
+	store     taskstore.Reliable
+	report    func(error)
+	preparing *semaphore.Weighted
 
-	closing      context.Context
-	beginClosing context.CancelFunc
-	running      sync.WaitGroup
+	closing chan struct{}
+	running sync.WaitGroup
 
-	mu     sync.Mutex
-	active map[webhookKey]*webhook
+	mu        sync.Mutex
+	closed    bool
+	active    map[webhookKey]*webhook
+	receivers map[receiverKey]*receiver
+	forCaller map[string]int
 }
 
 type webhookKey struct {
@@ -52,173 +58,181 @@ type webhookKey struct {
 }
 
 type webhook struct {
+	owner    string
+	receiver *receiver
+	stop     context.CancelFunc
+
+	// Sender.mu guards these.
 	config taskstore.PushConfig
-	read   func(context.Context) (*a2a.Task, error)
-	stream *stream.Stream
-	stop   context.CancelFunc
+	woken  bool // its queue may have grown since it last looked
+}
+
+type receiverKey struct{ owner, host string }
+
+// A receiver is a host and port, as one caller's active webhooks use it.
+type receiver struct {
+	key      receiverKey
+	webhooks int
+	large    *semaphore.Weighted
 }
 
 // NewSender takes hosts that have passed [ParseHosts]. report is told of a
-// webhook that was given up.
-func NewSender(hosts []string, report func(error)) *Sender {
-	s := &Sender{report: report, active: map[webhookKey]*webhook{}, Client: &http.Client{
-		// No proxy and no redirect: a request goes to a listed host, or nowhere.
-		Transport:     &http.Transport{IdleConnTimeout: time.Minute, MaxIdleConns: 100, MaxResponseHeaderBytes: 64 << 10},
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-		Timeout:       postTimeout,
-	}}
+// webhook that keeps failing, and of a notification that was given up.
+func NewSender(hosts []string, store taskstore.Reliable, report func(error)) *Sender {
+	s := &Sender{
+		store: store, report: report, preparing: semaphore.NewWeighted(maxPreparing), closing: make(chan struct{}),
+		active: map[webhookKey]*webhook{}, receivers: map[receiverKey]*receiver{}, forCaller: map[string]int{},
+		Client: &http.Client{
+			// No proxy and no redirect: a request goes to a listed host, or nowhere.
+			Transport:     &http.Transport{IdleConnTimeout: time.Minute, MaxIdleConns: 100, MaxResponseHeaderBytes: 64 << 10},
+			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+			Timeout:       postTimeout,
+		},
+	}
 	s.hosts, _ = ParseHosts(hosts)
-	s.closing, s.beginClosing = context.WithCancel(context.Background())
 	return s
 }
 
-func (s *Sender) checkRoom() error {
+// Restore takes up what the store's last server did not deliver.
+func (s *Sender) Restore(ctx context.Context) error {
+	webhooks, err := s.store.Undelivered(ctx)
+	for _, w := range webhooks {
+		s.Wake(ctx, w.Owner, w.Config)
+	}
+	return err
+}
+
+func hostOf(config *a2a.PushConfig) string {
+	u, err := url.Parse(config.URL)
+	if err != nil {
+		return ""
+	}
+	return strings.ToLower(u.Host)
+}
+
+func (s *Sender) checkRoom(owner string, config *a2a.PushConfig) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(s.active) >= maxWebhooks {
-		return a2aerr.New(a2a.ErrServerError, "the agent is at its limit of %d webhooks; try again later", maxWebhooks)
+	if r := s.receivers[receiverKey{owner, hostOf(config)}]; r != nil && r.webhooks >= maxAtReceiver {
+		return a2aerr.New(a2a.ErrServerError, "you have %d webhooks at %s with notifications waiting, which is the limit; try again once they are delivered", maxAtReceiver, r.key.host)
+	}
+	if s.forCaller[owner] >= maxForCaller {
+		return a2aerr.New(a2a.ErrServerError, "you have %d webhooks with notifications waiting, which is the limit; try again once they are delivered", maxForCaller)
 	}
 	return nil
 }
 
-// Start returns a stream whose events go to a config's webhook, instead of any
-// earlier one with its id. read gives the whole task, which is what 0.3 is sent.
-func (s *Sender) Start(ctx context.Context, config taskstore.PushConfig, read func(context.Context) (*a2a.Task, error)) *stream.Stream {
-	ctx, stop := context.WithCancel(context.WithoutCancel(ctx))
-	key, w := webhookKey{config.TaskID, config.ID}, &webhook{config, read, stream.New(true), stop}
-	s.Stop(config.TaskID, config.ID)
+// Wake has a config's queue delivered. Call it when the queue has grown, or the config has changed.
+func (s *Sender) Wake(ctx context.Context, owner string, config taskstore.PushConfig) {
+	key := webhookKey{config.TaskID, config.ID}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if w := s.active[key]; w != nil && w.config.URL == config.URL {
+		w.config, w.woken = config, true
+		return
+	}
+	if s.remove(key); s.closed {
+		return
+	}
+	at := receiverKey{owner, hostOf(&config.PushConfig)}
+	if s.receivers[at] == nil {
+		s.receivers[at] = &receiver{key: at, large: semaphore.NewWeighted(maxLargeRequests)}
+	}
+	ctx, stop := context.WithCancel(context.WithoutCancel(ctx))
+	w := &webhook{owner: owner, receiver: s.receivers[at], stop: stop, config: config}
 	s.active[key] = w
-	s.running.Go(func() {
-		defer stop()
-		s.serve(ctx, w)
-		w.stream.Leave()
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if s.active[key] == w {
-			delete(s.active, key)
-		}
-	})
-	return w.stream
+	s.forCaller[owner]++
+	w.receiver.webhooks++
+	s.running.Go(func() { s.serve(ctx, w) })
 }
 
-// Stop ends a webhook at once, queue and retries included.
+// Stop ends the attempts for a config that has been deleted.
 func (s *Sender) Stop(task a2a.TaskID, id string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if w := s.active[webhookKey{task, id}]; w != nil {
-		w.stop()
+	s.remove(webhookKey{task, id})
+}
+
+func (s *Sender) remove(key webhookKey) {
+	w := s.active[key]
+	if w == nil {
+		return
+	}
+	w.stop()
+	delete(s.active, key)
+	s.forCaller[w.owner]--
+	if w.receiver.webhooks--; w.receiver.webhooks == 0 {
+		delete(s.receivers, w.receiver.key)
 	}
 }
 
-// Close gives each webhook until ctx ends to take what is queued. Every task is over.
+// Close gives each webhook until ctx ends, or an attempt fails, to take what is queued.
+// The rest stays in the store. Every task is over.
 func (s *Sender) Close(ctx context.Context) {
-	s.beginClosing()
 	s.mu.Lock()
+	if s.closed {
+		s.mu.Unlock()
+		return
+	}
+	s.closed = true
+	close(s.closing)
 	for _, w := range s.active {
 		defer context.AfterFunc(ctx, w.stop)()
 	}
 	s.mu.Unlock()
 	s.running.Wait()
 	s.Client.CloseIdleConnections()
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if left := len(s.active); left > 0 {
+		s.report(fmt.Errorf("at the shutdown, %d webhook(s) had push notifications waiting", left))
+	}
 }
 
-// serve delivers a webhook's events in order. Once one is lost, artifacts would
-// have holes, so from then on the webhook gets only the latest status.
+// serve delivers a webhook's queue in order, until it is empty.
 func (s *Sender) serve(ctx context.Context, w *webhook) {
-	failed := false
-	giveUp := func(err error) {
-		if !failed {
-			failed = true
-			s.report(fmt.Errorf("task %s: a push notification was given up: %w", w.config.TaskID, err))
-		}
-	}
-	for {
-		events, err := w.stream.Next(ctx)
-		if err != nil {
-			return
-		}
-		latest := -1
-		for i, event := range events {
-			if _, isArtifact := event.(*a2a.TaskArtifactUpdateEvent); !isArtifact {
-				latest = i
-			}
-		}
-		// 0.3 is sent the whole task each time, so the latest is all that it needs too.
-		brief := w.config.Version == a2av0.Version
-		if !brief && w.stream.Lost() {
-			giveUp(errors.New("its webhook fell too far behind"))
-		}
-		for i, event := range events {
-			if (failed || brief) && i != latest {
-				continue
-			}
-			err := s.deliver(ctx, w, event)
-			if ctx.Err() != nil {
-				return
-			}
+	pauses := backoff.ExponentialBackOff{InitialInterval: firstPause, Multiplier: 2, MaxInterval: maxPause}
+	for attempt := 1; ctx.Err() == nil; attempt++ {
+		s.mu.Lock()
+		config := w.config
+		w.woken = false
+		s.mu.Unlock()
+
+		switch err := s.deliverFirst(ctx, w, config, attempt); {
+		case err == nil, errors.Is(err, errQueueEmpty):
 			if err != nil {
-				giveUp(err)
+				s.removeUnlessWoken(w)
 			}
+			attempt = 0
+			pauses.Reset()
+		case !s.pause(ctx, pauses.NextBackOff()):
+			return
+		case attempt == minAttempts:
+			s.report(fmt.Errorf("task %s: a push notification is not getting through, and is kept for further attempts: %w", config.TaskID, err))
 		}
 	}
 }
 
-// deliver posts one event until it is taken, refused for good, or out of attempts.
-func (s *Sender) deliver(ctx context.Context, w *webhook, event a2a.Event) error {
-	var payload any = a2a.StreamResponse{Event: event}
-	contentType := "application/a2a+json"
-	if w.config.Version == a2av0.Version {
-		task, err := w.read(ctx)
-		if err != nil {
-			return err
-		}
-		payload, contentType = a2av0.FromV1Task(task), "application/json"
+func (s *Sender) removeUnlessWoken(w *webhook) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if key := (webhookKey{w.config.TaskID, w.config.ID}); !w.woken && s.active[key] == w {
+		s.remove(key)
 	}
-	body, err := json.Marshal(payload)
-	if err != nil {
-		return err
-	}
-	attempt := func() (any, error) { return nil, s.post(ctx, &w.config.PushConfig, contentType, body) }
-	pauses, endPauses := context.WithCancel(ctx)
-	defer endPauses()
-	defer context.AfterFunc(s.closing, endPauses)()
-	_, err = backoff.Retry(pauses, attempt, backoff.WithMaxTries(maxAttempts),
-		backoff.WithBackOff(&backoff.ExponentialBackOff{InitialInterval: firstPause, Multiplier: 2, MaxInterval: time.Minute}))
-	if errors.Is(err, context.Canceled) && ctx.Err() == nil {
-		_, err = attempt() // a shutdown leaves time for one more, but not for a pause
-	}
-	return err
 }
 
-// post returns errors that name the host only: a webhook's path is often a secret.
-func (s *Sender) post(ctx context.Context, config *a2a.PushConfig, contentType string, body []byte) error {
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, config.URL, bytes.NewReader(body))
-	if err != nil {
-		return backoff.Permanent(errors.New("its URL is unusable"))
+// pause reports whether another attempt is to follow. A shutdown cuts one pause short, and allows no other.
+func (s *Sender) pause(ctx context.Context, length time.Duration) bool {
+	select {
+	case <-s.closing:
+		return false
+	default:
 	}
-	req.Header.Set("Content-Type", contentType)
-	if config.Token != "" {
-		req.Header.Set("X-A2A-Notification-Token", config.Token)
-		req.Header.Set("A2A-Notification-Token", config.Token) // the Go SDK's name for it
+	select {
+	case <-time.After(length):
+	case <-s.closing:
+	case <-ctx.Done():
 	}
-	if auth := config.Auth; auth != nil && auth.Credentials != "" {
-		req.Header.Set("Authorization", cmp.Or(auth.Scheme, "Bearer")+" "+auth.Credentials)
-	}
-	resp, err := s.Client.Do(req)
-	if failure, ok := errors.AsType[*url.Error](err); ok {
-		return fmt.Errorf("%s: %w", req.URL.Host, failure.Err)
-	}
-	defer resp.Body.Close()
-	_, _ = io.CopyN(io.Discard, resp.Body, 4<<10) // lets the connection be used again
-	code := resp.StatusCode
-	if code/100 == 2 {
-		return nil
-	}
-	err = fmt.Errorf("%s answered %d", req.URL.Host, code)
-	if code < 500 && code != http.StatusRequestTimeout && code != http.StatusTooManyRequests {
-		return backoff.Permanent(err)
-	}
-	return err
+	return ctx.Err() == nil
 }

@@ -26,6 +26,9 @@ type Frame struct {
 	size  int
 }
 
+// Event returns what the frame carries.
+func (f Frame) Event() a2a.Event { return f.event }
+
 // Direct is the frame of an answer that made no task.
 func Direct(answer *a2a.Message) Frame { return Frame{event: answer} }
 

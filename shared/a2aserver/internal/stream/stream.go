@@ -27,8 +27,6 @@ const (
 // A Stream is one reader's queue of a task's events. All streams of a task
 // share the events themselves.
 type Stream struct {
-	lossy bool
-
 	filled chan struct{} // there are events, or the stream is closed
 	taken  chan struct{} // the reader took the queue, or has gone
 
@@ -36,14 +34,12 @@ type Stream struct {
 	queue   []a2a.Event
 	bytes   int
 	lagging bool  // the reader outlasted paceTimeout
-	lost    bool  // a lossy stream has lost events
 	end     error // what the reader gets after the queue; io.EOF at a clean end
 }
 
-// New returns an open stream. A lossy one never holds its task back and is
-// never dropped: past maxBacklog it loses its queue instead.
-func New(lossy bool) *Stream {
-	return &Stream{lossy: lossy, filled: make(chan struct{}, 1), taken: make(chan struct{}, 1)}
+// New returns an open stream.
+func New() *Stream {
+	return &Stream{filled: make(chan struct{}, 1), taken: make(chan struct{}, 1)}
 }
 
 // Push queues events, and reports whether the stream is still open.
@@ -55,12 +51,10 @@ func (s *Stream) Push(frames ...Frame) bool {
 	}
 	defer signal(s.filled)
 	// A reader that is still being waited for gets any one event, however large.
-	if s.bytes > maxBacklog && (s.lagging || s.lossy) {
-		s.queue, s.bytes, s.lost = nil, 0, true
-		if !s.lossy {
-			s.end = a2aerr.New(a2a.ErrServerError, "this stream fell too far behind its task, which goes on; subscribe again, or get the task")
-			return false
-		}
+	if s.bytes > maxBacklog && s.lagging {
+		s.queue, s.bytes = nil, 0
+		s.end = a2aerr.New(a2a.ErrServerError, "this stream fell too far behind its task, which goes on; subscribe again, or get the task")
+		return false
 	}
 	for _, f := range frames {
 		s.queue = append(s.queue, f.event)
@@ -123,18 +117,11 @@ func (s *Stream) Closed() bool {
 	return s.end != nil
 }
 
-// Lost reports whether a lossy stream has lost events.
-func (s *Stream) Lost() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.lost
-}
-
 // Behind reports whether the task should wait for the reader.
 func (s *Stream) Behind() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.bytes > paceBacklog && s.end == nil && !s.lagging && !s.lossy
+	return s.bytes > paceBacklog && s.end == nil && !s.lagging
 }
 
 // Pace holds an executor until the readers have caught up, for one

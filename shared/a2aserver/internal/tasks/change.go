@@ -1,7 +1,6 @@
 package tasks
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -19,11 +18,12 @@ import (
 // goes to the store before it goes to a stream.
 
 func (t *task) addArtifact(event *a2a.TaskArtifactUpdateEvent) error {
-	if err := t.apply(taskstore.Update{Artifact: event.Artifact, Append: event.Append}); err != nil {
+	frames := func() []stream.Frame { return stream.Artifact(event) }
+	if err := t.applyEvent(taskstore.Update{Artifact: event.Artifact, Append: event.Append}, frames); err != nil {
 		return err
 	}
 	if len(t.streams) > 0 {
-		t.publish(stream.Artifact(event)...)
+		t.publish(frames()...)
 	}
 	return nil
 }
@@ -42,7 +42,7 @@ func (t *task) setStatus(status a2a.TaskStatus, metadata map[string]any) error {
 	if parks || status.State.Terminal() {
 		update.Metadata = metadata // that of progress describes the event, not the task
 	}
-	if err := t.apply(update); err != nil {
+	if err := t.applyEvent(update, func() []stream.Frame { return t.statusFrames(update.Status, metadata) }); err != nil {
 		return err
 	}
 	t.announce(*update.Status, metadata)
@@ -72,7 +72,7 @@ func (t *task) announce(status a2a.TaskStatus, metadata map[string]any) {
 		t.manager.OnOutcome(t.owner, t.TaskInfo(), status)
 	}
 	if len(t.streams) > 0 {
-		t.publish(stream.Status(&a2a.TaskStatusUpdateEvent{TaskID: t.id, ContextID: t.contextID, Status: status, Metadata: metadata}))
+		t.publish(t.statusFrames(&status, metadata)...)
 	}
 	switch {
 	case status.State.Terminal():
@@ -174,12 +174,6 @@ func (t *task) endExecution() {
 		}
 		t.followers.release()
 	}
-}
-
-func (t *task) apply(update taskstore.Update) error {
-	ctx, cancel := context.WithTimeout(t.ctx, storeTimeout)
-	defer cancel()
-	return t.manager.Store.Apply(ctx, t.owner, t.id, update)
 }
 
 // publish never blocks: each stream has a queue of its own.

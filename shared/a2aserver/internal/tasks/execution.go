@@ -169,17 +169,12 @@ func (t *task) create(draft *a2a.Task) error {
 	}
 	made.Status.Timestamp = t.now()
 
-	ctx, cancel := context.WithTimeout(t.ctx, storeTimeout)
-	defer cancel()
-	if err := t.manager.Store.CreateWith(ctx, t.owner, &made, taskstore.Opening{Receipt: e.receipt()}); err != nil {
+	if err := t.store(&made, e); err != nil {
 		return err
 	}
 	t.status = made.Status
 	e.settle()
 	e.sendSnapshot(&made)
-	if err := t.addPush(t.ctx, e.push, &made); err != nil {
-		return err
-	}
 	if ends {
 		return t.setStatus(draft.Status, nil)
 	}

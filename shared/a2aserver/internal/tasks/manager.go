@@ -2,7 +2,7 @@
 //
 // Read it in the order of a request. operations.go has the operations of A2A.
 // task.go is a live task and its goroutine, execution.go one call to the
-// executor, and change.go each change on its way to the store and the streams.
+// executor, and change.go each change on its way to the store (write.go) and the streams.
 // steer.go takes a message for a task that is at work, and repeat.go one that was
 // sent before. resume.go carries a task over a restart.
 package tasks
@@ -96,6 +96,10 @@ func Open(ctx context.Context, config Config) (*Manager, error) {
 	}
 	m.closing, m.beginClosing = context.WithCancel(context.WithoutCancel(ctx))
 	m.overdue, m.markOverdue = context.WithCancel(context.WithoutCancel(ctx))
+	if err := m.Push.Restore(ctx); err != nil {
+		_ = m.Close(ctx)
+		return nil, fmt.Errorf("read the undelivered push notifications: %w", err)
+	}
 	var interrupted []*task
 	for _, summary := range summaries {
 		t := m.newTask(ctx, summary.Owner, summary.ID, summary.ContextID)

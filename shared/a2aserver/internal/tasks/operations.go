@@ -159,7 +159,7 @@ func (m *Manager) follow(ctx context.Context, open func(*stream.Stream) error) i
 			return
 		}
 		defer m.streams.Release(caller, 1)
-		s := stream.New(false)
+		s := stream.New()
 		defer s.Leave()
 
 		// In 0.3 a question is marked final, so no stream may go on after one.

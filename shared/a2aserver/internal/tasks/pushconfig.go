@@ -8,14 +8,13 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/ambassy/ambassy/shared/a2aserver/internal/a2aerr"
-	"github.com/ambassy/ambassy/shared/a2aserver/internal/stream"
 	"github.com/ambassy/ambassy/shared/listen"
 	"github.com/ambassy/ambassy/shared/taskstore"
 )
 
 const maxPushConfigs = 8 // for one task
 
-// CreateTaskPushConfig takes a config for a finished task too, and sends it nothing.
+// CreateTaskPushConfig takes a config for a finished task too, and sends it nothing new.
 func (m *Manager) CreateTaskPushConfig(ctx context.Context, req *a2a.PushConfig) (*a2a.PushConfig, error) {
 	if err := m.checkPush(ctx, req.TaskID); err != nil {
 		return nil, err
@@ -72,12 +71,16 @@ func (m *Manager) DeleteTaskPushConfig(ctx context.Context, req *a2a.DeleteTaskP
 	if err := m.checkPush(ctx, req.TaskID); err != nil {
 		return err
 	}
-	if t := m.find(ctx, req.TaskID); t != nil {
+	t := m.find(ctx, req.TaskID)
+	if t != nil {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 	}
 	if err := m.Store.DeletePushConfig(ctx, listen.Caller(ctx), req.TaskID, req.ID); err != nil {
 		return m.storeError(req.TaskID, err)
+	}
+	if t != nil {
+		t.forgetWebhook(req.ID)
 	}
 	m.Push.Stop(req.TaskID, req.ID)
 	return nil
@@ -98,12 +101,15 @@ func (m *Manager) savePush(ctx context.Context, owner string, config *taskstore.
 	if len(others) >= maxPushConfigs && !slices.ContainsFunc(others, func(c taskstore.PushConfig) bool { return c.ID == config.ID }) {
 		return a2aerr.New(a2a.ErrInvalidParams, "task %s has its limit of %d push notification configs; delete one", config.TaskID, maxPushConfigs)
 	}
-	return m.storeError(config.TaskID, m.Store.SetPushConfig(ctx, owner, *config))
+	if err := m.Store.SetPushConfig(ctx, owner, *config); err != nil {
+		return m.storeError(config.TaskID, err)
+	}
+	m.Push.Wake(ctx, owner, *config) // the config that it replaces may have notifications waiting
+	return nil
 }
 
-// addPush stores a config, if there is one, and sends its webhook the opening
-// snapshots and then the task's events. The task is locked.
-func (t *task) addPush(ctx context.Context, config *taskstore.PushConfig, opening ...*a2a.Task) error {
+// addPush stores a config, if there is one, whose webhook then hears of the task's events. The task is locked.
+func (t *task) addPush(ctx context.Context, config *taskstore.PushConfig) error {
 	if config == nil {
 		return nil
 	}
@@ -111,12 +117,15 @@ func (t *task) addPush(ctx context.Context, config *taskstore.PushConfig, openin
 	if err := t.manager.savePush(ctx, t.owner, config); err != nil || t.over {
 		return err
 	}
-	s := t.manager.Push.Start(ctx, *config, t.read)
-	t.addStream(s)
-	for _, snapshot := range opening {
-		s.Push(stream.Snapshot(snapshot)...)
-	}
+	t.forgetWebhook(config.ID)
+	t.webhooks = append(t.webhooks, *config)
 	return nil
+}
+
+func (t *task) forgetWebhook(id string) {
+	if !t.over {
+		t.webhooks = slices.DeleteFunc(t.webhooks, func(c taskstore.PushConfig) bool { return c.ID == id })
+	}
 }
 
 // restorePush takes up a task's stored configs, as far as their hosts are still listed.
@@ -126,10 +135,6 @@ func (t *task) restorePush(ctx context.Context) error {
 		return nil
 	}
 	configs, err := t.manager.Store.PushConfigs(ctx, t.owner, t.id)
-	for _, config := range configs {
-		if sender.CheckURL(config.URL) == nil {
-			t.addStream(sender.Start(ctx, config, t.read))
-		}
-	}
+	t.webhooks = slices.DeleteFunc(configs, func(c taskstore.PushConfig) bool { return sender.CheckURL(c.URL) != nil })
 	return err
 }

@@ -57,6 +57,7 @@ type task struct {
 	unsaved   bool            // the status is a failure that the store has not taken
 	counted   bool            // among the manager's parked tasks
 	streams   []*stream.Stream
+	webhooks  []taskstore.PushConfig // fixed once the task is over
 	followers followers
 	deadline  *time.Timer // for the executor to heed the decision
 }

@@ -10,7 +10,7 @@ import (
 func TestStreamsWhoseReadersLeftDoNotPileUp(t *testing.T) {
 	var quiet task
 	for range 5 {
-		s := stream.New(false)
+		s := stream.New()
 		quiet.addStream(s)
 		s.Leave()
 	}
