@@ -42,8 +42,8 @@ func TestNothingThatAnAgentDoesErasesWhatItWasAllowed(t *testing.T) {
 }
 
 func TestWhatCannotBeRecordedIsNotAllowed(t *testing.T) {
-	f := start(t, fake.Script{})
-	f.send("c", fake.Repeat(40, askToRun("#"+strings.Repeat("x", 1<<20))), fake.Say("done")).want(failed, "the record of what was allowed")
+	f := start(t, fake.Script{}, "ACP_MAX_OUTPUT_BYTES=512KiB")
+	f.send("c", fake.Repeat(40, askToRun("#"+strings.Repeat("x", 32<<10))), fake.Say("done")).want(failed, "the record of what was allowed")
 	if got := strings.Count(f.logged("allowed"), "\n"); got != 31 {
 		t.Errorf("%d requests were allowed, want the 31 that fit", got)
 	}

@@ -17,10 +17,7 @@ import (
 // maxRefusals bounds the refusals that one turn lists. All are logged.
 const maxRefusals = 100
 
-// maxAllowedBytes bounds what one turn adds to the record of what was allowed, which is not rotated away.
-const maxAllowedBytes = 32 << 20
-
-var errTooManyRequests = errors.New("the agent's requests have filled the 32 MiB that one turn may take in the record of what was allowed")
+var errTooManyRequests = errors.New("the agent's requests take more than twice ACP_MAX_OUTPUT_BYTES in the record of what was allowed")
 
 // RequestPermission is answered by policy or by the operator, never by the caller.
 func (t *turn) RequestPermission(ctx context.Context, params acp.RequestPermissionRequest) (acp.RequestPermissionResponse, error) {
@@ -68,10 +65,11 @@ func (t *turn) settle(ctx context.Context, request policy.Request, verdict polic
 	return verdict
 }
 
+// roomToRecord bounds what one turn adds to the record of what was allowed, which is not rotated away.
 func (t *turn) roomToRecord(size int) (room bool) {
 	t.locked(func() {
 		t.allowedBytes += size
-		room = t.allowedBytes <= maxAllowedBytes
+		room = int64(t.allowedBytes) <= max(2*t.cfg.MaxOutputBytes, 1<<20)
 	})
 	return room
 }
