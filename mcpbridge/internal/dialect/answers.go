@@ -7,6 +7,8 @@ import (
 	"strconv"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/ambassy/ambassy/shared/parts"
 )
 
 var errNothing = errors.New("the agent's answer is empty")
@@ -39,20 +41,45 @@ func Events(body io.Reader) iter.Seq2[a2a.Event, error] {
 	}
 }
 
-// Task reads the answer to a read or a cancel.
+// Task reads the answer to a read or a cancel. If that is a stream, it adds the
+// events up, for as long as the task is at work.
 func Task(body io.Reader) (*a2a.Task, error) {
-	result, err := firstResult(body)
-	if err != nil {
-		return nil, err
+	var (
+		task   *a2a.Task
+		output parts.Gatherer
+	)
+	for event, err := range Events(body) {
+		if err != nil {
+			return nil, err
+		}
+		if task == nil {
+			task = &a2a.Task{ID: event.TaskInfo().TaskID, ContextID: event.TaskInfo().ContextID}
+		} else if id := event.TaskInfo().TaskID; id != "" && id != task.ID {
+			continue
+		}
+		switch event := event.(type) {
+		case *a2a.Task:
+			output.Put(event.Artifacts...)
+			task.Status, task.History, task.Metadata = event.Status, event.History, event.Metadata
+		case *a2a.TaskStatusUpdateEvent:
+			task.Status = event.Status
+		case *a2a.TaskArtifactUpdateEvent:
+			output.Add(event)
+		case *a2a.Message:
+			if task.Status.State == "" {
+				return nil, notA("a task", parts.MessageText(event))
+			}
+			task.History = append(task.History, event)
+		}
+		if state := task.Status.State; state != "" && state != a2a.TaskStateSubmitted && state != a2a.TaskStateWorking {
+			break
+		}
 	}
-	return wholeTask(result)
-}
-
-func wholeTask(value any) (*a2a.Task, error) {
-	if kind, o := identify(value); kind == kindTask || kind == kindStatus || hasState(o) && kind == kindArtifact {
-		return taskOf(o), nil
+	if task == nil {
+		return nil, errNothing
 	}
-	return nil, notA("a task", value)
+	task.Artifacts = output.Artifacts()
+	return task, nil
 }
 
 // Tasks reads a page of a list.
@@ -76,11 +103,11 @@ func Tasks(body io.Reader) (*a2a.ListTasksResponse, error) {
 		if value == nil {
 			continue
 		}
-		task, err := wholeTask(value)
-		if err != nil {
-			return nil, err
+		kind, task := identify(value)
+		if kind != kindTask && !hasState(task) {
+			return nil, notA("a task", value)
 		}
-		page.Tasks = append(page.Tasks, task)
+		page.Tasks = append(page.Tasks, taskOf(task))
 	}
 	return page, nil
 }

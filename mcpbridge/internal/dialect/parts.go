@@ -56,7 +56,7 @@ func partsIn(o object) a2a.ContentParts {
 	}
 	rest := map[string]any{}
 	for name, value := range o {
-		if !slices.Contains(fieldParts, name) && !slices.Contains(labels, name) {
+		if _, isFlag := value.(bool); !isFlag && !slices.Contains(fieldParts, name) && !slices.Contains(labels, name) {
 			rest[name] = value
 		}
 	}

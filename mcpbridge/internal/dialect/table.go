@@ -154,6 +154,6 @@ const wrappedDataKey = "data_part_compat"
 
 // labels are the fields of a message, an artifact or a part that are never its content.
 var labels = []string{
-	"kind", "type", "id", "messageid", "artifactid", "taskid", "contextid", "sessionid", "role", "name", "description", "timestamp",
+	"kind", "type", "id", "messageid", "artifactid", "taskid", "contextid", "sessionid", "role", "name", "description", "timestamp", "createdat",
 	"metadata", "extensions", "referencetaskids", "index", "append", "lastchunk", "mediatype", "mimetype", "filename",
 }

@@ -39,6 +39,20 @@ func TestTargets(t *testing.T) {
 	}
 }
 
+func TestHeadersReachTheirTargetAndAreNeverShown(t *testing.T) {
+	cfg, shown, err := load(t, `A2A_AGENTS={"a":{"url":"http://a.test","headers":{"authorization ":" Basic `+secret+`"}}}`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	// The token that acpbridge made must not take the header's place.
+	if target := cfg.Targets()[0]; target.Headers["Authorization"] != "Basic "+secret || target.TokenFolder != "" {
+		t.Errorf("the target is %+v", target)
+	}
+	if all := fmt.Sprintf("%s %+v", shown, cfg.Targets()); strings.Contains(all, secret) {
+		t.Errorf("the header shows: %s", all)
+	}
+}
+
 func TestFaultsNameTheirSettingAndNoSecret(t *testing.T) {
 	for _, c := range [][]string{
 		{"A2A_AGENTS", "A2A_AGENTS=null"},
@@ -54,6 +68,13 @@ func TestFaultsNameTheirSettingAndNoSecret(t *testing.T) {
 		{"A2A_AGENTS", `A2A_AGENTS={"a":{"url":"http://a.test","tokn":"` + secret + `"}}`},
 		{"A2A_AGENTS", `A2A_AGENTS={"a":{"url":"http://a.test","token":"` + secret + `\n"}}`},
 		{"A2A_AGENTS", `A2A_AGENTS={"default":"http://a.test"}`, "A2A_URL=http://b.test"},
+		{"object of strings", `A2A_AGENTS={"a":{"url":"http://a.test","headers":["K: ` + secret + `"]}}`},
+		{"header name", `A2A_AGENTS={"a":{"url":"http://a.test","headers":{"K: ` + secret + `":"x"}}}`},
+		{"header K is not one line", `A2A_AGENTS={"a":{"url":"http://a.test","headers":{"k":"` + secret + `\r\nB: c"}}}`},
+		{"empty", `A2A_AGENTS={"a":{"url":"http://a.test","headers":{"` + secret + `":""}}}`},
+		{"twice", `A2A_AGENTS={"a":{"url":"http://a.test","headers":{"k":"` + secret + `","K":"x"}}}`},
+		{"sets itself", `A2A_AGENTS={"a":{"url":"http://a.test","headers":{"host":"b.test"}}}`},
+		{"keep one", `A2A_AGENTS={"a":{"url":"http://a.test","token":"t","headers":{"authorization":"Basic ` + secret + `"}}}`},
 		{"MCP_TOKEN", "MCP_HOST=0.0.0.0", "MCP_ALLOWED_HOSTS=a.test"},
 		{"MCP_ALLOWED_HOSTS", "MCP_HOST=0.0.0.0", "MCP_TOKEN=" + secret},
 		{"MCP_MAX_RESULT_BYTES", "MCP_MAX_RESULT_BYTES=10"},

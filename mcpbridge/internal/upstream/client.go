@@ -133,7 +133,7 @@ func read[T any](ctx context.Context, c httpClient, reader func(io.Reader) (*T, 
 		return nil, err
 	}
 	defer response.Body.Close()
-	answer, err := reader(response.Body)
+	answer, err := reader(http.MaxBytesReader(nil, response.Body, dialect.MaxBytes))
 	if mediaType := response.Header.Get("Content-Type"); strings.Contains(mediaType, "/json") || strings.Contains(mediaType, "+json") {
 		// Only a body that was read to its end frees its connection. A stream may have no end.
 		_, _ = io.CopyN(io.Discard, response.Body, 512)
