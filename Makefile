@@ -19,7 +19,7 @@ TEST_BIN = .tools/test
 WITH_PROGRAMS = AMBASSY_BIN="$$PWD/$(TEST_BIN)"
 
 .PHONY: help setup demo run build test test-adapters test-interop test-release test-programs \
-	cover lint picture bench soak install uninstall dist release clean
+	cover lint picture bench soak reliability install uninstall dist release clean
 # The test targets share $(TEST_BIN), and the benchmarks want the machine to themselves.
 .NOTPARALLEL:
 
@@ -74,6 +74,9 @@ bench: ## Run the benchmarks and print a table (needs Node; BENCH_FLAGS=-help)
 
 soak: ## Put the chain under load and faults for ten minutes (SOAK_FLAGS=-short)
 	go run ./e2e/cmd/soak $(SOAK_FLAGS)
+
+reliability: ## Kill the bridges 1,000 times under load, and check every task (RELIABILITY_FLAGS=-short)
+	go run ./e2e/cmd/reliability $(RELIABILITY_FLAGS)
 
 install: ## Install the services, shell completion and the manual under PREFIX (~/.local)
 	@bash .make/install.sh install "$(DESTDIR)" "$(PREFIX)" "$(VERSION)"

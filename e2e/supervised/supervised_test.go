@@ -17,7 +17,7 @@ import (
 func TestChainRecoversFromEachKill(t *testing.T) {
 	const token = "the-token-of-the-chain-0123456789"
 	s, taken := newSupervisor(t), map[string]bool{}
-	acp, tap, revisor, mcp := freePort(t, taken), freePort(t, taken), freePort(t, taken), freePort(t, taken)
+	acp, tap, revisor, mcp := harness.FreePort(t, taken), harness.FreePort(t, taken), harness.FreePort(t, taken), harness.FreePort(t, taken)
 	at := func(port, path string) string { return "http://127.0.0.1:" + port + path }
 	agent := s.fixture.FakeAgent(acpagent.Script{Turns: [][]acpagent.Step{{acpagent.Say("turn {{turn}}")}}})
 
@@ -92,7 +92,7 @@ func TestChainRecoversFromEachKill(t *testing.T) {
 // Left to itself, a Go program that crashes exits with 2, as for bad settings.
 func TestCrashRestartsAndBadSettingsDoNot(t *testing.T) {
 	s, taken := newSupervisor(t), map[string]bool{}
-	port := freePort(t, taken)
+	port := harness.FreePort(t, taken)
 	ready := "http://127.0.0.1:" + port + "/readyz"
 	s.add("revisor", harness.Env{"PORT": port})
 	s.add("wiretap", harness.Env{"TAP_PORT": "0", "PORT": port})

@@ -3,8 +3,6 @@ package supervised_test
 import (
 	"fmt"
 	"io"
-	"math/rand/v2"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -151,21 +149,4 @@ func answers(url string) bool {
 	defer response.Body.Close()
 	_, _ = io.Copy(io.Discard, response.Body)
 	return response.StatusCode == http.StatusOK
-}
-
-// freePort gives a port that a restarted service can bind again. It is below the
-// range from which the system serves port 0, so no other test takes it meanwhile.
-func freePort(t *testing.T, taken map[string]bool) string {
-	t.Helper()
-	for range 100 {
-		port := strconv.Itoa(20000 + rand.IntN(10000))
-		if listener, err := net.Listen("tcp", "127.0.0.1:"+port); err == nil {
-			if _ = listener.Close(); !taken[port] {
-				taken[port] = true
-				return port
-			}
-		}
-	}
-	t.Fatal("no free port")
-	return ""
 }

@@ -5,8 +5,6 @@ package machine
 
 import (
 	"fmt"
-	"math/rand/v2"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -48,7 +46,7 @@ func New(t harness.T, bin string, claude, codex acpagent.Script) *Machine {
 		Fixture: f, t: t, bin: filepath.Join(f.Home, bin),
 		Repo: filepath.Join(f.Home, "src", "app"), Tools: filepath.Join(f.Dir, "tools"), EnvFile: filepath.Join(f.Home, ".config", "ambassy", ".env"),
 	}
-	m.Shell = harness.Env{"PATH": m.Tools, "ENV_FILE": "", "STATE_DIR": "", "PORT": freePort(t), "ACP_CONFINE": "off", "ACP_WARM": "0"}
+	m.Shell = harness.Env{"PATH": m.Tools, "ENV_FILE": "", "STATE_DIR": "", "PORT": harness.FreePort(t, map[string]bool{}), "ACP_CONFINE": "off", "ACP_WARM": "0"}
 	// Links, so that no MCP client that this machine really has is found.
 	for tool := range strings.FieldsSeq("git sh mkdir cp cat env") {
 		path, err := exec.LookPath(tool)
@@ -68,19 +66,6 @@ func New(t harness.T, bin string, claude, codex acpagent.Script) *Machine {
 	m.Must("/bin/sh", nil, "-c", "git init -q && git add . && git -c user.name=Me -c user.email=me@example.com commit -qm Greet")
 	t.Cleanup(func() { m.Must("acpbridge", nil, "stop") })
 	return m
-}
-
-// freePort is below the ports that the system hands out, so it stays free while no bridge has it.
-func freePort(t harness.T) string {
-	for range 100 {
-		port := fmt.Sprint(10000 + rand.N(20000))
-		if listener, err := net.Listen("tcp", "127.0.0.1:"+port); err == nil {
-			harness.Check(t, listener.Close())
-			return port
-		}
-	}
-	t.Fatalf("no port is free")
-	return ""
 }
 
 // Install puts new copies of the programs in place, as an upgrade does.
