@@ -11,9 +11,8 @@ type Checkpoint struct {
 	// WentOn says that the agent may have been told to go on, which it is only once.
 	WentOn   bool `json:"wentOn,omitempty"`
 	Canceled bool `json:"canceled,omitempty"`
-	// StopReason or Failure is set once the task's last turn is over.
-	StopReason string `json:"stopReason,omitempty"`
-	Failure    string `json:"failure,omitempty"`
+	// Failure is why the task's last turn failed. It is durable before the answer is closed.
+	Failure string `json:"failure,omitempty"`
 
 	// SpentUSD counts toward the task's cap.
 	SpentUSD float64 `json:"spentUsd,omitempty"`

@@ -20,15 +20,11 @@ func (t *Task) finish(ctx context.Context, outcome translate.Outcome) {
 		return
 	}
 	outcome.Canceled = errors.Is(context.Cause(ctx), ErrCanceled)
-	if t.workspace != nil {
-		t.checkpoint.saveSoon(func(c *domain.Checkpoint) {
-			if c.StopReason = string(outcome.StopReason); outcome.Err != nil {
-				c.Failure = outcome.Err.Error()
-			}
-		})
-		if !translate.AnswerClosed(t.interrupted) {
-			t.report.CloseAnswer()
+	if _, closed := translate.AnswerClosed(t.interrupted); t.workspace != nil && !closed {
+		if outcome.Err != nil { // or a restart would take a closed answer for a success
+			_ = t.checkpoint.save(func(c *domain.Checkpoint) { c.Failure = outcome.Err.Error() }) // the ending has a cause already
 		}
+		t.report.CloseAnswer()
 	}
 	if t.mayWrite && (!t.report.Parked() || outcome.Canceled) {
 		switch err := t.collect(ctx); {

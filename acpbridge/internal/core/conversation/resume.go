@@ -49,18 +49,17 @@ func (m *Manager) GoOn(ctx context.Context, key domain.Key, stored *a2a.Task, c 
 // goOn has the agent finish its turn, unless the turn was over or cannot be taken up again.
 func (t *Task) goOn(ctx context.Context) translate.Outcome {
 	c := t.checkpoint.get()
+	stopReason, closed := translate.AnswerClosed(t.interrupted)
 	switch {
 	case c.Unknown:
 		return translate.Outcome{Err: interrupted(errUnknown)}
 	case c.Failure != "":
 		return translate.Outcome{Err: errors.New(c.Failure)}
-	case translate.AnswerClosed(t.interrupted) && c.StopReason != "":
+	case closed:
 		if err := t.reopenWorkspace(ctx); err != nil {
 			return translate.Outcome{Err: interrupted(err)}
 		}
-		return translate.Outcome{StopReason: acp.StopReason(c.StopReason)}
-	case translate.AnswerClosed(t.interrupted):
-		return translate.Outcome{Err: interrupted(errors.New("how its turn ended is not known"))}
+		return translate.Outcome{StopReason: stopReason}
 	case c.WentOn:
 		return translate.Outcome{Err: interrupted(errSecond)}
 	}
@@ -106,7 +105,6 @@ func (t *Task) goOnPrompt(instance *pool.Instance) ([]acp.ContentBlock, error) {
 func (t *Task) markSent(instance *pool.Instance, goingOn bool) error {
 	if err := t.checkpoint.save(func(c *domain.Checkpoint) {
 		c.Delivered, c.WentOn, c.Notices = int(t.place.Load()), c.WentOn || goingOn, t.report.Notices()
-		c.StopReason, c.Failure = "", ""
 	}); err != nil {
 		return err
 	}

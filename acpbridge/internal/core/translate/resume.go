@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/url"
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -61,9 +60,13 @@ func GoOn(ws *workspace.Workspace, task *a2a.Task) ([]acp.ContentBlock, error) {
 // AnswerBegun reports whether a stored task, which may be nil, has any of its answer.
 func AnswerBegun(task *a2a.Task) bool { return len(answerOf(task)) > 0 }
 
-// AnswerClosed reports whether a stored task has all of its answer, up to the summary.
-func AnswerClosed(task *a2a.Task) bool {
-	return slices.ContainsFunc(answerOf(task), func(part *a2a.Part) bool { return part.Data() != nil })
+// AnswerClosed reports whether a stored task has all of its answer, and gives the stop reason from the summary that ends it.
+func AnswerClosed(task *a2a.Task) (_ acp.StopReason, closed bool) {
+	var summary struct {
+		StopReason acp.StopReason `json:"stopReason"`
+	}
+	err := parts.DecodeData(answerOf(task), &summary)
+	return summary.StopReason, err == nil
 }
 
 func answerOf(task *a2a.Task) []*a2a.Part {
