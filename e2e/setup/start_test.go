@@ -82,7 +82,7 @@ func TestACallThatMeetsAStoppingBridgeGetsTheNextOne(t *testing.T) {
 		return strings.Contains(m.Read(filepath.Join(stateDir(m), "logs", "started.log")), "acpbridge stopping")
 	})
 	mentions(t, m.Must("mcpbridge", nil, "ask", "hello"), "hello")
-	if running.Wait(); stop.Wait() != 0 {
+	if running.Wait() != 0 || stop.Wait() != 0 {
 		t.Errorf("the stop said %q, and the task that it interrupted:\n%s", stop.Stderr(), running.Stderr())
 	}
 }
