@@ -1,6 +1,7 @@
 package answer
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -30,6 +31,8 @@ type Answer struct {
 	Status    *a2a.Message
 	Artifacts []*a2a.Artifact
 	Note      string
+	// InStatus says that Status is an answer which came before the ending, and not the ending's own words.
+	InStatus bool
 }
 
 // IsThought reports whether a whole artifact is marked as the model's reasoning.
@@ -42,7 +45,8 @@ func IsDraft(artifact *a2a.Artifact) bool { return draft.on(artifact.Metadata) }
 func (t *Transcript) Answer(status a2a.TaskStatus, artifacts []*a2a.Artifact) Answer {
 	var messages, statuses []piece
 	for _, p := range t.pieces {
-		if p.alone {
+		// A history does not say how a message was sent, so the stream's habit decides.
+		if p.alone || t.anyAlone && !t.inStatus[p.id] {
 			messages = append(messages, p)
 		} else {
 			statuses = append(statuses, p)
@@ -51,7 +55,7 @@ func (t *Transcript) Answer(status a2a.TaskStatus, artifacts []*a2a.Artifact) An
 	a := Answer{Artifacts: withoutDrafts(artifacts), Status: t.WithoutThoughtsIn(status.Message)}
 	if text, other := lines(utterances(messages)); len(messages) > 0 {
 		if list := partsOf(notIn(a.Artifacts, text), other); len(list) > 0 {
-			a.Artifacts = append(a.Artifacts, &a2a.Artifact{ID: MessageName, Name: MessageName, Parts: list})
+			a.Artifacts = append(a.Artifacts, &a2a.Artifact{ID: a2a.ArtifactID(cmp.Or(messages[0].id, MessageName)), Name: MessageName, Parts: list})
 		}
 	}
 	used := messages
@@ -65,7 +69,7 @@ func (t *Transcript) Answer(status a2a.TaskStatus, artifacts []*a2a.Artifact) An
 		a.Status = withText(a.Status, notIn(a.Artifacts, text), nonText(a.Status.Parts))
 	}
 	switch {
-	case t.Gap && Halted(status.State) && slices.ContainsFunc(used, func(p piece) bool { return !p.stored && !p.final }):
+	case t.gap && Halted(status.State) && slices.ContainsFunc(used, func(p piece) bool { return !p.stored && !p.final }):
 		a.Note = strings.TrimSpace(a.Note + " " + noteGap)
 	case t.lastThought != nil && (completed || status.State == a2a.TaskStateUnspecified) && a.Status == nil && len(a.Artifacts) == 0:
 		a.Note = noteOnlyThoughts
@@ -106,6 +110,7 @@ func (a *Answer) takeStatuses(said []utterance, state a2a.TaskState, recordSeen 
 	}
 	if !hasOwn {
 		a.Status = &a2a.Message{ID: last.chunks[0].id, Role: a2a.MessageRoleAgent}
+		a.InStatus = !readsAsProgress(last.text)
 	} else if len(used) == 1 {
 		return used
 	}
@@ -147,9 +152,16 @@ func notIn(artifacts []*a2a.Artifact, text string) string {
 	return text
 }
 
+// maxWholes is how many of the last artifacts are searched for a draft's text.
+const maxWholes = 10
+
 // withoutDrafts drops an artifact that only previewed a later one.
 func withoutDrafts(artifacts []*a2a.Artifact) (kept []*a2a.Artifact) {
 	whole := slices.DeleteFunc(slices.Clone(artifacts), IsDraft)
+	if len(whole) == len(artifacts) {
+		return artifacts
+	}
+	whole = whole[max(0, len(whole)-maxWholes):]
 	for _, artifact := range artifacts {
 		text := textOf(artifact)
 		if !IsDraft(artifact) || len(draft.without(nonText(artifact.Parts))) > 0 ||

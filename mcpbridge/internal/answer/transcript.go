@@ -2,6 +2,7 @@ package answer
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -43,12 +44,14 @@ type Transcript struct {
 	// Answered is the id of the question that the caller's message answers.
 	// Some agents file it in the history after that message.
 	Answered string
-	// Gap is set once the agent may have said something while nobody listened.
-	Gap bool
 
 	pieces      []piece
 	size        int
-	recordSeen  bool // a snapshot has shown the task's ending
+	gap         bool            // the agent may have said something while nobody listened
+	unreplayed  []piece         // what a subscription that starts from the beginning has yet to repeat
+	anyAlone    bool            // a message has come as an event
+	inStatus    map[string]bool // the ids that have come in a status
+	recordSeen  bool            // a snapshot has shown the task's ending
 	lastThought []*a2a.Part
 }
 
@@ -58,9 +61,12 @@ func (t *Transcript) Size() int { return t.size }
 // Copy returns a transcript that can go on apart from t.
 func (t *Transcript) Copy() Transcript {
 	copied := *t
-	copied.pieces = slices.Clone(t.pieces)
+	copied.pieces, copied.inStatus = slices.Clone(t.pieces), maps.Clone(t.inStatus)
 	return copied
 }
+
+// Resume says that listening starts anew, after a time in which nobody did.
+func (t *Transcript) Resume() { t.gap, t.unreplayed = true, slices.Clone(t.pieces) }
 
 // Exceeds reports whether the transcript holds more than a status does.
 func (t *Transcript) Exceeds(status *a2a.Message) bool {
@@ -75,7 +81,8 @@ func (t *Transcript) SeemsWhole() bool {
 // AddMessage takes in a message that came as an event, and returns its text.
 func (t *Transcript) AddMessage(message *a2a.Message) string {
 	p, ok := t.pieceOf(message)
-	if p.alone = true; ok {
+	if p.alone = true; ok && !t.replays(p) {
+		t.anyAlone = true
 		t.add(p)
 	}
 	return p.text
@@ -83,10 +90,19 @@ func (t *Transcript) AddMessage(message *a2a.Message) string {
 
 // AddStatus takes in a status update.
 func (t *Transcript) AddStatus(update *a2a.TaskStatusUpdateEvent) {
-	if p, ok := t.statusPiece(update.Status); ok {
+	if p, ok := t.statusPiece(update.Status); ok && !t.replays(p) {
 		p.draft = p.draft || draft.on(update.Metadata)
 		t.add(p)
 	}
+}
+
+func (t *Transcript) replays(p piece) bool {
+	if len(t.unreplayed) == 0 || !t.unreplayed[0].same(p) {
+		t.unreplayed = nil
+		return false
+	}
+	t.unreplayed = t.unreplayed[1:]
+	return true
 }
 
 func (t *Transcript) add(p piece) {
@@ -95,7 +111,7 @@ func (t *Transcript) add(p piece) {
 		case p.final && p.text == last.text && len(last.other) == 0 && !last.alone:
 			last.other, last.final = p.other, true // the ending repeats the status before it
 			return
-		case t.Gap && last.stored && last.same(p):
+		case t.gap && last.stored && last.same(p):
 			return // the subscription's snapshot had it already
 		}
 	}
@@ -118,7 +134,7 @@ func (t *Transcript) AddTask(task *a2a.Task) {
 	t.merge(stored)
 
 	if p, ok := t.statusPiece(task.Status); ok {
-		if n := len(t.pieces); n > 0 && t.pieces[n-1].same(p) && !t.heardAlone() {
+		if n := len(t.pieces); n > 0 && t.pieces[n-1].same(p) && !t.pieces[n-1].alone {
 			t.pieces[n-1].final = t.pieces[n-1].final || p.final
 		} else if !slices.ContainsFunc(t.pieces, p.same) {
 			t.add(p)
@@ -130,21 +146,16 @@ func (t *Transcript) AddTask(task *a2a.Task) {
 	}
 }
 
-func (t *Transcript) heardAlone() bool {
-	return slices.ContainsFunc(t.pieces, func(p piece) bool { return p.alone })
-}
-
 // merge lines a history up with what was heard. A stream can break, and a store
 // can lag or keep only one message of each id. So for each id, the one that has more wins.
 func (t *Transcript) merge(stored []piece) {
 	if len(stored) == 0 {
 		return
 	}
-	heard, anyAlone := t.pieces, t.heardAlone()
-	heardSize, storedSize, inStatus := map[string]int{}, map[string]int{}, map[string]bool{}
+	heard := t.pieces
+	heardSize, storedSize := map[string]int{}, map[string]int{}
 	for _, p := range heard {
 		heardSize[p.id] += len(p.text) + len(p.other)
-		inStatus[p.id] = !p.alone
 	}
 	place, shareAnID := map[string]int{}, false
 	for i, p := range slices.Backward(stored) {
@@ -157,7 +168,7 @@ func (t *Transcript) merge(stored []piece) {
 
 	t.pieces = nil
 	for _, p := range stored {
-		if p.alone = anyAlone && !inStatus[p.id]; storedSize[p.id] > heardSize[p.id] {
+		if storedSize[p.id] > heardSize[p.id] {
 			t.pieces = append(t.pieces, p)
 		}
 	}
@@ -175,7 +186,14 @@ func (t *Transcript) merge(stored []piece) {
 func (t *Transcript) statusPiece(status a2a.TaskStatus) (piece, bool) {
 	p, ok := t.pieceOf(status.Message)
 	p.final = Halted(status.State)
-	return p, ok && status.Message.Role != a2a.MessageRoleUser && !progress.on(status.Message.Metadata)
+	if !ok || status.Message.Role == a2a.MessageRoleUser || progress.on(status.Message.Metadata) {
+		return p, false
+	}
+	if t.inStatus == nil {
+		t.inStatus = map[string]bool{}
+	}
+	t.inStatus[p.id] = true
+	return p, true
 }
 
 // pieceOf reports false for a message that has nothing of an answer.

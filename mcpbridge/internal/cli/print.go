@@ -48,7 +48,7 @@ func (sh *shell) newPrinter() *printer {
 }
 
 func (p *printer) watch(update relay.Update) {
-	p.name(update.IDs)
+	p.name(update.IDs, update.State != "")
 	p.note(update.Note)
 	if artifact := update.Artifact; artifact != nil {
 		if p.held[artifact.ID] = p.held[artifact.ID] || update.Provisional; !p.held[artifact.ID] {
@@ -62,10 +62,14 @@ func (p *printer) watch(update relay.Update) {
 	}
 }
 
-func (p *printer) name(ids result.IDs) {
-	if !p.named && ids.TaskID != "" && ids.ContextID != "" {
+// name shows the ids once. A task whose state is known and that has no context will get none.
+func (p *printer) name(ids result.IDs, stated bool) {
+	if !p.named && ids.TaskID != "" && (ids.ContextID != "" || stated) {
 		p.named = true
-		line := fmt.Sprintf("task %s, context %s", ids.TaskID, ids.ContextID)
+		line := "task " + string(ids.TaskID)
+		if ids.ContextID != "" {
+			line += ", context " + ids.ContextID
+		}
 		if p.prefix == "" {
 			line = "agent " + ids.Agent + ", " + line
 		}
@@ -180,7 +184,7 @@ func (p *printer) finish(report *result.Report) error {
 		p.summarize(report)
 		return p.printArtifact(report)
 	}
-	p.name(report.IDs)
+	p.name(report.IDs, report.State != "")
 	for _, artifact := range report.Artifacts {
 		if answer.IsThought(artifact) {
 			p.narrate("thoughts: " + parts.TextOf(artifact.Parts))
@@ -188,8 +192,9 @@ func (p *printer) finish(report *result.Report) error {
 			p.stream(relay.Update{Artifact: artifact})
 		}
 	}
-	if status := parts.MessageText(report.Status); !report.Failed() && report.State == a2a.TaskStateCompleted && p.current == "" {
-		p.status = status // the status is all the answer there is
+	if status := parts.MessageText(report.Status); !report.Failed() && report.State == a2a.TaskStateCompleted && (p.current == "" || report.StatusIsAnswer) {
+		p.status = status
+		p.endLine()
 		p.write(p.forStdout(status))
 	}
 	p.endLine()

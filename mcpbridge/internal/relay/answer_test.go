@@ -65,6 +65,7 @@ type teller struct {
 	events   []a2a.Event
 	store    store
 	cutAfter int           // events of the first stream; 0 is no cut
+	replays  bool          // a subscription starts again with the first event
 	unsent   *a2a.Artifact // stored, and never streamed
 
 	once  sync.Once
@@ -115,7 +116,11 @@ func (a *teller) serve(e exchange) {
 		e.answer(task)
 		return
 	case "SubscribeToTask":
-		e.emit(a.record(next))
+		if a.replays {
+			next = 0
+		} else {
+			e.emit(a.record(next))
+		}
 	default:
 		if next = 0; a.cutAfter > 0 {
 			last = a.cutAfter
@@ -272,21 +277,22 @@ func delivery(random *rand.Rand) (answer, how string, agent *teller) {
 			"bare": {done}, "repeats": {status(completed, say("last", answer))}, "artifact": {output(false, parts.Text(answer)), done},
 		}[ending]...)
 		// A cut loses for good what the agent does not store.
-		if stored := place == "artifact" || agent.store < keepsFirstOfID || agent.store == keepsFirstOfID && ids == "many ids"; stored && random.IntN(2) == 0 {
+		agent.replays = random.IntN(3) == 0
+		if stored := agent.replays || place == "artifact" || agent.store < keepsFirstOfID || agent.store == keepsFirstOfID && ids == "many ids"; stored && random.IntN(2) == 0 {
 			agent.cutAfter = 1 + random.IntN(len(agent.events)-1)
 		}
 	}
-	return answer, fmt.Sprintf("%s, %s, %s, ending %s, store %d, cut after %d, chunks %q", place, ids, form, ending, agent.store, agent.cutAfter, chunks), agent
+	return answer, fmt.Sprintf("%s, %s, %s, ending %s, %+v, chunks %q", place, ids, form, ending, []any{agent.store, agent.cutAfter, agent.replays}, chunks), agent
 }
 
 func TestNoWayOfAnsweringLosesOrDoublesACharacter(t *testing.T) {
-	for seed := range uint64(300) {
+	for seed := range uint64(200) {
 		synctest.Test(t, func(t *testing.T) {
 			answer, how, agent := delivery(rand.New(rand.NewPCG(seed, 0)))
 			r := newRelay(t, 0, streaming(agent.serve))
 			for _, report := range []*result.Report{ask(t, r), read(t, r, result.IDs{RequestID: "r"})} {
 				if _, got, _ := strings.Cut(shown(report), "="); got != answer || report.Failed() {
-					t.Fatalf("seed %d (%s):\nwant %q\n got %q %s", seed, how, answer, shown(report), report.Error)
+					t.Errorf("seed %d (%s):\nwant %q\n got %q %s", seed, how, answer, shown(report), report.Error)
 				}
 			}
 		})

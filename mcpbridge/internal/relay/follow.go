@@ -103,7 +103,6 @@ func (f *follower) retry(ctx context.Context, attempt func() (progress bool, err
 // broken is the failure of an earlier stream, if there was one.
 func (f *follower) follow(ctx context.Context, broken error) error {
 	var refusal error // of a subscription, which leaves polling
-	f.view.markGap()
 	err := f.retry(ctx, func() (bool, error) {
 		before, started := f.view.summary(), time.Now()
 		streamErr := f.subscribe(ctx)
@@ -142,6 +141,9 @@ func (f *follower) follow(ctx context.Context, broken error) error {
 // subscribe applies a subscription's events for as long as they can be trusted
 // to add up, and leaves the rest to a read.
 func (f *follower) subscribe(ctx context.Context) error {
+	if f.view.markGap(); f.view.summary().unknown {
+		return nil // there may be nothing to wait for
+	}
 	whole := false // a snapshot has covered what we missed
 	return f.agent.Subscribe(ctx, f.view.summary().TaskID, func(event a2a.Event) (more bool) {
 		_, isSnapshot := event.(*a2a.Task)

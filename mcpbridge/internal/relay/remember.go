@@ -44,14 +44,14 @@ func (r *Relay) remember(v *view) {
 // viewOf starts a view from a read of a task, and from what earlier calls heard of its present turn.
 func (r *Relay) viewOf(ids result.IDs, watch Watch, task *a2a.Task) *view {
 	v := newView(ids, watch)
-	v.words.Gap = true
+	v.words.Resume()
 	if item := r.heard.Get(taskKey(ids)); item != nil {
 		before, now := item.Value(), task.Status
 		sameTime := before.status.Timestamp == nil || now.Timestamp == nil || before.status.Timestamp.Equal(*now.Timestamp)
 		switch state := before.status.State; {
 		case !answer.Halted(state):
 			v.words = before.words.Copy()
-			v.words.Gap = true
+			v.words.Resume()
 		case state == now.State && (state.Terminal() || sameTime):
 			v.words = before.words.Copy()
 		}

@@ -107,7 +107,7 @@ func (v *view) edit(change func()) {
 }
 
 // markGap says that the agent may have spoken while nobody listened.
-func (v *view) markGap() { v.edit(func() { v.words.Gap = true }) }
+func (v *view) markGap() { v.edit(v.words.Resume) }
 
 func (v *view) addNote(note string) {
 	v.edit(func() { v.lateNote = strings.TrimSpace(v.lateNote + " " + note) })
@@ -267,7 +267,7 @@ func (v *view) report(why error) *result.Report {
 		}
 	}
 	found := v.words.Answer(v.status, artifacts)
-	report.Status, report.Artifacts = found.Status, found.Artifacts
+	report.Status, report.StatusIsAnswer, report.Artifacts = found.Status, found.InStatus, found.Artifacts
 	if !v.direct { // such an agent lists no task, whatever it remembers
 		report.Note = v.note
 	}

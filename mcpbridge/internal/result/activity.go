@@ -47,6 +47,7 @@ type Step struct {
 	Status   string  `json:"status,omitempty" jsonschema:"completed, failed, unfinished or unknown. Only completed is a success."`
 	ExitCode *int    `json:"exitCode,omitempty"`
 	Seconds  float64 `json:"seconds,omitempty"`
+	Error    string  `json:"error,omitempty"`
 }
 
 // ContextUsage is how much of a model's context window is taken.
@@ -92,7 +93,7 @@ func (r *Report) Activity() *Activity {
 	a.Model, a.Effort, a.Steps = oneLine(a.Model), oneLine(a.Effort), a.Steps[max(0, len(a.Steps)-maxSteps):]
 	for i := range a.Steps {
 		step := &a.Steps[i]
-		step.Title, step.Kind, step.Status = oneLine(step.Title), oneLine(step.Kind), oneLine(step.Status)
+		step.Title, step.Kind, step.Status, step.Error = oneLine(step.Title), oneLine(step.Kind), oneLine(step.Status), oneLine(step.Error)
 	}
 	return a
 }
@@ -105,6 +106,9 @@ func (a *Activity) Lines() []string {
 	}
 	for _, step := range a.Steps {
 		lines = append(lines, "  "+step.describe())
+		if step.Error != "" {
+			lines = append(lines, "    error: "+step.Error)
+		}
 	}
 	if c := a.Context; c != nil && c.SizeTokens > 0 {
 		lines = append(lines, fmt.Sprintf("context: %.0f%% full (%s of %s tokens)",

@@ -65,6 +65,9 @@ func (ps *Pages) Digest() string {
 	if ps.digest == "" {
 		hash := sha256.New()
 		_, _ = fmt.Fprintf(hash, "%q %q %q", ps.Agent, ps.TaskID, ps.State)
+		if ps.Direct { // with no task, only the request tells two answers apart
+			_, _ = fmt.Fprintf(hash, " %q", ps.RequestID)
+		}
 		for _, p := range ps.pieces {
 			_, _ = fmt.Fprintf(hash, "%d %q %q %d ", p.kind, p.artifact().ID, p.name, len(p.content))
 			_, _ = io.WriteString(hash, p.content)

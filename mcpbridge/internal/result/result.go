@@ -44,6 +44,8 @@ type Report struct {
 	State     a2a.TaskState
 	Status    *a2a.Message // the last status message
 	Artifacts []*a2a.Artifact
+	// StatusIsAnswer is set when Status is part of the answer, whatever the artifacts hold.
+	StatusIsAnswer bool
 
 	Error string // what went wrong with the call itself
 	Note  string // anything else that the caller should know

@@ -29,7 +29,7 @@ func NewRelay(rt *service.Runtime, cfg *settings.Config, log zerolog.Logger) *re
 		Requests:       state.OpenRequests(filepath.Join(cfg.Dir(), "requests"), rt.Report),
 		Log:            log,
 		Silence:        cfg.UpstreamSilence.Duration(),
-		RetryPause:     250 * time.Millisecond, // about eight seconds in all, enough for a supervisor's restart
+		RetryPause:     250 * time.Millisecond, // six attempts take about eight seconds
 		MaxWait:        cfg.MaxWait.Duration(),
 		MaxResultBytes: int(cfg.MaxResultBytes),
 	})
