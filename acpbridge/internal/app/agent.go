@@ -146,7 +146,7 @@ func (a *agent) serve(ctx context.Context) (err error) {
 		Pool: a.adapters, Workspaces: a.workspaces, Store: a.store, Spending: a.spending,
 		Events: a.events, GraceOver: b.graceOver,
 	})
-	a.pruner = &retention.Pruner{Store: a.store, Workspaces: a.workspaces, Events: a.events, Retire: a.conversations.Retire}
+	a.pruner = &retention.Pruner{Store: a.store, Workspaces: a.workspaces, Events: a.events, Retire: a.conversations.Retire, Limit: b.storage}
 	socket, err := admin.Listen(ctx, cfg.Dir(), admin.API{Approvals: b.approvals, Pruner: a.pruner})
 	if err != nil {
 		return err
@@ -159,12 +159,16 @@ func (a *agent) serve(ctx context.Context) (err error) {
 		MaxParked: int(cfg.MaxParked), MaxParkedSetting: "ACP_MAX_PARKED",
 		// The agent's grace, its terminals' grace, and time to gather what it made.
 		CancelTimeout: cfg.CancelGrace.Duration() + cfg.ForceKillAfter.Duration() + 30*time.Second,
-		OnOutcome:     func(outcome a2aserver.Outcome) { tasks.Record(context.WithoutCancel(ctx), outcome) },
-		Report:        a.report,
+		OnOutcome: func(outcome a2aserver.Outcome) {
+			tasks.Record(context.WithoutCancel(ctx), outcome)
+			b.storage.Changed()
+		},
+		Report: a.report,
 	}); err != nil {
 		return errors.Join(err, socket.Close())
 	}
 	a.socket = socket
+	b.storage.Add(a.pruner)
 	for use := pool.Spare; use <= pool.Busy; use++ {
 		a.metrics.Gauge("adapters", "Adapters that are starting, running or stopping.", map[string]string{"state": use.String()},
 			func() int { return a.adapters.Count(use) })

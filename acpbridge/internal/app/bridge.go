@@ -14,6 +14,7 @@ import (
 
 	"github.com/ambassy/ambassy/acpbridge/internal/core/approval"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/pool"
+	"github.com/ambassy/ambassy/acpbridge/internal/core/retention"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/traffic"
 	"github.com/ambassy/ambassy/acpbridge/internal/settings"
 	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
@@ -35,6 +36,7 @@ type bridge struct {
 	slots     *pool.Slots
 	approvals *approval.Queue
 	ledger    traffic.Ledger
+	storage   *retention.Limit
 	server    *a2aserver.Group
 	// graceOver ends when a shutdown has no more time.
 	graceOver context.Context
@@ -97,6 +99,7 @@ func (b *bridge) serve(ctx context.Context, log *jsonlog.Log) (err error) {
 	graceOver, endGrace := context.WithCancel(context.WithoutCancel(ctx))
 	defer endGrace()
 	b.graceOver, b.slots, b.approvals = graceOver, pool.NewSlots(int(cfg.MaxAdapters), cfg.CountCallers()), approval.NewQueue(cfg.ApprovalTimeout.Duration())
+	b.storage = retention.NewLimit()
 	b.server, err = a2aserver.NewGroup(ctx, a2aserver.Options{
 		Settings: cfg.Settings, TokenFolder: b.tokenFolder, Report: b.rt.Report,
 		Routes: map[string]http.Handler{"GET /metrics": registry.Handler()},
@@ -125,6 +128,7 @@ func (b *bridge) serve(ctx context.Context, log *jsonlog.Log) (err error) {
 		agents.Go(func() { a.run(running) })
 	}
 	background.Go(func() { b.stopWhenAskedAndIdle(running) })
+	background.Go(func() { b.storage.Run(running, int64(cfg.MaxStorageBytes)) })
 	background.Go(func() {
 		<-running.Done()
 		b.rt.Stop()

@@ -86,7 +86,7 @@ func (a *agent) card(started *abilities) *a2a.AgentCard {
 	}
 	return &a2a.AgentCard{
 		Name: cmp.Or(cfg.AgentName, p.Title),
-		Description: fmt.Sprintf("A coding agent served by acpbridge: %s, through the ACP adapter %s. %s A context remembers its earlier turns until it has gone unused for %v.",
+		Description: fmt.Sprintf("A coding agent served by acpbridge: %s, through the ACP adapter %s. %s A context remembers its earlier turns until it has gone unused for %v, or the storage is full and it is the oldest.",
 			p.Title, cmp.Or(can.name, name), where, cfg.Retention),
 		Version:            service.Version(),
 		Capabilities:       a2a.AgentCapabilities{Extensions: []a2a.AgentExtension{can.offer.Extension()}},

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/api/admin"
@@ -29,10 +30,11 @@ func pruneCommand(rt *service.Runtime) *cobra.Command {
 		Short: "Remove old tasks and conversations, and the workspaces that the bridge made for them",
 		Long: "Removes finished tasks, and conversations with their workspaces, whether or not the bridge runs.\n" +
 			"A conversation with an open task stays, and so does ACP_CWD.\n" +
+			"If all agents together take more than ACP_MAX_STORAGE_BYTES, newer work goes too, the oldest first.\n" +
 			"With no AGENT it prunes every agent that the bridge serves.",
 		Example: "  acpbridge prune --older-than 7d --dry-run",
 		RunE: withSettings(rt, func(cmd *cobra.Command, cfg *settings.Config, args []string) (err error) {
-			request.OlderThan = cfg.Retention.Duration()
+			request.OlderThan, request.MaxBytes = cfg.Retention.Duration(), int64(cfg.MaxStorageBytes)
 			if cmd.Flags().Changed("older-than") {
 				if request.OlderThan, err = parseAge(olderThan); err != nil {
 					return err
@@ -46,7 +48,7 @@ func pruneCommand(rt *service.Runtime) *cobra.Command {
 				}
 				report, failure := admin.NewClient(own.Dir()).Prune(cmd.Context(), request)
 				if errors.Is(failure, admin.ErrNotRunning) {
-					report, failure = pruneAlone(cmd.Context(), own, request)
+					report, failure = pruneAlone(cmd.Context(), own, cfg.Each(), request)
 				}
 				if err = errors.Join(err, failure); failure == nil {
 					printPruned(rt.Stdout, report, request.DryRun)
@@ -76,31 +78,58 @@ func parseAge(text string) (time.Duration, error) {
 	return age.Duration(), nil
 }
 
-// pruneAlone does the work of a bridge that is not running, and holds its lock meanwhile.
-func pruneAlone(ctx context.Context, cfg *settings.Config, request retention.Request) (retention.Report, error) {
-	if !sqlite.Exists(cfg.Dir()) {
+// pruneAlone does the work of a bridge that is not running. The served agents' folders count toward the limit, as far as they can be opened.
+func pruneAlone(ctx context.Context, own *settings.Config, served []*settings.Config, request retention.Request) (retention.Report, error) {
+	if !sqlite.Exists(own.Dir()) {
 		return retention.Report{}, nil
 	}
-	spec, err := cfg.Spec(ctx) // its source may lie in an old workspace, which must then stay
-	if err != nil {
-		return retention.Report{}, service.Usagef("%w", err)
-	}
-	workspaces, err := workspace.New(workspace.Config{Dir: cfg.Dir(), Source: spec.Source})
-	if err != nil {
-		return retention.Report{}, service.Usagef("%w", err)
-	}
-	store, err := sqlite.Open(ctx, cfg.Dir(), cfg.Agent)
+	limit := retention.NewLimit()
+	pruner, store, err := openPruner(ctx, own, limit)
 	if err != nil {
 		return retention.Report{}, err
 	}
-	pruner := retention.Pruner{Store: store, Workspaces: workspaces, Events: telemetry.NewStream(telemetry.Secrets{})}
+	for _, other := range served {
+		if other.Agent != own.Agent && sqlite.Exists(other.Dir()) {
+			if _, store, err := openPruner(ctx, other, limit); err == nil {
+				defer store.Close()
+			}
+		}
+	}
 	return pruner.Prune(ctx, "", request), store.Close()
+}
+
+// openPruner takes a folder's lock, which lasts until the store is closed.
+func openPruner(ctx context.Context, cfg *settings.Config, limit *retention.Limit) (*retention.Pruner, *sqlite.Store, error) {
+	spec, err := cfg.Spec(ctx) // its source may lie in an old workspace, which must then stay
+	if err != nil {
+		return nil, nil, service.Usagef("%w", err)
+	}
+	workspaces, err := workspace.New(workspace.Config{Dir: cfg.Dir(), Source: spec.Source})
+	if err != nil {
+		return nil, nil, service.Usagef("%w", err)
+	}
+	store, err := sqlite.Open(ctx, cfg.Dir(), cfg.Agent)
+	if err != nil {
+		return nil, nil, err
+	}
+	pruner := &retention.Pruner{Store: store, Workspaces: workspaces, Events: telemetry.NewStream(telemetry.Secrets{}), Limit: limit}
+	limit.Add(pruner)
+	return pruner, store, nil
 }
 
 func printPruned(out io.Writer, report retention.Report, dryRun bool) {
 	verb := "Removed"
 	if dryRun {
 		verb = "Would remove"
+	}
+	if e := report.Excess; e != nil {
+		fmt.Fprintf(out, "The storage of all agents takes %s, more than ACP_MAX_STORAGE_BYTES (%s).\n", humanize.IBytes(uint64(e.Bytes)), humanize.IBytes(uint64(e.MaxBytes)))
+		if !e.Cutoff.IsZero() {
+			fmt.Fprintf(out, "So finished work from before %s has to go.\n", e.Cutoff.Local().Format(time.DateTime))
+		}
+		if e.Left > e.MaxBytes {
+			fmt.Fprintf(out, "The limit leaves about %s, which is in use, is too recent, or was stored by a version with no limit.\n", humanize.IBytes(uint64(e.Left)))
+		}
 	}
 	for _, c := range report.Conversations {
 		fmt.Fprintf(out, "%s context %s, last used %s", verb, shownID(c.ContextID), c.LastUsed.Local().Format(time.DateTime))

@@ -57,15 +57,16 @@ type Config struct {
 	ParkedTimeout  config.Duration       `envconfig:"ACP_PARKED_TIMEOUT_MS" default:"24h" desc:"Time that a task which needs input waits for the caller's reply before it is cancelled."`
 	Retention      config.Duration       `envconfig:"ACP_RETENTION_MS" default:"720h" desc:"Time for which finished tasks and unused conversations are kept."`
 
-	Warm           config.CountOrZero `envconfig:"ACP_WARM" section:"size limits" default:"1" desc:"Spares: adapters started ahead for new conversations, for each agent. It may be 0."`
-	MaxAdapters    config.Count       `envconfig:"ACP_MAX_ADAPTERS" default:"8" desc:"Most adapters that run at once, for all agents together and spares included."`
-	MaxQueued      config.Count       `envconfig:"ACP_MAX_QUEUED" default:"32" desc:"Most tasks that wait behind the running one in a conversation."`
-	MaxParked      config.Count       `envconfig:"ACP_MAX_PARKED" default:"256" desc:"Most tasks that wait for input, in all of an agent's conversations together."`
-	MaxOutputBytes config.Size        `envconfig:"ACP_MAX_OUTPUT_BYTES" default:"16MiB" desc:"Most output of one turn: answer, thoughts and progress together."`
-	MaxFileBytes   config.Size        `envconfig:"ACP_MAX_FILE_BYTES" default:"8MiB" desc:"Largest file that the bridge reads, writes or passes on."`
-	MaxMemoryBytes config.Size        `envconfig:"ACP_MAX_MEMORY_BYTES" desc:"Most memory for one confined conversation. Unset, it is three quarters of the machine's, up to 16GiB."`
-	MaxProcesses   config.Count       `envconfig:"ACP_MAX_PROCESSES" default:"4096" desc:"Most processes in one confined conversation. Each thread counts as one."`
-	MaxDiskBytes   config.Size        `envconfig:"ACP_MAX_DISK_BYTES" default:"32GiB" desc:"Most disk for one confined conversation's workspace, caches and temporary files. In ACP_CWD only growth counts."`
+	Warm            config.CountOrZero `envconfig:"ACP_WARM" section:"size limits" default:"1" desc:"Spares: adapters started ahead for new conversations, for each agent. It may be 0."`
+	MaxAdapters     config.Count       `envconfig:"ACP_MAX_ADAPTERS" default:"8" desc:"Most adapters that run at once, for all agents together and spares included."`
+	MaxQueued       config.Count       `envconfig:"ACP_MAX_QUEUED" default:"32" desc:"Most tasks that wait behind the running one in a conversation."`
+	MaxParked       config.Count       `envconfig:"ACP_MAX_PARKED" default:"256" desc:"Most tasks that wait for input, in all of an agent's conversations together."`
+	MaxOutputBytes  config.Size        `envconfig:"ACP_MAX_OUTPUT_BYTES" default:"16MiB" desc:"Most output of one turn: answer, thoughts and progress together."`
+	MaxFileBytes    config.Size        `envconfig:"ACP_MAX_FILE_BYTES" default:"8MiB" desc:"Largest file that the bridge reads, writes or passes on."`
+	MaxMemoryBytes  config.Size        `envconfig:"ACP_MAX_MEMORY_BYTES" desc:"Most memory for one confined conversation. Unset, it is three quarters of the machine's, up to 16GiB."`
+	MaxProcesses    config.Count       `envconfig:"ACP_MAX_PROCESSES" default:"4096" desc:"Most processes in one confined conversation. Each thread counts as one."`
+	MaxDiskBytes    config.Size        `envconfig:"ACP_MAX_DISK_BYTES" default:"32GiB" desc:"Most disk for one confined conversation's workspace, caches and temporary files. In ACP_CWD only growth counts."`
+	MaxStorageBytes config.Size        `envconfig:"ACP_MAX_STORAGE_BYTES" desc:"Most disk for the tasks and conversations of all agents together. Past it, the oldest finished work is removed. Unset, it is 20GiB, and spares the work of the last 24 hours and of versions that had no such limit."`
 
 	MaxCost      Dollars `envconfig:"ACP_MAX_COST_USD" section:"spend" desc:"Cost in US dollars at which a task is stopped, with its work kept. Unset, there is no cap."`
 	MaxDailyCost Dollars `envconfig:"ACP_MAX_DAILY_COST_USD" desc:"Cost in US dollars that one caller may run up in a day, in UTC, with all agents together. Unset, there is no cap."`

@@ -145,21 +145,6 @@ func (e AdapterExited) log(r record) {
 	line.Str("cause", e.Cause.Error()).Msg("adapter.exit")
 }
 
-// Pruned is a sweep that removed something or met a fault. Actor is empty for the bridge's own.
-type Pruned struct {
-	Conversations, Tasks, Strays int
-	Faults                       []string
-	Actor                        string
-}
-
-func (e Pruned) log(r record) {
-	line := r.call().Int("conversations", e.Conversations).Int("tasks", e.Tasks).Int("strays", e.Strays).Strs("faults", e.Faults)
-	if e.Actor != "" {
-		line = line.Str("actor", e.Actor)
-	}
-	line.Msg("prune")
-}
-
 // Trouble is a fault that the bridge works around.
 type Trouble struct {
 	Kind TroubleKind

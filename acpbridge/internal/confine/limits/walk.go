@@ -32,6 +32,12 @@ type walk struct {
 // usage is the bytes in a folder, and those of them that were there before the sandbox.
 type usage struct{ all, old int64 }
 
+// DiskUse returns the bytes in a folder, as ACP_MAX_DISK_BYTES counts them. It changes nothing, so it leaves out what cannot be read.
+func DiskUse(ctx context.Context, path string) int64 {
+	w := walk{tooDeep: entryBytes, large: func() {}, seen: map[fileID]bool{}, devices: map[uint64]bool{}}
+	return w.top(ctx, path, false).all
+}
+
 // top measures a folder. In one that the bridge made, it also opens folders that were made unreadable.
 func (w *walk) top(ctx context.Context, path string, made bool) (u usage) {
 	var stat syscall.Stat_t

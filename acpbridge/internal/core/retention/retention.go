@@ -1,4 +1,5 @@
 // Package retention removes old tasks and conversations, with the workspaces that the bridge made for them.
+// Work is old once it has passed an age, or once newer work needs its room (limit.go).
 package retention
 
 import (
@@ -25,7 +26,17 @@ type Store interface {
 	// DeleteExpiredConversation reports false if the conversation has been used meanwhile.
 	DeleteExpiredConversation(ctx context.Context, key domain.Key, cutoff time.Time) (bool, error)
 	CountOldTasks(ctx context.Context, cutoff time.Time) (int, error)
+	// DeleteOldTasks keeps a task that has a push notification waiting.
 	DeleteOldTasks(ctx context.Context, cutoff time.Time) (int, error)
+
+	// Unmeasured returns the conversations whose workspaces may have changed since SaveWorkspaceSize.
+	Unmeasured(context.Context) ([]domain.Conversation, error)
+	SaveWorkspaceSize(ctx context.Context, key domain.Key, bytes int64, began time.Time) error
+	Storage(context.Context) (domain.Storage, error)
+	// OldestWork returns what could be removed, the least recently used first, until that adds up to bytes.
+	OldestWork(ctx context.Context, bytes int64) ([]domain.FinishedWork, error)
+	// Compact gives [domain.Storage.Slack] back to the disk.
+	Compact(context.Context) error
 }
 
 // Pruner removes what has grown old in one state folder.
@@ -37,12 +48,16 @@ type Pruner struct {
 	// Retire stops a conversation's idle adapter, and calls remove while no message can enter it. For a busy
 	// conversation it returns an error without calling remove. It is nil when no bridge is serving.
 	Retire func(ctx context.Context, key domain.Key, remove func() error) error
+	// Limit is the one that the folder is added to. With none, only age counts.
+	Limit *Limit
 }
 
 // Request says what to prune.
 type Request struct {
 	OlderThan time.Duration `json:"olderThan"`
 	DryRun    bool          `json:"dryRun"`
+	// MaxBytes is ACP_MAX_STORAGE_BYTES, or zero if that is not set.
+	MaxBytes int64 `json:"maxBytes"`
 }
 
 // Report says what was removed or, in a dry run, would be.
@@ -51,7 +66,10 @@ type Report struct {
 	Tasks         int            `json:"tasks"`
 	Strays        int            `json:"strays"` // workspaces that no conversation records
 	Faults        []string       `json:"faults"` // what could not be removed, and why
+	Excess        *Excess        `json:"excess"` // nil unless age alone left too much
 }
+
+func (r Report) empty() bool { return len(r.Conversations)+r.Tasks+r.Strays+len(r.Faults) == 0 }
 
 // Conversation is one line of a Report.
 type Conversation struct {
@@ -61,10 +79,10 @@ type Conversation struct {
 	LastUsed  time.Time `json:"lastUsed"`
 }
 
-// Run prunes at once and then from time to time, until ctx ends.
+// Run prunes by age, at once and then from time to time, until ctx ends.
 func (p *Pruner) Run(ctx context.Context, retention time.Duration) {
 	for tick := time.Tick(min(max(retention, minInterval), maxInterval)); ; {
-		p.Prune(ctx, "", Request{OlderThan: retention})
+		(&sweep{Pruner: p}).run(ctx, "", retention)
 		select {
 		case <-tick:
 		case <-ctx.Done():
@@ -75,15 +93,14 @@ func (p *Pruner) Run(ctx context.Context, retention time.Duration) {
 
 // Prune makes one sweep in the name of actor. A fault is put in the report, and does not keep the rest from being removed.
 func (p *Pruner) Prune(ctx context.Context, actor string, request Request) Report {
-	s := sweep{Pruner: p, cutoff: time.Now().Add(-request.OlderThan), dryRun: request.DryRun}
-	s.conversations(ctx)
-	s.strays(ctx)
-	s.tasks(ctx)
-	r := s.report
-	if !request.DryRun && ctx.Err() == nil && len(r.Conversations)+r.Tasks+r.Strays+len(r.Faults) > 0 {
-		p.Events.Emit(telemetry.Pruned{Conversations: len(r.Conversations), Tasks: r.Tasks, Strays: r.Strays, Faults: r.Faults, Actor: actor})
+	s := sweep{Pruner: p, dryRun: request.DryRun}
+	if p.Limit != nil {
+		excess, err := p.Limit.check(ctx, request, 0)
+		s.failed("measure the storage", err)
+		s.report.Excess = excess
 	}
-	return r
+	s.run(ctx, actor, request.OlderThan)
+	return s.report
 }
 
 type sweep struct {
@@ -91,6 +108,40 @@ type sweep struct {
 	cutoff time.Time
 	dryRun bool
 	report Report
+}
+
+// run removes what is older than age, and what the report's excess asks for besides.
+func (s *sweep) run(ctx context.Context, actor string, age time.Duration) {
+	aged, excess := time.Now().Add(-age), s.report.Excess
+	if s.cutoff = aged; excess != nil && excess.Cutoff.After(aged) {
+		s.cutoff = excess.Cutoff
+	} else if excess != nil && excess.Left <= excess.MaxBytes {
+		s.report.Excess = nil
+	}
+	s.conversations(ctx)
+	s.strays(ctx, aged)
+	s.tasks(ctx)
+	if s.dryRun {
+		return
+	}
+	if excess != nil {
+		s.failed("compact the database", s.Store.Compact(ctx))
+	}
+	if ctx.Err() == nil && !s.report.empty() {
+		s.log(actor)
+	}
+}
+
+func (s *sweep) log(actor string) {
+	r := s.report
+	event := telemetry.Pruned{Tasks: r.Tasks, Strays: r.Strays, Faults: r.Faults, Before: s.cutoff, Actor: actor}
+	for _, c := range r.Conversations {
+		event.ContextIDs = append(event.ContextIDs, c.ContextID)
+	}
+	if r.Excess != nil {
+		event.Bytes, event.MaxBytes, event.Left = r.Excess.Bytes, r.Excess.MaxBytes, r.Excess.Left
+	}
+	s.Events.Emit(event)
 }
 
 func (s *sweep) failed(what string, err error) bool {
@@ -149,7 +200,7 @@ func (s *sweep) retire(ctx context.Context, c domain.Conversation) (removed bool
 	return removed
 }
 
-func (s *sweep) strays(ctx context.Context) {
+func (s *sweep) strays(ctx context.Context, cutoff time.Time) {
 	all, err := s.Store.Conversations(ctx)
 	if s.failed("list conversations", err) {
 		return
@@ -158,7 +209,7 @@ func (s *sweep) strays(ctx context.Context) {
 	for i, c := range all {
 		recorded[i] = c.Workspace
 	}
-	strays, err := s.Workspaces.Strays(recorded, s.cutoff)
+	strays, err := s.Workspaces.Strays(recorded, cutoff)
 	s.failed("list workspaces", err)
 	for _, stray := range strays {
 		if ctx.Err() == nil && (s.dryRun || !s.failed(stray, s.Workspaces.Remove(stray))) {

@@ -36,19 +36,22 @@ type folder struct {
 }
 
 func inFolder(t *testing.T, cwd string, test func(folder)) {
-	synctest.Test(t, func(t *testing.T) {
-		f := folder{Pruner: &retention.Pruner{Events: telemetry.NewStream(telemetry.Secrets{})}, t: t, dir: t.TempDir()}
-		var err error
-		f.Store, err = sqlite.Open(t.Context(), f.dir, "custom")
-		f.must(err)
-		f.Pruner.Store = f.Store
-		defer func() { f.must(f.Store.Close()) }()
-		f.source, err = workspace.Resolve(t.Context(), cwd, "")
-		f.must(err)
-		f.Workspaces, err = workspace.New(workspace.Config{Dir: f.dir, Source: f.source})
-		f.must(err)
-		test(f)
-	})
+	synctest.Test(t, func(t *testing.T) { test(newFolder(t, cwd, retention.NewLimit())) })
+}
+
+func newFolder(t *testing.T, cwd string, limit *retention.Limit) folder {
+	f := folder{Pruner: &retention.Pruner{Events: telemetry.NewStream(telemetry.Secrets{}), Limit: limit}, t: t, dir: t.TempDir()}
+	var err error
+	f.Store, err = sqlite.Open(t.Context(), f.dir, "custom")
+	f.must(err)
+	f.Pruner.Store = f.Store
+	t.Cleanup(func() { f.must(f.Store.Close()) })
+	f.source, err = workspace.Resolve(t.Context(), cwd, "")
+	f.must(err)
+	f.Workspaces, err = workspace.New(workspace.Config{Dir: f.dir, Source: f.source})
+	f.must(err)
+	limit.Add(f.Pruner)
+	return f
 }
 
 func (f folder) must(err error) {

@@ -38,6 +38,9 @@ func TestDatabasesOfEveryVersionStillOpen(t *testing.T) {
 		s := open(t, dir)
 		equal(t, "the content", content(t, s), string(want))
 		equal(t, "the schema, against a new database's (was a released migration edited?)", schema(t, s), schema(t, open(t, t.TempDir())))
+		oldest, err := s.OldestWork(t.Context(), 1)
+		must(t, err)
+		equal(t, "whether its work is inherited", oldest[0].Inherited, version < 4)
 		if version < 4 { // the migration gives its messages receipts
 			receipts, err := s.Receipts(t.Context(), owner, "m-done")
 			must(t, err)

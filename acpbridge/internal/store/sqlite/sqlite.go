@@ -18,7 +18,10 @@ import (
 	"github.com/ambassy/ambassy/shared/taskstore"
 )
 
-const maxReaders = 4
+const (
+	maxReaders  = 4
+	busyTimeout = "busy_timeout(10000)"
+)
 
 // pool is a set of connections that prepares each query once. Parsing costs more than most of ours take to run.
 type pool struct {
@@ -31,7 +34,7 @@ func openPool(path, mode string, size int, pragmas ...string) (*pool, error) {
 	if err != nil {
 		return nil, err
 	}
-	query := url.Values{"mode": {mode}, "_pragma": append(pragmas, "busy_timeout(10000)")}
+	query := url.Values{"mode": {mode}, "_pragma": append(pragmas, busyTimeout)}
 	db, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: path, RawQuery: query.Encode()}).String())
 	if err != nil {
 		return nil, err

@@ -34,6 +34,7 @@ var ErrLocked = errors.New("another acpbridge is using this folder")
 
 // Store is the database of one state folder. It is safe for concurrent use.
 type Store struct {
+	path   string
 	lock   *flock.Flock
 	reader *pool
 	writer *writer
@@ -79,7 +80,7 @@ func Open(ctx context.Context, dir, agent string) (_ *Store, err error) {
 	if err != nil {
 		return nil, errors.Join(err, w.close())
 	}
-	return &Store{lock: lock, reader: reader, writer: w, open: map[a2a.TaskID]*openTask{}}, nil
+	return &Store{path: path, lock: lock, reader: reader, writer: w, open: map[a2a.TaskID]*openTask{}}, nil
 }
 
 func takeLock(ctx context.Context, dir string) (*flock.Flock, error) {

@@ -190,6 +190,15 @@ func (w *writer) checkpoint() {
 	_ = w.reserve.refill() // Ping reports it
 }
 
+// emptyWAL cuts the WAL to nothing. It does not wait for a reader that still needs it, since every write would wait too.
+func (w *writer) emptyWAL() error {
+	w.lock()
+	defer w.unlock()
+	_, err := w.conn.db.Exec("PRAGMA busy_timeout = 0; PRAGMA wal_checkpoint(truncate)")
+	_, restoreErr := w.conn.db.Exec("PRAGMA " + busyTimeout)
+	return explain(errors.Join(err, restoreErr))
+}
+
 func (w *writer) checkRoom() error {
 	if !w.reserve.short.Load() {
 		return nil

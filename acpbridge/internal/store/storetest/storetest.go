@@ -15,7 +15,12 @@ import (
 
 // Store is what the contract covers.
 type Store interface {
-	taskstore.Store
+	taskstore.Reliable
+	DeleteOldTasks(context.Context, time.Time) (int, error)
+	Unmeasured(context.Context) ([]domain.Conversation, error)
+	SaveWorkspaceSize(context.Context, domain.Key, int64, time.Time) error
+	Storage(context.Context) (domain.Storage, error)
+	OldestWork(context.Context, int64) ([]domain.FinishedWork, error)
 	SaveConversation(context.Context, domain.Conversation) error
 	SaveConversationSoon(context.Context, domain.Conversation)
 	Conversation(context.Context, domain.Key) (domain.Conversation, bool, error)
@@ -84,6 +89,10 @@ func Run(t *testing.T, open func(t *testing.T, dir string) Store) {
 		left, err := s.Conversations(t.Context())
 		equal(t, "those left", []any{states(left), err}, []any{map[string]domain.State{"parked": domain.Parked, "working": domain.Working}, nil})
 	})
+
+	t.Run("a workspace's size outlives the process, and holds until its conversation is active", func(t *testing.T) { workspaceSizes(t, open) })
+	t.Run("the oldest finished work comes first", func(t *testing.T) { oldestWork(t, open(t, t.TempDir())) })
+	t.Run("a task outlasts its notifications, and its receipts go with it", func(t *testing.T) { prunedRecords(t, open(t, t.TempDir())) })
 
 	t.Run("only a task that has ended can lack an artifact", func(t *testing.T) {
 		s, files := open(t, t.TempDir()), &a2a.Artifact{ID: "files", Parts: a2a.ContentParts{a2a.NewTextPart("x")}}

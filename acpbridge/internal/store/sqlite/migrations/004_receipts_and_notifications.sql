@@ -41,5 +41,13 @@ END;
 ALTER TABLE tasks ADD COLUMN checkpoint TEXT NOT NULL DEFAULT '{}'; -- JSON
 UPDATE tasks SET checkpoint = '{"unknown":true}' WHERE state IN ('TASK_STATE_SUBMITTED', 'TASK_STATE_WORKING');
 
+-- The size of a conversation's folder, and when its measurement began.
+ALTER TABLE conversations ADD COLUMN workspace_bytes INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE conversations ADD COLUMN measured INTEGER NOT NULL DEFAULT 0;
+
+-- One row: when an earlier version, which kept work whatever its size, last used the database.
+CREATE TABLE inherited (last_used INTEGER NOT NULL) STRICT;
+INSERT INTO inherited SELECT coalesce(max(used), 0) FROM (SELECT updated AS used FROM tasks UNION ALL SELECT last_used FROM conversations);
+
 PRAGMA user_version = 4;
 -- +goose StatementEnd
