@@ -6,6 +6,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/ambassy/ambassy/e2e/internal/harness"
 )
 
 const (
@@ -90,9 +92,15 @@ func TestEverySendIsATaskWithItsState(t *testing.T) {
 	}
 	page.await("#ids, .message.agent .words", "task large|too long")
 	page.shows(".message.client", "TAP_CAPTURE_BYTES")
+}
 
-	s.agent.Close()
-	s.call(message("", "nobody there\n"+large), reply{})
+func TestALargeSendThatReachesNobodyIsATaskToo(t *testing.T) {
+	tap := harness.New(t).Wiretap(deadURL(t))
+	// The tap answers before it has read it all, so the client may see a reset.
+	if response, err := post(t, tap.URL, strings.NewReader(message("", "nobody there\n"+strings.Repeat("x", 96_000)))); err == nil {
+		_ = response.Body.Close()
+	}
+	page := openPage(t, tap)
 	page.await(`[aria-current="true"] :is(.title, .chip:not(.bare))`, "nobody there …|SEND_FAILED|1 problem")
 	page.shows(".message.error", "wiretap got no response")
 }

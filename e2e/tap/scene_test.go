@@ -19,7 +19,6 @@ import (
 // byte for byte. So a test can show the page any peer's spelling.
 type scene struct {
 	t     *testing.T
-	agent *httptest.Server
 	tap   *harness.Service
 	reply atomic.Pointer[reply]
 }
@@ -34,7 +33,7 @@ type reply struct {
 
 func newScene(t *testing.T, env ...harness.Env) *scene {
 	s := &scene{t: t}
-	s.agent = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	agent := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body)
 		answer := s.reply.Load()
 		if answer.wait != nil {
@@ -50,8 +49,8 @@ func newScene(t *testing.T, env ...harness.Env) *scene {
 			panic(http.ErrAbortHandler)
 		}
 	}))
-	t.Cleanup(s.agent.Close)
-	s.tap = harness.New(t).Wiretap(s.agent.URL, env...)
+	t.Cleanup(agent.Close)
+	s.tap = harness.New(t).Wiretap(agent.URL, env...)
 	return s
 }
 

@@ -86,19 +86,25 @@ func TestTheCycleThroughTheTap(t *testing.T) {
 	}
 }
 
-func TestAgentThatIsNotRunningIsNamed(t *testing.T) {
+// deadURL is one at which nothing answers for as long as the test runs.
+func deadURL(t *testing.T) string {
+	t.Helper()
 	peer, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer peer.Close()
+	t.Cleanup(func() { _ = peer.Close() })
 	// Nothing listens on the port of an outgoing connection, and nothing else is given it.
 	holder, err := net.Dial("tcp", peer.Addr().String())
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer holder.Close()
-	nobody := "http://" + holder.LocalAddr().String() + "/"
+	t.Cleanup(func() { _ = holder.Close() })
+	return "http://" + holder.LocalAddr().String() + "/"
+}
+
+func TestAgentThatIsNotRunningIsNamed(t *testing.T) {
+	nobody := deadURL(t)
 	tap := harness.New(t).Wiretap(nobody)
 	if status, body := tap.Get("/.well-known/agent-card.json"); status != http.StatusBadGateway || !strings.Contains(body, nobody) {
 		t.Errorf("got %d %s", status, body)

@@ -7,8 +7,6 @@ import { exchangeView } from "./exchange.js";
 import { partsView } from "./parts.js";
 import { clock, count, duration } from "./record.js";
 
-const maxLines = 60;
-
 /** @typedef {{thread: Thread, exchanges: Exchange[], held: boolean, run: string}} Shown */
 
 /** @returns {{node: HTMLElement, update: (shown: Shown) => void}} */
@@ -88,7 +86,7 @@ const section = (name, ...children) => Object.assign(el("section", "", el("h3", 
 
 /** @param {string} className */
 function cardView(className) {
-  const [name, facts, parts] = [words("span", "name"), factsView(), partsView(maxLines)];
+  const [name, facts, parts] = [words("span", "name"), factsView(), partsView({ maxLines: 60, indentData: true })];
   return {
     node: el("div", `card ${className}`, el("div", "head", el("h4", "", name, facts.node)), parts.node),
     /** @type {(name: string, facts: Facts, parts: Message["parts"], held: boolean) => void} */

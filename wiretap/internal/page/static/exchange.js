@@ -71,7 +71,7 @@ function rowView(record) {
   node.append(line);
   const parts = partsOf(record);
   if (parts.length > 0) {
-    const text = partsView(8);
+    const text = partsView({ maxLines: 8, indentData: false });
     text.update(parts, false);
     node.append(text.node);
   }

@@ -5,20 +5,22 @@ import { indent } from "./bytes.js";
 import { button, el, longList, setText, words } from "./dom.js";
 import { count } from "./record.js";
 
+/** @typedef {{maxLines: number, indentData: boolean}} Layout A part shows maxLines until it is opened. */
+
 const charactersPerLine = 100;
 const cutNote = "The rest was passed on, but not captured. Raise TAP_CAPTURE_BYTES to see more.";
 
 /**
- * @param {number} maxLines How much of a part shows until it is opened.
+ * @param {Layout} layout
  * @returns {{node: HTMLElement, update: (parts: Part[], held: boolean) => void}}
  */
-export function partsView(maxLines) {
+export function partsView(layout) {
   const { node, update } = longList(
     { first: 10, last: 10, noun: "part" },
     (/** @type {[number, Part]} */ [i, part]) => `${i} ${part.kind}`,
     ([, { kind }]) => {
       if (kind === "cut") return { node: el("p", "part cut", cutNote) };
-      const view = foldedText(kind, maxLines);
+      const view = foldedText(kind, layout);
       return { node: view.node, update: ([, part]) => view.update(part.text) };
     },
   );
@@ -28,9 +30,9 @@ export function partsView(maxLines) {
 
 /**
  * @param {Part["kind"]} kind
- * @param {number} maxLines
+ * @param {Layout} layout
  */
-function foldedText(kind, maxLines) {
+function foldedText(kind, { maxLines, indentData }) {
   const body = kind === "data" ? el("pre") : words("div", "words");
   const toggle = button("more", "", () => {
     open = !open;
@@ -58,7 +60,7 @@ function foldedText(kind, maxLines) {
     /** @param {string} latest */
     update(latest) {
       if (latest === source) return;
-      [source, text] = [latest, kind === "data" ? indent(latest) : latest];
+      [source, text] = [latest, kind === "data" && indentData ? indent(latest) : latest];
       draw();
     },
   };
