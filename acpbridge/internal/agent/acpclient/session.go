@@ -72,15 +72,10 @@ func (a *Adapter) openSession(ctx context.Context, opts Options) (step string, e
 	var session opened
 	a.inbox.locked(func() { a.inbox.session = "" }) // its first updates may come before its id
 	if opts.Restore != "" {
-		step, session, err = a.restore(ctx, opts)
-		if sessionIsGone(err, opts.Restore) {
-			a.events.Emit(telemetry.Trouble{Kind: telemetry.SessionLost, Err: err})
-		} else if _, declined := errors.AsType[*agentError](err); declined {
-			return step, fmt.Errorf("its memory of this conversation is kept for the next message, but could not be restored now: %w", err)
-		} else if err != nil {
+		if step, session, err = a.restore(ctx, opts); err != nil {
 			return step, err
 		}
-		a.Restored = err == nil && step != ""
+		a.Restored = step != ""
 	}
 	if a.Restored {
 		a.cost.restore(opts.Spent)
@@ -148,39 +143,6 @@ func (a *Adapter) initialize(ctx context.Context) error {
 	}
 	a.events.Emit(telemetry.Handshake{Agent: a.Name, ProtocolVersion: int(response.ProtocolVersion)})
 	return nil
-}
-
-// restore brings an earlier session back, and returns the method that it ended on:
-// none if the agent has neither. session/load replays the history, which goes to
-// the idle client and so stays out of the next answer.
-func (a *Adapter) restore(ctx context.Context, opts Options) (method string, session opened, err error) {
-	var attempts []*call
-	if a.Capabilities.SessionCapabilities.Resume != nil {
-		attempts = append(attempts, &call{method: acp.AgentMethodSessionResume, params: acp.ResumeSessionRequest{
-			SessionId: opts.Restore, Cwd: opts.Command.Dir, McpServers: opts.MCPServers, Meta: opts.SessionMeta,
-		}})
-	}
-	if a.Capabilities.LoadSession {
-		attempts = append(attempts, &call{method: acp.AgentMethodSessionLoad, params: acp.LoadSessionRequest{
-			SessionId: opts.Restore, Cwd: opts.Command.Dir, McpServers: opts.MCPServers, Meta: opts.SessionMeta,
-		}})
-	}
-	for _, attempt := range attempts {
-		restored, failure := a.askToOpen(ctx, attempt.method, attempt.params)
-		restored.SessionId = opts.Restore
-		if _, declined := errors.AsType[*agentError](failure); !declined {
-			return attempt.method, restored, failure
-		}
-		if err == nil || sessionIsGone(err, opts.Restore) { // it is gone only if each way says so
-			method, err = attempt.method, failure
-		}
-	}
-	return method, session, err
-}
-
-func sessionIsGone(err error, id acp.SessionId) bool {
-	failure, declined := errors.AsType[*agentError](err)
-	return declined && dialect.SessionIsGone(&failure.RequestError, id)
 }
 
 func (a *Adapter) setOption(id acp.SessionConfigId, value string) *call {

@@ -15,6 +15,11 @@ func SessionIsGone(failure *acp.RequestError, id acp.SessionId) bool {
 	})
 }
 
+// SessionMayBeGone reports whether such an error is one that an agent gives for a lost session and for any other fault.
+func SessionMayBeGone(failure *acp.RequestError) bool {
+	return vagueFailure.MatchString(failure.Message)
+}
+
 // TellsOfFailure reports whether what an agent wrote to its standard error names one.
 func TellsOfFailure(stderr string) bool { return errorLike.MatchString(stderr) }
 

@@ -88,6 +88,9 @@ var (
 		`\b(no|no such|no previous|unknown|invalid|not find|n't find)( the)? (session|thread|conversation|rollout)s?( found| with| id|[^\w ]| \W| ?$)`)
 )
 
+// vagueFailure is all that opencode says of a session that it does not have.
+var vagueFailure = regexp.MustCompile(`(?i)service failure`)
+
 // ACP does not say whether a way to authenticate needs a person, so its words must.
 var (
 	unattended = regexp.MustCompile(`(?i)(\b|_|api)key|token|cached|stored|saved|\benv|credentials|service.?account|anonymous|headless|non.?interactive|\bnone\b`)
