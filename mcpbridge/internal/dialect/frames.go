@@ -52,6 +52,8 @@ type framer struct {
 	value cutter
 	bare  bool // the value began outside a data: line
 
+	halves joiner
+
 	stray string // the first line that meant nothing
 	found bool   // a frame was given
 }
@@ -162,7 +164,7 @@ func (f *framer) addJSON(line []byte) error {
 		if f.value.open() {
 			break
 		}
-		value, err := decode(f.value.text)
+		value, err := decode(f.halves.join(f.value.text))
 		if err != nil {
 			return fmt.Errorf("%w (%w)", notA("JSON", string(f.value.text)), err)
 		}

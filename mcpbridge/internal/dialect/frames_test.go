@@ -35,6 +35,8 @@ var framings = map[string]string{
 	"<html>\n</html>":                                                "! the agent sent something that is not JSON: <html>",
 	"":                                                               "",
 
+	`{"parts":["a\ud83c"]}{"parts":["\udf0a\ud83c\udf0a\uD83C","\uDF0A\\ud83c"]}`: `message a; message 🌊🌊|🌊\ud83c`,
+
 	// A2A 0.1
 	`{"id":"t","artifact":{"index":0,"parts":["a"]}}{"id":"t","artifact":{"index":1,"parts":["b"]}}{"id":"t","artifact":{"index":0,"append":true,"parts":["c"]}}`: "t artifact-1=a; t artifact-2=b; t artifact-1+=c",
 }

@@ -41,6 +41,41 @@ func (c *cutter) take(line []byte) (rest []byte) {
 	return nil
 }
 
+// A joiner mends a character that was cut in two. JavaScript and Java count text
+// in UTF-16, so a chunk can end with the first half of an emoji, and the next
+// begin with the second. Decoded apart, both would be lost.
+type joiner struct{ first []byte }
+
+// A surrogate is half of a character, as JSON writes it: \ud83c, then \udf0a.
+const surrogateLength = len(`\ud83c`)
+
+// join moves a first half from the end of its string to the second half.
+func (j *joiner) join(text []byte) []byte {
+	var joined []byte
+	copied := 0
+	for i := 1; i+surrogateLength < len(text); i++ {
+		if text[i] != '\\' {
+			continue
+		}
+		escape, after := text[i:i+surrogateLength], i+surrogateLength
+		surrogate := escape[1] == 'u' && (escape[2] == 'd' || escape[2] == 'D')
+		switch {
+		case surrogate && strings.ContainsRune("89abAB", rune(escape[3])) && text[after] == '"':
+			joined, copied, j.first = append(joined, text[copied:i]...), after, bytes.Clone(escape)
+			i = after
+		case surrogate && strings.ContainsRune("cdefCDEF", rune(escape[3])) && text[i-1] == '"':
+			joined, copied, j.first = append(append(joined, text[copied:i]...), j.first...), i, nil
+			i++
+		default:
+			i++ // what is escaped may be a backslash
+		}
+	}
+	if copied == 0 {
+		return text
+	}
+	return append(joined, text[copied:]...)
+}
+
 var stringOrNonNumber = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|` + strings.Join(nonNumbers, "|"))
 
 // decode keeps numbers as they were written.
