@@ -30,7 +30,7 @@ type Config struct {
 	AgentPort    config.Port     `envconfig:"PORT" default:"41241" desc:"Port of the local agent. It is not used if A2A_URL or A2A_AGENTS names the agents."`
 	AgentURL     config.URL      `envconfig:"A2A_URL" default:"http://127.0.0.1:$PORT/" desc:"Base or card URL of the agent whose alias is default."`
 	AgentToken   config.Secret   `envconfig:"A2A_TOKEN" desc:"Bearer token that is sent to the origin of A2A_URL, and nowhere else, or none. Unset, an acpbridge with the same STATE_DIR gets the token that it made."`
-	Agents       Agents          `envconfig:"A2A_AGENTS" secret:"true" desc:"Agents by alias: {\"claude\":\"http://127.0.0.1:41241/\",\"codex\":{\"url\":\"http://127.0.0.1:41251/\",\"token\":\"its-token\"}}. They replace the default agent unless A2A_URL is set too."`
+	Agents       Agents          `envconfig:"A2A_AGENTS" secret:"true" desc:"Agents by alias: {\"claude\":\"http://127.0.0.1:41241/\",\"codex\":{\"url\":\"http://127.0.0.1:41251/\",\"token\":\"its-token\"}}. An entry may also have \"headers\". These agents replace the default agent unless A2A_URL is set too."`
 	LocalAgents  agentnames.List `envconfig:"ACP_AGENTS" desc:"Agents of the local acpbridge. Without A2A_URL and A2A_AGENTS, each is an alias."`
 	LocalDefault string          `envconfig:"ACP_AGENT" default:"claude" oneof:"claude,codex,gemini,opencode,custom" desc:"The one of those whose alias is also default. If ACP_AGENTS is set without claude, the default is its first."`
 
