@@ -46,7 +46,7 @@ func TestARequestCostsASmallMultipleOfItsBody(t *testing.T) {
 			runtime.ReadMemStats(&before)
 			r.post(discarder{httptest.NewRecorder()}, way, strings.NewReader(body))
 			runtime.ReadMemStats(&after)
-			if multiple := int(after.TotalAlloc-before.TotalAlloc) / len(body); multiple > 12 {
+			if multiple := int(after.TotalAlloc-before.TotalAlloc) / len(body); multiple > 5 {
 				t.Errorf("%v, %.30s: %d times the body was allocated", way, members, multiple)
 			}
 		}

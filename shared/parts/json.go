@@ -12,6 +12,8 @@ import (
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	jsonv1 "github.com/go-json-experiment/json/v1"
+
+	"github.com/ambassy/ambassy/shared/jsonstream"
 )
 
 // The SDK's parts have JSON methods of their own. Those round large integers,
@@ -26,19 +28,13 @@ const maxExact = 1 << 53
 func Unmarshal(data []byte, into any) error { return jsonv2.Unmarshal(data, into, reading) }
 
 // Marshal is [json.Marshal] for A2A's types, with no escapes for HTML.
-func Marshal(value any) ([]byte, error) { return jsonv2.Marshal(value, writing) }
+func Marshal(value any) ([]byte, error) { return writing.Marshal(value) }
 
-// MarshalTo writes what [Marshal] returns. It holds one string at a time, not the
-// whole. A further marshaler comes before those for A2A's types.
-func MarshalTo(w io.Writer, value any, further ...*jsonv2.Marshalers) error {
-	if len(further) == 0 {
-		return jsonv2.MarshalWrite(w, value, writing)
-	}
-	return jsonv2.MarshalWrite(w, value, writing, jsonv2.WithMarshalers(jsonv2.JoinMarshalers(jsonv2.JoinMarshalers(further...), marshalers)))
-}
+// MarshalTo writes what [Marshal] returns, and a newline. It copies no long text or file.
+func MarshalTo(w io.Writer, value any) error { return writing.WriteLine(w, value) }
 
 type wirePart struct {
-	Text      *a2a.Text      `json:"text,omitzero"`
+	Text      *string        `json:"text,omitzero"`
 	Raw       *[]byte        `json:"raw,omitzero"`
 	Data      *any           `json:"data,omitzero"`
 	URL       a2a.URL        `json:"url,omitzero"`
@@ -58,14 +54,12 @@ type wireEvent struct {
 type plainStatus a2a.TaskStatus
 
 var (
-	marshalers = jsonv2.JoinMarshalers(
-		jsonv2.MarshalToFunc(func(e *jsontext.Encoder, n *json.Number) error { return e.WriteValue(jsontext.Value(*n)) }),
+	writing = jsonstream.New(
 		jsonv2.MarshalToFunc(func(e *jsontext.Encoder, list *a2a.ContentParts) error {
 			return jsonv2.MarshalEncode(e, (*[]*a2a.Part)(list))
 		}),
 		jsonv2.MarshalToFunc(writePart), jsonv2.MarshalToFunc(writeStatus), jsonv2.MarshalToFunc(writeEvent),
 	)
-	writing = jsonv2.JoinOptions(jsonv1.DefaultOptionsV1(), jsontext.EscapeForHTML(false), jsonv2.WithMarshalers(marshalers))
 	reading = jsonv2.JoinOptions(jsonv1.DefaultOptionsV1(), jsonv1.ReportErrorsWithLegacySemantics(false), jsonv2.WithUnmarshalers(jsonv2.JoinUnmarshalers(
 		jsonv2.UnmarshalFromFunc(func(d *jsontext.Decoder, value *any) (err error) { *value, err = readValue(d); return err }),
 		jsonv2.UnmarshalFromFunc(func(d *jsontext.Decoder, n *json.Number) error {
@@ -86,7 +80,7 @@ func writePart(e *jsontext.Encoder, part *a2a.Part) error {
 	wire := wirePart{Filename: part.Filename, MediaType: part.MediaType, Metadata: part.Metadata}
 	switch content := part.Content.(type) {
 	case a2a.Text:
-		wire.Text = &content
+		wire.Text = (*string)(&content)
 	case a2a.Raw:
 		wire.Raw = (*[]byte)(&content)
 	case a2a.Data:
@@ -104,7 +98,7 @@ func readPart(d *jsontext.Decoder, part *a2a.Part) error {
 	}
 	var contents []a2a.PartContent
 	if wire.Text != nil {
-		contents = append(contents, *wire.Text)
+		contents = append(contents, a2a.Text(*wire.Text))
 	}
 	if wire.Raw != nil {
 		contents = append(contents, a2a.Raw(*wire.Raw))

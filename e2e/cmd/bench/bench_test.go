@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os/exec"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -74,7 +75,11 @@ func TestTheBenchmarksThatNeedOnlyGoRun(t *testing.T) {
 		confine = "off"
 		defer func() { confine = "" }()
 	}
-	for _, b := range []benchmark{chunksAgainstDirect(), storedTasks(), sandboxStart(), askAgainstDirect(), tapAgainstDirect("tap", streaming), gatewayAgainstDirect(), patchAgainstStatus(), readyAgainstWorktree()} {
+	chosen := []benchmark{chunksAgainstDirect(), storedTasks(), sandboxStart(), askAgainstDirect(), tapAgainstDirect("tap", streaming), gatewayAgainstDirect(), patchAgainstStatus(), readyAgainstWorktree()}
+	if runtime.GOOS == "linux" {
+		chosen = append(chosen, largeRequests())
+	}
+	for _, b := range chosen {
 		b.warmUps = 0
 		results, err := b.run(t.Context(), options{rounds: 1, spell: time.Millisecond, large: 100, files: 100})
 		if err != nil {

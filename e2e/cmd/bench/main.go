@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -23,7 +24,7 @@ import (
 )
 
 func benchmarks() []benchmark {
-	return []benchmark{
+	all := []benchmark{
 		firstText(realagent.Claude), firstText(realagent.Codex),
 		firstTextWithOptions(realagent.Claude, "sonnet"), firstTextWithOptions(realagent.Codex, "gpt-5.5"),
 		revisorAgainstPeer("stream", streaming), revisorAgainstPeer("send", blocking), startUp(),
@@ -31,6 +32,10 @@ func benchmarks() []benchmark {
 		askAgainstDirect(), tapAgainstDirect("tap-stream", streaming), tapAgainstDirect("tap-send", blocking),
 		gatewayAgainstDirect(), readyAgainstWorktree(), patchAgainstStatus(),
 	}
+	if runtime.GOOS == "linux" {
+		all = append(all, largeRequests())
+	}
+	return all
 }
 
 type options struct {
@@ -55,7 +60,7 @@ func run() int {
 	only := flag.String("only", strings.Join(names, ","), "the benchmarks to run")
 	flag.IntVar(&opts.rounds, "rounds", 5, "samples of each side")
 	flag.DurationVar(&opts.spell, "spell", time.Second, "length of a sample under load")
-	flag.IntVar(&opts.large, "large", 100_000, "chunks, and stored tasks, on the larger side")
+	flag.IntVar(&opts.large, "large", 100_000, "chunks, and stored tasks, on the larger side; a large text has 250 times as many bytes")
 	flag.IntVar(&opts.files, "files", 100_000, "files in the generated repository")
 	flag.StringVar(&opts.profiles, "profile", "", "a `folder` for a CPU profile of each service, taken after the samples")
 	flag.Parse()

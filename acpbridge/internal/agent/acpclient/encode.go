@@ -8,7 +8,8 @@ import (
 	acp "github.com/coder/acp-go-sdk"
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	jsonv1 "github.com/go-json-experiment/json/v1"
+
+	"github.com/ambassy/ambassy/shared/jsonstream"
 )
 
 // A prompt may have many megabytes of text, which the SDK's encoder would copy
@@ -21,18 +22,18 @@ type (
 	plainText   acp.ContentBlockText
 )
 
-var promptOptions = jsonv2.JoinOptions(jsonv1.DefaultOptionsV1(), jsontext.EscapeForHTML(false), jsonv2.FormatNilSliceAsNull(false),
-	jsonv2.WithMarshalers(jsonv2.MarshalToFunc(func(e *jsontext.Encoder, block *acp.ContentBlock) error {
-		if block.Text == nil {
-			return errors.ErrUnsupported // the block's own method does it
-		}
-		text := plainText(*block.Text)
-		text.Type = "text"
-		return jsonv2.MarshalEncode(e, &text)
-	})))
+var promptFormat = jsonstream.New(jsonv2.MarshalToFunc(func(e *jsontext.Encoder, block *acp.ContentBlock) error {
+	if block.Text == nil {
+		return errors.ErrUnsupported // the block's own method does it
+	}
+	text := plainText(*block.Text)
+	text.Type = "text"
+	return jsonv2.MarshalEncode(e, &text)
+}))
 
 func writePrompt(w io.Writer, id json.RawMessage, method string, prompt acp.PromptRequest) error {
-	return jsonv2.MarshalEncode(jsontext.NewEncoder(w, promptOptions), struct {
+	prompt.Prompt = append([]acp.ContentBlock{}, prompt.Prompt...) // never null
+	return promptFormat.WriteLine(w, struct {
 		JSONRPC string          `json:"jsonrpc"`
 		ID      json.RawMessage `json:"id"`
 		Method  string          `json:"method"`

@@ -1,8 +1,8 @@
 package sqlite
 
 import (
-	"bytes"
 	"maps"
+	"strings"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
@@ -84,27 +84,29 @@ func (c *change) write(tx *pool, task int64) error {
 
 func (c *change) writePieces(tx *pool, task int64) error {
 	var err error
-	insert := func(kind int, value any) {
-		var body bytes.Buffer // a piece may be large, and asJSON would copy it twice more
+	insert := func(kind int, value any, size int) {
+		var body strings.Builder // a piece may be large, and asJSON would copy it twice more
+		body.Grow(size)
 		if err == nil {
 			err = parts.MarshalTo(&body, value)
 		}
 		if err == nil {
-			_, err = tx.exec("INSERT INTO pieces (task, kind, body) VALUES (?, ?, CAST(? AS TEXT))", task, kind, body.Bytes())
+			_, err = tx.exec("INSERT INTO pieces (task, kind, body) VALUES (?, ?, ?)", task, kind, strings.TrimSuffix(body.String(), "\n"))
 		}
 	}
 	for _, message := range c.history {
-		insert(pieceMessage, message)
+		insert(pieceMessage, message, parts.MessageSize(message))
 	}
 	for _, artifact := range c.artifacts.Artifacts() {
+		size := parts.MessageSize(&a2a.Message{Parts: artifact.Parts}) // with room for the other fields
 		if c.replaced[artifact.ID] {
-			insert(pieceArtifact, artifact)
+			insert(pieceArtifact, artifact, size)
 		} else {
-			insert(pieceChunk, artifact)
+			insert(pieceChunk, artifact, size)
 		}
 	}
 	if len(c.metadata) > 0 {
-		insert(pieceMetadata, c.metadata)
+		insert(pieceMetadata, c.metadata, 0)
 	}
 	return err
 }

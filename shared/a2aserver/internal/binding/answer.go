@@ -9,29 +9,21 @@ import (
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/ambassy/ambassy/shared/jsonstream"
 	"github.com/ambassy/ambassy/shared/parts"
 )
 
-// takeLarge returns the answer that the SDK has only a stand-in for.
-func (x *exchange) takeLarge(asLegacy bool) any {
+// writeLarge encodes the answer that the SDK has only a stand-in for, straight to the connection.
+func (x *exchange) writeLarge(w io.Writer, version a2a.ProtocolVersion, envelope func(result any) any) error {
 	answer := x.large
-	if x.large = nil; !asLegacy {
-		return answer
+	if x.large = nil; version != a2av0.Version {
+		return parts.MarshalTo(w, envelope(answer))
 	}
 	if sent, ok := answer.(a2a.StreamResponse); ok {
 		answer = sent.Event
 	}
 	converted, _ := a2av0.FromV1Event(answer.(a2a.Event)) // a task or a message, since 0.3 has no list
-	return converted
-}
-
-// writeLarge encodes a value straight to the connection.
-func writeLarge(w io.Writer, value any) error {
-	if err := parts.MarshalTo(w, value, legacyMarshalers); err != nil {
-		return err
-	}
-	_, err := io.WriteString(w, "\n")
-	return err
+	return legacyFormat.WriteLine(w, envelope(converted))
 }
 
 // These have the fields of the types of 0.3 without their JSON methods, which copy as those of 1.0 do.
@@ -43,7 +35,7 @@ type (
 	legacyFile    legacy.FilePart
 )
 
-var legacyMarshalers = jsonv2.JoinMarshalers(
+var legacyFormat = jsonstream.New(
 	jsonv2.MarshalToFunc(func(e *jsontext.Encoder, v *legacy.Task) error { return withKind(e, "task", (*legacyTask)(v)) }),
 	jsonv2.MarshalToFunc(func(e *jsontext.Encoder, v *legacy.Message) error { return withKind(e, "message", (*legacyMessage)(v)) }),
 	jsonv2.MarshalToFunc(func(e *jsontext.Encoder, v *legacy.TextPart) error { return withKind(e, "text", (*legacyText)(v)) }),

@@ -18,8 +18,11 @@ import (
 	"github.com/ambassy/ambassy/shared/parts"
 )
 
-// maxFieldBytes bounds all of a request but its content.
-const maxFieldBytes = 2 << 20
+const (
+	// maxFieldBytes bounds all of a request but its content.
+	maxFieldBytes = 2 << 20
+	smallBody     = 1 << 20
+)
 
 // read returns a body that is said to have so many bytes, or -1. It claims memory
 // for what has arrived, not for what is announced, so an upload that stalls holds
@@ -28,7 +31,18 @@ func (x *exchange) read(body io.Reader, announced int) ([]byte, error) {
 	if !x.request.Fits(budget.RequestCost(announced, 0)) {
 		return nil, budget.ErrFull
 	}
-	return io.ReadAll(&claimingReader{Reader: body, claim: x.request})
+	body = &claimingReader{Reader: body, claim: x.request}
+	if announced < smallBody {
+		return io.ReadAll(body)
+	}
+	// The claim for a quarter covers a buffer for the whole, which spares a copy.
+	start, err := io.ReadAll(io.LimitReader(body, int64(announced/4)))
+	if err != nil {
+		return nil, err
+	}
+	whole := bytes.NewBuffer(append(make([]byte, 0, announced+bytes.MinRead), start...))
+	_, err = whole.ReadFrom(body)
+	return whole.Bytes(), err
 }
 
 type claimingReader struct {

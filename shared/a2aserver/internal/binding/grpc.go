@@ -106,7 +106,7 @@ func (x *exchange) readFrame(r *http.Request, limit int64) ([]byte, *status.Stat
 	} else if length > limit {
 		return nil, unreadFrame(&http.MaxBytesError{Limit: limit})
 	}
-	frame, err := x.read(io.LimitReader(body, prefixBytes+length), int(length))
+	frame, err := x.read(io.LimitReader(body, prefixBytes+length), int(prefixBytes+length))
 	if err != nil {
 		return nil, unreadFrame(err)
 	}

@@ -149,7 +149,7 @@ func (w rpcWriter) Write(answer []byte) (int, error) {
 	case x.refusal != nil:
 		writeRPCError(w.ResponseWriter, http.StatusServiceUnavailable, w.call.ID, x.refusal)
 	case x.large != nil:
-		return len(answer), writeLarge(w.ResponseWriter, w.call.response(x.takeLarge(w.version == a2av0.Version)))
+		return len(answer), x.writeLarge(w.ResponseWriter, w.version, w.call.response)
 	case empty != nil && saysNothing(answer):
 		writeJSON(w.ResponseWriter, http.StatusOK, w.call.response(empty))
 	default:

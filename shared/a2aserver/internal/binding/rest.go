@@ -72,7 +72,7 @@ func (w *restWriter) WriteHeader(status int) {
 func (w *restWriter) Write(answer []byte) (int, error) {
 	switch x := w.exchange; {
 	case x.large != nil:
-		return len(answer), writeLarge(w.ResponseWriter, x.takeLarge(false))
+		return len(answer), x.writeLarge(w.ResponseWriter, a2a.Version, func(result any) any { return result })
 	case w.status < http.StatusBadRequest:
 		return w.ResponseWriter.Write(answer)
 	case x.refusal != nil:
