@@ -51,6 +51,8 @@ type Config struct {
 	// StallTimeout is how long one read of a request's body, or one write of a
 	// response, may block. A quiet stream has no deadline. 0 is 30 seconds.
 	StallTimeout time.Duration
+	// BodyTimeout takes the place of StallTimeout for a request's body. See [TimedBody].
+	BodyTimeout time.Duration
 
 	// Refuse writes a refusal in the shape of the protocol behind the guard.
 	// The default is {"error": {"code": status, "message": message}}.

@@ -75,7 +75,7 @@ func (g *Guard) Wrap(next http.Handler) http.Handler {
 		timed := newTimedWriter(w, g.config.StallTimeout)
 		defer timed.arm() // the server still has its buffer to flush
 		if r.ContentLength != 0 {
-			r.Body = TimedBody(w, r, g.config.StallTimeout)
+			r.Body = TimedBody(w, r, cmp.Or(g.config.BodyTimeout, g.config.StallTimeout))
 			if g.config.MaxBodyBytes > 0 {
 				r.Body = http.MaxBytesReader(w, r.Body, g.config.MaxBodyBytes)
 			}

@@ -77,6 +77,7 @@ func (c *Config) Listener() listen.Config {
 		Host: string(c.Host), Port: int(c.Port),
 		MaxBodyBytes: -1, // nothing is held, and the agent has its own limit
 		StallTimeout: stallTimeout,
+		BodyTimeout:  30 * time.Second, // as the agents have it
 		Names:        listen.Names{Host: "TAP_HOST", Port: "TAP_PORT", Token: "A2A_TOKEN"},
 	}
 	if listener.Wide() {
