@@ -29,7 +29,6 @@ type endpoint struct {
 }
 
 func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	w.Header().Set("X-Accel-Buffering", "no") // or nginx holds a stream back
 	session, forms := strings.CutSuffix(r.Header.Get(server.HeaderKeySessionID), formsSuffix)
 	r.Header.Set(server.HeaderKeySessionID, session)
 	if r.Method != http.MethodPost {

@@ -16,6 +16,7 @@ import (
 	"github.com/ambassy/ambassy/mcpbridge/internal/relay"
 	"github.com/ambassy/ambassy/mcpbridge/internal/result"
 	"github.com/ambassy/ambassy/mcpbridge/internal/rpc"
+	"github.com/ambassy/ambassy/shared/parts"
 	"github.com/ambassy/ambassy/shared/safetext"
 )
 
@@ -24,6 +25,8 @@ const (
 	maxForms = 8
 	// maxAnswerBytes is how much the model is told of the user's answers.
 	maxAnswerBytes = 200
+	// maxKeptBytes bounds the texts of a dialogue, and maxStateBytes the whole.
+	maxKeptBytes, maxStateBytes = 2000, 64 << 10
 	// formKey names the form in a result that requires input.
 	formKey = "question"
 
@@ -53,6 +56,9 @@ type dialogue struct {
 	Asked   question.Asked `json:"asked"`
 	Forms   int            `json:"forms"`
 	Answers string         `json:"answers,omitempty"`
+	// Text is the start of the last question, and Notes are those of the reports that had questions.
+	Text  string `json:"text"`
+	Notes string `json:"notes,omitempty"`
 }
 
 // A showForm puts a form to the user, and returns the client's answer or nil.
@@ -66,7 +72,7 @@ func (s *Server) readAsk(ctx context.Context, request mcp.CallToolRequest) (*ask
 	a := &ask{Server: s, client: rpc.ClientOf(ctx), call: relay.Call{IDs: args.IDs, Wait: wait, Options: args.Options}, content: content, note: note}
 	if state := request.Params.RequestState; state != "" {
 		encoded, err := base64.RawURLEncoding.DecodeString(state)
-		if err != nil || len(encoded) > 8*maxIDBytes || json.Unmarshal(encoded, &a.dialogue) != nil || a.Task.TaskID == "" {
+		if err != nil || len(encoded) > maxStateBytes || json.Unmarshal(encoded, &a.dialogue) != nil || a.Task.TaskID == "" {
 			return a, errBadState
 		}
 		a.response, _ = json.Marshal(request.Params.InputResponses[formKey]) // it came from JSON
@@ -113,7 +119,7 @@ func (a *ask) run(ctx context.Context, wait time.Duration, show showForm) *resul
 	switch {
 	case a.response != nil:
 		if report, goesOn = a.reply(ctx, a.response, left()); !goesOn {
-			report = a.relay.Task(ctx, relay.Call{IDs: a.Task})
+			report = a.readParked(ctx)
 		}
 	case a.content != nil:
 		report = a.relay.Ask(ctx, a.call, a.content)
@@ -133,7 +139,7 @@ func (a *ask) run(ctx context.Context, wait time.Duration, show showForm) *resul
 		if form == nil {
 			break
 		}
-		a.Task, a.Asked, a.Forms = report.IDs, form.Asked, a.Forms+1
+		report = a.keep(report, form)
 		var next *result.Report
 		answer := a.put(ctx, form, min(left(), a.QuestionTimeout), show)
 		if next, goesOn = a.reply(ctx, answer, left()); goesOn {
@@ -143,9 +149,31 @@ func (a *ask) run(ctx context.Context, wait time.Duration, show showForm) *resul
 	if a.Answers != "" {
 		report = noted("The agent had questions, and the user answered in a form: "+a.Answers+".", report)
 	}
-	report = noted(a.note, report)
+	report = noted(sentences(a.note, a.Notes), report)
 	report.RequestID = cmp.Or(a.Task.RequestID, report.RequestID) // not that of a reply
 	return report
+}
+
+// keep enters a form in the dialogue. It returns the report less its note, which is now among the dialogue's.
+func (a *ask) keep(report *result.Report, form *question.Form) *result.Report {
+	a.Task, a.Asked, a.Forms = report.IDs, form.Asked, a.Forms+1
+	a.Text = safetext.Shorten(parts.MessageText(report.Status), maxKeptBytes)
+	a.Notes = safetext.Shorten(sentences(a.Notes, report.Note), maxKeptBytes)
+	rest := *report
+	rest.Note = ""
+	return &rest
+}
+
+// readParked gives the model the question that the user left, even if the agent does not show it again.
+func (a *ask) readParked(ctx context.Context) *result.Report {
+	report := a.relay.Task(ctx, relay.Call{IDs: a.Task})
+	if report.Outcome != "" {
+		return report
+	}
+	return &result.Report{
+		IDs: a.Task, Outcome: result.Interrupted, State: a2a.TaskStateInputRequired, Status: a2a.NewMessage(a2a.MessageRoleAgent, parts.Text(a.Text)),
+		Note: "This is the question as last seen, without the task's output: " + safetext.Shorten(report.Error, maxAnswerBytes) + ".",
+	}
 }
 
 func (a *ask) put(ctx context.Context, form *question.Form, limit time.Duration, show showForm) json.RawMessage {

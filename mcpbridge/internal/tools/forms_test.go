@@ -74,9 +74,9 @@ func repliedBlue(t *testing.T, agent *fake.Agent) {
 func TestAQuestionReachesTheUserWithinTheCall(t *testing.T) {
 	r, agent := start(t, asksOnce())
 	r.client = formsClient
-	wait, _ := r.begin("a2a_ask", args{"text": "Paint.", "requestId": "mine"})
+	wait, _ := r.begin("a2a_ask", args{"text": "Paint.", "requestId": "mine", "contextId": "context-1"})
 	r.respond(r.nextSent("elicitation/create", "The agent default asks", "Which colour?"), "result", blue)
-	wait().is(t, "task COMPLETED a=so far, painted", `the user answered in a form: "blue"`, "requestId: mine").hasIDs(t)
+	wait().is(t, "task COMPLETED a=so far, painted", `the user answered in a form: "blue"`, "requestId: mine", "starts a new conversation").hasIDs(t)
 	repliedBlue(t, agent)
 }
 
@@ -152,6 +152,10 @@ func TestAModernClientRepeatsTheCallWithTheAnswer(t *testing.T) {
 		holds(t, r.raw("tools/call", call), `"resultType":"complete"`, "so far, painted")
 	}
 	repliedBlue(t, agent)
+
+	agent.Close()
+	call["inputResponses"] = args{}
+	holds(t, r.raw("tools/call", call), `"outcome":"interrupted"`, "Which colour?", "as last seen")
 }
 
 func TestAClientWithOnlyURLsGetsNoForm(t *testing.T) {
