@@ -33,24 +33,28 @@ type Work func(ctx context.Context, task *Task)
 
 // Tasks is safe for concurrent use.
 type Tasks struct {
-	lifetime context.Context
-	store    *state.Tasks
-	limit    int
+	lifetime    context.Context
+	endLifetime context.CancelFunc
+	store       *state.Tasks
+	limit       int
 
 	mu      sync.Mutex
 	running map[string]*Task
 	work    sync.WaitGroup
 }
 
-// New returns tasks of which limit can run at once. When lifetime ends they stay stored as they are.
-func New(lifetime context.Context, dir string, limit int) *Tasks {
-	return &Tasks{lifetime: lifetime, store: &state.Tasks{Dir: dir}, limit: limit, running: map[string]*Task{}}
+// New returns tasks of which limit can run at once.
+func New(dir string, limit int) *Tasks {
+	s := &Tasks{store: &state.Tasks{Dir: dir}, limit: limit, running: map[string]*Task{}}
+	s.lifetime, s.endLifetime = context.WithCancel(context.Background())
+	return s
 }
 
-// Wait returns once the work has stopped. Call it after the lifetime's end.
-func (s *Tasks) Wait() {
+// Close stops following the tasks that run. They stay stored as they are.
+func (s *Tasks) Close() {
 	s.mu.Lock()
-	s.mu.Unlock() //nolint:staticcheck,gocritic // a run that began before the end has now been counted
+	s.endLifetime()
+	s.mu.Unlock()
 	s.work.Wait()
 }
 

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"os"
 	"strings"
 	"sync"
 	"time"
@@ -83,10 +84,13 @@ func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func readInput(out *response, r *http.Request, client rpc.Client) (in rpc.Input, ok bool) {
 	body, err := io.ReadAll(r.Body) // the guard limits its size and its time
-	status, refusal := http.StatusBadRequest, []byte(nil)
+	status := http.StatusBadRequest
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		status = http.StatusRequestEntityTooLarge
+	} else if errors.Is(err, os.ErrDeadlineExceeded) {
+		status = http.StatusRequestTimeout
 	}
+	var refusal []byte
 	if err != nil {
 		refusal = rpc.Refusal(mcp.INVALID_REQUEST, "cannot read the request: "+err.Error())
 	} else {

@@ -59,7 +59,7 @@ type Server struct {
 func NewServer(r *relay.Relay, opts Options, more ...server.ServerOption) *Server {
 	s := &Server{Options: opts, relay: r}
 	s.lifetime, s.endLifetime = context.WithCancel(context.Background())
-	s.Own, s.tasks = s.own, mcptask.New(s.lifetime, opts.TaskDir, opts.MaxWaiting)
+	s.Own, s.tasks = s.own, mcptask.New(opts.TaskDir, opts.MaxWaiting)
 	s.MCP = server.NewMCPServer(opts.Name, opts.Version, append(more,
 		server.WithToolCapabilities(false), server.WithInstructions(instructions(r.Agents.Aliases())), offerTasks())...)
 	agent := agentArgument(r.Agents)
@@ -72,9 +72,9 @@ func NewServer(r *relay.Relay, opts Options, more ...server.ServerOption) *Serve
 
 // Close withdraws the open forms, leaves the MCP tasks to the next process, and closes the relay.
 func (s *Server) Close(ctx context.Context) {
+	s.tasks.Close() // first, or a task would take the end of its form for the user's silence
 	s.endLifetime()
 	s.relay.Close(ctx)
-	s.tasks.Wait()
 }
 
 // handler never returns a Go error, which would reach the client as a protocol
