@@ -51,7 +51,7 @@ type WordCount struct {
 func Of(text string) Stats {
 	var (
 		s          = Stats{Characters: uniseg.GraphemeClusterCount(text)}
-		tally      = tally{uses: map[string]use{}, fold: cases.Fold()}
+		tally      = tally{places: map[string]int{}, fold: cases.Fold()}
 		length     int  // of all words
 		inSentence bool // there has been a word since the last ending
 		lineBreaks int  // since the last word
@@ -135,32 +135,24 @@ func endsSentence(r rune) bool { return unicode.Is(unicode.Sentence_Terminal, r)
 
 // A tally counts words, and remembers the order of their first use.
 type tally struct {
-	uses map[string]use
-	fold cases.Caser
+	counts []WordCount
+	places map[string]int
+	fold   cases.Caser
 }
-
-// A use is small, since a text may have millions of different words.
-type use struct{ first, count int32 }
 
 func (t *tally) add(word string) {
 	// An accent may be part of its letter or follow it, and it is the same word.
 	word = norm.NFC.String(t.fold.String(word))
-	u, known := t.uses[word]
+	place, known := t.places[word]
 	if !known {
-		u.first = int32(len(t.uses))
+		place = len(t.counts)
+		t.places[word] = place
+		t.counts = append(t.counts, WordCount{Word: word})
 	}
-	u.count++
-	t.uses[word] = u
+	t.counts[place].Count++
 }
 
 func (t *tally) top() []WordCount {
-	top := []WordCount{}
-	for word, u := range t.uses {
-		i, _ := slices.BinarySearchFunc(top, u, func(ahead WordCount, u use) int {
-			return cmp.Or(cmp.Compare(int(u.count), ahead.Count), cmp.Compare(t.uses[ahead.Word].first, u.first))
-		})
-		top = slices.Insert(top, i, WordCount{word, int(u.count)})
-		top = top[:min(len(top), topWords)]
-	}
-	return top
+	slices.SortStableFunc(t.counts, func(a, b WordCount) int { return cmp.Compare(b.Count, a.Count) })
+	return append([]WordCount{}, t.counts[:min(len(t.counts), topWords)]...)
 }

@@ -49,6 +49,6 @@ var legacyFormat = jsonstream.New(
 func withKind[T any](e *jsontext.Encoder, kind string, fields *T) error {
 	return jsonv2.MarshalEncode(e, struct {
 		Kind   string `json:"kind"`
-		Fields *T     `json:",embed"`
+		Fields *T     `json:",embed"` //nolint:staticcheck // an option of this JSON package
 	}{kind, fields})
 }

@@ -93,12 +93,13 @@ func (c *call) takeContent(x *exchange, version a2a.ProtocolVersion) error {
 
 // parseCall reads only the id of a body in which measuring has found a fault.
 func parseCall(body []byte, fault error) (c call, err error) {
-	if errors.Is(fault, a2a.ErrParseError) {
-		return call{}, fault
-	} else if fault != nil {
-		_ = parts.Unmarshal(body, &struct{ ID *json.RawMessage }{&c.ID}) // null will do
-	} else {
+	switch {
+	case fault == nil:
 		err = parts.Unmarshal(body, &c)
+	case errors.Is(fault, a2a.ErrParseError):
+		return call{}, fault
+	default:
+		_ = parts.Unmarshal(body, &struct{ ID *json.RawMessage }{&c.ID}) // null will do
 	}
 	if len(c.ID) > check.MaxNameBytes || len(c.ID) > 0 && strings.ContainsRune("{[tf", rune(c.ID[0])) {
 		return call{}, a2aerr.New(a2a.ErrInvalidRequest, "id must be a number or a short string")
