@@ -174,6 +174,7 @@ func TestARunningTaskThatCannotGoOnFailsAndTheNextRuns(t *testing.T) {
 				bridge.Restart()
 
 				failed := bridge.A2A().Await(running.TaskID).Want(a2a.TaskStateFailed, reason)
+				equal(t, "whether the status says that it had gone on", strings.Contains(failed.StatusText(), harness.WentOn), c.twice)
 				next := bridge.A2A().Await(queued.TaskID).Want(completed)
 				equal(t, "the saved output", failed.Answer(), "so far")
 				equal(t, "the prompts", prompts(agent), want)

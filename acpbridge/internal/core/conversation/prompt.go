@@ -78,9 +78,6 @@ func (t *Task) takeTurn(ctx context.Context, message []*a2a.Part) (turn.Result, 
 		t.resumable = resumable
 	} else {
 		result.Usage, t.unbilled = result.Usage.Plus(t.unbilled), domain.Budget{}
-		t.checkpoint.saveSoon(func(c *domain.Checkpoint) {
-			c.Usage, c.Unbilled, c.Notices = c.Usage.Plus(result.Usage), domain.Budget{}, t.report.Notices()
-		})
 		t.refuseUselessCap(&result, &record.Spec.Choices)
 		record.Budget = record.Budget.Plus(result.Usage).Plus(result.Idle)
 		record.Spec.Hosts = instance.Traffic.Hosts()
@@ -91,6 +88,11 @@ func (t *Task) takeTurn(ctx context.Context, message []*a2a.Part) (turn.Result, 
 	}
 	t.report.Notice(result.Notice)
 	tellIfBehind()
+	if !result.NotSent {
+		t.checkpoint.saveSoon(func(c *domain.Checkpoint) {
+			c.Usage, c.Unbilled, c.Notices = c.Usage.Plus(result.Usage), domain.Budget{}, t.report.Notices()
+		})
+	}
 	if result.AdapterStops {
 		_ = instance.Wait(context.WithoutCancel(ctx)) // the task ends when the processes are gone
 	}

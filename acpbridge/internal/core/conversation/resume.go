@@ -103,6 +103,9 @@ func (t *Task) goOnPrompt(instance *pool.Instance) ([]acp.ContentBlock, error) {
 
 // markSent records that the agent may have the task's latest message. It is called just before the prompt is written.
 func (t *Task) markSent(instance *pool.Instance, goingOn bool) error {
+	if goingOn { // first, so that it is stored with the mark
+		t.report.Notice("The bridge was restarted while the task was running, and the agent went on from where it was.")
+	}
 	if err := t.checkpoint.save(func(c *domain.Checkpoint) {
 		c.Delivered, c.WentOn, c.Notices = int(t.place.Load()), c.WentOn || goingOn, t.report.Notices()
 	}); err != nil {
@@ -110,9 +113,6 @@ func (t *Task) markSent(instance *pool.Instance, goingOn bool) error {
 	}
 	abilities := instance.Adapter.Capabilities
 	t.resumable = !t.checkpoint.get().WentOn && instance.Workspace.Source.Made() && (abilities.LoadSession || abilities.SessionCapabilities.Resume != nil)
-	if goingOn {
-		t.report.Notice("The bridge was restarted while the task was running, and the agent went on from where it was.")
-	}
 	return nil
 }
 
