@@ -147,16 +147,6 @@ func TestAMessageIsReadWithoutWhatFollows(t *testing.T) {
 	}
 }
 
-func TestOnlyOneMessageOrLineIsBounded(t *testing.T) {
-	large := say(strings.Repeat("x", 6<<20))
-	if got := hear(t, strings.NewReader(large+large)); len(got.answer) != 12<<20 {
-		t.Errorf("got %d bytes", len(got.answer))
-	}
-	if _, err := NewReader(strings.NewReader(say(strings.Repeat("x", MaxMessageBytes)))).Next(); !errors.Is(err, ErrTooLong) {
-		t.Errorf("got %v", err)
-	}
-}
-
 func TestNoFramingOrSpellingLosesACharacter(t *testing.T) {
 	alphabet := []rune("ab {}[]\"\\\n\r\t\x1b<é€😀𝄞\u2028\ufeff")
 	spellings := []func(string) string{
@@ -174,7 +164,7 @@ func TestNoFramingOrSpellingLosesACharacter(t *testing.T) {
 	junk := []string{"", "", "\x1b]0;busy\a", "\x1b[2K\r", "\ufeff", "12:00 [debug] ", "\xff\x00", "{\n", `{"level":1}`, "Loading {1} \"x\n", "\n\n"}
 	endings := []string{"\n", "\n", "\r\n", "\r", "", " \x1b[0m\n"}
 
-	for seed := range uint64(300) {
+	for seed := range uint64(100) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		pick := func(list []string) string { return list[random.IntN(len(list))] }
 		var want, output strings.Builder

@@ -2,6 +2,7 @@ package dialect
 
 import (
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 
@@ -34,10 +35,8 @@ func UnattendedLogins(response json.RawMessage) (ids []acp.AuthMethodId) {
 	}
 	_ = json.Unmarshal(response, &offer) // a member of another type is left out
 	for _, method := range offer.AuthMethods {
-		said := strings.Join([]string{string(method.ID), method.Type, method.Name, method.Description}, " ")
-		for key := range method.Meta {
-			said += " " + key // such as "api-key" and "terminal-auth"
-		}
+		keys := slices.Sorted(maps.Keys(method.Meta)) // such as "api-key" and "terminal-auth"
+		said := strings.Join(append(keys, string(method.ID), method.Type, method.Name, method.Description), " ")
 		if method.ID != "" && unattended.MatchString(said) && !attended.MatchString(denials.ReplaceAllString(said, "")) &&
 			(!signIn.MatchString(said) || earlier.MatchString(string(method.ID)+" "+method.Name)) {
 			ids = append(ids, method.ID)
