@@ -85,8 +85,8 @@ func TestAnEventIsBoundedAndAStreamIsNot(t *testing.T) {
 
 // The SDK's reader stops at a line of 10 MiB.
 func TestLongLine(t *testing.T) {
-	text := strings.Repeat("x", 11<<20)
-	if got := describe(strings.NewReader(`data: {"parts":["` + text + `"]}`)); got != "message "+text {
+	comment, text := ":"+strings.Repeat("x", 11<<20)+"\n", strings.Repeat("x", 100<<10)
+	if got := describe(strings.NewReader(comment + `data: {"parts":["` + text + `"]}`)); got != "message "+text {
 		t.Errorf("got %.100s", got)
 	}
 }
