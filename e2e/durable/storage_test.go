@@ -92,8 +92,9 @@ func TestPushNotificationsAndMessageIDsOutlastACrash(t *testing.T) {
 		heard = strings.Join(bodies, "\n")
 		return strings.Contains(heard, string(completed))
 	})
-	rest, found := heard, true
+	rest := heard
 	for _, next := range []string{string(a2a.TaskStateSubmitted), string(a2a.TaskStateWorking), `"text":"high tide"`, string(completed)} {
+		var found bool
 		if _, rest, found = strings.Cut(rest, next); !found {
 			t.Fatalf("%s is missing or out of order in:\n%s", next, heard)
 		}
