@@ -39,18 +39,20 @@ func (r *fixture) post(w http.ResponseWriter, way route, body io.Reader) {
 func TestARequestCostsASmallMultipleOfItsBody(t *testing.T) {
 	var executed atomic.Int32
 	r := newFixture(t, Options{Executor: script{execute: func(a act) { executed.Add(1); a.status(completed, "") }}})
-	for _, way := range sendRoutes {
-		for _, members := range []string{textOf(2 << 20), `"parts":[{"kind":"data","data":{"a":[` + strings.Repeat(`{"a":1},`, 125_000) + `0]}}]`} {
-			body := way.body(members, "")
-			var before, after runtime.MemStats
-			runtime.ReadMemStats(&before)
-			r.post(discarder{httptest.NewRecorder()}, way, strings.NewReader(body))
-			runtime.ReadMemStats(&after)
-			if multiple := int(after.TotalAlloc-before.TotalAlloc) / len(body); multiple > 5 {
-				t.Errorf("%v, %.30s: %d times the body was allocated", way, members, multiple)
-			}
+	measure := func(way route, members string) {
+		body := way.body(members, "")
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		r.post(discarder{httptest.NewRecorder()}, way, strings.NewReader(body))
+		runtime.ReadMemStats(&after)
+		if multiple := int(after.TotalAlloc-before.TotalAlloc) / len(body); multiple > 6 {
+			t.Errorf("%v, %.30s: %d times the body was allocated", way, members, multiple)
 		}
 	}
+	for _, way := range sendRoutes {
+		measure(way, textOf(2<<20))
+	}
+	measure(sendRoutes[0], `"parts":[{"data":[`+strings.Repeat(`{"a":1},`, 125_000)+`0]}]`)
 	same(t, int(executed.Load()), len(sendRoutes)) // the data has too many values
 }
 

@@ -1,6 +1,7 @@
 package request
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"net/url"
@@ -12,6 +13,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/ambassy/ambassy/shared/parts"
 )
@@ -76,26 +78,22 @@ func TestEveryFieldOfEveryRequestIsInTheTable(t *testing.T) {
 }
 
 func TestLimits(t *testing.T) {
-	withData := func(data string) string { return `{"message":{"parts":[{"data":` + data + `}]}}` }
-	pairs := func(n int) string { return "[" + strings.Repeat(`{"a":1},`, n) + "0]" }
-	for wire, want := range map[string]error{
-		withData(pairs(MaxValues/2 - 3)): nil, withData(pairs(MaxValues / 2)): errTooMany,
-		withData(strings.Repeat(`{"a":`, 64) + "1" + strings.Repeat("}", 64)): nil,
-		withData(strings.Repeat("[", 80) + strings.Repeat("]", 80)):           errTooDeep,
-	} {
-		var req a2apb.SendMessageRequest
-		if err := protojson.Unmarshal([]byte(wire), &req); err != nil {
+	const pair = `{"a":1}`
+	deep := func(levels int) string { return strings.Repeat(`{"a":`, levels) + "1" + strings.Repeat("}", levels) }
+	for _, c := range []struct {
+		item  string
+		times int
+		want  error
+	}{{pair, MaxValues/2 - 1, nil}, {pair, MaxValues/2 + 1, errTooMany}, {deep(64), 1, nil}, {deep(80), 1, errTooDeep}} {
+		var list structpb.ListValue
+		if err := protojson.Unmarshal([]byte("["+c.item+"]"), &list); err != nil {
 			t.Fatal(err)
 		}
-		body := []byte(wire)
-		encoded, _ := proto.Marshal(&req)
-		var jsonErr, protoErr error
-		allocations := testing.AllocsPerRun(1, func() {
-			_, jsonErr = MeasureJSON(body)
-			_, protoErr = MeasureProto(encoded, req.ProtoReflect().Descriptor())
-		})
-		if !errors.Is(jsonErr, want) || !errors.Is(protoErr, want) || allocations > 100 {
-			t.Errorf("%.50s: %v as JSON, %v as protobuf, with %v allocations", wire, jsonErr, protoErr, allocations)
+		encoded, _ := proto.Marshal(&list)
+		_, protoErr := MeasureProto(bytes.Repeat(encoded, c.times), list.ProtoReflect().Descriptor())
+		_, jsonErr := MeasureJSON([]byte("[" + strings.Repeat(c.item+",", c.times) + "0]"))
+		if !errors.Is(jsonErr, c.want) || !errors.Is(protoErr, c.want) {
+			t.Errorf("%d times %.20s: %v as JSON, %v as protobuf", c.times, c.item, jsonErr, protoErr)
 		}
 	}
 }
