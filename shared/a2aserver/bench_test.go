@@ -18,11 +18,12 @@ func BenchmarkTask(b *testing.B) {
 	}
 	for _, method := range []string{"SendMessage", "SendStreamingMessage"} {
 		b.Run(method, func(b *testing.B) {
-			s, body := serve(b, Options{Executor: script{execute: execute}}), rpc(method, withParts(`{"text":"two words"}`))
+			s := serve(b, Options{Executor: script{execute: execute}})
 			b.ReportAllocs()
 			b.SetParallelism(8)
 			b.RunParallel(func(pb *testing.PB) {
 				for pb.Next() {
+					body := rpc(method, withParts(`{"text":"two words"}`)) // with a new messageId
 					if got := s.fetch("POST", "/", strings.NewReader(body)).body; !strings.Contains(got, "COMPLETED") {
 						b.Error(got)
 					}
