@@ -29,6 +29,27 @@ func TestNoPartOfAnAnswerIsLostInSilence(t *testing.T) {
 	f.send("c", fake.Say("whole"), fake.Reply(`{"stop_reason":"EndTurn"}`)).want(done).wantAnswer("whole")
 }
 
+func TestWhatAnAgentOnlyQuotesHasNoEffect(t *testing.T) {
+	f := start(t, fake.Script{})
+	const write = `{"jsonrpc":"2.0","id":"w","method":"fs/write_text_file","params":{"path":"{{cwd}}/a","content":"a"}}`
+	roundTrip := fake.Request("_none", "{}").Else(fake.Say(""))
+	for name, junk := range map[string]string{
+		"a record":  "{\n \"id\": 4,\n \"result\": {}\n}", // 4 is the id of the first prompt
+		"records":   `[{"id":4,"error":{"message":"no row"}}]`,
+		"a chunk":   "a_test.go:3: " + strings.Replace(notChunk, `"sessionId":"{{session}}",`, "", 1),
+		"a write":   "old.log:7:" + write + "\n" + strings.ReplaceAll(write, ",", ",\n"),
+		"a refusal": `{"jsonrpc":"2.0","id":4,"method":"_none"}`,
+	} {
+		steps := []fake.Step{fake.Say("do "), fake.Junk(junk), roundTrip, roundTrip}
+		if name == "a refusal" {
+			steps = append(steps, fake.Junk(`got {"jsonrpc":"2.0","id":4,"error":{"code":-32601,"message":"Method not found"}}`), roundTrip)
+		}
+		if k := f.send(name, append(steps, fake.Say("sail"))...).want(done).wantAnswer("do sail"); k.hasFiles() {
+			t.Errorf("%s made a file", name)
+		}
+	}
+}
+
 func TestAnotherSessionsWorkIsKeptOut(t *testing.T) {
 	f := start(t, fake.Script{})
 	k := f.send("c", fake.Say("do "),

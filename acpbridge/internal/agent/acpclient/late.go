@@ -12,8 +12,8 @@ const (
 	trialTurns = 5
 	// latestText bounds what counts as the end of an answer, and not as work in the background.
 	latestText = 2 * time.Second
-	// shortestWait is the least that is worth a timer.
-	shortestWait = 10 * time.Millisecond
+	// shortestWait holds in any turn, since an agent's text may trail only now and then.
+	shortestWait = 60 * time.Millisecond
 )
 
 // LateText learns whether an agent that the bridge does not know sends text after its
@@ -47,10 +47,8 @@ func (l *LateText) quietFor(took time.Duration, empty bool) time.Duration {
 		return max(l.Wait, min(2*l.latest, latestText))
 	case l.turns <= trialTurns || empty:
 		return l.Wait
-	case took/10 < shortestWait:
-		return 0
 	}
-	return min(l.Wait, took/10)
+	return min(l.Wait, max(shortestWait, took/10))
 }
 
 // awaitQuiet waits until no chunk has come for that long. The turn's own limits bound the wait.

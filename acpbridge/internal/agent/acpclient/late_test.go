@@ -22,12 +22,12 @@ func TestTheWaitForLateTextFollowsWhatTheAgentDoes(t *testing.T) {
 	for range trialTurns {
 		want("a first turn", ms, false, 250*ms)
 	}
-	want("a quick turn", 20*ms, false, 0)
+	want("a quick turn", 20*ms, false, 60*ms)
 	want("a turn with nothing in it yet", ms, true, 250*ms)
 	want("a slower turn", time.Second, false, 100*ms)
 	want("a long turn", time.Minute, false, 250*ms)
 	l.note(time.Minute)
-	want("after work in the background", ms, false, 0)
+	want("after work in the background", ms, false, 60*ms)
 	l.note(30 * ms)
 	want("after late text", ms, false, 250*ms)
 	l.note(400 * ms)

@@ -110,6 +110,9 @@ func (a *Adapter) stray(frame dialect.Frame) {
 		if frame.Damaged {
 			a.noteUnreadable(frame.Junk)
 		}
+		if unattributed(frame) && frame.Message.Method == acp.ClientMethodSessionUpdate {
+			a.inbox.notice("An update that names no session stood behind other text, and is left out: ", a.excerpt(string(frame.Message.Params)))
+		}
 		if frame.Copy {
 			a.inbox.notice("The agent wrote a message twice, once as a line of its log. It was read once.", "")
 		} else if frame.Twice {

@@ -76,6 +76,7 @@ type call struct {
 
 	id       string
 	answered bool
+	refusal  string // the bridge's error for a request of the agent's with the same id
 	taken    chan struct{}
 	// undelivered says that the agent's input closed before the end of the message.
 	undelivered atomic.Bool
@@ -130,8 +131,9 @@ func request[T any](ctx context.Context, w *wire, c *call) (T, error) {
 // Write takes one whole message from the SDK.
 func (w *wire) Write(message []byte) (int, error) {
 	var sent struct {
-		ID     json.RawMessage `json:"id"`
-		Method string          `json:"method"`
+		ID     json.RawMessage          `json:"id"`
+		Error  struct{ Message string } `json:"error"`
+		Method string                   `json:"method"`
 	}
 	_ = json.Unmarshal(message, &sent)
 	if sent.Method == "" { // an answer, of which the SDK writes exactly one for each request
@@ -139,6 +141,9 @@ func (w *wire) Write(message []byte) (int, error) {
 		defer w.serving.Done()
 	}
 	w.mu.Lock()
+	if prompt := w.calls[acp.AgentMethodSessionPrompt]; prompt != nil && prompt.id == string(sent.ID) {
+		prompt.refusal = sent.Error.Message
+	}
 	c := w.calls[sent.Method]
 	if c != nil {
 		c.id = string(sent.ID)
@@ -208,8 +213,14 @@ func (w *wire) next() error {
 		w.stray(frame)
 	}
 	message := frame.Message
-	if message == nil || frame.Copy || w.isEcho(frame) {
+	if message == nil || frame.Copy || w.isQuote(frame) {
 		return nil
+	}
+	if unattributed(frame) {
+		if message.ID == nil {
+			return nil
+		}
+		message = &dialect.Message{ID: message.ID, Method: "unreadable"} // refused, in case the agent waits
 	}
 	if message.Method == acp.ClientMethodSessionUpdate || message.ID == nil && message.Method != acp.ProtocolMethodCancelRequest {
 		if w.notified(message.Method, message.Params); message.ID == nil {
@@ -234,18 +245,6 @@ func (w *wire) next() error {
 		}
 	}
 	return nil
-}
-
-// isEcho spots a line of the agent's log that quotes the bridge: one of its
-// requests, or an answer of its that has the id of the prompt by chance.
-func (w *wire) isEcho(frame dialect.Frame) bool {
-	if !frame.Logged {
-		return false
-	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	message, prompt := frame.Message, w.calls[acp.AgentMethodSessionPrompt]
-	return w.calls[message.Method] != nil || message.Result != nil && prompt != nil && prompt.id == string(message.ID) && !message.EndsTurn()
 }
 
 // awaiting returns the channel of the call that a response answers, if there is one.

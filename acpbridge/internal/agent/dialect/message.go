@@ -30,6 +30,9 @@ func (m Message) Line() []byte {
 // EndsTurn reports whether a result is that of a prompt.
 func (m Message) EndsTurn() bool { return objectOf(Respell(m.Result))["stopReason"] != nil }
 
+// Sessionless reports whether a request or an update fails to name its session.
+func (m Message) Sessionless() bool { return m.Method != "" && SessionOf(Respell(m.Params)) == "" }
+
 // envelope takes any JSON object.
 type envelope struct {
 	JSONRPC, ID, Method, Params, Result, Error, SessionUpdate, Update json.RawMessage

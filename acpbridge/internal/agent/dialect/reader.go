@@ -25,9 +25,13 @@ type Frame struct {
 	Message *Message
 	// Logged says that words stand before the message, as they do in a log.
 	Logged bool
-	// Twice says that the message is the last one again, and that only one of the two was logged.
+	// Loose says that it is logged, in a list or on several lines, as JSON in a command's output may be.
+	Loose bool
+	// Declared says that it has the member "jsonrpc".
+	Declared bool
+	// Twice says that the message is a recent one again, and that only one of the two was logged.
 	Twice bool
-	// Copy says further that the log's words are of sending it, so that it was meant once.
+	// Copy says further that it was meant once.
 	Copy bool
 }
 
@@ -37,9 +41,17 @@ type Reader struct {
 	in     io.Reader
 	err    error
 	unread []byte
+	recent []written
+}
 
-	last      []byte // the last message
-	lastWords []byte // before it
+// A Reader remembers maxRecent messages, and a large one only until the next.
+const maxRecent, maxRecentBytes = 16, 64 << 10
+
+// written is a message as it stood in the output.
+type written struct {
+	message json.RawMessage
+	logged  bool // words stood before it
+	inLog   bool // and they were those of a log
 }
 
 // NewReader reads from in, and never further ahead than it must.
@@ -75,7 +87,9 @@ func (r *Reader) scan() (frame Frame) {
 			if frame.Message = value.message(); frame.Message != nil {
 				words := wordsIn(r.unread[:at])
 				frame.Junk, frame.Logged = string(bytes.TrimSpace(r.unread[:at])), words != nil
-				frame.Twice, frame.Copy = r.repeats(r.unread[at:end], words)
+				frame.Twice, frame.Copy = r.repeats(written{r.unread[at:end], frame.Logged, isLog(words)}, frame.Message.ID != nil && frame.Message.Method != "")
+				frame.Loose = frame.Logged || bytes.Contains(r.unread[at:end], []byte("\n")) || frame.Junk == "[" || frame.Junk == ","
+				frame.Declared = value.JSONRPC != nil
 				r.unread = r.unread[end:]
 				return frame
 			}
@@ -148,14 +162,35 @@ func (r *Reader) has(n int) bool {
 	return len(r.unread) >= n
 }
 
-// repeats spots an agent that logs each message as it sends it.
-func (r *Reader) repeats(message, words []byte) (twice, copied bool) {
-	twice = (words == nil) != (r.lastWords == nil) && r.last != nil && bytes.Equal(encode(json.RawMessage(message)), encode(json.RawMessage(r.last)))
-	copied = twice && (sentWords.Match(words) || sentWords.Match(r.lastWords))
-	if r.last, r.lastWords = message, words; copied {
-		r.last = nil
+// repeats spots an agent that logs its messages as it sends them. Chunks may well be alike,
+// so only a log's words right next to it make one a copy. A request has an id, so it is meant once.
+func (r *Reader) repeats(now written, isRequest bool) (twice, copied bool) {
+	for i, earlier := range slices.Backward(r.recent) {
+		if now.logged == earlier.logged {
+			continue
+		}
+		next, inLog := i == len(r.recent)-1, now.inLog || earlier.inLog
+		if !next && !inLog && !isRequest || !bytes.Equal(encode(now.message), encode(earlier.message)) {
+			continue
+		}
+		if twice = true; isRequest || next && inLog {
+			r.recent = slices.Delete(r.recent, i, i+1)
+			return true, true
+		}
+		break
 	}
-	return twice, copied
+	if n := len(r.recent); n > 0 && len(r.recent[n-1].message) > maxRecentBytes {
+		r.recent = slices.Delete(r.recent, n-1, n)
+	} else if n == maxRecent {
+		r.recent = slices.Delete(r.recent, 0, 1)
+	}
+	r.recent = append(r.recent, now)
+	return twice, false
+}
+
+// isLog tells the start of a log's line from a note of progress, such as "Writing... ".
+func isLog(words []byte) bool {
+	return words != nil && logWords.Match(words) && !progressEnd.Match(words)
 }
 
 // wordsIn returns junk without its terminal codes, or nil if no words are left.

@@ -89,6 +89,8 @@ var middles = map[string]heard{
 	not + "\n--> " + pretty(not, " "):               {answer: "do not sail"},
 	not + "\n\x1b[K" + not:                          {answer: "do not not sail"},
 	`{"level":"debug","sent":` + not + "}\n" + not:  {answer: "do not sail"},
+	"[debug] " + not + "\n" + not:                   {answer: "do not sail"},
+	"Writing a file... " + not + "\n" + not:         {answer: "do not not sail"},
 	not + "\nWait... " + not:                        {answer: "do not not sail"},
 	`[debug] {"sessionUpdate":"plan"}`:              {answer: "do sail"},
 	"sending session/update":                        {answer: "do sail"},
@@ -132,6 +134,23 @@ func TestWhatIsPlainIsReadAndTheRestIsCalledDamaged(t *testing.T) {
 				t.Errorf("%q\n got %+v\nwant %+v", middle, got, want)
 			}
 		}
+	}
+}
+
+func TestALoggedRequestIsReadOnceAndALoggedChunkIsToldOf(t *testing.T) {
+	const run = `{"id":1,"method":"terminal/create"}`
+	for _, lines := range [][]string{{"agent: " + run, run}, {"agent: " + run, not, run}, {run, not, "agent: " + run}} {
+		if got := hear(t, strings.NewReader(strings.Join(lines, "\n"))); got.others != run+"\n" {
+			t.Errorf("%q is read as %q", lines, got.others)
+		}
+	}
+	reader := NewReader(strings.NewReader("sending " + not + "\nsending " + say("b") + "\n" + not))
+	var last Frame
+	for range 3 {
+		last, _ = reader.Next()
+	}
+	if !last.Twice {
+		t.Errorf("got %+v", last)
 	}
 }
 

@@ -71,9 +71,9 @@ var (
 var (
 	// messageLike tells a damaged message from other output.
 	messageLike = regexp.MustCompile(`["'](jsonrpc|session_?[uU]pdate|stop_?[rR]eason)["']\s*:|"method"\s*:\s*"session/`)
-	// sentWords lead a line of a log that quotes a message, and logWords any line of a log.
-	sentWords = regexp.MustCompile(`(?i)\b(sen[dt]|writ|wrote|out\b|outgoing|stdout|emit|tx\b)|->|=>|>>|→`)
-	logWords  = regexp.MustCompile(`(?i)\b(trace|debug|info|log)\b|` + sentWords.String())
+	// logWords lead a line of a log, unless they have the end of a note of progress.
+	logWords    = regexp.MustCompile(`(?i)\b(trace|debug|info|log)\b|\b(sen[dt]|writ|wrote|out\b|outgoing|stdout|emit|tx\b)|->|=>|>>|→`)
+	progressEnd = regexp.MustCompile(`[.…%]\s*$`)
 	// terminalCodes set a title or a colour, or move the cursor.
 	terminalCodes = regexp.MustCompile(`\x1b\][^\a\x1b]*(\a|\x1b\\)?|\x1b\[[0-?]*[ -/]*[@-~]|\x1b[ -/]*[0-~]`)
 	// errorLike finds a failure in an agent's standard error.
