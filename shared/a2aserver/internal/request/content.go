@@ -52,11 +52,13 @@ func readPart(members map[string]any, legacy bool) (*a2a.Part, error) {
 		}
 	}
 	words, given := members["text"].(string)
-	add("text", a2a.Text(words), given || kind == "text", words == "")
+	add("text", a2a.Text(words), given, words == "")
 	value := members["data"]
 	wrapper, isObject := value.(map[string]any)
 	if legacy && part.Metadata["data_part_compat"] == true { // how the SDKs carry data that is no object in 0.3
-		value = wrapper["value"]
+		if inner, wrapped := wrapper["value"]; wrapped && len(wrapper) == 1 {
+			value = inner
+		}
 		delete(part.Metadata, "data_part_compat")
 	}
 	add("data", a2a.Data{Value: value}, value != nil, isObject && len(wrapper) == 0)

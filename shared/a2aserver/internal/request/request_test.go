@@ -77,6 +77,17 @@ func TestEveryFieldOfEveryRequestIsInTheTable(t *testing.T) {
 	}
 }
 
+func TestNoContentOfAPartIsDroppedInSilence(t *testing.T) {
+	if part, err := readPart(map[string]any{"kind": "text"}, true); err == nil {
+		t.Errorf("a part whose text is under another name is read as %+v", part)
+	}
+	data := map[string]any{"value": 1.0, "unit": "m"}
+	part, err := readPart(map[string]any{"data": data, "metadata": map[string]any{"data_part_compat": true}}, true)
+	if err != nil || !cmp.Equal(part.Data(), any(data)) {
+		t.Errorf("an object that is no wrapper is read as %+v (%v)", part, err)
+	}
+}
+
 func TestLimits(t *testing.T) {
 	const pair = `{"a":1}`
 	deep := func(levels int) string { return strings.Repeat(`{"a":`, levels) + "1" + strings.Repeat("}", levels) }
