@@ -79,8 +79,8 @@ type Options struct {
 	DraftCard bool
 	Executor  a2asrv.AgentExecutor
 	// Store is a [taskstore.Memory] by default. One server uses it at a time.
-	// Unless it is [taskstore.Reliable], a first message that is sent again makes
-	// another task, and push notifications wait in memory.
+	// With another that is not [taskstore.Reliable], a first message that is sent
+	// again makes another task, and push notifications wait in memory.
 	Store taskstore.Store
 
 	// ParkedTimeout is how long a task waits for a reply before it is CANCELED,
@@ -130,7 +130,7 @@ func (o Options) newCard(interfaces []*a2a.AgentInterface) *card.Card {
 }
 
 func (o Options) hasReceipts() bool {
-	_, reliable := o.Store.(taskstore.Reliable)
+	_, reliable := taskstore.AsReliable(o.Store)
 	return reliable || o.Store == nil
 }
 
@@ -139,10 +139,10 @@ func (o Options) tasksConfig(served *card.Card) tasks.Config {
 	if o.Store == nil {
 		o.Store = taskstore.NewMemory(taskstore.Limits{MaxBytes: min(256<<20, budget.ProcessMemory()/4)})
 	}
-	store := taskstore.AsReliable(o.Store)
+	store, hasReceipts := taskstore.AsReliable(o.Store)
 	return tasks.Config{
 		Executor: o.Executor, Report: o.report, Authenticated: served.NeedsToken, Callers: o.Settings.CountCallers(),
-		Store: store, HasReceipts: o.hasReceipts(),
+		Store: store, HasReceipts: hasReceipts,
 		Card: served, Push: push.NewSender(o.Settings.PushHosts, store, o.report),
 
 		ParkedTimeout: cmp.Or(o.ParkedTimeout, 24*time.Hour), ParkedTimeoutSetting: o.ParkedTimeoutSetting,

@@ -1,6 +1,7 @@
 package a2aserver
 
 import (
+	"context"
 	"strings"
 	"sync"
 	"testing"
@@ -173,4 +174,23 @@ func TestTheCardPromisesNothingForAStoreWithNoReceipts(t *testing.T) {
 	same(t, promises(), true)
 	must(t, late.Open(t.Context(), options))
 	same(t, promises(), false)
+}
+
+// auditedStore is a user's store that changes one method of the memory store.
+type auditedStore struct {
+	*taskstore.Memory
+	created *lineLog
+}
+
+func (s auditedStore) Create(ctx context.Context, owner string, task *a2a.Task) error {
+	s.created.add("%v", history(task))
+	return s.Memory.Create(ctx, owner, task)
+}
+
+func TestAStoreThatEmbedsMemoryIsNotBypassed(t *testing.T) {
+	store := auditedStore{taskstore.NewMemory(taskstore.Limits{}), &lineLog{}}
+	simulate(t, Options{Executor: script{execute: simpleAgent}, Store: store}, func(t *testing.T, r *fixture) {
+		same(t, describe(r.say("", "echo")), "task COMPLETED [echo]")
+		lines(t, store.created.read(), "[echo]")
+	})
 }

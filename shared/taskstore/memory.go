@@ -22,7 +22,7 @@ type Limits struct {
 	MaxBytes int
 }
 
-// Memory is a [Reliable] store that lasts as long as its process.
+// Memory is a [Store] that lasts as long as its process. [AsReliable] gives it receipts.
 //
 // At a limit it forgets finished tasks, the earliest to finish first. It never
 // forgets an unfinished one: when those alone fill it, new content is refused
@@ -41,7 +41,9 @@ type Memory struct {
 
 type receiptKey struct{ owner, messageID string }
 
-var _ Reliable = (*Memory)(nil)
+// reliableMemory has what makes a [Memory] reliable. As methods of Memory, these
+// would go round those of a store that embeds it.
+type reliableMemory struct{ *Memory }
 
 // NewMemory returns an empty store.
 func NewMemory(limits Limits) *Memory {
@@ -52,11 +54,11 @@ func NewMemory(limits Limits) *Memory {
 
 // Create implements [Store].
 func (m *Memory) Create(ctx context.Context, owner string, task *a2a.Task) error {
-	return m.CreateWith(ctx, owner, task, Opening{})
+	return reliableMemory{m}.CreateWith(ctx, owner, task, Opening{})
 }
 
 // CreateWith implements [Reliable].
-func (m *Memory) CreateWith(_ context.Context, owner string, task *a2a.Task, with Opening) error {
+func (m reliableMemory) CreateWith(_ context.Context, owner string, task *a2a.Task, with Opening) error {
 	size := len(task.ContextID) + parts.MessageMemory(task.History...) + parts.MetadataMemory(task.Metadata)
 	for _, artifact := range task.Artifacts {
 		size += artifactSize(artifact)
@@ -231,7 +233,7 @@ func (m *Memory) DeletePushConfig(_ context.Context, owner string, id a2a.TaskID
 }
 
 // Undelivered implements [Outbox].
-func (m *Memory) Undelivered(ctx context.Context) ([]Webhook, error) {
+func (m reliableMemory) Undelivered(ctx context.Context) ([]Webhook, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	var webhooks []Webhook
@@ -246,7 +248,7 @@ func (m *Memory) Undelivered(ctx context.Context) ([]Webhook, error) {
 }
 
 // Receipts implements [Reliable].
-func (m *Memory) Receipts(_ context.Context, owner, messageID string) ([]Receipt, error) {
+func (m reliableMemory) Receipts(_ context.Context, owner, messageID string) ([]Receipt, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if receipt, ok := m.receipts[receiptKey{owner, messageID}]; ok {

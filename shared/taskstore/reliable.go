@@ -88,13 +88,16 @@ const (
 // Essential reports whether a receiver that has missed a notification still gets this kind.
 func (k Kind) Essential() bool { return k >= KindState }
 
-// AsReliable returns a store that is [Reliable] as it is. To any other it adds an outbox
-// in memory, and no receipts.
-func AsReliable(store Store) Reliable {
-	if reliable, ok := store.(Reliable); ok {
-		return reliable
+// AsReliable returns a store that is [Reliable] as it is, and makes a [Memory] so. To any other, also
+// one that embeds a Memory, it adds an outbox in memory and no receipts, and reports false.
+func AsReliable(store Store) (_ Reliable, whole bool) {
+	switch store := store.(type) {
+	case Reliable:
+		return store, true
+	case *Memory:
+		return reliableMemory{store}, true
 	}
-	return &withOutbox{Store: store}
+	return &withOutbox{Store: store}, false
 }
 
 type withOutbox struct {

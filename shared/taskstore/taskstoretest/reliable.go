@@ -76,7 +76,7 @@ func lostNotification(s subject) {
 
 // leaveRecords adds to the parked task of [RunDurable], and returns the check for the store that is opened next.
 func (s subject) leaveRecords() (check func(subject)) {
-	store, ok := s.Store.(taskstore.Reliable)
+	store, ok := taskstore.AsReliable(s.Store)
 	if !ok {
 		return func(subject) {}
 	}
@@ -93,7 +93,7 @@ func (s subject) leaveRecords() (check func(subject)) {
 }
 
 func (s subject) reliable() taskstore.Reliable {
-	store, ok := s.Store.(taskstore.Reliable)
+	store, ok := taskstore.AsReliable(s.Store)
 	if !ok {
 		s.t.Skip("the store is not taskstore.Reliable")
 	}
