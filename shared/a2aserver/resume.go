@@ -14,6 +14,10 @@ import (
 // A shutdown leaves a task unfinished unless Execute yields an ending for it. Its streams end with
 // an error that says so, and a sender that waits gets the task as it is.
 type Resumer interface {
+	// Prepare gets each call before its message is stored. Of a request, only the message outlives the
+	// server. So Prepare may give it new Metadata, with what Execute will need from the rest.
+	Prepare(call *a2asrv.ExecutorContext)
+
 	// Resume gets all the tasks that the last server left at work, in no particular order, before any
 	// request is served. It is not called if there are none. An error stops the start.
 	//

@@ -21,6 +21,8 @@ type resuming struct {
 	err   error
 }
 
+func (resuming) Prepare(*a2asrv.ExecutorContext) {}
+
 func (r resuming) Resume(_ context.Context, calls []*a2asrv.ExecutorContext) error {
 	for _, call := range calls {
 		r.shown.add("%s %v", describe(call.StoredTask), history(call.StoredTask))

@@ -2,6 +2,7 @@ package executor
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -10,10 +11,22 @@ import (
 	"github.com/ambassy/ambassy/shared/options"
 )
 
+// misplaced marks a message whose request had options in its own metadata.
+const misplaced = options.URI + "#misplaced"
+
+// Prepare has misplaced options stored with their message, so that it is refused after a restart too.
+func (*Executor) Prepare(call *a2asrv.ExecutorContext) {
+	if call.Metadata[options.URI] != nil {
+		marked := map[string]any{}
+		maps.Copy(marked, call.Message.Metadata)
+		marked[misplaced], call.Message.Metadata = true, marked
+	}
+}
+
 // optionsOf returns the options of a call's message. They count whether or not the
 // request has activated the extension, since to ignore readOnly would do harm.
 func optionsOf(call *a2asrv.ExecutorContext) (options.Options, error) {
-	if call.Metadata[options.URI] != nil {
+	if call.Message.Metadata[misplaced] != nil {
 		return options.Options{}, options.Refuse(options.URI, "it belongs in the metadata of the message, not of the request")
 	}
 	return options.Read(call.Message.Metadata)

@@ -118,6 +118,9 @@ func (m *Manager) newExecution(ctx context.Context, req *a2a.SendMessageRequest,
 	if call, ok := a2asrv.CallContextFrom(ctx); ok {
 		e.request.ServiceParams = call.ServiceParams()
 	}
+	if resumer, ok := m.Executor.(Resumer); ok {
+		resumer.Prepare(e.request)
+	}
 	e.ctx, e.stop = context.WithCancelCause(context.WithoutCancel(ctx))
 	return e, nil
 }

@@ -12,6 +12,7 @@ import (
 
 // Resumer is a2aserver.Resumer.
 type Resumer interface {
+	Prepare(*a2asrv.ExecutorContext)
 	Resume(context.Context, []*a2asrv.ExecutorContext) error
 }
 
