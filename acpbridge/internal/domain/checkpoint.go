@@ -13,6 +13,8 @@ type Checkpoint struct {
 	Canceled bool `json:"canceled,omitempty"`
 	// Failure is why the task's last turn failed. It is durable before the answer is closed.
 	Failure string `json:"failure,omitempty"`
+	// Gap is why the answer may lack a part, which fails the task. It is durable before what follows the gap.
+	Gap string `json:"gap,omitempty"`
 
 	// SpentUSD counts toward the task's cap.
 	SpentUSD float64 `json:"spentUsd,omitempty"`

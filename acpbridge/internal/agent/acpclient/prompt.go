@@ -21,6 +21,8 @@ type Turn struct {
 	// Cancelled is called once session/cancel is written. ACP then wants the
 	// agent's open requests answered as cancelled.
 	Cancelled func()
+	// Unreadable is told of [Ending.Unreadable] at once, before any later update.
+	Unreadable func(error)
 }
 
 // Ending is the response to a prompt, and what the turn's output showed besides its content.
@@ -53,7 +55,7 @@ func (a *Adapter) Prompt(ctx context.Context, turn Turn) (Ending, error) {
 	if err := turn.Sending(); err != nil {
 		return Ending{}, fmt.Errorf("%w: %w", ErrNotSent, err)
 	}
-	a.beginTurn(turn.Client)
+	a.beginTurn(turn)
 	began, trail := time.Now(), a.Profile.Trail
 	var ending Ending
 	prompt := &call{
@@ -94,13 +96,13 @@ func (a *Adapter) Prompt(ctx context.Context, turn Turn) (Ending, error) {
 	return ending, err
 }
 
-// beginTurn sends the agent's updates and requests to the client.
-func (a *Adapter) beginTurn(client Client) {
+// beginTurn sends the agent's updates and requests to the turn's client.
+func (a *Adapter) beginTurn(turn Turn) {
 	a.stderrNew.Store(0)
 	in := &a.inbox
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	in.turn, in.client, in.responded = &Ending{Empty: true}, client, time.Time{}
+	in.turn, in.client, in.unreadable, in.responded = &Ending{Empty: true}, turn.Client, turn.Unreadable, time.Time{}
 	in.updates.End()
 	if in.lateBytes > 0 {
 		in.notice(fmt.Sprintf("After its last turn had ended the agent sent %d more bytes of text, which are in no answer: that turn's may lack its end.", in.lateBytes), "")
@@ -122,7 +124,7 @@ func (a *Adapter) endTurn() Ending {
 		in.client.Update(update)
 	}
 	ending := *in.turn
-	in.turn, in.client = nil, nil
+	in.turn, in.client, in.unreadable = nil, nil, nil
 	return ending
 }
 

@@ -22,11 +22,12 @@ type inbox struct {
 	session acp.SessionId
 	updates dialect.Updates
 
-	turn      *Ending   // nil between turns
-	client    Client    // the turn's
-	responded time.Time // when the last prompt was answered; zero while one is open
-	lastChunk time.Time
-	lateBytes int // of text that came between turns
+	turn       *Ending     // nil between turns
+	client     Client      // the turn's
+	unreadable func(error) // likewise
+	responded  time.Time   // when the last prompt was answered; zero while one is open
+	lastChunk  time.Time
+	lateBytes  int // of text that came between turns
 }
 
 func (in *inbox) locked(change func()) {
@@ -124,6 +125,7 @@ func (a *Adapter) stray(frame dialect.Frame) {
 func (a *Adapter) noteUnreadable(message string) {
 	if turn := a.inbox.turn; turn != nil && turn.Unreadable == nil {
 		turn.Unreadable = fmt.Errorf("the answer may lack a part, because a message from the agent could not be read: %s", a.excerpt(message))
+		a.inbox.unreadable(turn.Unreadable)
 	}
 }
 

@@ -51,3 +51,10 @@ func (c *checkpoint) spend(usage domain.Budget) {
 		c.SpentUSD, c.Unbilled = domain.RoundUSD(c.SpentUSD+usage.CostUSD), c.Unbilled.Plus(usage)
 	})
 }
+
+// noteGap keeps the first reason why the answer may lack a part.
+func (c *checkpoint) noteGap(reason error) {
+	if c.get().Gap == "" {
+		_ = c.save(func(c *domain.Checkpoint) { c.Gap = reason.Error() }) // the next save has it too
+	}
+}

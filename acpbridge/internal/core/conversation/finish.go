@@ -19,6 +19,9 @@ func (t *Task) finish(ctx context.Context, outcome translate.Outcome) {
 		t.report.Leave() // it keeps its place in the queue, so that no later task overtakes it
 		return
 	}
+	if gap := t.checkpoint.get().Gap; gap != "" && outcome.Err == nil { // an earlier turn left it
+		outcome.Err = errors.New(gap)
+	}
 	outcome.Canceled = errors.Is(context.Cause(ctx), ErrCanceled)
 	if _, closed := translate.AnswerClosed(t.interrupted); t.workspace != nil && !closed {
 		if outcome.Err != nil { // or a restart would take a closed answer for a success

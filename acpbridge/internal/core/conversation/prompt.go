@@ -19,12 +19,16 @@ import (
 // takeTurn gives a message to the conversation's adapter. The error says why it did not get so far.
 func (t *Task) takeTurn(ctx context.Context, message []*a2a.Part) (turn.Result, error) {
 	m, c := t.manager, t.entry.conversation
+	// The ending of the task before is stored first. So a restart finds one task running, and with its own options.
+	if err := await(ctx, c.ending); err != nil {
+		return turn.Result{}, err
+	}
 	instance, err := t.acquireWhenReady(ctx)
 	if err == nil { // the operator may have changed the login since the start
 		err = t.account.Caps().Covers(instance.Credential().Metered, instance.Credential().Kind)
 	}
 	if err == nil {
-		err = t.awaitStore(ctx)
+		err = await(ctx, t.stored.raised)
 	}
 	if err != nil {
 		return turn.Result{}, err
@@ -59,8 +63,8 @@ func (t *Task) takeTurn(ctx context.Context, message []*a2a.Part) (turn.Result, 
 	var unmarked error
 	result := turn.Run(ctx, m.cfg.Turns, turn.Request{
 		Prompt: c.brief(instance.Workspace, prompt), Instance: instance, Report: t.report, Account: t.account, Events: t.events, Arrived: t.arrived, Replies: t.replies,
-		Steering: &t.steering,
-		Asking:   func(asking bool) { t.asking.Store(asking); m.setAsking(t.entry, asking) },
+		Steering: &t.steering, Gap: t.checkpoint.noteGap,
+		Asking: func(asking bool) { t.asking.Store(asking); m.setAsking(t.entry, asking) },
 		Sending: func() error {
 			if unmarked = t.markSent(instance, message == nil); unmarked != nil {
 				return unmarked
@@ -111,17 +115,15 @@ func (t *Task) promptFor(instance *pool.Instance, message []*a2a.Part) ([]acp.Co
 	return prompt, err
 }
 
-// awaitStore waits until the store has this task, and the ending of the one before. A restart then finds one task running.
-func (t *Task) awaitStore(ctx context.Context) error {
-	for _, done := range []<-chan struct{}{t.stored.raised, t.entry.conversation.ending} {
-		if done == nil {
-			continue
-		}
-		select {
-		case <-done:
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
+// await waits until done is closed, unless it is nil.
+func await(ctx context.Context, done <-chan struct{}) error {
+	if done == nil {
+		return nil
 	}
-	return nil
+	select {
+	case <-done:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
 }

@@ -13,6 +13,8 @@ import (
 
 const didNothing = "did nothing, by its own account: its turn had no text and no tool call"
 
+var errUnreadableFile = errors.New("the answer lacks a file, because the agent's encoding of it could not be read")
+
 // judge returns why a turn that the agent ended in good order has failed all the
 // same, if it has, and what else its caller must know.
 func (t *turn) judge(ending acpclient.Ending) (notices []string, failure error) {
@@ -21,7 +23,7 @@ func (t *turn) judge(ending acpclient.Ending) (notices []string, failure error) 
 	t.Report.Repeat(remarks.Notices...)
 	notices, failure = ending.Notices, ending.Unreadable
 	if remarks.Unreadable {
-		failure = cmp.Or(failure, errors.New("the answer lacks a file, because the agent's encoding of it could not be read"))
+		failure = cmp.Or(failure, errUnreadableFile)
 	}
 	if ending.StopReason == "error" { // no part of ACP, and it comes without a cause
 		stderr, _ := t.Instance.Adapter.Stderr()

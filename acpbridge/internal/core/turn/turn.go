@@ -46,6 +46,8 @@ type Request struct {
 	Arrived time.Time
 	// Sending is called just before the prompt is written. With an error it is not.
 	Sending func() error
+	// Gap is told at once why the answer may lack a part, perhaps more than once.
+	Gap func(error)
 	// Asking is told when the turn begins and ceases to wait for one of Replies.
 	Asking  func(bool)
 	Replies <-chan []*a2a.Part
@@ -121,7 +123,8 @@ func Run(ctx context.Context, cfg Config, r Request) (result Result) {
 				result.Idle = t.bill(nil)
 				return t.Sending()
 			},
-			Sent: func() { t.Steering.leadTo(t) },
+			Unreadable: t.Gap,
+			Sent:       func() { t.Steering.leadTo(t) },
 			Cancelled: func() {
 				withdrawRequests()
 				terminals.Go(t.Instance.Host.StopTerminals)
@@ -224,6 +227,9 @@ func (t *turn) write(produce func(*translate.Task) []a2a.Event) {
 			return nil
 		}
 		events := produce(task)
+		if task.Remarks().Unreadable {
+			t.Gap(errUnreadableFile)
+		}
 		if task.Overflowed() {
 			t.stop(t.overflow())
 		}
