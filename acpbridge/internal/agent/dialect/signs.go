@@ -11,6 +11,10 @@ import (
 
 // SessionIsGone reports whether an error from session/resume or session/load will be the same on any later try.
 func SessionIsGone(failure *acp.RequestError, id acp.SessionId) bool {
+	said := failure.Message + " " + string(failure.Data)
+	if failure.Code == acp.NewInvalidParams(nil).Code && (badSessionID.MatchString(said) || strings.Contains(said, string(id))) {
+		return true
+	}
 	return slices.Contains(lastingCodes, failure.Code) || slices.ContainsFunc([]string{failure.Message, string(failure.Data)}, func(text string) bool {
 		return noSession.MatchString(strings.ReplaceAll(text, string(id), ""))
 	})

@@ -53,3 +53,14 @@ func TestOnlyALoginThatPlainlyNeedsNoPersonIsUnattended(t *testing.T) {
 		}
 	}
 }
+
+func TestInvalidParamsMeanALostSessionUnlessTheyNameAnotherCause(t *testing.T) {
+	for data, gone := range map[string]bool{
+		``: true, `null`: true, `{"id":"s-1"}`: true, `"cannot load that session"`: true, `"the MCP server did not start"`: false,
+	} {
+		failure := &acp.RequestError{Code: -32602, Message: "Invalid params", Data: []byte(data)}
+		if SessionIsGone(failure, "s-1") != gone {
+			t.Errorf("%s: want %v", data, gone)
+		}
+	}
+}

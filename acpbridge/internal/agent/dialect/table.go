@@ -83,10 +83,13 @@ var (
 // An agent cannot restore a session, now or later, if its error has one of these codes, or
 // matches noSession once the session's id is taken out.
 var (
-	lastingCodes = []int{-32002, -32601, -32602} // not found, no such method, invalid params
+	lastingCodes = []int{-32002, -32601} // not found, no such method
 	noSession    = regexp.MustCompile(`(?i)(session|thread|conversation)(\W+(with )?id)?[\W_]*(was |is )?(not.?found|does not exist|doesn't exist)|` +
 		`\b(no|no such|no previous|unknown|invalid|not find|n't find)( the)? (session|thread|conversation|rollout)s?( found| with| id|[^\w ]| \W| ?$)`)
 )
+
+// badSessionID is an "invalid params" that is about the session, or that gives no cause.
+var badSessionID = regexp.MustCompile(`(?i)session|thread|conversation|^\W*(invalid.?param\w*)?\W*(null)?$`)
 
 // vagueFailure is all that opencode says of a session that it does not have.
 var vagueFailure = regexp.MustCompile(`(?i)service failure`)
