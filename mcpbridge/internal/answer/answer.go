@@ -82,27 +82,20 @@ func (t *Transcript) Answer(status a2a.TaskStatus, artifacts []*a2a.Artifact) An
 func (a *Answer) takeStatuses(said []utterance, state a2a.TaskState, recordSeen bool) (used []piece) {
 	last, hasOwn := said[len(said)-1], a.Status != nil
 	hasText := slices.ContainsFunc(a.Artifacts, func(artifact *a2a.Artifact) bool { return textOf(artifact) != "" })
-	// The agent's own record does without it.
-	unstored := !hasOwn && recordSeen && !slices.ContainsFunc(last.chunks, func(p piece) bool { return p.stored })
-	switch {
-	case unstored && hasText:
-		return nil
-	case unstored && len(said) == 1 && len(otherOf(last.chunks)) == 0 && isPlainProgress(last.text):
-		a.Note = fmt.Sprintf(notePassed, last.text)
-		return nil
-	}
-	var kept, passed []utterance
-	for _, u := range said[:len(said)-1] {
-		switch {
-		case hasText || !Halted(state):
-		case len(u.text) > maxProgressBytes || !hasOwn && state == a2a.TaskStateCompleted && !readsAsProgress(u.text):
-			kept = append(kept, u)
-		default:
-			passed = append(passed, u)
-		}
-	}
-	if text, _ := lines(passed); text != "" && state == a2a.TaskStateCompleted {
+	kept, passed := a.sortEarlier(said[:len(said)-1], state, hasText)
+	if text, _ := lines(passed); text != "" {
 		a.Note = fmt.Sprintf(notePassed, safetext.Tail(text, 2*maxProgressBytes))
+	}
+	// The agent's own record does without it.
+	unstored := !hasOwn && Halted(state) && !slices.ContainsFunc(last.chunks, func(p piece) bool { return p.stored })
+	if unstored && len(kept) == 0 && len(otherOf(last.chunks)) == 0 {
+		switch {
+		case hasText && (readsAsProgress(last.text) || notIn(a.Artifacts, last.text) == ""):
+			return nil
+		case recordSeen && len(said) == 1 && isPlainProgress(last.text):
+			a.Note = fmt.Sprintf(notePassed, last.text)
+			return nil
+		}
 	}
 	kept = append(kept, last)
 	for _, u := range kept {
@@ -110,13 +103,32 @@ func (a *Answer) takeStatuses(said []utterance, state a2a.TaskState, recordSeen 
 	}
 	if !hasOwn {
 		a.Status = &a2a.Message{ID: last.chunks[0].id, Role: a2a.MessageRoleAgent}
-		a.InStatus = !readsAsProgress(last.text)
+		a.InStatus = !readsAsProgress(last.text) && (!unstored || !hasText)
 	} else if len(used) == 1 {
 		return used
 	}
 	text, other := lines(kept)
 	a.Status = withText(a.Status, text, other)
 	return used
+}
+
+// sortEarlier divides the statuses before the last into those that the answer keeps
+// and those that a note quotes. The rest is progress, or is in an artifact.
+func (a *Answer) sortEarlier(said []utterance, state a2a.TaskState, hasText bool) (kept, passed []utterance) {
+	completed := state == a2a.TaskStateCompleted
+	for _, u := range said {
+		switch other, isNews := otherOf(u.chunks), readsAsProgress(u.text); {
+		case !Halted(state):
+		case len(parts.FilesOf(other)) > 0, len(other) > 0 && !hasText:
+			kept = append(kept, u)
+		case hasText && (isNews || notIn(a.Artifacts, u.text) == ""):
+		case len(u.text) > maxProgressBytes, !hasText && a.Status == nil && completed && !isNews:
+			kept = append(kept, u)
+		case completed, !state.Terminal() && !isNews:
+			passed = append(passed, u)
+		}
+	}
+	return kept, passed
 }
 
 // WithoutThoughtsIn returns a message without its thoughts, or nil if that leaves nothing.
@@ -136,11 +148,11 @@ func notIn(artifacts []*a2a.Artifact, text string) string {
 	said, all := strings.TrimSpace(text), ""
 	for _, artifact := range artifacts {
 		shown := strings.TrimSpace(textOf(artifact))
-		switch {
+		switch before, _, found := strings.Cut(shown, said); {
 		case shown == "":
-		case said == shown, isPhrase(said) && strings.Contains(shown, said):
+		case said == shown, found && isPhrase(said) && !leadsOn(before):
 			return ""
-		case isPhrase(shown) && strings.HasSuffix(said, shown):
+		case endsWithSentence(said, shown):
 			return strings.TrimSpace(strings.TrimSuffix(said, shown))
 		case strings.HasPrefix(said, strings.TrimSpace(all+textOf(artifact))):
 			all += textOf(artifact)

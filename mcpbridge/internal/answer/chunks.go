@@ -32,15 +32,22 @@ func utterances(pieces []piece) (all []utterance) {
 			continue
 		}
 		next := utterance{chunks: pieces[start:i], text: join(pieces[start:i])}
+		growing := keepsGrowing(pieces, start-2) || keepsGrowing(pieces, start-1)
 		if start = i; len(all) > 0 {
 			previous := &all[len(all)-1]
-			if previous.text = withoutRepeat(previous.text, next.text); previous.text == "" && len(otherOf(previous.chunks)) == 0 {
+			if previous.text = withoutRepeat(previous.text, next.text, growing); previous.text == "" && len(otherOf(previous.chunks)) == 0 {
 				all = all[:len(all)-1]
 			}
 		}
 		all = append(all, next)
 	}
 	return all
+}
+
+// keepsGrowing reports whether three pieces, from the one at first, each extend the one before.
+func keepsGrowing(pieces []piece, first int) bool {
+	return first >= 0 && first+2 < len(pieces) &&
+		extends(pieces[first].text, pieces[first+1].text) && extends(pieces[first+1].text, pieces[first+2].text)
 }
 
 // continues reports whether next is a further chunk of run. tokens says that the
@@ -91,16 +98,18 @@ func cumulative(run []piece) bool {
 		}
 	}
 	first, last := run[0].text, run[len(run)-1].text
-	return extends(first, last) || len(run) > 2 && len(first) < len(run[1].text) && len(run[1].text) < len(last) || first == last && isRepeatable(first)
+	return extends(first, last) && (isPhrase(last) || !splitsWord(last, len(first))) ||
+		len(run) > 2 && len(first) < len(run[1].text) && len(run[1].text) < len(last) || first == last && isRepeatable(first)
 }
 
 // withoutRepeat returns what of an utterance the next one does not say again.
-func withoutRepeat(text, next string) string {
+// Unless the text keeps growing, "Nobody" does not repeat "No".
+func withoutRepeat(text, next string, growing bool) string {
 	said, again := strings.TrimSpace(text), strings.TrimSpace(next)
 	switch {
-	case extends(said, again), said == again && isRepeatable(said):
+	case extends(said, again) && (growing || !splitsWord(again, len(said))), said == again && isRepeatable(said):
 		return ""
-	case isPhrase(again) && strings.HasSuffix(said, again):
+	case endsWithSentence(said, again):
 		return strings.TrimSpace(strings.TrimSuffix(said, again))
 	}
 	return text
@@ -109,6 +118,29 @@ func withoutRepeat(text, next string) string {
 // extends reports whether longer starts with text, and not by chance.
 func extends(text, longer string) bool {
 	return len(longer) > len(text) && strings.HasPrefix(longer, text) && utf8.RuneCountInString(strings.TrimSpace(text)) > 1
+}
+
+// splitsWord reports whether a place in a text is inside a word or a number.
+func splitsWord(text string, at int) bool {
+	before, _ := utf8.DecodeLastRuneInString(text[:at])
+	after, _ := utf8.DecodeRuneInString(text[at:])
+	return inWord(before) && inWord(after) && !midSentence(text[:at], text[at:])
+}
+
+func inWord(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
+
+// endsWithSentence reports whether a text ends with a phrase that stands by itself,
+// as "set sail" does not in "do not set sail".
+func endsWithSentence(text, phrase string) bool {
+	before, found := strings.CutSuffix(text, phrase)
+	return found && isPhrase(phrase) && !leadsOn(before)
+}
+
+// leadsOn reports whether a text stops between two words of a sentence.
+func leadsOn(text string) bool {
+	words, spaced := strings.CutSuffix(text, " ")
+	end, _ := utf8.DecodeLastRuneInString(words)
+	return spaced && (inWord(end) || end == ',')
 }
 
 // isRepeatable reports whether two equal texts in a row are a repeat, which "ha" and "ha" are not.

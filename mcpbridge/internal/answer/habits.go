@@ -7,6 +7,7 @@
 package answer
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -19,11 +20,12 @@ type mark int
 const (
 	thought  mark = iota // the model's reasoning
 	draft                // a chunk, which comes again as part of the whole
-	progress             // news of the work, in a status
+	progress             // a tool's call or result
+	news                 // of the work; it counts only on a whole message
 )
 
-// habits lists the marks. A key may have a prefix that ends in "_", as in
-// "adk_thought". With no values, the key's value must be true.
+// habits lists the marks. A key may have a keyPrefix.
+// With no values, the key's value must be true.
 var habits = []struct {
 	mark   mark
 	key    string
@@ -36,12 +38,20 @@ var habits = []struct {
 	{draft, "partial", nil},                                            // ADK, kagent
 	{progress, "type", []string{"function_call", "function_response"}}, // ADK, kagent
 	{progress, "type", []string{"tool_use", "tool_result"}},            // AgentScope
-	{progress, "kind", []string{"thought", "tool", "plan", "question", "permission", "waiting", "notice"}}, // acpbridge
+	{news, "kind", []string{"thought", "tool", "plan", "question", "permission", "waiting", "notice"}}, // acpbridge
+}
+
+// keyPrefix is what may stand before a key, as in "adk_thought". Any other makes
+// it something else, such as the setting "enable_thinking".
+var keyPrefix = regexp.MustCompile(`(?i)^(_|(adk|kagent|agentscope|block|content|part|message|event|is)_)+`)
+
+func isProgress(message *a2a.Message) bool {
+	return progress.on(message.Metadata) || news.on(message.Metadata)
 }
 
 func (m mark) on(metadata map[string]any) bool {
 	for key, value := range metadata {
-		key = key[strings.LastIndex(key, "_")+1:]
+		key = keyPrefix.ReplaceAllString(key, "")
 		word, _ := value.(string)
 		for _, habit := range habits {
 			if habit.mark == m && strings.EqualFold(key, habit.key) &&
@@ -68,8 +78,12 @@ func isPlainProgress(text string) bool {
 func readsAsProgress(text string) bool {
 	text = strings.TrimSpace(text)
 	first, _, _ := strings.Cut(text, " ")
-	return len(text) <= maxProgressBytes && (trailsOff(text) || strings.HasSuffix(strings.TrimRight(first, ".:"), "ing"))
+	return len(text) <= maxProgressBytes &&
+		(trailsOff(text) || strings.HasSuffix(strings.TrimRight(first, ".:"), "ing") && !statement.MatchString(text))
 }
+
+// statement matches a text whose first word only looks like an activity: "Nothing found", "Sailing is unsafe".
+var statement = regexp.MustCompile(`(?i)^(\w*thing|warning|during|according|missing)\b|^(\S+ ){1,2}(is|are|was|were|has|will|failed)\b`)
 
 // maxProgressBytes is the longest text that can pass for a line of progress.
 const maxProgressBytes = 200

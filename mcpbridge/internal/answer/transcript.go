@@ -126,7 +126,7 @@ func (t *Transcript) AddTask(task *a2a.Task) {
 	for _, message := range task.History {
 		if message != nil && message.Role == a2a.MessageRoleUser {
 			stored = nil
-		} else if p, ok := t.pieceOf(message); ok && !progress.on(message.Metadata) {
+		} else if p, ok := t.pieceOf(message); ok && !isProgress(message) {
 			p.stored = true
 			stored = append(stored, p)
 		}
@@ -186,7 +186,7 @@ func (t *Transcript) merge(stored []piece) {
 func (t *Transcript) statusPiece(status a2a.TaskStatus) (piece, bool) {
 	p, ok := t.pieceOf(status.Message)
 	p.final = Halted(status.State)
-	if !ok || status.Message.Role == a2a.MessageRoleUser || progress.on(status.Message.Metadata) {
+	if !ok || status.Message.Role == a2a.MessageRoleUser || isProgress(status.Message) {
 		return p, false
 	}
 	if t.inStatus == nil {

@@ -56,6 +56,8 @@ var plain = map[string]string{
 	`{"toolCallId":"call_1","wait_for_previous":true,"__files__":[1],"next":"n"}`: `{}`,
 	`{"sessionId":"s","files":[{"name":"a","size":1}]}`:                           `{"files":[{"name":"a"}]} "sessionId" "files[0].size"`,
 
+	`{"note":"do not edit","action":"cancel","state":"working"}`: `{} "note" "action" "state"`,
+
 	// Placeholders.
 	`null`: `{}`, `""`: `{}`, `[]`: `{}`, ``: `{}`, `"{}"`: `{}`,
 	`{"taskId":"","contextId":{},"repo":" ","waitSeconds":"","readOnly":null,"update":[],"files":{},"data":"","text":null}`: `{}`,
@@ -70,6 +72,8 @@ var refused = map[string]string{
 	`{"dry_run":true}`:                                    `use "readOnly"`,
 	`{"contxtID":"c"}`:                                    `use "contextId"`,
 	`{"timeout":5000}`:                                    `use "waitSeconds"`,
+	`{"access":"read"}`:                                   `use "readOnly"`,
+	`{"mode":"read-only"}`:                                `use "readOnly"`,
 	`{"cwd":"/a"}`:                                        `use "repo"`,
 	`{"id":"t"}`:                                          `use "taskId"`,
 	`{"Cursor":"c"}`:                                      `"Cursor" belongs to another tool`,

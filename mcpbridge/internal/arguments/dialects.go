@@ -21,9 +21,9 @@ type dialect struct {
 
 // dialects is all that is known of how callers name arguments. The first row that fits decides.
 var dialects = []dialect{
-	{reading: added, names: "toolCallId tool toolName action chatInput"},                          // n8n
+	{reading: added, names: "toolCallId tool toolName chatInput"},                                 // n8n
 	{reading: added, names: "waitForPrevious taskProgress requestHeartbeat securityContext meta"}, // Gemini CLI, Cline, Letta, CrewAI
-	{reading: added, names: "outcome state next note"},                                            // copied from a result with its ids
+	{reading: added, names: "outcome next"},                                                       // copied from a result with its ids
 	{reading: wrapper, names: "arguments args params parameters kwargs input toolInput options properties"},
 
 	{reading: synonym, means: "text", names: "message prompt query question request input instruction instructions reply answer content"},
@@ -41,7 +41,7 @@ var dialects = []dialect{
 	{reading: unclear, means: "repo", names: "repoUrl repoName project cwd path dir directory folder workdir workingDir workingDirectory workspace"},
 	{reading: synonym, means: "ref", names: "branch commit revision gitRef"},
 	{reading: synonym, means: "readOnly", names: "isReadOnly"},
-	{reading: unclear, means: "readOnly", names: "ro dryRun sandbox write writable noWrite allowWrite allowWrites allowEdits noEdit noEdits permissions permissionMode"},
+	{reading: unclear, means: "readOnly", names: "ro mode access dryRun sandbox write writable noWrite allowWrite allowWrites allowEdits noEdit noEdits permissions permissionMode"},
 	{reading: synonym, means: "model", names: "modelName modelId"},
 	{reading: synonym, means: "effort", names: "reasoningEffort"},
 	{reading: synonym, means: "maxCostUsd", names: "maxCost maxBudgetUsd budgetUsd"},

@@ -204,13 +204,25 @@ func TestWhereTheAnswerIs(t *testing.T) {
 			events: events{begun, draft("1", "Check"), draft("2", "ing."), busy("3", "Checking."), status(working, call), draft("4", "No"), busy("5", "No"), done},
 			want:   "status=No", note: "Checking.",
 		},
-		"an artifact that is only stored": {events: events{begun, done}, unsent: &a2a.Artifact{ID: "b", Name: "b", Parts: a2a.ContentParts{text("high tide")}}, want: "b=high tide"},
-		"a thought in an artifact":        {events: events{begun, output(false, thought, text("high tide"), marked("Sure?", "type", "thinking")), done}, want: "a=high tide"},
-		"a thought in a message":          {events: events{say("m", "high tide", thought)}, want: "message=high tide"},
-		"a thought in the status":         {events: events{begun, status(completed, say("1", "high tide", marked("Hm.", "_agentscope_block_type", "thinking")))}, want: "status=high tide"},
-		"a thought after the answer":      {events: events{begun, busy("1", "high tide"), status(working, with(say("2", "Done?"), "thought", true)), done}, want: "status=high tide"},
-		"no thought":                      {events: events{begun, output(false, marked("high tide", "adk_thought", false)), done}, want: "a=high tide"},
-		"only thoughts":                   {events: events{begun, output(false, thought), done}, want: "thoughts=Hm. ", note: "only its thoughts"},
+		"a message that starts like the next":  {events: events{say("1", "No"), say("2", "Nobody sails")}, want: "message=No\nNobody sails"},
+		"a chunk that starts like the next":    {events: events{say("m", "10"), say("m", "100")}, want: "message=10100"},
+		"a word that grows":                    {events: events{say("1", "hi"), say("2", "hig"), say("3", "high")}, want: "message=high"},
+		"an unstored status and an artifact":   {events: events{begun, output(false, text("log")), busy("1", "high tide"), done}, store: keepsNone, want: "status=high tide|a=log"},
+		"an answer that starts with an -ing":   {events: events{begun, output(false, text("log")), busy("1", "Sailing is unsafe"), done}, store: keepsNone, want: "status=Sailing is unsafe|a=log"},
+		"an answer that is an -ing":            {events: events{begun, busy("1", "Nothing"), done}, store: keepsNone, want: "status=Nothing"},
+		"a status, progress and an artifact":   {events: events{begun, busy("1", "high tide"), busy("2", "Saving..."), output(false, text("log")), done}, store: keepsNone, want: "a=log", note: "high tide"},
+		"a status before a question":           {events: events{begun, busy("1", "high tide"), status(a2a.TaskStateInputRequired, say("2", "More?"))}, want: "status=More?", note: "high tide"},
+		"a status that an artifact mentions":   {events: events{begun, output(false, text("Is it safe to sail?")), status(completed, say("1", "safe to sail"))}, want: "status=safe to sail|a=Is it safe to sail?"},
+		"a status that ends like an artifact":  {events: events{begun, output(false, text("set sail")), status(completed, say("1", "Do not set sail"))}, want: "status=Do not set sail|a=set sail"},
+		"a setting that is named like a mark":  {events: events{with(say("m", "high tide"), "enable_thinking", true)}, want: "message=high tide"},
+		"a part of a kind that acpbridge uses": {events: events{say("m", "", marked("1. Sail", "kind", "plan"))}, want: "message=1. Sail"},
+		"an artifact that is only stored":      {events: events{begun, done}, unsent: &a2a.Artifact{ID: "b", Name: "b", Parts: a2a.ContentParts{text("high tide")}}, want: "b=high tide"},
+		"a thought in an artifact":             {events: events{begun, output(false, thought, text("high tide"), marked("Sure?", "type", "thinking")), done}, want: "a=high tide"},
+		"a thought in a message":               {events: events{say("m", "high tide", thought)}, want: "message=high tide"},
+		"a thought in the status":              {events: events{begun, status(completed, say("1", "high tide", marked("Hm.", "_agentscope_block_type", "thinking")))}, want: "status=high tide"},
+		"a thought after the answer":           {events: events{begun, busy("1", "high tide"), status(working, with(say("2", "Done?"), "thought", true)), done}, want: "status=high tide"},
+		"no thought":                           {events: events{begun, output(false, marked("high tide", "adk_thought", false)), done}, want: "a=high tide"},
+		"only thoughts":                        {events: events{begun, output(false, thought), done}, want: "thoughts=Hm. ", note: "only its thoughts"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -320,6 +332,32 @@ func TestWhatMayBeMissingIsSaid(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestFailureThatIsOnlyStoredIsNoSuccess(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRelay(t, 0, streaming(func(e exchange) {
+			if e.method == "GetTask" {
+				e.answer(&a2a.Task{ID: "t", ContextID: "c", Status: a2a.TaskStatus{State: a2a.TaskStateFailed, Message: say("1", "disk full")}})
+				return
+			}
+			e.emit(begun)
+			e.emit(done)
+		}))
+		if report := ask(t, r); !report.Failed() || shown(report) != "status=disk full" {
+			t.Error(report.Paginate().Whole().Text())
+		}
+	})
+}
+
+func TestDataBeforeAClosingStatusIsKept(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		data := status(working, say("1", "", a2a.NewDataPart(map[string]any{"tide": "high"})))
+		r := newRelay(t, 0, streaming((&teller{events: []a2a.Event{begun, data, status(completed, say("2", "Done"))}}).serve))
+		if text := ask(t, r).Paginate().Whole().Text(); !strings.Contains(text, `{"tide":"high"}`) {
+			t.Error(text)
+		}
+	})
 }
 
 func TestDirectMessagesOutlastTheWait(t *testing.T) {

@@ -67,9 +67,13 @@ func (v *view) putAll(task *a2a.Task) {
 func (v *view) supplement(task *a2a.Task) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if v.status.Message == nil && task.Status.State == v.status.State {
+	switch {
+	case v.status.State == a2a.TaskStateCompleted && task.Status.State == a2a.TaskStateFailed:
+		v.status = task.Status // it failed after its last event
+	case task.Status.State != v.status.State:
+	case v.status.Message == nil:
 		v.status.Message = task.Status.Message
-	} else if task.Status.State == v.status.State && parts.MessageSize(task.Status.Message) > parts.MessageSize(v.status.Message) && isAbridged(v.status.Message.Parts) {
+	case parts.MessageSize(task.Status.Message) > parts.MessageSize(v.status.Message) && isAbridged(v.status.Message.Parts):
 		v.status.Message, v.words = task.Status.Message, answer.Transcript{}
 	}
 	v.words.AddTask(task)
