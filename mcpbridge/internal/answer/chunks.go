@@ -99,7 +99,8 @@ func cumulative(run []piece) bool {
 	}
 	first, last := run[0].text, run[len(run)-1].text
 	return extends(first, last) && (isPhrase(last) || !splitsWord(last, len(first))) ||
-		len(run) > 2 && len(first) < len(run[1].text) && len(run[1].text) < len(last) || first == last && isRepeatable(first)
+		len(run) > 2 && len(first) < len(run[1].text) && len(run[1].text) < len(last) ||
+		first == last && isRepeatable(first) && (len(run) == 2 || readsAsProgress(first))
 }
 
 // withoutRepeat returns what of an utterance the next one does not say again.
@@ -107,6 +108,7 @@ func cumulative(run []piece) bool {
 func withoutRepeat(text, next string, growing bool) string {
 	said, again := strings.TrimSpace(text), strings.TrimSpace(next)
 	switch {
+	case isLine(text) && isLine(next): // the agent sends its text line by line
 	case extends(said, again) && (growing || !splitsWord(again, len(said))), said == again && isRepeatable(said):
 		return ""
 	case endsWithSentence(said, again):
@@ -147,6 +149,8 @@ func leadsOn(text string) bool {
 func isRepeatable(text string) bool {
 	return text == strings.TrimSpace(text) && (isPhrase(text) || utf8.RuneCountInString(text) > 5)
 }
+
+func isLine(text string) bool { return text != "" && strings.Index(text, "\n") == len(text)-1 }
 
 func isPhrase(text string) bool { return strings.Contains(strings.TrimSpace(text), " ") }
 

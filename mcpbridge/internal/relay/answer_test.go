@@ -206,6 +206,8 @@ func TestWhereTheAnswerIs(t *testing.T) {
 		},
 		"a message that starts like the next":  {events: events{say("1", "No"), say("2", "Nobody sails")}, want: "message=No\nNobody sails"},
 		"a chunk that starts like the next":    {events: events{say("m", "10"), say("m", "100")}, want: "message=10100"},
+		"many equal chunks":                    {events: events{say("m", "000000"), say("m", "000000"), say("m", "000000")}, want: "message=000000000000000000"},
+		"equal lines":                          {events: events{say("1", "heave ho\n"), say("2", "heave ho\n"), say("3", "heave ho again\n")}, want: "message=heave ho\nheave ho\nheave ho again\n"},
 		"a word that grows":                    {events: events{say("1", "hi"), say("2", "hig"), say("3", "high")}, want: "message=high"},
 		"an unstored status and an artifact":   {events: events{begun, output(false, text("log")), busy("1", "high tide"), done}, store: keepsNone, want: "status=high tide|a=log"},
 		"an answer that starts with an -ing":   {events: events{begun, output(false, text("log")), busy("1", "Sailing is unsafe"), done}, store: keepsNone, want: "status=Sailing is unsafe|a=log"},

@@ -23,7 +23,7 @@ func (c *Card) SendsOnce() bool {
 }
 
 // ourRefusal is how Ambassy's servers word a -32000. Others use that code for any failure.
-var ourRefusal = regexp.MustCompile(`the agent (is at its limit|works on at most|is shutting down)`)
+var ourRefusal = regexp.MustCompile(`the agent (is at its limit|works on at most|has no memory free|is shutting down)`)
 
 // TryAgain reports whether the answer to a request says that it was not acted on, and may be later.
 func TryAgain(err error) bool {
