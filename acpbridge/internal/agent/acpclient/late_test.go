@@ -46,7 +46,7 @@ func (l *listener) Update(update acp.SessionUpdate) {
 func TestATurnWaitsForAsLongAsItsTextTrails(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		a, turn := &Adapter{life: context.Background()}, new(listener)
-		a.beginTurn(turn)
+		a.beginTurn(Turn{Client: turn})
 		a.noteResponse()
 		go func() {
 			for range 20 {

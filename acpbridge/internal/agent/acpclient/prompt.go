@@ -21,7 +21,7 @@ type Turn struct {
 	// Cancelled is called once session/cancel is written. ACP then wants the
 	// agent's open requests answered as cancelled.
 	Cancelled func()
-	// Unreadable is told of [Ending.Unreadable] at once, before any later update.
+	// Unreadable, unless nil, is told of [Ending.Unreadable] at once, before any later update.
 	Unreadable func(error)
 }
 

@@ -125,7 +125,9 @@ func (a *Adapter) stray(frame dialect.Frame) {
 func (a *Adapter) noteUnreadable(message string) {
 	if turn := a.inbox.turn; turn != nil && turn.Unreadable == nil {
 		turn.Unreadable = fmt.Errorf("the answer may lack a part, because a message from the agent could not be read: %s", a.excerpt(message))
-		a.inbox.unreadable(turn.Unreadable)
+		if a.inbox.unreadable != nil {
+			a.inbox.unreadable(turn.Unreadable)
+		}
 	}
 }
 
