@@ -2,6 +2,7 @@ package request
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"io"
 	"unicode/utf8"
@@ -59,6 +60,9 @@ func MeasureJSON(body []byte) (Size, error) {
 		if size.Values > MaxValues {
 			return size, errTooMany
 		} else if d.StackDepth() > maxDepth {
+			if !json.Valid(body) { // which takes 10,000 levels
+				return size, a2aerr.New(a2a.ErrParseError, "the body is not JSON, or nests too deeply to be read")
+			}
 			return size, errTooDeep
 		}
 	}
