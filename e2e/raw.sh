@@ -90,7 +90,8 @@ card=$(fetch /.well-known/agent-card.json)
 expect "no card at $base; is the agent running there?" "$card" '"supportedInterfaces"'
 
 printf '\n# Turn 1: a message with no content parks the task\n'
-run=raw-$(date +%s)-$$ # an id that was used before would give its old task
+# An id that was used before would give its old task. sh has no random numbers, so a request's port and time stand in.
+run=raw-$$-$(fetch /.well-known/agent-card.json --output /dev/null --write-out '%{local_port}-%{time_total}' 3>/dev/null)
 first="\"messageId\":\"$run-1\""
 events=$(call 1.0 SendStreamingMessage "{\"message\":{$first,\"role\":\"ROLE_USER\",\"parts\":[{\"text\":\" \"}]}}")
 expect 'turn 1 got no result; if the agent has a token, set A2A_TOKEN' "$events" '"result"'

@@ -135,10 +135,10 @@ func TestAgentsExitWithdraws(t *testing.T) {
 
 func TestShutdownWithdraws(t *testing.T) {
 	o := newOperator(t)
-	turn, id := o.begin(publish)
+	_, id := o.begin(publish)
 	o.bridge.Stop()
-	if !turn.Finish().State().Terminal() || strings.Contains(turn.Answer(), "allow") {
-		t.Errorf("%s: %q", turn.State(), turn.Answer())
+	if verdicts := o.bridge.Log("work", "permission"); len(verdicts) != 1 || verdicts[0].Text("verdict") != "deny" || verdicts[0].Text("outcome") != "withdrawn" {
+		t.Errorf("the verdicts are %v", verdicts)
 	}
 	wantAll(t, o.run(1, "approve", id), "no acpbridge is running", "STATE_DIR")
 }
