@@ -58,7 +58,7 @@ func wantRefused(t *testing.T, s service, bad env, mentions ...string) {
 // The settings are found by their names, so a new one is covered at once.
 func TestBadNumbersAreAllReportedTogether(t *testing.T) {
 	numeric := regexp.MustCompile(`PORT$|_MS$|_BYTES$|_MAX_|^ACP_WARM$`)
-	zeroMeansSomething := regexp.MustCompile(`PORT$|^ACP_WARM$|^REVISOR_STEP_DELAY_MS$|^MCP_QUESTION_TIMEOUT_MS$`)
+	zeroMeansSomething := regexp.MustCompile(`PORT$|^ACP_WARM$|^REVISOR_STEP_DELAY_MS$|^MCP_QUESTION_TIMEOUT_MS$|^ACP_LATE_TEXT_MS$`)
 	forEachService(t, func(t *testing.T, s service, r *harness.Fixture) {
 		names := slices.Collect(maps.Keys(inEffect(t, r, s.name, nil)))
 		for _, value := range []string{"-1", "1.5", "NaN", "99999999999999999999", "0", "65536"} {

@@ -59,7 +59,7 @@ func TestJSONRPCErrors(t *testing.T) {
 		"a part with nothing":    {rpc("SendMessage", withParts("{}")), nil, 200, -32602, "part"},
 		"a part with two kinds":  {rpc("SendStreamingMessage", withParts(`{"text":"a","url":"b"}`)), nil, 200, -32602, "exactly one"},
 		"deep data":              {rpc("SendMessage", withParts(`{"data":`+nested(9000)+`}`)), nil, 200, -32602, "64 levels"},
-		"deeper still":           {rpc("SendMessage", nested(1_000_000)), nil, 200, -32602, "64 levels"},
+		"deeper still":           {rpc("SendMessage", nested(1_000_000)), nil, 200, -32700, "nests too deeply"},
 		"a type not in the card": {rpc("SendMessage", withParts(`{"raw":"AA==","filename":"a.pdf","mediaType":"application/pdf"}`)), nil, 200, -32005, "a.pdf"},
 		"an unknown state":       {rpc("ListTasks", `{"status":"working"}`), nil, 200, -32602, "TASK_STATE_WORKING"},
 		"an unknown task":        {rpc("GetTask", `{"id":"unknown"}`), nil, 200, -32001, "unknown"},
