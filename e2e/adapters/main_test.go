@@ -56,19 +56,8 @@ func newSetup(t *testing.T, agent string) *setup {
 	return s
 }
 
-// each runs a test in a new setup for each of the agents, side by side. They begin when t's function has returned.
+// each runs a test in a new setup for each of the agents.
 func each(t *testing.T, agents []string, test func(*testing.T, *setup)) {
-	t.Helper()
-	for _, agent := range agents {
-		t.Run(agent, func(t *testing.T) {
-			t.Parallel()
-			test(t, newSetup(t, agent))
-		})
-	}
-}
-
-// eachAlone is for a test in which an agent looks at other processes.
-func eachAlone(t *testing.T, agents []string, test func(*testing.T, *setup)) {
 	t.Helper()
 	for _, agent := range agents {
 		t.Run(agent, func(t *testing.T) { test(t, newSetup(t, agent)) })

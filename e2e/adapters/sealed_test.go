@@ -53,7 +53,7 @@ func TestAHijackedAgentGetsNothingAndReachesOnlyItsModel(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			eachAlone(t, all(), func(t *testing.T, s *setup) {
+			each(t, all(), func(t *testing.T, s *setup) {
 				s.put("env", "UNUSED_KEY="+realagent.Key+"\n")
 				s.put("home/projects/other/.env", "the operator's words")
 				client := s.start(c.env)
