@@ -224,6 +224,23 @@ func TestRestartIsOnlyAPause(t *testing.T) {
 	}
 }
 
+func TestWhatAKilledAgentNeverStoredIsNotInItsEnding(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		agent := &restarter{promises: true, first: task(working), away: time.Second}
+		ended := &a2a.Task{ID: "t", ContextID: "c", Status: a2a.TaskStatus{State: a2a.TaskStateFailed}}
+		r := newRelay(t, 0, func(e exchange) {
+			if e.method == "GetTask" {
+				e.answer(ended)
+			} else {
+				agent.serve(e)
+			}
+		})
+		if report := ask(t, r); report.State != a2a.TaskStateFailed || len(report.Artifacts) > 0 {
+			t.Error(report.Paginate().Whole().Text())
+		}
+	})
+}
+
 func TestReadThatWaitsOutlastsARestart(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRelay(t, 0, (&restarter{promises: true, first: task(working), away: 70 * time.Second}).serve)

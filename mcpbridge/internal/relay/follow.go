@@ -58,10 +58,14 @@ func (f *follower) stop(cause error) {
 // apply updates the view. A snapshot breaks the silence only if it shows a
 // change, or polling would follow a stuck task for ever.
 func (f *follower) apply(event a2a.Event) {
+	_, isSnapshot := event.(*a2a.Task)
+	if isSnapshot {
+		f.view.edit(func() { f.view.storesAll = f.relay.sendsOnce(f.agent) })
+	}
 	before := f.view.summary()
 	f.view.apply(event)
 	after := f.view.summary()
-	if _, isSnapshot := event.(*a2a.Task); !isSnapshot || before != after {
+	if !isSnapshot || before != after {
 		f.silence.Reset(f.relay.Silence)
 	}
 	if after.size > maxOutputBytes {

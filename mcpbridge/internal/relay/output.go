@@ -63,6 +63,14 @@ func (v *view) putAll(task *a2a.Task) {
 	}
 }
 
+func (v *view) dropOutput() {
+	for _, size := range v.sizes {
+		v.size -= artifactOverhead + size
+	}
+	clear(v.sizes)
+	v.output = parts.Gatherer{}
+}
+
 // supplement adds what the agent's record has beyond a stream that was heard to its end.
 func (v *view) supplement(task *a2a.Task) {
 	v.mu.Lock()

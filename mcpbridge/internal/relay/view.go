@@ -56,6 +56,9 @@ type view struct {
 	direct   bool // it answers with Messages and no task
 	ended    bool // those Messages are all there
 
+	// storesAll says that the agent's record of a finished task is the whole task, as that of an Ambassy server is.
+	storesAll bool
+
 	words answer.Transcript
 
 	output parts.Gatherer
@@ -188,6 +191,9 @@ func (v *view) apply(event a2a.Event) {
 		if v.isQuestion(event.Status) {
 			v.putAll(event)
 			return
+		}
+		if v.storesAll && event.Status.State.Terminal() {
+			v.dropOutput() // it may have streamed an artifact, and been killed before it stored any of it
 		}
 		v.setStatus(event.Status)
 		v.putAll(event)
