@@ -2,12 +2,13 @@ package dialect
 
 import (
 	"cmp"
-	"encoding/base64"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/ambassy/ambassy/shared/parts"
 )
 
 // messageFrom also reads a message that is nothing but its text or its parts.
@@ -142,14 +143,9 @@ func hasNullData(value any) bool {
 	return has && data == nil && !slices.ContainsFunc(slices.Collect(maps.Keys(objectOf(value))), func(name string) bool { return !slices.Contains(labels, name) })
 }
 
-// decodeBase64 takes both alphabets, with or without padding, as ProtoJSON does.
 func decodeBase64(value any) ([]byte, bool) {
 	text, isText := value.(string)
-	encoding := base64.RawStdEncoding
-	if strings.ContainsAny(text, "-_") {
-		encoding = base64.RawURLEncoding
-	}
-	raw, err := encoding.DecodeString(strings.TrimRight(text, "=\r\n"))
+	raw, err := parts.DecodeBase64(text)
 	return raw, isText && err == nil
 }
 

@@ -4,7 +4,6 @@
 package request
 
 import (
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"maps"
@@ -20,6 +19,8 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2apb/v1"
 
 	"github.com/ambassy/ambassy/shared/a2aserver/internal/a2aerr"
+
+	"github.com/ambassy/ambassy/shared/parts"
 )
 
 // A form is what a field holds. read returns the value as the SDK spells it, if it is one.
@@ -195,14 +196,9 @@ func readMoment(value any) (any, bool) {
 	return string(spelled), err == nil && outOfRange == nil
 }
 
-// readBase64 takes both alphabets, with or without padding.
 func readBase64(value any) (any, bool) {
 	quoted, ok := value.(string)
-	encoding := base64.RawStdEncoding
-	if strings.ContainsAny(quoted, "-_") {
-		encoding = base64.RawURLEncoding
-	}
-	decoded, err := encoding.DecodeString(strings.TrimRight(quoted, "=\r\n"))
+	decoded, err := parts.DecodeBase64(quoted)
 	return decoded, ok && err == nil
 }
 
