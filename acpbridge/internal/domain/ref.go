@@ -1,0 +1,7 @@
+package domain
+
+// Ref names a conversation across agents.
+type Ref struct {
+	Agent string
+	Key
+}
