@@ -51,6 +51,7 @@ type agent struct {
 
 	// join sets these.
 	member  *a2aserver.Member
+	admin   *admin.Agent
 	metrics *telemetry.Metrics
 	events  *telemetry.Stream
 
@@ -100,6 +101,9 @@ func (a *agent) takeFolder(ctx context.Context) (err error) {
 }
 
 func (a *agent) closeFolder() error {
+	if a.admin != nil {
+		a.admin.SetFault(errors.New("the bridge is stopping"))
+	}
 	if a.socket != nil {
 		_ = a.socket.Close() // the next start replaces what is left of it
 	}
@@ -109,14 +113,16 @@ func (a *agent) closeFolder() error {
 	return a.store.Close()
 }
 
-// join gives the agent its place on the ports, in the log and in the metrics.
+// join gives the agent its place on the ports, in the admin API, in the log and in the metrics.
 func (a *agent) join(log *jsonlog.Log, registry telemetry.Registry) (err error) {
 	labels, secrets := map[string]string{}, a.secrets()
 	if a.cfg.Several() {
 		labels["agent"] = a.cfg.Agent
 	}
 	a.metrics = registry.NewMetrics(labels)
-	a.events = telemetry.NewStream(secrets, telemetry.Log(log, a.cfg.Agent, secrets, a.cfg.Retention.Duration()), a.metrics.Count)
+	a.events = telemetry.NewStream(secrets, a.subscribers(log, secrets)...)
+	a.admin = admin.NewAgent(a.cfg.Agent)
+	a.bridge.admin.Agents = append(a.bridge.admin.Agents, a.admin)
 	a.member, err = a.bridge.server.Add(a.cfg.Agent, a.card(nil))
 	a.member.Health.Add("store", a.storeHealth)
 	a.member.Health.Add("adapter", a.health)
@@ -130,6 +136,7 @@ func (a *agent) open(ctx context.Context) error {
 	}
 	if a.fault != nil {
 		a.member.SetFault(a.fault)
+		a.admin.SetFault(a.fault)
 	}
 	return a.fault
 }
@@ -147,7 +154,7 @@ func (a *agent) serve(ctx context.Context) (err error) {
 		Events: a.events, GraceOver: b.graceOver,
 	})
 	a.pruner = &retention.Pruner{Store: a.store, Workspaces: a.workspaces, Events: a.events, Retire: a.conversations.Retire, Limit: b.storage}
-	socket, err := admin.Listen(ctx, cfg.Dir(), admin.API{Approvals: b.approvals, Pruner: a.pruner})
+	socket, err := admin.Listen(ctx, cfg.Dir(), b.admin, cfg.Agent)
 	if err != nil {
 		return err
 	}
@@ -175,6 +182,7 @@ func (a *agent) serve(ctx context.Context) (err error) {
 	}
 	a.metrics.Gauge("queue_depth", "Tasks that wait for an earlier task or for an adapter.", nil, a.conversations.Waiting)
 	a.serving.Store(true)
+	a.admin.Open(a.services())
 	a.announce()
 	return nil
 }

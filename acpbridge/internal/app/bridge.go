@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ambassy/ambassy/acpbridge/internal/api/admin"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/approval"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/pool"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/retention"
@@ -38,6 +39,7 @@ type bridge struct {
 	ledger    traffic.Ledger
 	storage   *retention.Limit
 	server    *a2aserver.Group
+	admin     *admin.API
 	// graceOver ends when a shutdown has no more time.
 	graceOver context.Context
 
@@ -100,6 +102,7 @@ func (b *bridge) serve(ctx context.Context, log *jsonlog.Log) (err error) {
 	defer endGrace()
 	b.graceOver, b.slots, b.approvals = graceOver, pool.NewSlots(int(cfg.MaxAdapters), cfg.CountCallers()), approval.NewQueue(cfg.ApprovalTimeout.Duration())
 	b.storage = retention.NewLimit()
+	b.admin = &admin.API{Approvals: b.approvals}
 	b.server, err = a2aserver.NewGroup(ctx, a2aserver.Options{
 		Settings: cfg.Settings, TokenFolder: b.tokenFolder, Report: b.rt.Report,
 		Routes: map[string]http.Handler{"GET /metrics": registry.Handler()},

@@ -39,7 +39,7 @@ func newFixture(t *testing.T) *fixture {
 func (f *fixture) open() {
 	f.queue = approval.NewQueue(time.Hour)
 	var err error
-	if f.socket, err = admin.Listen(f.t.Context(), f.dir, admin.API{Approvals: f.queue}); err != nil {
+	if f.socket, err = admin.Listen(f.t.Context(), f.dir, &admin.API{Approvals: f.queue}, "claude"); err != nil {
 		f.t.Fatal(err)
 	}
 }

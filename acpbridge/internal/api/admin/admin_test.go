@@ -24,7 +24,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 func listen(t *testing.T, dir string) (*Socket, *approval.Queue) {
 	t.Helper()
 	queue := approval.NewQueue(time.Hour)
-	socket, err := Listen(t.Context(), dir, API{Approvals: queue})
+	socket, err := Listen(t.Context(), dir, &API{Approvals: queue}, "claude")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -161,7 +161,9 @@ func (waitingStore) DeleteOldTasks(context.Context, time.Time) (int, error) { re
 
 func TestCloseEndsAWaitingCall(t *testing.T) {
 	dir, store, called := t.TempDir(), waitingStore{entered: make(chan struct{})}, make(chan error)
-	socket, err := Listen(t.Context(), dir, API{Pruner: &retention.Pruner{Store: store}})
+	agent := NewAgent("claude")
+	agent.Open(Services{Pruner: &retention.Pruner{Store: store}})
+	socket, err := Listen(t.Context(), dir, &API{Agents: []*Agent{agent}}, agent.Name)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,6 +1,6 @@
-// Package admin is the API through which the operator acts on a running bridge:
-// JSON over HTTP, with both of its ends. Each call is made in the name of an actor,
-// which goes on the record of what the call did.
+// Package admin is the API through which the operator acts on a running bridge. The console
+// calls its methods, and the commands reach some of them as JSON over a socket, of which both
+// ends are here. Each call that acts is made in the name of an actor, which goes on the record.
 package admin
 
 import (
@@ -16,25 +16,31 @@ import (
 // holdFor is how long a request for a change in the approvals is held when there is none.
 const holdFor = 30 * time.Second
 
-// API is what an operator can act on.
+// API is what an operator can see and do. A bridge has one, whose fields are set before its first call.
 type API struct {
+	Agents []*Agent
+
 	Approvals *approval.Queue
-	Pruner    *retention.Pruner
 }
 
-func (api API) handler(actor string) http.Handler {
+// handler serves the socket in the folder of one agent.
+func (api *API) handler(actor, agent string) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /approvals", route(api.approvals))
 	mux.Handle("POST /approvals", route(func(_ *http.Request, answer approval.Answer) (approval.Pending, error) {
 		return api.Approvals.Answer(actor, answer)
 	}))
 	mux.Handle("POST /prune", route(func(r *http.Request, request retention.Request) (retention.Report, error) {
-		return api.Pruner.Prune(r.Context(), actor, request), nil
+		services, err := api.serving(agent)
+		if err != nil {
+			return retention.Report{}, err
+		}
+		return services.Pruner.Prune(r.Context(), actor, request), nil
 	}))
 	return mux
 }
 
-func (api API) approvals(r *http.Request, _ struct{}) (approval.Snapshot, error) {
+func (api *API) approvals(r *http.Request, _ struct{}) (approval.Snapshot, error) {
 	snapshot, changed := api.Approvals.Snapshot()
 	if r.URL.Query().Get("after") == strconv.FormatUint(snapshot.Version, 10) {
 		select {

@@ -33,9 +33,9 @@ type Socket struct {
 	served chan struct{}
 }
 
-// Listen serves the socket of the state folder dir until Close. The caller must
+// Listen serves the socket in dir, the state folder of agent, until Close. The caller must
 // hold that folder's lock, since a socket found there is taken for a leftover.
-func Listen(ctx context.Context, dir string, api API) (*Socket, error) {
+func Listen(ctx context.Context, dir string, api *API, agent string) (*Socket, error) {
 	path := socketPath(dir)
 	listener, err := bind(path)
 	if err != nil {
@@ -44,7 +44,7 @@ func Listen(ctx context.Context, dir string, api API) (*Socket, error) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	s := &Socket{path: path, cancel: cancel, served: make(chan struct{})}
 	s.http = &http.Server{
-		Handler:     http.MaxBytesHandler(api.handler(socketActor), maxRequestBytes),
+		Handler:     http.MaxBytesHandler(api.handler(socketActor, agent), maxRequestBytes),
 		ReadTimeout: readTimeout,
 		BaseContext: func(net.Listener) context.Context { return ctx },
 	}
