@@ -52,6 +52,7 @@ import (
 	"github.com/ambassy/ambassy/shared/a2aserver/internal/budget"
 	"github.com/ambassy/ambassy/shared/a2aserver/internal/card"
 	"github.com/ambassy/ambassy/shared/a2aserver/internal/push"
+	"github.com/ambassy/ambassy/shared/a2aserver/internal/signin"
 	"github.com/ambassy/ambassy/shared/a2aserver/internal/tasks"
 	"github.com/ambassy/ambassy/shared/localtoken"
 	"github.com/ambassy/ambassy/shared/parts"
@@ -108,12 +109,13 @@ type Options struct {
 	Report func(error)
 
 	memory *budget.Budget
+	signIn *signin.Checker
 }
 
-// withBudget makes the budget that all copies of the options then share.
-func (o Options) withBudget() Options {
+// withShared makes the budget and the check of JWTs that all copies of the options then share.
+func (o Options) withShared() Options {
 	if o.memory == nil {
-		o.memory = budget.New(int(o.Settings.MemoryBytes))
+		o.memory, o.signIn = budget.New(int(o.Settings.MemoryBytes)), o.Settings.newSignIn(o.report)
 	}
 	return o
 }
@@ -126,7 +128,11 @@ func (o Options) report(err error) {
 
 func (o Options) newCard(interfaces []*a2a.AgentInterface) *card.Card {
 	needsToken := localtoken.Given(o.Settings.Token) != "" || len(o.Settings.Tokens) > 0
-	return &card.Card{Interfaces: interfaces, SendOnce: o.hasReceipts(), NeedsToken: needsToken, Push: len(o.Settings.PushHosts) > 0}
+	served := &card.Card{Interfaces: interfaces, SendOnce: o.hasReceipts(), NeedsToken: needsToken, Push: len(o.Settings.PushHosts) > 0}
+	if issuer := o.Settings.OIDCIssuer.Parsed(); issuer != nil {
+		served.NeedsToken, served.DiscoveryURL = true, signin.DiscoveryURL(issuer)
+	}
+	return served
 }
 
 func (o Options) hasReceipts() bool {
@@ -148,7 +154,7 @@ func (o Options) tasksConfig(served *card.Card) tasks.Config {
 		ParkedTimeout: cmp.Or(o.ParkedTimeout, 24*time.Hour), ParkedTimeoutSetting: o.ParkedTimeoutSetting,
 		MaxParked: cmp.Or(o.MaxParked, 256), MaxParkedSetting: o.MaxParkedSetting,
 		CancelTimeout: cmp.Or(o.CancelTimeout, 15*time.Second),
-		MaxRunning:    4096, MaxStreams: 4096, Memory: o.withBudget().memory,
+		MaxRunning:    4096, MaxStreams: 4096, Memory: o.withShared().memory,
 
 		OnOutcome: func(owner string, task a2a.TaskInfo, status a2a.TaskStatus) {
 			if o.OnOutcome != nil {

@@ -55,7 +55,7 @@ func NewGroup(ctx context.Context, options Options) (*Group, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Group{ports: bound, options: options.withBudget()}, nil
+	return &Group{ports: bound, options: options.withShared()}, nil
 }
 
 // URL returns the address really bound, such as "http://127.0.0.1:41241/".

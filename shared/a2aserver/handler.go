@@ -35,7 +35,7 @@ func NewHandler(ctx context.Context, options Options) (*Handler, error) {
 	if err := options.Settings.Check(); err != nil {
 		return nil, err
 	}
-	return newHandler(ctx, options.withBudget(), card.Interfaces(string(options.Settings.PublicURL), ""))
+	return newHandler(ctx, options.withShared(), card.Interfaces(string(options.Settings.PublicURL), ""))
 }
 
 func newHandler(ctx context.Context, options Options, interfaces []*a2a.AgentInterface) (*Handler, error) {
@@ -69,7 +69,7 @@ func (h *Handler) Shutdown(ctx context.Context) error { return h.tasks.Close(ctx
 
 // guarded returns what is served over HTTP, in the order that a request meets it.
 func (o Options) guarded(h a2asrv.RequestHandler, served *card.Card, health *service.Health) http.Handler {
-	mux := binding.NewMux(h, served, o.withBudget().memory, o.report)
+	mux := binding.NewMux(h, served, o.withShared().memory, o.report)
 	for pattern, route := range o.Routes {
 		mux.Handle(pattern, route)
 	}

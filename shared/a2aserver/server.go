@@ -23,7 +23,7 @@ type Server struct {
 // go on waiting, and running ones fail. From then on the executor and the hooks
 // may be called. Whoever does not go on to Run must call [Server.Shutdown].
 func New(ctx context.Context, options Options) (_ *Server, err error) {
-	options = options.withBudget()
+	options = options.withShared()
 	s := &Server{options: options}
 	if s.ports, err = bindPorts(ctx, options); err != nil {
 		return nil, err

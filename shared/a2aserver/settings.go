@@ -1,6 +1,7 @@
 package a2aserver
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -25,6 +26,10 @@ type Settings struct {
 	PublicURL    config.URL          `envconfig:"PUBLIC_URL" desc:"URL for the Agent Card in place of the bound address, for a reverse proxy. It never widens the bind. Any but loopback needs a token."`
 	Token        config.Secret       `envconfig:"A2A_TOKEN" desc:"Bearer token that A2A callers must send, or none. With neither this nor A2A_TOKENS, acpbridge makes one and keeps it in the file a2a-token under STATE_DIR, and revisor asks for none. A bind beyond loopback needs a token that you set."`
 	Tokens       Callers             `envconfig:"A2A_TOKENS" secret:"true" desc:"A token for each caller, who then sees only its own tasks: {\"alice\":\"her-token\"}."`
+	OIDCIssuer   config.URL          `envconfig:"A2A_OIDC_ISSUER" desc:"URL of an OpenID Connect provider. Its users can call with a JWT as their bearer token, and each sees only its own tasks."`
+	OIDCAudience string              `envconfig:"A2A_OIDC_AUDIENCE" desc:"Audience that such a JWT must have: the id under which the provider knows this agent."`
+	OIDCRequire  Claims              `envconfig:"A2A_OIDC_REQUIRE" desc:"Claims that such a JWT must have, such as groups=developers. Unset, everybody who can get one may call."`
+	OIDCClaim    string              `envconfig:"A2A_OIDC_CLAIM" default:"sub" desc:"Claim of such a JWT that names the caller. Choose one that users cannot change."`
 	MaxBodyBytes config.Size         `envconfig:"A2A_MAX_BODY_BYTES" default:"32MiB" desc:"Largest request that the agent takes."`
 	MemoryBytes  config.Size         `envconfig:"A2A_MEMORY_BYTES" desc:"Memory that large requests and answers may take together. One that does not fit is told to try again. Unset, it is half of the process's memory (GOMEMLIMIT, the cgroup's limit or the machine's), and 1GiB at most."`
 	GRPCPort     config.OptionalPort `envconfig:"GRPC_PORT" desc:"Port of the agent's gRPC interface. Unset, there is none."`
@@ -35,7 +40,7 @@ type Settings struct {
 
 // Check implements [config.Checker].
 func (s *Settings) Check() error {
-	faults := []error{s.httpListener().Check()}
+	faults := []error{s.httpListener().Check(), s.checkOIDC()}
 	if s.GRPCPort.On && s.GRPCPort.Port != 0 && s.GRPCPort.Port == s.Port {
 		faults = append(faults, config.Faultf("GRPC_PORT", "is the same as PORT; give gRPC a port of its own"))
 	}
@@ -51,7 +56,10 @@ func (s *Settings) ReadyURL() string { return s.httpListener().LocalURL("/readyz
 
 // CountCallers returns how many callers the tokens tell apart. With no token, all are one.
 func (s *Settings) CountCallers() int {
-	if localtoken.Given(s.Token) != "" || len(s.Tokens) == 0 {
+	switch {
+	case s.OIDCIssuer != "":
+		return len(s.Tokens) + signedInCallers
+	case localtoken.Given(s.Token) != "" || len(s.Tokens) == 0:
 		return len(s.Tokens) + 1
 	}
 	return len(s.Tokens)
@@ -59,8 +67,13 @@ func (s *Settings) CountCallers() int {
 
 // httpListener describes the HTTP listener and its guard.
 func (s *Settings) httpListener() listen.Config {
+	var identify func(context.Context, string) (string, listen.Refusal)
+	if checker := s.newSignIn(func(error) {}); checker != nil {
+		identify = checker.Identify
+	}
 	return listen.Config{
-		Host: string(s.Host), Port: int(s.Port), PublicURL: string(s.PublicURL),
+		Identify: identify,
+		Host:     string(s.Host), Port: int(s.Port), PublicURL: string(s.PublicURL),
 		CertFile: string(s.CertFile), KeyFile: string(s.KeyFile),
 		Token: localtoken.Given(s.Token), Callers: s.Tokens, MaxBodyBytes: int64(s.MaxBodyBytes),
 		OpenPaths: []string{a2asrv.WellKnownAgentCardPath, "/healthz", "/readyz"},
@@ -76,6 +89,9 @@ func (s *Settings) httpListener() listen.Config {
 // real path, since anybody can read it.
 func (o Options) httpListener() listen.Config {
 	c := o.Settings.httpListener()
+	if o.signIn != nil {
+		c.Identify = o.signIn.Identify
+	}
 	if o.TokenFolder != "" {
 		c.Names.Token = "A2A_TOKEN, which it made and keeps in the file a2a-token under its STATE_DIR (by default ~/.local/state/ambassy)"
 	}

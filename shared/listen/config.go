@@ -11,6 +11,7 @@ package listen
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -44,6 +45,8 @@ type Config struct {
 
 	Token   string            // the bearer token of the caller named ""
 	Callers map[string]string // caller's name to bearer token
+	// Identify, if set, names the caller of a token that is none of those, or refuses it. The token may be empty.
+	Identify func(ctx context.Context, token string) (caller string, refusal Refusal)
 	// OpenPaths answer GET and HEAD without a token: health checks, the Agent Card.
 	OpenPaths []string
 
@@ -115,7 +118,7 @@ func (c Config) url(host, path string) *url.URL {
 // one line that starts with a setting's name and shows no token. It binds nothing.
 func (c Config) Check() error {
 	names := c.Names.orDefaults()
-	hasToken := c.Token != "" || len(c.Callers) > 0
+	hasToken := c.Token != "" || len(c.Callers) > 0 || c.Identify != nil
 	var faults []error
 	fault := func(format string, args ...any) { faults = append(faults, fmt.Errorf(format, args...)) }
 

@@ -70,7 +70,7 @@ func NewGuard(c Config) *Guard {
 // The body is a [TimedBody].
 func (g *Guard) Wrap(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		caller, known := g.authenticate(r.Header.Get("Authorization"))
+		caller, refusal := g.admit(r)
 		r = r.WithContext(context.WithValue(r.Context(), callerKey{}, caller))
 		timed := newTimedWriter(w, g.config.StallTimeout)
 		defer timed.arm() // the server still has its buffer to flush
@@ -80,37 +80,44 @@ func (g *Guard) Wrap(next http.Handler) http.Handler {
 				r.Body = http.MaxBytesReader(w, r.Body, g.config.MaxBodyBytes)
 			}
 		}
-		status, message := g.refusal(r, known)
-		if status == 0 {
+		switch refusal.Status {
+		case 0:
 			next.ServeHTTP(timed, r)
 			return
-		}
-		if status == http.StatusUnauthorized {
+		case http.StatusUnauthorized:
 			w.Header().Set("WWW-Authenticate", "Bearer")
+		case http.StatusServiceUnavailable:
+			w.Header().Set("Retry-After", "1")
 		}
 		if r.ContentLength != 0 && r.ProtoMajor == 1 {
 			w.Header().Set("Connection", "close") // or the server would wait for the body before it answers
 		}
-		g.config.Refuse(timed, r, status, message)
+		g.config.Refuse(timed, r, refusal.Status, refusal.Message)
 	})
 }
 
-// refusal says why a request may not pass. Its status is 0 if it may.
-func (g *Guard) refusal(r *http.Request, known bool) (status int, message string) {
-	names := g.config.Names.orDefaults()
-	switch limit := g.config.MaxBodyBytes; {
+// A Refusal is why a request may not pass. Its HTTP status is 0 if it may.
+type Refusal struct {
+	Status  int
+	Message string
+}
+
+func (g *Guard) admit(r *http.Request) (caller string, refusal Refusal) {
+	switch {
 	case !g.ownHost(r.Host):
-		return http.StatusForbidden, fmt.Sprintf("the Host %q is not this server's; %s", r.Host, g.hostAdvice())
+		return "", Refusal{http.StatusForbidden, fmt.Sprintf("the Host %q is not this server's; %s", r.Host, g.hostAdvice())}
 	case !g.ownOrigin(r):
-		return http.StatusForbidden, "a web page of another origin may not call this server; call it from a program, with no Origin header"
-	case !known && !g.open(r):
-		return http.StatusUnauthorized, fmt.Sprintf(`the bearer token is missing or wrong; send "Authorization: Bearer <token>" with the server's %s`, names.Token)
-	case !carriesJSON(r):
-		return http.StatusUnsupportedMediaType, `the body must be JSON; send "Content-Type: application/json"`
-	case limit > 0 && r.ContentLength > limit:
-		return http.StatusRequestEntityTooLarge, fmt.Sprintf("the body has %d bytes and the limit is %d; %s", r.ContentLength, limit, g.sizeAdvice())
+		return "", Refusal{http.StatusForbidden, "a web page of another origin may not call this server; call it from a program, with no Origin header"}
 	}
-	return 0, ""
+	caller, refusal = g.authenticate(r)
+	switch limit := g.config.MaxBodyBytes; {
+	case refusal.Status != 0:
+	case !carriesJSON(r):
+		refusal = Refusal{http.StatusUnsupportedMediaType, `the body must be JSON; send "Content-Type: application/json"`}
+	case limit > 0 && r.ContentLength > limit:
+		refusal = Refusal{http.StatusRequestEntityTooLarge, fmt.Sprintf("the body has %d bytes and the limit is %d; %s", r.ContentLength, limit, g.sizeAdvice())}
+	}
+	return caller, refusal
 }
 
 func (g *Guard) hostAdvice() string {
@@ -130,15 +137,27 @@ func (g *Guard) sizeAdvice() string {
 	return "send less"
 }
 
-// authenticate checks an Authorization header in constant time, and returns the
-// caller's name. Where no token is configured, everybody is the caller "".
-func (g *Guard) authenticate(authorization string) (caller string, ok bool) {
-	if len(g.keys) == 0 {
-		return "", true
+// authenticate returns the caller's name. Where no token is configured, everybody is the caller "".
+func (g *Guard) authenticate(r *http.Request) (caller string, refusal Refusal) {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if token = strings.TrimSpace(token); !strings.EqualFold(scheme, "Bearer") {
+		token = ""
 	}
-	scheme, token, _ := strings.Cut(authorization, " ")
-	token = strings.TrimSpace(token)
-	if !strings.EqualFold(scheme, "Bearer") || token == "" {
+	switch caller, known := g.holder(token); {
+	case known || g.open(r):
+		return caller, Refusal{}
+	case g.config.Identify != nil:
+		return g.config.Identify(r.Context(), token)
+	case len(g.keys) == 0:
+		return "", Refusal{}
+	}
+	return "", Refusal{http.StatusUnauthorized,
+		fmt.Sprintf(`the bearer token is missing or wrong; send "Authorization: Bearer <token>" with the server's %s`, g.config.Names.orDefaults().Token)}
+}
+
+// holder looks a token up in constant time.
+func (g *Guard) holder(token string) (caller string, ok bool) {
+	if token == "" {
 		return "", false
 	}
 	digest := sha256.Sum256([]byte(token))
@@ -210,8 +229,8 @@ func refuseAsJSON(w http.ResponseWriter, _ *http.Request, status int, message st
 
 type callerKey struct{}
 
-// Caller returns the name under which the request's token is listed in
-// Config.Callers. It is "" for Config.Token, and where no token was needed.
+// Caller returns the name that Config.Callers or Config.Identify gives the
+// request's token. It is "" for Config.Token, and where no token was needed.
 func Caller(ctx context.Context) string {
 	name, _ := ctx.Value(callerKey{}).(string)
 	return name

@@ -170,6 +170,9 @@ func statusOf(httpStatus int, message string) *status.Status {
 		code = codes.ResourceExhausted
 	case http.StatusRequestTimeout:
 		code = codes.DeadlineExceeded
+	case http.StatusServiceUnavailable:
+		again, _ := status.New(codes.Unavailable, message).WithDetails(&errdetails.RetryInfo{RetryDelay: durationpb.New(budget.RetryAfter)})
+		return again
 	}
 	return status.New(code, message)
 }

@@ -22,14 +22,15 @@ import (
 	"github.com/ambassy/ambassy/shared/parts"
 )
 
-const bearerScheme = "bearer"
+const bearerScheme, oidcScheme = "bearer", "oidc"
 
 // A Card is what the server knows of itself, and the agent's latest description.
 // Call [Card.Set] before anything else.
 type Card struct {
 	Interfaces       []*a2a.AgentInterface
 	NeedsToken, Push bool
-	SendOnce         bool // a message that is sent again gives its first task
+	DiscoveryURL     string // of the identity provider, if there is one
+	SendOnce         bool   // a message that is sent again gives its first task
 
 	setting sync.Mutex
 	current atomic.Pointer[Revision]
@@ -107,6 +108,10 @@ func (c *Card) set(described *a2a.AgentCard, draft bool) error {
 		full.SecuritySchemes = a2a.NamedSecuritySchemes{bearerScheme: a2a.HTTPAuthSecurityScheme{Scheme: "Bearer"}}
 		full.SecurityRequirements = a2a.SecurityRequirementsOptions{{bearerScheme: {}}}
 	}
+	if c.DiscoveryURL != "" {
+		full.SecuritySchemes[oidcScheme] = a2a.OpenIDConnectSecurityScheme{OpenIDConnectURL: c.DiscoveryURL}
+		full.SecurityRequirements = append(full.SecurityRequirements, a2a.SecurityRequirements{oidcScheme: {}})
+	}
 	// These lists are required, and nil would go out as null.
 	full.DefaultInputModes = append([]string{}, full.DefaultInputModes...)
 	full.DefaultOutputModes = append([]string{}, full.DefaultOutputModes...)
@@ -152,8 +157,15 @@ func encode(full *a2a.AgentCard) ([]byte, error) {
 	if err := json.Unmarshal(body, &members); err != nil {
 		return nil, err
 	}
-	members["securitySchemes"] = json.RawMessage(
-		`{"` + bearerScheme + `": {"httpAuthSecurityScheme": {"scheme": "Bearer"}, "type": "http", "scheme": "Bearer"}}`)
+	type object = map[string]any
+	schemes := object{bearerScheme: object{"httpAuthSecurityScheme": object{"scheme": "Bearer"}, "type": "http", "scheme": "Bearer"}}
+	if oidc, ok := full.SecuritySchemes[oidcScheme].(a2a.OpenIDConnectSecurityScheme); ok {
+		address := oidc.OpenIDConnectURL
+		schemes[oidcScheme] = object{"openIdConnectSecurityScheme": object{"openIdConnectUrl": address}, "type": "openIdConnect", "openIdConnectUrl": address}
+	}
+	if members["securitySchemes"], err = json.Marshal(schemes); err != nil {
+		return nil, err
+	}
 	return json.MarshalIndent(members, "", "  ")
 }
 
