@@ -2,6 +2,7 @@ package settings
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -20,8 +21,9 @@ type Agents map[string]Agent
 
 // Agent is one entry of A2A_AGENTS.
 type Agent struct {
-	URL   config.URL
-	Token config.Secret
+	URL          config.URL
+	Token        config.Secret
+	TokenCommand string
 	// Headers are by canonical name.
 	Headers map[string]config.Secret
 }
@@ -57,14 +59,14 @@ func (a *Agents) Decode(text string) error {
 
 func decodeAgent(entry json.RawMessage) (agent Agent, err error) {
 	var wire struct {
-		URL, Token string
-		Headers    json.RawMessage
+		URL, Token, TokenCommand string
+		Headers                  json.RawMessage
 	}
 	if json.Unmarshal(entry, &wire.URL) != nil {
 		decoder := json.NewDecoder(bytes.NewReader(entry))
 		decoder.DisallowUnknownFields()
 		if decoder.Decode(&wire) != nil {
-			return agent, errors.New(`that is neither a URL nor an object with "url", "token" and "headers"`)
+			return agent, errors.New(`that is neither a URL nor an object with "url", "token", "tokenCommand" and "headers"`)
 		}
 	}
 	if agent.URL.Decode(wire.URL) != nil {
@@ -78,6 +80,9 @@ func decodeAgent(entry json.RawMessage) (agent Agent, err error) {
 	}
 	if agent.Headers["Authorization"] != "" && localtoken.Given(agent.Token) != "" {
 		return agent, errors.New("that has both a token and an Authorization header; keep one")
+	}
+	if agent.TokenCommand = wire.TokenCommand; agent.TokenCommand != "" && cmp.Or(agent.Token, agent.Headers["Authorization"]) != "" {
+		return agent, errors.New("that has both a tokenCommand and a token; keep one")
 	}
 	return agent, err
 }

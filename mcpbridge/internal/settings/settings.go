@@ -30,7 +30,8 @@ type Config struct {
 	AgentPort    config.Port     `envconfig:"PORT" default:"41241" desc:"Port of the local agent. It is not used if A2A_URL or A2A_AGENTS names the agents."`
 	AgentURL     config.URL      `envconfig:"A2A_URL" default:"http://127.0.0.1:$PORT/" desc:"Base or card URL of the agent whose alias is default."`
 	AgentToken   config.Secret   `envconfig:"A2A_TOKEN" desc:"Bearer token that is sent to the origin of A2A_URL, and nowhere else, or none. Unset, an acpbridge with the same STATE_DIR gets the token that it made."`
-	Agents       Agents          `envconfig:"A2A_AGENTS" secret:"true" desc:"Agents by alias: {\"claude\":\"http://127.0.0.1:41241/\",\"codex\":{\"url\":\"http://127.0.0.1:41251/\",\"token\":\"its-token\"}}. An entry may also have \"headers\". These agents replace the default agent unless A2A_URL is set too."`
+	TokenCommand string          `envconfig:"A2A_TOKEN_COMMAND" secret:"true" desc:"Shell command that prints a token which expires, such as a JWT of your identity provider. mcpbridge runs it when it needs one, and sends that in place of A2A_TOKEN."`
+	Agents       Agents          `envconfig:"A2A_AGENTS" secret:"true" desc:"Agents by alias: {\"claude\":\"http://127.0.0.1:41241/\",\"codex\":{\"url\":\"http://127.0.0.1:41251/\",\"token\":\"its-token\"}}. An entry may also have \"headers\" or a \"tokenCommand\". These agents replace the default agent unless A2A_URL is set too."`
 	LocalAgents  agentnames.List `envconfig:"ACP_AGENTS" desc:"Agents of the local acpbridge. Without A2A_URL and A2A_AGENTS, each is an alias."`
 	LocalDefault string          `envconfig:"ACP_AGENT" default:"claude" oneof:"claude,codex,gemini,opencode,custom" desc:"The one of those whose alias is also default. If ACP_AGENTS is set without claude, the default is its first."`
 
@@ -79,10 +80,10 @@ func (c *Config) Dir() string { return filepath.Join(string(c.StateDir), "mcpbri
 // A2A_URL asks for it too. With neither, they are those of the local acpbridge.
 func (c *Config) Targets() []upstream.Target {
 	var targets []upstream.Target
-	root := upstream.Target{
+	root := withCommand(upstream.Target{
 		Alias: upstream.DefaultAlias, URL: c.AgentURL.Parsed(), Token: localtoken.Given(c.AgentToken), TokenSetting: "A2A_TOKEN",
 		TokenFolder: c.tokenFolder(c.AgentToken),
-	}
+	}, c.TokenCommand, "A2A_TOKEN_COMMAND")
 	var chosen string
 	if c.Env.Get("ACP_AGENT") != "" {
 		chosen = c.LocalDefault
@@ -103,12 +104,20 @@ func (c *Config) Targets() []upstream.Target {
 		targets[0].Also = upstream.DefaultAlias
 	}
 	for alias, agent := range c.Agents {
-		targets = append(targets, upstream.Target{
+		targets = append(targets, withCommand(upstream.Target{
 			Alias: alias, URL: agent.URL.Parsed(), Token: localtoken.Given(agent.Token), TokenSetting: `the "token" of ` + alias + " in A2A_AGENTS",
 			Headers: agent.Headers, TokenFolder: c.tokenFolder(cmp.Or(agent.Token, agent.Headers["Authorization"])),
-		})
+		}, agent.TokenCommand, `the "tokenCommand" of `+alias+" in A2A_AGENTS"))
 	}
 	return targets
+}
+
+// withCommand has a target take its token from a command, if there is one, and from nowhere else.
+func withCommand(t upstream.Target, command, setting string) upstream.Target {
+	if command != "" {
+		t.TokenCommand, t.TokenSetting, t.Token, t.TokenFolder = upstream.NewTokenCommand(command, setting), setting, "", ""
+	}
+	return t
 }
 
 // tokenFolder is where to look for a token, unless the operator has chosen one, or none.

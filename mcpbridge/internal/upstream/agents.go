@@ -27,6 +27,8 @@ type Target struct {
 	Also  string
 	URL   *url.URL // the agent's base, or its card
 	Token string   // sent to the origin of URL and nowhere else
+	// TokenCommand, if set, gives the token.
+	TokenCommand *TokenCommand
 	// Headers go where Token goes.
 	Headers map[string]config.Secret
 	// TokenSetting is where the token is set, for error messages.

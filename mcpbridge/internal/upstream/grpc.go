@@ -104,12 +104,18 @@ type grpcCalls struct {
 }
 
 func (g grpcCalls) unary(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
+	if err := g.target.renewToken(ctx, g.address); err != nil {
+		return err
+	}
 	var reached peer.Peer
 	err := invoke(g.authorize(ctx), method, request, reply, conn, append(opts, grpc.Peer(&reached))...)
 	return g.explain(err, reached.Addr != nil)
 }
 
 func (g grpcCalls) stream(ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, open grpc.Streamer, opts ...grpc.CallOption) (grpc.ClientStream, error) {
+	if err := g.target.renewToken(ctx, g.address); err != nil {
+		return nil, err
+	}
 	stream, err := open(g.authorize(ctx), desc, conn, method, opts...)
 	if err != nil {
 		return nil, g.explain(err, false)

@@ -66,6 +66,12 @@ type roundTripper struct {
 }
 
 func (t roundTripper) RoundTrip(request *http.Request) (*http.Response, error) {
+	if err := t.target.renewToken(request.Context(), request.URL); err != nil {
+		if request.Body != nil {
+			_ = request.Body.Close() // as a RoundTripper must
+		}
+		return nil, err
+	}
 	request = t.target.authorize(request)
 	if extensions := request.Header.Values(a2a.SvcParamExtensions); len(extensions) > 0 {
 		// Many servers read only the first line of a header.

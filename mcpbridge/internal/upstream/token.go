@@ -2,6 +2,7 @@ package upstream
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -36,11 +37,21 @@ func (t Target) headersFor(address *url.URL) http.Header {
 		for name, value := range t.Headers {
 			headers.Set(name, string(value))
 		}
-		if t.Token != "" {
-			headers.Set("Authorization", "Bearer "+t.Token)
+		if token := t.token(); token != "" {
+			headers.Set("Authorization", "Bearer "+token)
 		}
 	}
 	return headers
+}
+
+func (t Target) token() string { return cmp.Or(t.TokenCommand.token(), t.Token) }
+
+// renewToken comes before each request.
+func (t Target) renewToken(ctx context.Context, address *url.URL) error {
+	if origin(address) != origin(t.URL) {
+		return nil
+	}
+	return t.TokenCommand.renew(ctx)
 }
 
 // authorize returns a copy of the request, with what may go to its address.
@@ -68,7 +79,7 @@ func (t Target) find(address *url.URL) (token, hostPort string) {
 
 // secrets are what to mask in what the agent says.
 func (t Target) secrets() []string {
-	secrets := []string{cmp.Or(t.Token, t.TokenFolder.Read())}
+	secrets := []string{cmp.Or(t.token(), t.TokenFolder.Read())}
 	for name, value := range t.Headers {
 		if !strings.EqualFold(name, a2a.SvcParamExtensions) { // a card lists those in public, and an error must be able to name them
 			// The key may be quoted without its "Basic " or "session=".
@@ -91,6 +102,7 @@ const (
 
 // denied explains why address turned a request away.
 func (t Target) denied(address *url.URL, answer, remedy string) error {
+	t.TokenCommand.expire()
 	var advice string
 	switch found, _ := t.find(address); {
 	case found != "":
@@ -102,7 +114,7 @@ func (t Target) denied(address *url.URL, answer, remedy string) error {
 		advice = fmt.Sprintf("the bridge sent %s; check the entry %q in A2A_AGENTS", strings.Join(slices.Sorted(maps.Keys(t.headersFor(address))), ", "), t.Alias)
 	case t.TokenFolder != "" && listen.Loopback(address.Hostname()):
 		advice = fmt.Sprintf("no token is configured for this agent; if it needs one, set %s, or use the STATE_DIR of the acpbridge that made it", t.TokenSetting)
-	case t.Token == "":
+	case t.token() == "":
 		advice = fmt.Sprintf("no token is configured for this agent; if it needs one, set %s", t.TokenSetting)
 	case len(t.headersFor(address)) == 0:
 		advice = fmt.Sprintf("the token was withheld, because it goes only to the configured origin %s and the agent's card or a redirect led to this one; %s",
