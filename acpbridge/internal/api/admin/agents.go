@@ -17,7 +17,8 @@ var ErrNotFound = errors.New("not found")
 type Services struct {
 	Events *telemetry.Stream
 
-	Pruner *retention.Pruner
+	Pruner  *retention.Pruner
+	Catalog Catalog
 }
 
 // Agent is one of the bridge's agents. It is listed from the start, and has its

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/ambassy/ambassy/acpbridge/internal/core/activity"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/approval"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/retention"
 )
@@ -21,6 +22,7 @@ type API struct {
 	Agents []*Agent
 
 	Approvals *approval.Queue
+	Feed      activity.Feed
 }
 
 // handler serves the socket in the folder of one agent.
