@@ -40,33 +40,35 @@ type Pending struct {
 	Workspace string    `json:"workspace"`
 	Asked     time.Time `json:"asked"`
 	Expires   time.Time `json:"expires"`
+
+	// Whole is the request with nothing cut. It does not leave the process.
+	Whole *policy.Request `json:"-"`
 }
 
 func describe(request Request, now time.Time, timeout time.Duration) Pending {
 	action := request.Action
 	p := Pending{
 		Reason: request.Reason, Agent: request.Agent, Caller: request.Caller, TaskID: request.TaskID, Workspace: request.Workspace,
-		ContextID: safetext.Shorten(request.ContextID, maxShownBytes), Asked: now, Expires: now.Add(timeout),
+		ContextID: safetext.Shorten(request.ContextID, maxShownBytes), Asked: now, Expires: now.Add(timeout), Whole: &action,
 	}
 	p.Kind, p.Title = p.cut(string(action.Kind)), p.cut(action.Title)
 	p.Command, p.Cwd = p.cut(action.Command), p.cut(action.Cwd)
 	p.Env, p.Paths = p.cutList(action.Env), p.cutList(action.Paths)
 	p.Diff = p.cut(unified(action.Diffs))
-	if p.Diff == "" && (p.Command == "" || !onlyCommand(action.Input)) {
+	if p.Diff == "" && InputMatters(action) {
 		p.Input = p.cut(string(action.Input))
 	}
 	return p
 }
 
-// onlyCommand reports whether a tool's input would tell the operator no more
-// than its command does.
-func onlyCommand(input json.RawMessage) bool {
+// InputMatters reports whether a tool's input may tell the operator more than its command does.
+func InputMatters(action policy.Request) bool {
 	var fields map[string]json.RawMessage
-	_ = json.Unmarshal(input, &fields) // a command comes from an object, or from no input
+	_ = json.Unmarshal(action.Input, &fields) // a command comes from an object, or from no input
 	for _, key := range []string{"command", "cwd", "description"} {
 		delete(fields, key)
 	}
-	return len(fields) == 0
+	return action.Command == "" || len(fields) > 0
 }
 
 func (p *Pending) cut(text string) string {
