@@ -1,0 +1,12 @@
+package console
+
+import "net/http"
+
+// routes lists every URL of the console. A GET changes nothing.
+func (c *console) routes() http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /static/{name}", serveStatic)
+	mux.Handle("GET /", c.page(unknownPage))
+
+	return mux
+}
