@@ -49,6 +49,9 @@ type Config struct {
 	Identify func(ctx context.Context, token string) (caller string, refusal Refusal)
 	// OpenPaths answer GET and HEAD without a token: health checks, the Agent Card.
 	OpenPaths []string
+	// OwnLogin is for pages whose handler signs people in by itself. A wider bind
+	// then needs no token, and a body may be a form.
+	OwnLogin bool
 
 	MaxBodyBytes int64 // 0 is 32 MiB; negative is no limit
 	// StallTimeout is how long one read of a request's body, or one write of a
@@ -118,7 +121,7 @@ func (c Config) url(host, path string) *url.URL {
 // one line that starts with a setting's name and shows no token. It binds nothing.
 func (c Config) Check() error {
 	names := c.Names.orDefaults()
-	hasToken := c.Token != "" || len(c.Callers) > 0 || c.Identify != nil
+	hasToken := c.Token != "" || len(c.Callers) > 0 || c.Identify != nil || c.OwnLogin
 	var faults []error
 	fault := func(format string, args ...any) { faults = append(faults, fmt.Errorf(format, args...)) }
 

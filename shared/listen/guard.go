@@ -112,7 +112,7 @@ func (g *Guard) admit(r *http.Request) (caller string, refusal Refusal) {
 	caller, refusal = g.authenticate(r)
 	switch limit := g.config.MaxBodyBytes; {
 	case refusal.Status != 0:
-	case !carriesJSON(r):
+	case !g.config.OwnLogin && !carriesJSON(r):
 		refusal = Refusal{http.StatusUnsupportedMediaType, `the body must be JSON; send "Content-Type: application/json"`}
 	case limit > 0 && r.ContentLength > limit:
 		refusal = Refusal{http.StatusRequestEntityTooLarge, fmt.Sprintf("the body has %d bytes and the limit is %d; %s", r.ContentLength, limit, g.sizeAdvice())}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/api/admin"
+	"github.com/ambassy/ambassy/acpbridge/internal/api/console/access"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/approval"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/pool"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/retention"
@@ -40,6 +41,10 @@ type bridge struct {
 	storage   *retention.Limit
 	server    *a2aserver.Group
 	admin     *admin.API
+
+	console    *access.Listener // nil if it is off
+	consoleURL string           // ends in a slash, or is empty
+
 	// graceOver ends when a shutdown has no more time.
 	graceOver context.Context
 
@@ -110,11 +115,14 @@ func (b *bridge) serve(ctx context.Context, log *jsonlog.Log) (err error) {
 	if err != nil {
 		return err
 	}
+	err = b.bindConsole(ctx)
+	defer b.closeConsole()
 	for _, a := range b.agents {
 		err = errors.Join(err, a.join(log, registry))
 	}
 	if err == nil {
 		b.rt.Narrate("acpbridge's %s", b.describeToken().text)
+		b.announceConsole()
 		err = b.forAgents(func(a *agent) error { return a.open(ctx) })
 	}
 	if err != nil {
@@ -130,6 +138,7 @@ func (b *bridge) serve(ctx context.Context, log *jsonlog.Log) (err error) {
 	for _, a := range b.agents {
 		agents.Go(func() { a.run(running) })
 	}
+	background.Go(func() { b.serveConsole(running) })
 	background.Go(func() { b.stopWhenAskedAndIdle(running) })
 	background.Go(func() { b.storage.Run(running, int64(cfg.MaxStorageBytes)) })
 	background.Go(func() {

@@ -24,6 +24,7 @@ func commands(rt *service.Runtime) []*cobra.Command {
 	return []*cobra.Command{
 		setupCommand(rt), stopCommand(rt),
 		doctorCommand(rt),
+		consoleCommand(rt),
 		conversationsCommand(rt),
 		pruneCommand(rt),
 		installAdapterCommand(rt),

@@ -47,6 +47,9 @@ type Config struct {
 	Approval        string          `envconfig:"ACP_APPROVAL" default:"deny" oneof:"deny,ask" desc:"What happens to a request that policy does not allow: it is denied, or the operator is asked."`
 	ApprovalTimeout config.Duration `envconfig:"ACP_APPROVAL_TIMEOUT_MS" default:"5m" desc:"Time that a request waits for the operator before it is denied."`
 
+	ConsolePort config.OptionalPort `envconfig:"ACP_CONSOLE_PORT" section:"the console" default:"41244" desc:"Port of the console, or off. Unless you set it, the console takes a free port where this one is in use or PORT is 0."`
+	ConsoleURL  Origin              `envconfig:"ACP_CONSOLE_URL" desc:"Address of the console behind a proxy, such as https://console.example.com, with no path. With neither this nor TLS_CERT_FILE, the console stays on loopback whatever HOST is."`
+
 	StartupTimeout config.Duration       `envconfig:"ACP_STARTUP_TIMEOUT_MS" section:"time limits" default:"1m" desc:"Time for an adapter to start and open its session."`
 	SilenceTimeout config.Duration       `envconfig:"ACP_SILENCE_TIMEOUT_MS" default:"15m" desc:"Time without a sign of life after which a turn fails. An open tool call is such a sign."`
 	TurnTimeout    config.Duration       `envconfig:"ACP_TURN_TIMEOUT_MS" default:"4h" desc:"Longest turn, not counting waits for the caller's reply."`
@@ -111,7 +114,7 @@ func (c *Config) Check() error {
 	if int(c.Warm) > int(c.MaxAdapters) {
 		fault("ACP_WARM", "must not be more than ACP_MAX_ADAPTERS (%d)", c.MaxAdapters)
 	}
-	return errors.Join(faults...)
+	return errors.Join(append(faults, c.checkConsole())...)
 }
 
 // Words is a command line, split by the shell's rules for quotes, ~ and variables.

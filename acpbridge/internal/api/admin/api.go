@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/ambassy/ambassy/acpbridge/internal/api/console/access"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/activity"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/approval"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/retention"
@@ -23,6 +24,7 @@ type API struct {
 
 	Approvals *approval.Queue
 	Feed      activity.Feed
+	Logins    *access.Logins // nil if the console is off
 }
 
 // handler serves the socket in the folder of one agent.
@@ -39,6 +41,7 @@ func (api *API) handler(actor, agent string) http.Handler {
 		}
 		return services.Pruner.Prune(r.Context(), actor, request), nil
 	}))
+	api.serveLogins(mux, actor)
 	return mux
 }
 
