@@ -23,7 +23,7 @@ const maxTextBytes = 4096
 
 // Options are a caller's choices. One that is left out stays as the conversation has it.
 type Options struct {
-	// Repo is a path in a repository, or a name from [Offer.Repos].
+	// Repo is a path in a repository, a name from [Offer.Repos], or a URL under one of [Offer.URLs].
 	Repo string `json:"repo,omitempty"`
 	// Ref is a branch, tag or commit to start from, in place of the work tree.
 	Ref      string `json:"ref,omitempty"`
@@ -34,6 +34,8 @@ type Options struct {
 	MaxCostUSD *float64 `json:"maxCostUsd,omitempty"`
 	// Update takes the owner's newer work into the conversation before the turn.
 	Update bool `json:"update,omitempty"`
+	// Checkout goes with a URL in Repo. It travels as a part, so [ReadCheckout] reads it.
+	Checkout *Checkout `json:"-"`
 }
 
 // Error says why an option is refused.
@@ -122,6 +124,9 @@ func (o Options) Attach(message *a2a.Message) {
 		message.Metadata = map[string]any{}
 	}
 	message.Metadata[URI] = o.object()
+	if o.Checkout != nil {
+		message.Parts = append(slices.Clip(message.Parts), o.Checkout.part())
+	}
 	if !slices.Contains(message.Extensions, URI) {
 		message.Extensions = append(message.Extensions, URI)
 	}

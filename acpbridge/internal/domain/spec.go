@@ -1,6 +1,10 @@
 package domain
 
-import "reflect"
+import (
+	"reflect"
+
+	"github.com/ambassy/ambassy/shared/options"
+)
 
 // Spec is what a conversation runs. It is stored with the conversation, and the
 // layers below take these facts from it and never from the settings.
@@ -42,6 +46,11 @@ type Source struct {
 	Kind SourceKind `json:"kind"`
 	// Path is the repository of a Clone or the folder that is Shared, free of symlinks.
 	Path string `json:"path,omitempty"`
+	// URL is in place of Path for a Clone of a repository that the bridge fetches. It has the operator's form.
+	URL string `json:"url,omitempty"`
+	// Sent says that such a Clone is of the caller's own checkout, which is in Checkout until the clone is made.
+	Sent     bool              `json:"sent,omitempty"`
+	Checkout *options.Checkout `json:"-"`
 	// WorkTree says that a Clone has the uncommitted work too. Without it, it is of Ref, or else of HEAD.
 	WorkTree bool   `json:"workTree,omitempty"`
 	Ref      string `json:"ref,omitempty"`
@@ -52,7 +61,7 @@ type Source struct {
 }
 
 // Named reports whether a caller chose the source.
-func (s Source) Named() bool { return s.WorkTree || s.Ref != "" }
+func (s Source) Named() bool { return s.WorkTree || s.Ref != "" || s.URL != "" }
 
 // SourceKind says how a workspace is made, and how its work comes back.
 type SourceKind string
