@@ -43,11 +43,13 @@ package a2aserver
 
 import (
 	"cmp"
+	"context"
 	"net/http"
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/ambassy/ambassy/shared/a2aserver/internal/budget"
 	"github.com/ambassy/ambassy/shared/a2aserver/internal/card"
@@ -57,6 +59,7 @@ import (
 	"github.com/ambassy/ambassy/shared/localtoken"
 	"github.com/ambassy/ambassy/shared/parts"
 	"github.com/ambassy/ambassy/shared/taskstore"
+	"github.com/ambassy/ambassy/shared/tracing"
 )
 
 // Causes with which the context of Execute ends. See [context.Cause].
@@ -107,6 +110,9 @@ type Options struct {
 	// Report is told of faults that an operator should hear of: a panic, a
 	// failing store, a webhook that keeps failing.
 	Report func(error)
+	// TracerProvider makes a span for each request, in its caller's trace. The context
+	// of Execute has that span. By default it is OpenTelemetry's global provider.
+	TracerProvider trace.TracerProvider
 
 	memory *budget.Budget
 	signIn *signin.Checker
@@ -156,9 +162,9 @@ func (o Options) tasksConfig(served *card.Card) tasks.Config {
 		CancelTimeout: cmp.Or(o.CancelTimeout, 15*time.Second),
 		MaxRunning:    4096, MaxStreams: 4096, Memory: o.withShared().memory,
 
-		OnOutcome: func(owner string, task a2a.TaskInfo, status a2a.TaskStatus) {
+		OnOutcome: func(ctx context.Context, owner string, task a2a.TaskInfo, status a2a.TaskStatus) {
 			if o.OnOutcome != nil {
-				o.OnOutcome(Outcome{owner, task.TaskID, task.ContextID, status.State, parts.MessageText(status.Message)})
+				o.OnOutcome(Outcome{owner, task.TaskID, task.ContextID, status.State, parts.MessageText(status.Message), tracing.ID(ctx)})
 			}
 		},
 	}
@@ -172,4 +178,6 @@ type Outcome struct {
 	State     a2a.TaskState
 	// Text is that of the status message.
 	Text string
+	// TraceID is that of the task's latest message or cancel request, if it had one.
+	TraceID string
 }

@@ -48,7 +48,7 @@ type Member struct {
 	stopped bool
 }
 
-// NewGroup binds the ports. Of the options it takes Settings, TokenFolder, Report,
+// NewGroup binds the ports. Of the options it takes Settings, TokenFolder, Report, TracerProvider,
 // and Routes, which are served at /. Whoever does not go on to Run must call [Group.Shutdown].
 func NewGroup(ctx context.Context, options Options) (*Group, error) {
 	bound, err := bindPorts(ctx, options)
@@ -101,7 +101,7 @@ func (g *Group) Run(ctx context.Context, rt *service.Runtime) error {
 		cmp.Or(named[name], root).ServeHTTP(w, r)
 	})
 	if g.grpc.server != nil {
-		binding.ServeGRPC(g.grpc.server, options.grpcListener(), byTenant(g.find), options.memory, options.report)
+		binding.ServeGRPC(g.grpc.server, options.grpcListener(), options.traced(byTenant(g.find)), options.memory, options.report)
 	}
 	return g.run(ctx, rt, g.stopMembers)
 }

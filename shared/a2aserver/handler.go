@@ -69,7 +69,7 @@ func (h *Handler) Shutdown(ctx context.Context) error { return h.tasks.Close(ctx
 
 // guarded returns what is served over HTTP, in the order that a request meets it.
 func (o Options) guarded(h a2asrv.RequestHandler, served *card.Card, health *service.Health) http.Handler {
-	mux := binding.NewMux(h, served, o.withShared().memory, o.report)
+	mux := binding.NewMux(o.traced(h), served, o.withShared().memory, o.report)
 	for pattern, route := range o.Routes {
 		mux.Handle(pattern, route)
 	}

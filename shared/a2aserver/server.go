@@ -34,7 +34,7 @@ func New(ctx context.Context, options Options) (_ *Server, err error) {
 	}
 	s.web.server.Handler = s.handler
 	if s.grpc.server != nil {
-		binding.ServeGRPC(s.grpc.server, options.grpcListener(), s.handler.tasks, options.memory, s.handler.tasks.Report)
+		binding.ServeGRPC(s.grpc.server, options.grpcListener(), options.traced(s.handler.tasks), options.memory, s.handler.tasks.Report)
 	}
 	return s, nil
 }

@@ -13,6 +13,9 @@ import (
 	"strings"
 )
 
+// OTelPrefix starts the names of OpenTelemetry's variables. They are in no schema, since its SDK defines them.
+const OTelPrefix = "OTEL_"
+
 // Env is an environment laid over an env file. Nothing in the file reaches the
 // process's own environment, so no child inherits a token by accident.
 type Env struct {
@@ -127,6 +130,22 @@ func (e *Env) lookup(name string) (string, Origin) {
 		return value, FromFile
 	}
 	return "", FromDefault
+}
+
+// OTelSettings describes those of OpenTelemetry's variables that are set.
+func (e *Env) OTelSettings() (settings []Setting) {
+	for _, pair := range e.Environ() {
+		name, _, _ := strings.Cut(pair, "=")
+		if !strings.HasPrefix(name, OTelPrefix) {
+			continue
+		}
+		value, origin := e.lookup(name)
+		if strings.HasSuffix(name, "_HEADERS") || strings.ContainsAny(value, "@?") { // a URL may have a password or a key
+			value = masked
+		}
+		settings = append(settings, Setting{Name: name, Description: "A standard variable of OpenTelemetry.", Value: value, Origin: origin})
+	}
+	return settings
 }
 
 // where gives the line of the env file that sets name, if that is its origin.

@@ -119,6 +119,7 @@ func configCommand(rt *Runtime, schema config.Schema) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			settings = append(settings, env.OTelSettings()...)
 			if err := printSettings(rt.Stdout, env.File(), settings, describe); err != nil {
 				return err
 			}

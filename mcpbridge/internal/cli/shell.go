@@ -77,11 +77,13 @@ func (sh *shell) taskFlags(cmd *cobra.Command) {
 // withRelay runs a command's work. The limits that protect a model's context
 // and a client's timeout do not apply to a shell.
 func (sh *shell) withRelay(work func(context.Context, *relay.Relay, []string) error) func(*cobra.Command, []string) error {
-	return func(cmd *cobra.Command, args []string) error {
+	return func(cmd *cobra.Command, args []string) (err error) {
 		var cfg settings.Config
 		if err := sh.rt.Load(&cfg); err != nil {
 			return err
 		}
+		ctx, end := sh.trace(cmd, cfg.Env)
+		defer func() { end(err) }()
 		cfg.MaxWait, cfg.MaxResultBytes = 0, 1<<30
 		r := serve.NewRelay(sh.rt, &cfg, zerolog.Nop())
 		defer r.Close(sh.rt.Grace())
@@ -95,7 +97,7 @@ func (sh *shell) withRelay(work func(context.Context, *relay.Relay, []string) er
 		default:
 			sh.agents = aliases
 		}
-		return work(cmd.Context(), r, args)
+		return work(ctx, r, args)
 	}
 }
 

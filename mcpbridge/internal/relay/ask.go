@@ -46,7 +46,7 @@ func (r *Relay) Ask(caller context.Context, call Call, content []*a2a.Part) (rep
 		if caller.Err() != nil && report.Outcome == result.Truncated {
 			event = "mcp.ask.abandoned"
 		}
-		r.logReport(event, started, report)
+		r.logReport(caller, event, started, report)
 	}()
 
 	known, err := r.locate(caller, call.IDs, call.Wait)

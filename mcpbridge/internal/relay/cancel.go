@@ -18,13 +18,13 @@ import (
 const cancelWait = 5 * time.Second
 
 // Cancel asks the agent to cancel a task, and shows the task as a read would.
-func (r *Relay) Cancel(ctx context.Context, ids result.IDs) (report *result.Report) {
+func (r *Relay) Cancel(caller context.Context, ids result.IDs) (report *result.Report) {
 	started := time.Now()
 	defer func() {
 		report.CancelAsked = true
-		r.logReport("mcp.cancel", started, report)
+		r.logReport(caller, "mcp.cancel", started, report)
 	}()
-	ids, err := r.locate(ctx, ids, 0)
+	ids, err := r.locate(caller, ids, 0)
 	if err != nil {
 		return result.Failure(ids, err)
 	}
@@ -33,7 +33,7 @@ func (r *Relay) Cancel(ctx context.Context, ids result.IDs) (report *result.Repo
 		return result.Failure(ids, err)
 	}
 	ids.Agent = agent.Alias
-	ctx, end, err := r.begin(ctx, 0)
+	ctx, end, err := r.begin(caller, 0)
 	if err != nil {
 		return result.Failure(ids, err)
 	}

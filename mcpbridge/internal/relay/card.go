@@ -40,7 +40,7 @@ func (r *Relay) Card(ctx context.Context, alias string) *result.Cards {
 		r.cache.Put(pages)
 		cards.Card, cards.Note, cards.Next = nil, "The whole card is too large for one result; the next call pages through it.", pages.FirstCall()
 	}
-	logCall(withIDs(r.Log.Info(), result.IDs{Agent: cards.Agent}), "mcp.card", started, cards.Error)
+	logCall(ctx, withIDs(r.Log.Info(), result.IDs{Agent: cards.Agent}), "mcp.card", started, cards.Error)
 	return cards
 }
 

@@ -62,7 +62,7 @@ func (r *Relay) List(ctx context.Context, query ListQuery) *result.Listing {
 	if err := r.fill(ctx, listing, query); err != nil {
 		listing.Error = err.Error()
 	}
-	logCall(withIDs(r.Log.Info(), result.IDs{Agent: query.Agent}).Int("listed", len(listing.Tasks)), "mcp.task", started, listing.Error)
+	logCall(ctx, withIDs(r.Log.Info(), result.IDs{Agent: query.Agent}).Int("listed", len(listing.Tasks)), "mcp.task", started, listing.Error)
 	return listing
 }
 

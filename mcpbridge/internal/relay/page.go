@@ -46,7 +46,7 @@ func (r *Relay) Page(ctx context.Context, ids result.IDs, artifact, cursor strin
 	case pages != nil && ids.TaskID != "" && ids.TaskID != pages.TaskID:
 		return r.FirstPage(result.Failure(ids, errors.New("that cursor belongs to another task")))
 	case pages != nil:
-		r.logReport("mcp.task", time.Now(), pages.Report)
+		r.logReport(ctx, "mcp.task", time.Now(), pages.Report)
 	case ids.TaskID == "" && ids.RequestID == "":
 		return r.FirstPage(result.Failure(ids, errors.New("that cursor has expired; repeat the call that gave it")))
 	default:

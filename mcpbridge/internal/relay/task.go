@@ -18,10 +18,10 @@ var errUnknownRequest = fmt.Errorf("no request with this requestId is known: it 
 
 // Task reads the task of a TaskID, or else the one that a RequestID started, and
 // follows it as Ask does.
-func (r *Relay) Task(ctx context.Context, call Call) (report *result.Report) {
+func (r *Relay) Task(caller context.Context, call Call) (report *result.Report) {
 	started := time.Now()
-	defer func() { r.logReport("mcp.task", started, report) }()
-	ctx, end, err := r.begin(ctx, call.Wait)
+	defer func() { r.logReport(caller, "mcp.task", started, report) }()
+	ctx, end, err := r.begin(caller, call.Wait)
 	if err != nil {
 		return result.Failure(r.recall(call.IDs), err)
 	}

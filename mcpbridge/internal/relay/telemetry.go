@@ -2,6 +2,7 @@ package relay
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/ambassy/ambassy/mcpbridge/internal/result"
 	"github.com/ambassy/ambassy/shared/parts"
 	"github.com/ambassy/ambassy/shared/safetext"
+	"github.com/ambassy/ambassy/shared/tracing"
 )
 
 var (
@@ -50,13 +52,13 @@ func timeFirstText(call Call, started time.Time) Watch {
 
 // logReport logs and counts a finished call. Neither the caller's text nor the
 // agent's output goes into the log.
-func (r *Relay) logReport(event string, started time.Time, report *result.Report) {
+func (r *Relay) logReport(ctx context.Context, event string, started time.Time, report *result.Report) {
 	outcome := cmp.Or(string(report.Outcome), "error")
 	entry := withIDs(r.Log.Info(), report.IDs).Str("outcome", outcome)
 	if report.State != "" {
 		entry.Str("state", string(report.State))
 	}
-	logCall(entry, event, started, report.Error)
+	logCall(ctx, entry, event, started, report.Error)
 
 	agent := report.Agent
 	if !slices.Contains(r.Agents.Aliases(), agent) {
@@ -69,7 +71,10 @@ func (r *Relay) logReport(event string, started time.Time, report *result.Report
 	calls.WithLabelValues(event, agent, outcome, state).Inc()
 }
 
-func logCall(entry *zerolog.Event, event string, started time.Time, failure string) {
+func logCall(ctx context.Context, entry *zerolog.Event, event string, started time.Time, failure string) {
+	if id := tracing.ID(ctx); id != "" {
+		entry.Str("traceId", id)
+	}
 	if failure != "" {
 		entry.Str("error", safetext.Shorten(safetext.NewMasker().Mask(failure), 2000))
 	}

@@ -12,8 +12,16 @@ import (
 // TasksExtension is where MCP has had its tasks since 2026-07-28.
 const TasksExtension = "io.modelcontextprotocol/tasks"
 
+// The transports, as OpenTelemetry names them.
+const (
+	Pipe = "pipe"
+	TCP  = "tcp"
+)
+
 // Client is the sender of a request.
 type Client struct {
+	// Transport is Pipe or TCP.
+	Transport string
 	// Session is empty if the client has none. Only hanging up then cancels its request.
 	Session string
 	// Version is a date, so versions compare as text.

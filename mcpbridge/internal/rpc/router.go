@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/mark3labs/mcp-go/mcp"
+	"go.opentelemetry.io/otel/trace"
 )
 
 var errCancelled = errors.New("the client cancelled the request")
@@ -25,6 +26,9 @@ type Library func(context.Context, *Message) []byte
 type Router struct {
 	// Own returns the method for a request, or nil to leave it to mcp-go.
 	Own func(Client, *Message) Method
+	// Tracer, unless it is nil, makes a span for each request. HasTool says which names of tools may be in one.
+	Tracer  trace.Tracer
+	HasTool func(name string) bool
 
 	open  sync.Map // of a key to the context.CancelCauseFunc of a client's request
 	asked sync.Map // of a key to the channel for the result of one of ours
@@ -87,12 +91,14 @@ func (r *Router) accept(ctx context.Context, client Client, m *Message, library 
 			return func() []byte { return Refusal(mcp.INVALID_REQUEST, "Request ID is already in use") }
 		}
 	}
-	return func() []byte {
+	return func() (answer []byte) {
 		defer cancel(nil)
 		if cancellable {
 			defer r.open.Delete(own)
 		}
-		answer := r.call(ctx, client, m, library)
+		ctx, span := r.startSpan(ctx, client, m)
+		defer func() { endSpan(span, answer) }()
+		answer = r.call(ctx, client, m, library)
 		if errors.Is(context.Cause(ctx), errCancelled) {
 			return nil
 		}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/ambassy/ambassy/mcpbridge/internal/relay"
 	"github.com/ambassy/ambassy/mcpbridge/internal/settings"
@@ -15,6 +16,7 @@ import (
 	"github.com/ambassy/ambassy/mcpbridge/internal/upstream"
 	"github.com/ambassy/ambassy/shared/config"
 	"github.com/ambassy/ambassy/shared/service"
+	"github.com/ambassy/ambassy/shared/tracing"
 )
 
 // taskAfter spares a quick answer the polling of an MCP task.
@@ -43,9 +45,9 @@ func Token(cfg *settings.Config) (string, error) {
 	return config.KeepToken(filepath.Join(cfg.Dir(), "token"), "MCP_TOKEN")
 }
 
-func toolOptions(rt *service.Runtime, cfg *settings.Config, maxWaiting int) tools.Options {
+func toolOptions(rt *service.Runtime, cfg *settings.Config, traces trace.TracerProvider, maxWaiting int) tools.Options {
 	return tools.Options{
-		Name: cmp.Or(cfg.AgentName, rt.Name), Version: service.Version(),
+		Name: cmp.Or(cfg.AgentName, rt.Name), Version: service.Version(), Traces: traces.Tracer(tracing.Scope),
 		Heartbeat: cfg.Heartbeat.Duration(), MaxWaiting: maxWaiting,
 		QuestionTimeout: cfg.QuestionTimeout.Duration(), TaskAfter: taskAfter, TaskDir: filepath.Join(cfg.Dir(), "tasks"),
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/mark3labs/mcp-go/server"
 
 	"github.com/ambassy/ambassy/mcpbridge/internal/rpc"
+	"github.com/ambassy/ambassy/shared/tracing"
 )
 
 // formsSuffix ends the session id of a client that can show forms. The client
@@ -37,7 +38,7 @@ func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	out := &response{w: w}
-	client := rpc.Client{Session: session, Version: r.Header.Get(mcp.HeaderProtocolVersion), Send: out.event}
+	client := rpc.Client{Transport: rpc.TCP, Session: session, Version: r.Header.Get(mcp.HeaderProtocolVersion), Send: out.event}
 	streams := strings.Contains(r.Header.Get("Accept"), eventStream)
 	if client.Forms = forms && streams; client.Modern() {
 		client.Session = ""
@@ -60,7 +61,8 @@ func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 	var head sync.Once
 	var library recorder // of the first message that mcp-go serves, or the first that it refuses
-	body := e.router.Accept(r.Context(), client, in, func(ctx context.Context, m *rpc.Message) []byte {
+	ctx := tracing.Continue(r.Context(), r.Header.Get(tracing.ParentKey), strings.Join(r.Header.Values(tracing.StateKey), ","))
+	body := e.router.Accept(ctx, client, in, func(ctx context.Context, m *rpc.Message) []byte {
 		got := recorder{header: http.Header{}}
 		e.transport.Handle(&got, &server.HTTPRequest{Method: r.Method, URL: r.URL, Header: r.Header, Body: m.Raw, Context: ctx})
 		if !in.IsBatch || got.status >= http.StatusBadRequest {

@@ -15,6 +15,7 @@ import (
 	"github.com/ambassy/ambassy/mcpbridge/internal/tools"
 	"github.com/ambassy/ambassy/shared/listen"
 	"github.com/ambassy/ambassy/shared/service"
+	"github.com/ambassy/ambassy/shared/tracing/export"
 )
 
 // Path is where MCP is served.
@@ -43,9 +44,11 @@ func HTTP(ctx context.Context, rt *service.Runtime, cfg *settings.Config) error 
 	}
 	logs := rt.OpenLog(cfg)
 	defer logs.Close()
+	traces, flush := export.Start(ctx, rt.Name, cfg.Env, rt.Report)
+	defer flush()
 	relay := NewRelay(rt, cfg, logs.Channel("calls"))
 
-	mcpServer := tools.NewServer(relay, toolOptions(rt, cfg, maxWaitingHTTP))
+	mcpServer := tools.NewServer(relay, toolOptions(rt, cfg, traces, maxWaitingHTTP))
 	transport := server.NewStreamableHTTPServer(mcpServer.MCP,
 		server.WithDisableStreaming(true),           // the bridge never speaks unasked
 		server.WithDisableLocalhostProtection(true), // the guard checks Host, and Origin too

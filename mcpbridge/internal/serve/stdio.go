@@ -19,6 +19,7 @@ import (
 	"github.com/ambassy/ambassy/mcpbridge/internal/settings"
 	"github.com/ambassy/ambassy/mcpbridge/internal/tools"
 	"github.com/ambassy/ambassy/shared/service"
+	"github.com/ambassy/ambassy/shared/tracing/export"
 )
 
 const (
@@ -32,9 +33,11 @@ const (
 func Stdio(ctx context.Context, rt *service.Runtime, cfg *settings.Config) error {
 	logs := rt.OpenLog(cfg)
 	defer logs.Close()
+	traces, flush := export.Start(ctx, rt.Name, cfg.Env, rt.Report)
+	defer flush()
 	relay := NewRelay(rt, cfg, logs.Channel("calls"))
 
-	mcpServer := tools.NewServer(relay, toolOptions(rt, cfg, maxWaitingStdio))
+	mcpServer := tools.NewServer(relay, toolOptions(rt, cfg, traces, maxWaitingStdio))
 	relay.Log.Info().Str("transport", "stdio").Strs("agents", relay.Agents.Aliases()).Msg("mcp.listen")
 
 	// On a signal the relay closes first, so that calls end with its reason.
@@ -82,7 +85,7 @@ func serveLines(ctx context.Context, s *tools.Server, in io.Reader, out io.Write
 	defer serving.Wait() //nolint:errcheck // a client that takes no response has left
 	defer hangUp()
 
-	client := rpc.Client{Session: session.SessionID(), Send: send}
+	client := rpc.Client{Transport: rpc.Pipe, Session: session.SessionID(), Send: send}
 	lines, ended := readLines(ctx, in)
 	for {
 		select {

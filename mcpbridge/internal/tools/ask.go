@@ -11,6 +11,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/ambassy/ambassy/mcpbridge/internal/question"
 	"github.com/ambassy/ambassy/mcpbridge/internal/relay"
@@ -40,6 +41,7 @@ var errBadState = errors.New("the requestState is not one that this tool gave; r
 type ask struct {
 	*Server
 	client  rpc.Client
+	request trace.Span // which an MCP task outlives
 	call    relay.Call
 	content []*a2a.Part
 	note    string
@@ -69,7 +71,7 @@ func (s *Server) readAsk(ctx context.Context, request mcp.CallToolRequest) (*ask
 	note, decodeErr := decode(request, &args, &args.IDs)
 	content, partsErr := args.parts()
 	wait, waitErr := waitOf(args.WaitSeconds, relay.Forever)
-	a := &ask{Server: s, client: rpc.ClientOf(ctx), call: relay.Call{IDs: args.IDs, Wait: wait, Options: args.Options}, content: content, note: note}
+	a := &ask{Server: s, client: rpc.ClientOf(ctx), request: trace.SpanFromContext(ctx), call: relay.Call{IDs: args.IDs, Wait: wait, Options: args.Options}, content: content, note: note}
 	if state := request.Params.RequestState; state != "" {
 		encoded, err := base64.RawURLEncoding.DecodeString(state)
 		if err != nil || len(encoded) > maxStateBytes || json.Unmarshal(encoded, &a.dialogue) != nil || a.Task.TaskID == "" {

@@ -10,6 +10,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/ambassy/ambassy/mcpbridge/internal/mcptask"
 	"github.com/ambassy/ambassy/mcpbridge/internal/relay"
@@ -17,6 +18,7 @@ import (
 	"github.com/ambassy/ambassy/mcpbridge/internal/rpc"
 	"github.com/ambassy/ambassy/shared/parts"
 	"github.com/ambassy/ambassy/shared/safetext"
+	"github.com/ambassy/ambassy/shared/tracing"
 )
 
 // MCP has two kinds of task. In 2025-11-25 the client asks for one. Since 2026-07-28
@@ -116,7 +118,13 @@ func toolCall(m *rpc.Message) (request mcp.CallToolRequest, fault *rpc.Error) {
 func (a *ask) work(ctx context.Context, task *mcptask.Task) {
 	a.call.IDs, a.call.Wait = task.Now().Work, relay.Forever
 	a.call.Watch = func(update relay.Update) { task.Show(update.IDs, statusLine(update.Status)) }
-	a.end(task, a.run(ctx, relay.Forever, task.Ask))
+	ctx, span := tracing.Child(trace.ContextWithSpan(ctx, a.request), "execute_tool "+askName, trace.WithAttributes(rpc.ToolAttributes(askName)...))
+	report := a.run(ctx, relay.Forever, task.Ask)
+	if report.Failed() {
+		tracing.Fail(span, rpc.ToolError)
+	}
+	span.End()
+	a.end(task, report)
 }
 
 func (a *ask) end(task *mcptask.Task, report *result.Report) {
@@ -139,7 +147,7 @@ func statusLine(text string) string {
 
 // findTask follows a task again if it is from before a restart.
 func (s *Server) findTask(ctx context.Context, m *rpc.Message) (*mcptask.Task, *rpc.Error) {
-	task, err := s.tasks.Find(m.Params.TaskID, (&ask{Server: s, client: rpc.ClientOf(ctx)}).work)
+	task, err := s.tasks.Find(m.Params.TaskID, (&ask{Server: s, client: rpc.ClientOf(ctx), request: trace.SpanFromContext(ctx)}).work)
 	return task, faultOf(err)
 }
 

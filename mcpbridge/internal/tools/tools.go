@@ -13,6 +13,7 @@ import (
 
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/ambassy/ambassy/mcpbridge/internal/mcptask"
 	"github.com/ambassy/ambassy/mcpbridge/internal/relay"
@@ -38,6 +39,8 @@ type Options struct {
 	TaskAfter time.Duration
 	// TaskDir is where MCP tasks are stored.
 	TaskDir string
+	// Traces may be nil.
+	Traces trace.Tracer
 }
 
 // Server has the four tools. A transport gives each message to its Router.
@@ -62,6 +65,7 @@ func NewServer(r *relay.Relay, opts Options, more ...server.ServerOption) *Serve
 	s.Own, s.tasks = s.own, mcptask.New(opts.TaskDir, opts.MaxWaiting)
 	s.MCP = server.NewMCPServer(opts.Name, opts.Version, append(more,
 		server.WithToolCapabilities(false), server.WithInstructions(instructions(r.Agents.Aliases())), offerTasks())...)
+	s.Tracer, s.HasTool = opts.Traces, func(name string) bool { return s.MCP.GetTool(name) != nil }
 	agent := agentArgument(r.Agents)
 	s.MCP.AddTool(askTool(agent), s.serveAsk)
 	s.MCP.AddTool(taskTool(agent), handler(s.task))

@@ -15,6 +15,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2acompat/a2av0"
 
 	"github.com/ambassy/ambassy/mcpbridge/internal/dialect"
+	"github.com/ambassy/ambassy/shared/tracing"
 )
 
 // A client makes the calls of one endpoint.
@@ -188,6 +189,9 @@ func (c httpClient) request(ctx context.Context, op operation) (*http.Request, e
 	}
 	request.Header.Set("Accept", accept)
 	request.Header.Set(a2a.SvcParamVersion, string(c.Interface.ProtocolVersion))
+	for name, value := range tracing.Headers(ctx) {
+		request.Header.Set(name, value)
+	}
 	for _, uri := range op.extensions {
 		request.Header.Add(a2a.SvcParamExtensions, uri)
 	}

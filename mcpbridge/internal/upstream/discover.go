@@ -75,6 +75,7 @@ func (a *Agent) discover(ctx context.Context) (*Endpoint, error) {
 				return nil, err
 			}
 		}
+		e.client = a.traced(e)
 	}
 	return a.learnt.recall(all), nil
 }

@@ -22,6 +22,7 @@ import (
 
 	"github.com/ambassy/ambassy/mcpbridge/internal/dialect"
 	"github.com/ambassy/ambassy/shared/safetext"
+	"github.com/ambassy/ambassy/shared/tracing"
 )
 
 // grpcClient is the SDK's client: protobuf leaves no room for dialects.
@@ -108,7 +109,7 @@ func (g grpcCalls) unary(ctx context.Context, method string, request, reply any,
 		return err
 	}
 	var reached peer.Peer
-	err := invoke(g.authorize(ctx), method, request, reply, conn, append(opts, grpc.Peer(&reached))...)
+	err := invoke(g.addHeaders(ctx), method, request, reply, conn, append(opts, grpc.Peer(&reached))...)
 	return g.explain(err, reached.Addr != nil)
 }
 
@@ -116,16 +117,19 @@ func (g grpcCalls) stream(ctx context.Context, desc *grpc.StreamDesc, conn *grpc
 	if err := g.target.renewToken(ctx, g.address); err != nil {
 		return nil, err
 	}
-	stream, err := open(g.authorize(ctx), desc, conn, method, opts...)
+	stream, err := open(g.addHeaders(ctx), desc, conn, method, opts...)
 	if err != nil {
 		return nil, g.explain(err, false)
 	}
 	return grpcStream{stream, g}, nil
 }
 
-func (g grpcCalls) authorize(ctx context.Context) context.Context {
+func (g grpcCalls) addHeaders(ctx context.Context) context.Context {
 	for name, values := range g.target.headersFor(g.address) {
 		ctx = metadata.AppendToOutgoingContext(ctx, name, values[0])
+	}
+	for name, value := range tracing.Headers(ctx) {
+		ctx = metadata.AppendToOutgoingContext(ctx, name, value)
 	}
 	return ctx
 }

@@ -39,7 +39,7 @@ type Agent struct {
 // Execute answers one message: the first of a task, or the reply to a question.
 func (a *Agent) Execute(ctx context.Context, req *a2asrv.ExecutorContext) iter.Seq2[a2a.Event, error] {
 	return func(yield func(a2a.Event, error) bool) {
-		a.logStart(req)
+		a.logStart(ctx, req)
 		say := func(state a2a.TaskState, text string) bool {
 			message := a2a.NewMessageForTask(a2a.MessageRoleAgent, req, parts.Text(text))
 			return yield(a2a.NewStatusUpdateEvent(req, state, message), nil)

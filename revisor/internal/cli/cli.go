@@ -1,4 +1,4 @@
-// Package cli puts revisor together: settings, log, agent and server.
+// Package cli puts revisor together: settings, log, traces, agent and server.
 package cli
 
 import (
@@ -9,6 +9,7 @@ import (
 	"github.com/ambassy/ambassy/revisor/internal/settings"
 	"github.com/ambassy/ambassy/shared/a2aserver"
 	"github.com/ambassy/ambassy/shared/service"
+	"github.com/ambassy/ambassy/shared/tracing/export"
 )
 
 // Definition describes revisor to package service.
@@ -24,6 +25,8 @@ func Definition() service.Definition[settings.Config] {
 func serve(ctx context.Context, rt *service.Runtime, cfg *settings.Config) error {
 	log := rt.OpenLog(cfg)
 	defer log.Close()
+	traces, flush := export.Start(ctx, rt.Name, cfg.Env, rt.Report)
+	defer flush()
 
 	revisor := &agent.Agent{StepDelay: cfg.StepDelay.Duration(), Calls: log.Channel("calls")}
 	server, err := a2aserver.New(ctx, a2aserver.Options{
@@ -32,6 +35,8 @@ func serve(ctx context.Context, rt *service.Runtime, cfg *settings.Config) error
 		Executor:  revisor,
 		OnOutcome: revisor.LogOutcome,
 		Report:    rt.Report,
+
+		TracerProvider: traces,
 	})
 	if err != nil {
 		return err

@@ -69,7 +69,7 @@ func (t *task) announce(status a2a.TaskStatus, metadata map[string]any) {
 		t.countAsRunning()
 	}
 	if parked || status.State.Terminal() {
-		t.manager.OnOutcome(t.owner, t.TaskInfo(), status)
+		t.manager.OnOutcome(t.ctx, t.owner, t.TaskInfo(), status)
 	}
 	if len(t.streams) > 0 {
 		t.publish(t.statusFrames(&status, metadata)...)

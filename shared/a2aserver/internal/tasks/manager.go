@@ -18,6 +18,7 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/ambassy/ambassy/shared/a2aserver/internal/a2aerr"
 	"github.com/ambassy/ambassy/shared/a2aserver/internal/budget"
@@ -53,7 +54,7 @@ type Config struct {
 	MaxParked, MaxRunning, MaxStreams      int
 	Memory                                 *budget.Budget // it counts the messages that are queued or at work
 
-	OnOutcome func(owner string, task a2a.TaskInfo, status a2a.TaskStatus)
+	OnOutcome func(ctx context.Context, owner string, task a2a.TaskInfo, status a2a.TaskStatus)
 	Report    func(error)
 }
 
@@ -150,6 +151,8 @@ func (m *Manager) find(ctx context.Context, id a2a.TaskID) *task {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if t := m.live[id]; t != nil && t.owner == listen.Caller(ctx) {
+		// A reply or a cancel has a trace of its own. The link leads from there to the work.
+		trace.SpanFromContext(ctx).AddLink(trace.Link{SpanContext: t.origin})
 		return t
 	}
 	return nil

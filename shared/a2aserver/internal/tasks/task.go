@@ -11,6 +11,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
 	"github.com/cenkalti/backoff/v5"
+	"go.opentelemetry.io/otel/trace"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/ambassy/ambassy/shared/a2aserver/internal/a2aerr"
@@ -38,6 +39,7 @@ type task struct {
 	owner     string
 	id        a2a.TaskID
 	contextID string
+	origin    trace.SpanContext // of the request that made the task
 
 	wake      chan struct{} // there is something for run to do
 	ended     chan struct{} // closed once callers know the ending
@@ -81,7 +83,7 @@ func failure(format string, args ...any) decision {
 
 func (m *Manager) newTask(ctx context.Context, owner string, id a2a.TaskID, contextID string) *task {
 	return &task{
-		manager: m, ctx: context.WithoutCancel(ctx), owner: owner, id: id, contextID: contextID,
+		manager: m, ctx: context.WithoutCancel(ctx), owner: owner, id: id, contextID: contextID, origin: trace.SpanContextFromContext(ctx),
 		wake: make(chan struct{}, 1), ended: make(chan struct{}), forgotten: make(chan struct{}), steering: semaphore.NewWeighted(1),
 	}
 }
