@@ -19,5 +19,7 @@ func (a *agent) services() admin.Services {
 	return admin.Services{
 		Events: a.events,
 		Pruner: a.pruner,
+
+		Transcripts: a.store,
 	}
 }

@@ -19,6 +19,8 @@ type Services struct {
 
 	Pruner  *retention.Pruner
 	Catalog Catalog
+
+	Transcripts Transcripts
 }
 
 // Agent is one of the bridge's agents. It is listed from the start, and has its

@@ -14,7 +14,7 @@ import (
 const applicationID = 0x416d6261
 
 // schemaVersion is the number of the last file in migrations.
-const schemaVersion = 4
+const schemaVersion = 5
 
 // To change the schema, add a file that ends by setting user_version to its number. Never change what a
 // released file does.

@@ -49,7 +49,7 @@ func (s *Store) CreateWith(_ context.Context, owner string, task *a2a.Task, with
 
 	open := &openTask{owner: owner}
 	err = s.writer.do(&op{run: func(tx *pool) error {
-		result, err := tx.exec("INSERT INTO tasks (id, owner, context_id, state, updated, status) VALUES (?, ?, ?, ?, ?, ?)",
+		result, err := tx.exec("INSERT INTO tasks (id, owner, context_id, state, updated, status, untranscribed) VALUES (?, ?, ?, ?, ?, ?, 0)",
 			string(task.ID), owner, task.ContextID, string(task.Status.State), updated(&task.Status), status)
 		if code(err) == sqlite3.SQLITE_CONSTRAINT_UNIQUE {
 			return taskstore.ErrExists
