@@ -99,6 +99,9 @@ type Options struct {
 	// canceled before the server ends it, 15 seconds by default.
 	CancelTimeout time.Duration
 
+	// NoPushTo, if set, knows what push notifications may not go to, whatever Settings.PushHosts lists.
+	NoPushTo func(host string, port int) bool
+
 	// Routes are further handlers behind the guards and the token, by
 	// [http.ServeMux] pattern.
 	Routes map[string]http.Handler
@@ -155,7 +158,7 @@ func (o Options) tasksConfig(served *card.Card) tasks.Config {
 	return tasks.Config{
 		Executor: o.Executor, Report: o.report, Authenticated: served.NeedsToken, Callers: o.Settings.CountCallers(),
 		Store: store, HasReceipts: hasReceipts,
-		Card: served, Push: push.NewSender(o.Settings.PushHosts, store, o.report),
+		Card: served, Push: push.NewSender(o.Settings.PushHosts, o.NoPushTo, store, o.report),
 
 		ParkedTimeout: cmp.Or(o.ParkedTimeout, 24*time.Hour), ParkedTimeoutSetting: o.ParkedTimeoutSetting,
 		MaxParked: cmp.Or(o.MaxParked, 256), MaxParkedSetting: o.MaxParkedSetting,

@@ -170,7 +170,7 @@ func (a *agent) serve(ctx context.Context) (err error) {
 			tasks.Record(context.WithoutCancel(ctx), outcome)
 			b.storage.Changed()
 		},
-		Report: a.report,
+		Report: a.report, NoPushTo: b.leadsToConsole,
 	}); err != nil {
 		return errors.Join(err, socket.Close())
 	}

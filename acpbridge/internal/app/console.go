@@ -37,6 +37,14 @@ func (b *bridge) bindConsole(ctx context.Context) (err error) {
 	return nil
 }
 
+func (b *bridge) isConsole(host string, port int) bool {
+	return b.console != nil && b.console.Address.Is(host, port)
+}
+
+func (b *bridge) leadsToConsole(host string, port int) bool {
+	return b.console != nil && b.console.Address.LeadsTo(host, port)
+}
+
 // emit tells of something that is no one agent's.
 func (b *bridge) emit(event telemetry.Event) { b.agents[0].events.Emit(event) }
 

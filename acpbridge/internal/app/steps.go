@@ -167,7 +167,9 @@ func (a *agent) confine(ctx context.Context) (_ finding, err error) {
 	if a.command == nil {
 		return finding{}, nil
 	}
-	if a.launcher, err = launch.New(a.cfg.Launch(), a.command); err != nil {
+	cfg := a.cfg.Launch()
+	cfg.IsConsole = a.bridge.isConsole
+	if a.launcher, err = launch.New(cfg, a.command); err != nil {
 		return operatorsFault(err)
 	}
 	if !a.launcher.Confined() {

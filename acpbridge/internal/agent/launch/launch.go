@@ -39,6 +39,8 @@ type Config struct {
 	Limits  limits.Config
 	Cwd     string // ACP_CWD
 
+	// IsConsole knows what the sandbox may never reach. It may be nil.
+	IsConsole func(host string, port int) bool
 	// Shared says how others than the operator can use the bridge. It is empty if none can.
 	Shared string
 

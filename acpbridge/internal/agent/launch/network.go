@@ -66,6 +66,7 @@ func (s *Sandbox) serveNetwork(ctx context.Context, watcher egress.Watcher) erro
 	}
 	s.server = egress.Serve(context.WithoutCancel(ctx), s.listener, egress.Config{
 		Routes: s.setup.Routes, MCP: l.mcpRoutes(), Placeholder: s.placeholder, Proxy: l.sealed(), Allow: allow, Quiet: quiet, Environ: l.env, Watcher: watcher,
+		IsConsole: l.cfg.IsConsole,
 	})
 	return nil
 }

@@ -43,6 +43,8 @@ type Config struct {
 	Allow Hosts
 	// Quiet is the adapter's own chatter, which is refused without a word to the watcher.
 	Quiet Hosts
+	// IsConsole, unless it is nil, knows the operator's console by its name or address. Nothing allows that.
+	IsConsole func(host string, port int) bool
 	// Environ is the operator's environment, for its proxy variables and CA files.
 	Environ map[string]string
 	// Watcher may be nil. Then only Allow passes, and nothing is counted.

@@ -148,6 +148,9 @@ func (s *Server) judgeBody(ctx context.Context, d dialect, request *modelRequest
 		}
 	}
 	for _, t := range in.hosts {
+		if s.isConsole(t.host(), t.port) {
+			return s.refuseAddress(t, consoleReason)
+		}
 		if !s.admit(ctx, t) {
 			return notAllowed(t)
 		}

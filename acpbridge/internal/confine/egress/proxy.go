@@ -86,6 +86,8 @@ func (s *Server) judge(r *http.Request) (destination, *failure) {
 	}
 	to := destination{target: t}
 	switch {
+	case s.isConsole(t.host(), t.port):
+		return to, s.refuseAddress(t, consoleReason)
 	case t.addr.IsValid() && !s.cfg.Allow.allowsAddress(t, t.addr), t.name == "localhost" && !s.cfg.Allow.lists(t):
 		return to, s.refuseAddress(t, "it is a loopback, private or other special address, which passes only if ACP_NETWORK lists it")
 	case !s.admit(r.Context(), t):
@@ -104,6 +106,8 @@ func (s *Server) judge(r *http.Request) (destination, *failure) {
 	found, _ := s.outside.lookup(ctx, "ip", t.name)
 	to.addresses = slices.DeleteFunc(slices.Clone(found), func(addr netip.Addr) bool { return !s.cfg.Allow.allowsAddress(t, addr) })
 	switch {
+	case slices.ContainsFunc(found, func(addr netip.Addr) bool { return s.isConsole(addr.String(), t.port) }):
+		return to, s.refuseAddress(t, consoleReason)
 	// Behind a proxy, often only the proxy can resolve a name.
 	case len(found) == 0 && to.through == nil:
 		return to, fail(http.StatusBadGateway, "%s could not be resolved", t.name)
@@ -112,6 +116,12 @@ func (s *Server) judge(r *http.Request) (destination, *failure) {
 		return to, s.refuseAddress(t, "it resolves to a loopback, private or other special address, which passes only if ACP_NETWORK lists that address too")
 	}
 	return to, nil
+}
+
+const consoleReason = "it is the address of the operator's console, which no agent may reach"
+
+func (s *Server) isConsole(host string, port uint16) bool {
+	return s.cfg.IsConsole != nil && s.cfg.IsConsole(host, int(port))
 }
 
 func (s *Server) refuseAddress(t target, reason string) *failure {

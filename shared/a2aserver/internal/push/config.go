@@ -61,6 +61,9 @@ func (s *Sender) CheckURL(raw string) error {
 	if name := u.Hostname(); plainHost(name) {
 		name = strings.ToLower(name)
 		if slices.Contains(s.hosts, Host{name, ""}) || slices.Contains(s.hosts, Host{name, port}) {
+			if number, _ := strconv.Atoi(port); s.barred != nil && s.barred(name, number) {
+				return a2aerr.New(a2a.ErrInvalidParams, "push notifications may not go to %s, which the agent's operator keeps for itself", a2aerr.Quote(u.Host))
+			}
 			return nil
 		}
 	}

@@ -38,6 +38,7 @@ const (
 type Sender struct {
 	Client    *http.Client
 	hosts     []Host
+	barred    func(host string, port int) bool // may be nil
 	store     taskstore.Reliable
 	report    func(error)
 	preparing *semaphore.Weighted
@@ -78,9 +79,9 @@ type receiver struct {
 
 // NewSender takes hosts that have passed [ParseHosts]. report is told of a
 // webhook that keeps failing, and of a notification that was given up.
-func NewSender(hosts []string, store taskstore.Reliable, report func(error)) *Sender {
+func NewSender(hosts []string, barred func(host string, port int) bool, store taskstore.Reliable, report func(error)) *Sender {
 	s := &Sender{
-		store: store, report: report, preparing: semaphore.NewWeighted(maxPreparing), closing: make(chan struct{}),
+		barred: barred, store: store, report: report, preparing: semaphore.NewWeighted(maxPreparing), closing: make(chan struct{}),
 		active: map[webhookKey]*webhook{}, receivers: map[receiverKey]*receiver{}, forCaller: map[string]int{},
 		Client: &http.Client{
 			// No proxy and no redirect: a request goes to a listed host, or nowhere.

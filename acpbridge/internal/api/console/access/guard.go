@@ -44,7 +44,9 @@ func guard(config listen.Config, logins *Logins, pages http.Handler) http.Handle
 	g := &gate{logins: logins, refusals: zerolog.BurstSampler{Burst: refusalsPerHour, Period: time.Hour}}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /login", g.signIn)
-	mux.Handle("GET /access/", http.FileServerFS(assets))
+	mux.HandleFunc("GET /access/{name}", func(w http.ResponseWriter, r *http.Request) {
+		http.ServeFileFS(w, r, assets, "static/"+r.PathValue("name"))
+	})
 	mux.Handle("GET /static/", pages)
 	mux.Handle("/", g.needLogin(pages))
 

@@ -36,15 +36,6 @@ type Config struct {
 	PublicHost string
 }
 
-// An Address is where browsers find the console.
-type Address struct {
-	URL  *url.URL // with the path "/"
-	Port int      // that is bound
-}
-
-func (a Address) secure() bool { return a.URL.Scheme == "https" }
-func (a Address) remote() bool { return !listen.Loopback(a.URL.Hostname()) }
-
 // A Listener is the console's bound port.
 type Listener struct {
 	*listen.Listener

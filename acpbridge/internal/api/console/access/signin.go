@@ -14,7 +14,7 @@ import (
 )
 
 var (
-	//go:embed access
+	//go:embed static
 	assets embed.FS
 	//go:embed signin.html
 	pageText string
