@@ -2,9 +2,11 @@ package app
 
 import (
 	"context"
-	"net/http"
+	"slices"
 	"strings"
 
+	"github.com/ambassy/ambassy/acpbridge/internal/api/admin"
+	"github.com/ambassy/ambassy/acpbridge/internal/api/console"
 	"github.com/ambassy/ambassy/acpbridge/internal/api/console/access"
 	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
 )
@@ -54,34 +56,50 @@ func (b *bridge) closeConsole() {
 	}
 }
 
-func (b *bridge) consolePages() http.Handler {
-	return http.NotFoundHandler()
-}
-
 // serveConsole returns when ctx has ended. If the console fails, the tasks go on.
 func (b *bridge) serveConsole(ctx context.Context) {
 	if b.console == nil {
 		return
 	}
-	if err := b.console.Serve(ctx, b.admin.Logins, b.consolePages()); err != nil {
+	if err := b.console.Serve(ctx, b.admin.Logins, console.New(b.admin)); err != nil {
 		b.rt.Report(err)
 	}
 }
 
 func (b *bridge) announceConsole() {
 	if b.console != nil {
-		b.rt.Narrate("acpbridge's console is at %s", describeConsole(b.console).text)
+		b.rt.Narrate("acpbridge's console is at %s", b.describeConsole(b.console).text)
 	}
 }
 
-func describeConsole(console *access.Listener) finding {
-	where := console.Address.URL.String()
-	if where != console.URL() {
-		where += " (bound to " + console.Addr().String() + ")"
+func (b *bridge) describeConsole(listener *access.Listener) finding {
+	text, caveats := listener.Address.URL.String(), listener.Caveats
+	if text != listener.URL() {
+		text += " (bound to " + listener.Addr().String() + ")"
 	}
-	where += " and \"acpbridge console\" signs you in"
-	if console.Caveats == nil {
-		return good.because("%s", where)
+	text += ` and "acpbridge console" signs you in`
+	if b.cfg.Network.Open() {
+		caveats = append(slices.Clip(caveats), "with ACP_NETWORK=open the agent can reach its port, and only the login keeps it out")
 	}
-	return warning.because("%s\n  %s", where, strings.Join(console.Caveats, "\n  "))
+	if caveats == nil {
+		return good.because("%s", text)
+	}
+	return warning.because("%s\n  %s", text, strings.Join(caveats, "\n  "))
+}
+
+// tryConsole is the doctor's: it listens as the bridge would, unless that is running.
+func (b *bridge) tryConsole(ctx context.Context) finding {
+	if !b.cfg.ConsolePort.On {
+		return skipped.because("ACP_CONSOLE_PORT is off")
+	}
+	if url, err := admin.NewClient(b.cfg.Dirs()...).ConsoleURL(ctx); err == nil {
+		return good.because(`the running bridge has it at %s and "acpbridge console" signs you in`, url)
+	}
+	listener, err := access.Listen(ctx, b.consoleConfig())
+	if err != nil {
+		return bad.because("%v", err)
+	}
+	defer listener.Close()
+	found := b.describeConsole(listener)
+	return found.grade.because("it will be at %s", found.text)
 }

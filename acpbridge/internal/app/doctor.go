@@ -49,6 +49,7 @@ func Doctor(ctx context.Context, cfg *settings.Config, out io.Writer) (sound boo
 	if cfg.GRPCPort.On {
 		say("port", b.tryPort(ctx, "GRPC_PORT", int(cfg.GRPCPort.Port)))
 	}
+	say("console", b.tryConsole(ctx))
 	startable := trySteps(ctx, b, bridgeSteps, say)
 	for _, own := range cfg.Each() {
 		if cfg.Several() {

@@ -1,7 +1,14 @@
 package cli
 
 import (
+	"cmp"
+	"context"
+	"errors"
 	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
 	"text/tabwriter"
 	"time"
 
@@ -22,8 +29,8 @@ func consoleCommand(rt *service.Runtime) *cobra.Command {
 		Long: "Prints a link that signs in the first browser which opens it within ten minutes.\n" +
 			"The link alone goes to standard output. If another device can reach the console, a QR code follows.",
 		Args: cobra.NoArgs,
-		RunE: withSettings(rt, func(cmd *cobra.Command, cfg *settings.Config, _ []string) error {
-			link, err := admin.NewClient(cfg.Dirs()...).ConsoleLink(cmd.Context(), name)
+		RunE: withBridge(rt, func(cmd *cobra.Command, bridge *admin.Client, _ []string) error {
+			link, err := bridge.ConsoleLink(cmd.Context(), name)
 			if err != nil {
 				return err
 			}
@@ -37,7 +44,7 @@ func consoleCommand(rt *service.Runtime) *cobra.Command {
 					"set ACP_CONSOLE_URL to its address, and restart acpbridge (docs/operate/console-access.md).", link.Port)
 				return nil
 			}
-			return nil
+			return writeQR(rt.Stderr, link.URL)
 		}),
 	}
 	cmd.Flags().StringVar(&name, "name", "", "name of the login, such as phone (default: that of its browser)")
@@ -50,8 +57,8 @@ func loginsCommand(rt *service.Runtime) *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use: "logins", Aliases: []string{"list"}, Short: "List the browsers that are signed in", Args: cobra.NoArgs,
-		RunE: withSettings(rt, func(cmd *cobra.Command, cfg *settings.Config, _ []string) error {
-			logins, err := admin.NewClient(cfg.Dirs()...).Logins(cmd.Context())
+		RunE: withBridge(rt, func(cmd *cobra.Command, bridge *admin.Client, _ []string) error {
+			logins, err := bridge.Logins(cmd.Context())
 			switch {
 			case err != nil:
 				return err
@@ -78,13 +85,13 @@ func revokeCommand(rt *service.Runtime) *cobra.Command {
 	var which access.Revocation
 	cmd := &cobra.Command{
 		Use: "revoke ID|NAME", Short: "Sign a browser out, at once", Args: cobra.MaximumNArgs(1),
-		RunE: withSettings(rt, func(cmd *cobra.Command, cfg *settings.Config, args []string) error {
+		RunE: withBridge(rt, func(cmd *cobra.Command, bridge *admin.Client, args []string) error {
 			if which.All == (len(args) == 1) {
 				return service.Usagef("give either a login's id or name, or --all; `acpbridge console logins` lists them")
 			} else if !which.All {
 				which.Login = args[0]
 			}
-			revoked, err := admin.NewClient(cfg.Dirs()...).Revoke(cmd.Context(), which)
+			revoked, err := bridge.Revoke(cmd.Context(), which)
 			for _, login := range revoked {
 				fmt.Fprintf(rt.Stdout, "Revoked %s: %s\n", login.ID, login.Name)
 			}
@@ -96,4 +103,36 @@ func revokeCommand(rt *service.Runtime) *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&which.All, "all", false, "sign every browser out, and end the links that are not yet used")
 	return cmd
+}
+
+// withBridge starts the bridge if none is running and the set-up has it start on demand.
+func withBridge(rt *service.Runtime, run func(*cobra.Command, *admin.Client, []string) error) func(*cobra.Command, []string) error {
+	return withSettings(rt, func(cmd *cobra.Command, cfg *settings.Config, args []string) error {
+		bridge := admin.NewClient(cfg.Dirs()...)
+		err := run(cmd, bridge, args)
+		if !errors.Is(err, admin.ErrNotRunning) || cfg.Env.Get("MCP_START_COMMAND") == "" {
+			return err
+		}
+		rt.Narrate("Starting acpbridge.")
+		startErr := startOnDemand(cmd.Context(), rt, cfg)
+		if err = run(cmd, bridge, args); errors.Is(err, admin.ErrNotRunning) {
+			return errors.Join(err, startErr)
+		}
+		return err
+	})
+}
+
+// startOnDemand has the mcpbridge beside this program ask for a card. That runs
+// MCP_START_COMMAND under the lock which keeps two clients from both doing so.
+func startOnDemand(ctx context.Context, rt *service.Runtime, cfg *settings.Config) error {
+	program, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	card := exec.CommandContext(ctx, filepath.Join(filepath.Dir(program), "mcpbridge"), "card")
+	card.Env = append(rt.Environ(), "ENV_FILE="+cfg.Env.File())
+	if output, err := card.CombinedOutput(); err != nil {
+		return fmt.Errorf("`mcpbridge card` did not start it: %s", cmp.Or(strings.TrimSpace(string(output)), err.Error()))
+	}
+	return nil
 }

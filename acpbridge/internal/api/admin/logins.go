@@ -19,6 +19,7 @@ func (api *API) serveLogins(mux *http.ServeMux, actor string) {
 		mux.Handle("/console/", route(func(*http.Request, any) (any, error) { return nil, errNoConsole }))
 		return
 	}
+	mux.Handle("GET /console/url", route(func(*http.Request, struct{}) (string, error) { return api.Logins.URL(), nil }))
 	mux.Handle("POST /console/links", route(func(_ *http.Request, request linkRequest) (access.Link, error) {
 		return api.Logins.NewLink(actor, request.Name)
 	}))
@@ -28,6 +29,12 @@ func (api *API) serveLogins(mux *http.ServeMux, actor string) {
 	mux.Handle("POST /console/revoke", route(func(_ *http.Request, which access.Revocation) ([]access.Login, error) {
 		return api.Logins.Revoke(actor, which)
 	}))
+}
+
+// ConsoleURL returns where browsers find the console.
+func (c *Client) ConsoleURL(ctx context.Context) (url string, err error) {
+	err = c.call(ctx, callTimeout, http.MethodGet, "/console/url", nil, &url)
+	return url, err
 }
 
 // ConsoleLink returns a one-time link to a login of that name, which may be empty.

@@ -8,5 +8,9 @@ func (c *console) routes() http.Handler {
 	mux.HandleFunc("GET /static/{name}", serveStatic)
 	mux.Handle("GET /", c.page(unknownPage))
 
+	mux.Handle("GET /logins", c.page(c.logins))
+	mux.Handle("POST /logins/revoke", c.action(c.revoke))
+	mux.HandleFunc("POST /logins/sign-out", c.signOut)
+
 	return mux
 }

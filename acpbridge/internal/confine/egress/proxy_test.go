@@ -32,6 +32,24 @@ func (f *fixture) get(url string) (int, string) {
 	return f.do(r)
 }
 
+func TestNothingAllowsTheConsole(t *testing.T) {
+	for target, events := range map[string]string{
+		"Console.example.:443":     "refused console.example:443",
+		"[::ffff:127.0.0.1]:41244": "refused 127.0.0.1:41244",
+		"loopback.example:41244":   "lookup loopback.example, refused loopback.example:41244",
+	} {
+		f := start(t, "*.example,*.example:41244,127.0.0.1:41244", nil, func(cfg *Config) {
+			cfg.IsConsole = func(host string, port int) bool {
+				return host == "console.example" && port == 443 || host == "127.0.0.1" && port == 41244
+			}
+		})
+		_, _, response := f.tunnelTo(target, "")
+		if got := strings.Join(f.take(), ", "); response.StatusCode != http.StatusForbidden || got != events {
+			t.Errorf("%s: status %d, events %q", target, response.StatusCode, got)
+		}
+	}
+}
+
 func TestTheProxyJudgesTheNameAndThenItsAddress(t *testing.T) {
 	const dialled = "dial " + publicAddress
 	for _, c := range []struct {

@@ -50,7 +50,7 @@ func (l *Logins) NewLink(actor, name string) (Link, error) {
 	maps.DeleteFunc(l.links, func(_ string, link pendingLink) bool { return link.expired() })
 	l.links[hash(code)] = pendingLink{name, expires}
 	l.emit(telemetry.LinkMade{Actor: actor, Name: name})
-	return Link{URL: l.address.URL.String() + "login?code=" + code, Expires: expires.UTC().Truncate(time.Second), Remote: l.address.remote(), Port: l.address.Port}, nil
+	return Link{URL: l.URL() + "login?code=" + code, Expires: expires.UTC().Truncate(time.Second), Remote: l.address.remote(), Port: l.address.Port}, nil
 }
 
 // redeem uses up a link, and makes its login.

@@ -82,6 +82,9 @@ func NewLogins(store Store, address Address, emit func(telemetry.Event)) *Logins
 	return &Logins{store: store, address: address, emit: emit, links: map[string]pendingLink{}, open: map[*openRequest]struct{}{}}
 }
 
+// URL returns where browsers find the console.
+func (l *Logins) URL() string { return l.address.URL.String() }
+
 // hash needs no salt and no slowness, since each secret is 130 random bits.
 // Nor does the time that comparing two hashes takes tell anything of a secret.
 func hash(secret string) string {
