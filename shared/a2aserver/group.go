@@ -37,10 +37,11 @@ type Member struct {
 	// Health answers /<name>/readyz.
 	Health service.Health
 
-	name     string
-	settings Settings
-	memory   *budget.Budget
-	cards    []*card.Card // under its name and, for the first member, at /
+	name      string
+	settings  Settings
+	memory    *budget.Budget
+	cards     []*card.Card  // under its name and, for the first member, at /
+	answering *sync.RWMutex // the group's
 
 	mu      sync.Mutex
 	tasks   *tasks.Manager
@@ -70,7 +71,7 @@ func (g *Group) Add(name string, draft *a2a.AgentCard) (*Member, error) {
 			offer.Tenant = name
 		}
 	}
-	m := &Member{name: name, settings: g.options.Settings, memory: g.options.memory, cards: []*card.Card{g.options.newCard(interfaces)}, fault: errors.New("it is starting")}
+	m := &Member{name: name, settings: g.options.Settings, memory: g.options.memory, answering: &g.answering, cards: []*card.Card{g.options.newCard(interfaces)}, fault: errors.New("it is starting")}
 	if len(g.members) == 0 {
 		m.cards = append(m.cards, g.options.newCard(card.Interfaces(g.publicURL, g.publicGRPC)))
 	}
@@ -176,7 +177,9 @@ func (m *Member) SetFault(err error) {
 	m.fault = err
 }
 
-func (m *Member) handler(string) (a2asrv.RequestHandler, error) {
+func (m *Member) handler(string) (a2asrv.RequestHandler, error) { return m.manager() }
+
+func (m *Member) manager() (*tasks.Manager, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.tasks == nil {

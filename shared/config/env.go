@@ -101,6 +101,9 @@ func checkoutOf(program string) string {
 // "" if there is no home folder to hold one.
 func (e *Env) File() string { return e.path }
 
+// UsualFile reports whether [Env.File] is the one that is read when none is named.
+func (e *Env) UsualFile() bool { return e.path == "" || e.path == e.usualFile() }
+
 // Get returns any variable of the environment or the env file, a setting or
 // not. It returns "" for one that is unset or blank.
 func (e *Env) Get(name string) string {

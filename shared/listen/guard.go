@@ -71,7 +71,7 @@ func NewGuard(c Config) *Guard {
 func (g *Guard) Wrap(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		caller, refusal := g.admit(r)
-		r = r.WithContext(context.WithValue(r.Context(), callerKey{}, caller))
+		r = r.WithContext(WithCaller(r.Context(), caller))
 		timed := newTimedWriter(w, g.config.StallTimeout)
 		defer timed.arm() // the server still has its buffer to flush
 		if r.ContentLength != 0 {
@@ -228,6 +228,11 @@ func refuseAsJSON(w http.ResponseWriter, _ *http.Request, status int, message st
 }
 
 type callerKey struct{}
+
+// WithCaller returns a context of which [Caller] gives that name, as the guard does for a request.
+func WithCaller(ctx context.Context, name string) context.Context {
+	return context.WithValue(ctx, callerKey{}, name)
+}
 
 // Caller returns the name that Config.Callers or Config.Identify gives the
 // request's token. It is "" for Config.Token, and where no token was needed.

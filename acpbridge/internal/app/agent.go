@@ -52,6 +52,7 @@ type agent struct {
 	// join sets these.
 	member  *a2aserver.Member
 	admin   *admin.Agent
+	doctor  *doctor
 	metrics *telemetry.Metrics
 	events  *telemetry.Stream
 
@@ -121,7 +122,8 @@ func (a *agent) join(log *jsonlog.Log, registry telemetry.Registry) (err error) 
 	}
 	a.metrics = registry.NewMetrics(labels)
 	a.events = telemetry.NewStream(secrets, a.subscribers(log, secrets)...)
-	a.admin = admin.NewAgent(a.cfg.Agent)
+	a.doctor = newDoctor(a)
+	a.admin = admin.NewAgent(a.cfg.Agent, a.events, a.doctor)
 	a.bridge.admin.Agents = append(a.bridge.admin.Agents, a.admin)
 	a.member, err = a.bridge.server.Add(a.cfg.Agent, a.card(nil))
 	a.member.Health.Add("store", a.storeHealth)

@@ -107,7 +107,7 @@ func (b *bridge) serve(ctx context.Context, log *jsonlog.Log) (err error) {
 	defer endGrace()
 	b.graceOver, b.slots, b.approvals = graceOver, pool.NewSlots(int(cfg.MaxAdapters), cfg.CountCallers()), approval.NewQueue(cfg.ApprovalTimeout.Duration())
 	b.storage = retention.NewLimit()
-	b.admin = &admin.API{Approvals: b.approvals}
+	b.admin = &admin.API{Callers: b.callers(), Mcpbridge: b.mcpbridgeCommand(), Caps: b.agents[0].caps(), Approvals: b.approvals}
 	b.server, err = a2aserver.NewGroup(ctx, a2aserver.Options{
 		Settings: cfg.Settings, TokenFolder: b.tokenFolder, Report: b.rt.Report,
 		Routes: map[string]http.Handler{"GET /metrics": registry.Handler()},
@@ -137,6 +137,7 @@ func (b *bridge) serve(ctx context.Context, log *jsonlog.Log) (err error) {
 	defer stop()
 	for _, a := range b.agents {
 		agents.Go(func() { a.run(running) })
+		background.Go(func() { a.doctor.run(running) })
 	}
 	background.Go(func() { b.serveConsole(running) })
 	background.Go(func() { b.stopWhenAskedAndIdle(running) })

@@ -21,14 +21,22 @@ import (
 
 // abilities are what only an adapter that has started can tell.
 type abilities struct {
-	name  string
-	takes acp.PromptCapabilities
-	offer options.Offer
+	name   string
+	takes  acp.PromptCapabilities
+	offer  options.Offer
+	steers bool
 }
 
 func abilitiesOf(started *acpclient.Adapter) *abilities {
 	models, efforts := started.Offered()
-	return &abilities{started.Name, started.Capabilities.PromptCapabilities, options.Offer{Models: models, Efforts: efforts}}
+	return &abilities{started.Name, started.Capabilities.PromptCapabilities, options.Offer{Models: models, Efforts: efforts}, started.Steers}
+}
+
+// can returns the abilities on the card, which are none until an adapter has started.
+func (a *agent) can() abilities {
+	a.showing.Lock()
+	defer a.showing.Unlock()
+	return *cmp.Or(a.abilities, &abilities{})
 }
 
 // showCard serves a new card: with the abilities or, for nil, with those shown before.

@@ -55,13 +55,18 @@ func Doctor(ctx context.Context, cfg *settings.Config, out io.Writer) (sound boo
 		if cfg.Several() {
 			_, _ = fmt.Fprintf(out, "\n%s\n", own.Agent)
 		}
-		if a := (&agent{bridge: b, cfg: own}); trySteps(ctx, a, slices.Concat(folderSteps, adapterSteps), say) && startable {
-			a.tryAdapter(ctx, say)
-		} else {
-			say("handshake", skipped.because("mend the above first"))
-		}
+		(&agent{bridge: b, cfg: own}).examine(ctx, startable, say)
 	}
 	return sound
+}
+
+// examine is for an agent that does not serve. startable says that the bridge's own steps have passed.
+func (a *agent) examine(ctx context.Context, startable bool, say func(string, finding)) {
+	if trySteps(ctx, a, slices.Concat(folderSteps, adapterSteps), say) && startable {
+		a.tryAdapter(ctx, say)
+	} else {
+		say("handshake", skipped.because("mend the above first"))
+	}
 }
 
 // trySteps goes on after an error, and reports whether there was none.

@@ -52,6 +52,7 @@ type fixture struct {
 	dir   string
 	env   []string
 
+	bridge  *bridge
 	url     string
 	web     *http.Client
 	client  *a2aclient.Client
@@ -95,7 +96,8 @@ func (f *fixture) run() {
 	definition := service.Definition[settings.Config]{
 		Name: "acpbridge", ReadyURL: (*settings.Config).ReadyURL,
 		Serve: func(ctx context.Context, rt *service.Runtime, cfg *settings.Config) error {
-			return (&bridge{rt: rt, cfg: cfg, heartbeat: 100 * time.Millisecond}).run(ctx)
+			f.bridge = &bridge{rt: rt, cfg: cfg, heartbeat: 100 * time.Millisecond}
+			return f.bridge.run(ctx)
 		},
 	}
 	go func() {
@@ -194,7 +196,7 @@ func (f *fixture) open(gate string) { f.t.Helper(); f.must(f.agent.Open(gate)) }
 
 // entry is a log record.
 type entry struct {
-	Event, ContextID, TaskID, SessionID, Reason, Verdict, Title string
+	Event, ContextID, TaskID, SessionID, Reason, Verdict, Title, Actor, Action, Refused string
 
 	PID           int
 	Usage, Budget *domain.Budget

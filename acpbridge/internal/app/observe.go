@@ -21,5 +21,8 @@ func (a *agent) services() admin.Services {
 		Pruner: a.pruner,
 
 		Transcripts: a.store,
+
+		Server: a.member, Tasks: a.store, Offer: a.offer, CheckOptions: a.checkOptions,
+		Queued: a.conversations.Queued, Steers: func() bool { return a.can().steers },
 	}
 }

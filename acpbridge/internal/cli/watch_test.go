@@ -15,6 +15,7 @@ import (
 	"github.com/ambassy/ambassy/acpbridge/internal/api/admin"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/approval"
 	"github.com/ambassy/ambassy/acpbridge/internal/policy"
+	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -39,7 +40,8 @@ func newFixture(t *testing.T) *fixture {
 func (f *fixture) open() {
 	f.queue = approval.NewQueue(time.Hour)
 	var err error
-	if f.socket, err = admin.Listen(f.t.Context(), f.dir, &admin.API{Approvals: f.queue}, "claude"); err != nil {
+	agents := []*admin.Agent{admin.NewAgent("claude", telemetry.NewStream(telemetry.Secrets{}), nil)}
+	if f.socket, err = admin.Listen(f.t.Context(), f.dir, &admin.API{Agents: agents, Approvals: f.queue}, "claude"); err != nil {
 		f.t.Fatal(err)
 	}
 }

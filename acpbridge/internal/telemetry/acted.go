@@ -2,7 +2,7 @@ package telemetry
 
 import "github.com/ambassy/ambassy/shared/safetext"
 
-// Action is something that an operator does to a task.
+// Action is something that an operator does.
 type Action string
 
 // The actions, as they are logged.
@@ -14,6 +14,7 @@ const (
 	ActionCancel   Action = "cancel"
 	ActionApprove  Action = "approve"
 	ActionDeny     Action = "deny"
+	ActionDoctor   Action = "doctor"
 )
 
 // Acted is an operator's action, once it is done. Err is why it was refused, if it

@@ -29,6 +29,9 @@ func (m *Manager) Names() []string {
 	return names
 }
 
+// Paths lists the repositories in ACP_REPOS for the operator, who may know where they are.
+func (m *Manager) Paths() []string { return slices.Sorted(slices.Values(m.search())) }
+
 // Locate returns the path for a caller's repo: a path already, or one of [Manager.Names], perhaps with a
 // folder after it. Its errors are fit for the caller.
 func (m *Manager) Locate(repo string) (string, error) {

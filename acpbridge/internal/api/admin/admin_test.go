@@ -17,14 +17,17 @@ import (
 	"github.com/ambassy/ambassy/acpbridge/internal/core/retention"
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/acpbridge/internal/policy"
+	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
+func newAgent() *Agent { return NewAgent("claude", telemetry.NewStream(telemetry.Secrets{}), nil) }
+
 func listen(t *testing.T, dir string) (*Socket, *approval.Queue) {
 	t.Helper()
 	queue := approval.NewQueue(time.Hour)
-	socket, err := Listen(t.Context(), dir, &API{Approvals: queue}, "claude")
+	socket, err := Listen(t.Context(), dir, &API{Agents: []*Agent{newAgent()}, Approvals: queue}, "claude")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -161,7 +164,7 @@ func (waitingStore) DeleteOldTasks(context.Context, time.Time) (int, error) { re
 
 func TestCloseEndsAWaitingCall(t *testing.T) {
 	dir, store, called := t.TempDir(), waitingStore{entered: make(chan struct{})}, make(chan error)
-	agent := NewAgent("claude")
+	agent := newAgent()
 	agent.Open(Services{Pruner: &retention.Pruner{Store: store}})
 	socket, err := Listen(t.Context(), dir, &API{Agents: []*Agent{agent}}, agent.Name)
 	if err != nil {

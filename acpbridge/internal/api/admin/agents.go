@@ -1,13 +1,18 @@
 package admin
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
 	"sync"
 
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
 	"github.com/ambassy/ambassy/acpbridge/internal/core/retention"
+	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
+	"github.com/ambassy/ambassy/shared/options"
 )
 
 // ErrNotFound is wrapped by the error of a call that names an agent, a conversation or a task that is not there.
@@ -17,7 +22,18 @@ var ErrNotFound = errors.New("not found")
 type Services struct {
 	Events *telemetry.Stream
 
-	Pruner  *retention.Pruner
+	Pruner *retention.Pruner
+
+	Server Server
+	Tasks  Tasks
+	Offer  func() Offer
+	// Queued returns the tasks of a conversation that wait for an earlier one.
+	Queued func(domain.Key) []a2a.TaskID
+	// Steers reports whether the agent takes a message while it works.
+	Steers func() bool
+	// CheckOptions says why a new conversation would be refused these.
+	CheckOptions func(context.Context, options.Options) error
+
 	Catalog Catalog
 
 	Transcripts Transcripts
@@ -26,7 +42,9 @@ type Services struct {
 // Agent is one of the bridge's agents. It is listed from the start, and has its
 // services only while it serves. It is safe for concurrent use.
 type Agent struct {
-	Name string
+	Name   string
+	Events *telemetry.Stream
+	Doctor Doctor
 
 	mu       sync.Mutex
 	services *Services
@@ -34,8 +52,8 @@ type Agent struct {
 }
 
 // NewAgent returns an agent that does not serve yet.
-func NewAgent(name string) *Agent {
-	return &Agent{Name: name, fault: errors.New("it is starting")}
+func NewAgent(name string, events *telemetry.Stream, doctor Doctor) *Agent {
+	return &Agent{Name: name, Events: events, Doctor: doctor, fault: errors.New("it is starting")}
 }
 
 // Open says that the agent serves.
@@ -72,10 +90,18 @@ func (api *API) AgentNames() (names []string) {
 
 // serving returns the services of the agent with that name.
 func (api *API) serving(name string) (*Services, error) {
+	agent, err := api.agent(name)
+	if err != nil {
+		return nil, err
+	}
+	return agent.serving()
+}
+
+func (api *API) agent(name string) (*Agent, error) {
 	for _, a := range api.Agents {
 		if a.Name == name {
-			return a.serving()
+			return a, nil
 		}
 	}
-	return nil, fmt.Errorf("the agent %q was %w; this bridge has %s", name, ErrNotFound, strings.Join(api.AgentNames(), ", "))
+	return nil, fmt.Errorf("the agent %.100q was %w; this bridge has %s", name, ErrNotFound, strings.Join(api.AgentNames(), ", "))
 }

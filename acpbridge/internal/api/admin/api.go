@@ -13,6 +13,7 @@ import (
 	"github.com/ambassy/ambassy/acpbridge/internal/core/activity"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/approval"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/retention"
+	"github.com/ambassy/ambassy/acpbridge/internal/core/traffic"
 )
 
 // holdFor is how long a request for a change in the approvals is held when there is none.
@@ -21,6 +22,11 @@ const holdFor = 30 * time.Second
 // API is what an operator can see and do. A bridge has one, whose fields are set before its first call.
 type API struct {
 	Agents []*Agent
+	// Callers are those for whom a task can be started, the usual one first.
+	Callers []string
+	// Mcpbridge is the shell command that starts an mcpbridge with this bridge's settings.
+	Mcpbridge string
+	Caps      traffic.Caps
 
 	Approvals *approval.Queue
 	Feed      activity.Feed
@@ -32,7 +38,7 @@ func (api *API) handler(actor, agent string) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /approvals", route(api.approvals))
 	mux.Handle("POST /approvals", route(func(_ *http.Request, answer approval.Answer) (approval.Pending, error) {
-		return api.Approvals.Answer(actor, answer)
+		return api.Decide(actor, answer)
 	}))
 	mux.Handle("POST /prune", route(func(r *http.Request, request retention.Request) (retention.Report, error) {
 		services, err := api.serving(agent)

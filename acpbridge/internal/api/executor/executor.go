@@ -57,6 +57,8 @@ func (e *Executor) Execute(ctx context.Context, call *a2asrv.ExecutorContext) it
 func relay(ctx context.Context, task *conversation.Task, yield func(a2a.Event, error) bool) (left bool) {
 	detach := context.AfterFunc(ctx, func() {
 		switch cause := context.Cause(ctx); {
+		case errors.Is(cause, a2aserver.ErrCanceledByOperator):
+			task.Stop(conversation.ErrCanceledByOperator)
 		case errors.Is(cause, a2aserver.ErrCanceled):
 			task.Stop(conversation.ErrCanceled)
 		case errors.Is(cause, a2aserver.ErrShutdown):

@@ -66,7 +66,8 @@ type Queue struct {
 	timeout time.Duration
 
 	mu      sync.Mutex
-	waiting []*entry // oldest first
+	waiting []*entry  // oldest first
+	settled []settled // likewise
 	version uint64
 	changed chan struct{} // closed and replaced with each new version
 }
@@ -155,10 +156,12 @@ func (q *Queue) settle(decision Decision) (Pending, bool) {
 	q.waiting = slices.Delete(q.waiting, at, at+1)
 	q.announce()
 	if e.asker.Err() != nil { // Ask has yet to notice
+		q.remember(e.Pending, withdrawal(decision.ID))
 		e.decision <- withdrawal(decision.ID)
 		return Pending{}, false
 	}
 	decision.Reason = safetext.Shorten(decision.Reason, maxReasonBytes)
+	q.remember(e.Pending, decision)
 	e.decision <- decision
 	return e.Pending, true
 }

@@ -23,6 +23,7 @@ func (t *Task) finish(ctx context.Context, outcome translate.Outcome) {
 		outcome.Err = errors.New(gap)
 	}
 	outcome.Canceled = errors.Is(context.Cause(ctx), ErrCanceled)
+	outcome.ByOperator = errors.Is(context.Cause(ctx), ErrCanceledByOperator)
 	if _, closed := translate.AnswerClosed(t.interrupted); t.workspace != nil && !closed {
 		if outcome.Err != nil { // or a restart would take a closed answer for a success
 			_ = t.checkpoint.save(func(c *domain.Checkpoint) { c.Failure = outcome.Err.Error() }) // the ending has a cause already

@@ -30,7 +30,17 @@ func (t *Task) specFor(ctx context.Context, record domain.Conversation, known bo
 		return spec, err
 	}
 	t.earlierCapUSD, spec.Choices = spec.Choices.MaxCostUSD, withOptions(spec.Choices, o)
-	switch limit := t.account.Caps().Task; {
+	return spec, m.checkChoices(spec, o)
+}
+
+// CheckOptions says why a new conversation could not keep these options, as far as that is known without an adapter.
+func (m *Manager) CheckOptions(ctx context.Context, o options.Options) error {
+	source, err := m.chooseSource(ctx, o.Repo, o.Ref)
+	return cmp.Or(err, m.checkChoices(domain.Spec{Source: source, Choices: withOptions(domain.Choices{}, o)}, o))
+}
+
+func (m *Manager) checkChoices(spec domain.Spec, o options.Options) (err error) {
+	switch limit := m.cfg.Spending.Caps().Task; {
 	case o.Update && spec.Source.Kind != domain.Clone:
 		err = options.Refuse("update", "this conversation does not work in a clone of a repository")
 	case spec.Choices.ReadOnly && !m.cfg.Confined:
@@ -38,7 +48,7 @@ func (t *Task) specFor(ctx context.Context, record domain.Conversation, known bo
 	case o.MaxCostUSD != nil && limit > 0 && *o.MaxCostUSD > limit:
 		err = options.Refuse("maxCostUsd", "it can only lower ACP_MAX_COST_USD, which is %g", limit)
 	}
-	return spec, err
+	return err
 }
 
 func withOptions(c domain.Choices, o options.Options) domain.Choices {

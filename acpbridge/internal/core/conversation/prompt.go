@@ -25,7 +25,7 @@ func (t *Task) takeTurn(ctx context.Context, message []*a2a.Part) (turn.Result, 
 	}
 	instance, err := t.acquireWhenReady(ctx)
 	if err == nil { // the operator may have changed the login since the start
-		err = t.account.Caps().Covers(instance.Credential().Metered, instance.Credential().Kind)
+		err = t.manager.cfg.Spending.Caps().Covers(instance.Credential().Metered, instance.Credential().Kind)
 	}
 	if err == nil {
 		err = await(ctx, t.stored.raised)

@@ -163,3 +163,15 @@ func (m *Manager) ahead(e *entry) int {
 	defer m.mu.Unlock()
 	return max(0, slices.Index(e.conversation.queue, e))
 }
+
+// Queued returns the tasks of a conversation that wait for an earlier one.
+func (m *Manager) Queued(key domain.Key) (tasks []a2a.TaskID) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if c := m.conversations[key]; c != nil && len(c.queue) > 0 {
+		for _, e := range c.queue[1:] {
+			tasks = append(tasks, e.task)
+		}
+	}
+	return tasks
+}

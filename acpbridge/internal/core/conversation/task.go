@@ -26,6 +26,9 @@ import (
 // ErrCanceled is the cause to give [Task.Stop] for a task that is to end as CANCELED.
 var ErrCanceled = errors.New("the task was cancelled")
 
+// ErrCanceledByOperator is the [ErrCanceled] of a task whose caller did not ask for that.
+var ErrCanceledByOperator = fmt.Errorf("%w by the operator", ErrCanceled)
+
 // Request is a message for the agent.
 type Request struct {
 	Key     domain.Key

@@ -99,8 +99,8 @@ func (c Caps) Covers(metered bool, credential string) error {
 		"and the agent's credential is %s; give it an API key, or unset both", credential))
 }
 
-// Caps returns the caps that hold the account.
-func (a *Account) Caps() Caps { return a.all.caps }
+// Caps returns the operator's caps.
+func (s *Spending) Caps() Caps { return s.caps }
 
 // Track starts the account at what its task had spent before a restart, and has spends told of each
 // further model request. Call it before the account's first turn.

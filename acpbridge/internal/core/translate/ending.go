@@ -17,9 +17,9 @@ type Outcome struct {
 	StopReason acp.StopReason
 	// Err is why the turn failed: an ACP error, the adapter's exit, or a limit.
 	Err error
-	// Canceled says that the caller cancelled the task.
-	Canceled bool
-	Refusals []Refusal
+	// Canceled says that the task was cancelled: by the caller, unless ByOperator.
+	Canceled, ByOperator bool
+	Refusals             []Refusal
 }
 
 // Rejection is the error of a task that is turned away before it reaches the agent.
@@ -59,6 +59,8 @@ func ending(o Outcome) (a2a.TaskState, string) {
 		o.Err = Rejection("The task was not started: " + strings.TrimSuffix(option.Error(), ".") + ".")
 	}
 	switch rejection, rejected := errors.AsType[Rejection](o.Err); {
+	case o.Canceled && o.ByOperator:
+		return a2a.TaskStateCanceled, "Cancelled by the operator."
 	case o.Canceled:
 		return a2a.TaskStateCanceled, "Cancelled by the caller."
 	case rejected:

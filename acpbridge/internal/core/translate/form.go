@@ -182,6 +182,11 @@ func (f *Form) Parts(problem error) []*a2a.Part {
 	return list
 }
 
+// ProblemIn returns what the text of [Form.Parts] says of the last reply, or "".
+func (f *Form) ProblemIn(prose string) string {
+	return strings.TrimSpace(strings.TrimSuffix(prose, f.String()))
+}
+
 // FormOf is the inverse of [Form.Parts]. It returns nil if the parts hold no question.
 func FormOf(list []*a2a.Part) *Form {
 	var form Form

@@ -8,6 +8,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/acpbridge/internal/workspace"
 )
 
@@ -38,7 +39,7 @@ func Work(ctx context.Context, ws *workspace.Workspace, task a2a.TaskID, lost Lo
 
 // filesArtifact has one part for each file, then a data part if anything was deleted or left out.
 func filesArtifact(changes *workspace.Changes) *a2a.Artifact {
-	artifact := &a2a.Artifact{Name: "files", Description: counted(len(changes.Files), "file") + " made or changed"}
+	artifact := &a2a.Artifact{Name: domain.FilesArtifact, Description: counted(len(changes.Files), "file") + " made or changed"}
 	for _, file := range changes.Files {
 		artifact.Parts = append(artifact.Parts, &a2a.Part{
 			Content: a2a.Raw(file.Content), Filename: printable(file.Name), MediaType: mediaTypeOf(file.Name, file.Content),

@@ -4,7 +4,7 @@
 // task.go is a live task and its goroutine, execution.go one call to the
 // executor, and change.go each change on its way to the store (write.go) and the streams.
 // steer.go takes a message for a task that is at work, and repeat.go one that was
-// sent before. resume.go carries a task over a restart.
+// sent before. resume.go carries a task over a restart. operator.go lets the operator act for a caller.
 package tasks
 
 import (

@@ -33,6 +33,10 @@ func (m *Manager) SendMessage(ctx context.Context, req *a2a.SendMessageRequest) 
 	if err != nil {
 		return nil, err
 	}
+	return m.awaitAnswer(ctx, e)
+}
+
+func (m *Manager) awaitAnswer(ctx context.Context, e *execution) (a2a.SendMessageResult, error) {
 	select {
 	case <-e.answered:
 	case <-ctx.Done():
@@ -70,14 +74,19 @@ func (m *Manager) SubscribeToTask(ctx context.Context, req *a2a.SubscribeToTaskR
 	})
 }
 
-// send starts an execution, of a new task or of a parked one, or else steers or joins one. s is nil unless the sender streams.
+// send takes a request. s is nil unless the sender streams.
 func (m *Manager) send(ctx context.Context, req *a2a.SendMessageRequest, s *stream.Stream) (*execution, error) {
 	e, err := m.newExecution(ctx, req, s)
 	if err != nil {
 		return nil, err
 	}
+	return e, m.deliver(ctx, e)
+}
+
+// deliver starts an execution, of a new task or of a parked one, or else steers or joins one.
+func (m *Manager) deliver(ctx context.Context, e *execution) (err error) {
 	if e.settle, err = m.arrivals.await(ctx, arrival{e.request.User.Name, e.request.Message.ID}); err != nil {
-		return nil, err
+		return err
 	}
 	newTask, begun := e.request.Message.TaskID == "", false
 	defer func() {
@@ -86,12 +95,12 @@ func (m *Manager) send(ctx context.Context, req *a2a.SendMessageRequest, s *stre
 		}
 	}()
 	if first, err := m.firstTask(ctx, e); err != nil {
-		return nil, err
+		return err
 	} else if first != "" {
-		return e, m.repeat(ctx, e, first)
+		return m.repeat(ctx, e, first)
 	}
 	begun, err = m.assign(ctx, e)
-	return e, err
+	return err
 }
 
 // newExecution checks a request and turns it into an execution that has no task yet.
@@ -215,16 +224,20 @@ func (m *Manager) CancelTask(ctx context.Context, req *a2a.CancelTaskRequest) (*
 	if err := cmp.Or(m.checkCall(ctx), checkID(req.ID)); err != nil {
 		return nil, err
 	}
-	if t := m.find(ctx, req.ID); t != nil {
+	return m.cancel(ctx, req.ID, canceledByCaller, ErrCanceled, taskstore.View{})
+}
+
+func (m *Manager) cancel(ctx context.Context, id a2a.TaskID, d decision, cause error, view taskstore.View) (*a2a.Task, error) {
+	if t := m.find(ctx, id); t != nil {
 		ctx = taskstore.WithReserve(ctx, func(int) error { return nil }) // the answer to a cancel that acts is never refused
-		t.cancel(ctx)
+		t.cancel(ctx, d, cause)
 		select {
 		case <-t.ended:
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
 	}
-	task, err := m.get(ctx, listen.Caller(ctx), req.ID, taskstore.View{})
+	task, err := m.get(ctx, listen.Caller(ctx), id, view)
 	switch {
 	case err != nil:
 		return nil, err

@@ -1,6 +1,7 @@
 package tasks
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -72,7 +73,7 @@ func (t *task) steerable(ctx context.Context, e *execution, stored *a2a.Task) (*
 	if t.open == nil || t.decision != nil || taskstore.Parked(t.status.State) || t.manager.closing.Err() != nil {
 		return nil, nil
 	}
-	if err := checkHistory(stored); err != nil {
+	if err := cmp.Or(e.checkFit(t.status), checkHistory(stored)); err != nil {
 		return nil, err
 	}
 	return t.open, t.addPush(ctx, e.push)

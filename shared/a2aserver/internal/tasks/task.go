@@ -185,6 +185,9 @@ func (t *task) restore(ctx context.Context, status a2a.TaskStatus) error {
 func (t *task) reply(ctx context.Context, next *execution) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if err := next.checkFit(t.status); err != nil {
+		return err
+	}
 	switch {
 	case t.status.State.Terminal() || t.manager.closing.Err() != nil:
 		return errNotLive(t.id, t.status.State)
@@ -264,15 +267,15 @@ func (t *task) addStream(s *stream.Stream) {
 
 // cancel asks for the task to end as CANCELED. The ended channel is closed
 // within CancelTimeout.
-func (t *task) cancel(ctx context.Context) {
+func (t *task) cancel(ctx context.Context, d decision, cause error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if !t.over && t.decision == nil {
 		t.ctx = context.WithoutCancel(ctx)
-		t.decide(canceledByCaller)
+		t.decide(d)
 	}
 	if t.open != nil {
-		t.open.stop(ErrCanceled)
+		t.open.stop(cause)
 	}
 }
 

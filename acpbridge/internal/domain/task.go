@@ -1,0 +1,15 @@
+package domain
+
+import "time"
+
+// TaskBrief is a task without its content.
+type TaskBrief struct {
+	ID      string
+	State   string // as A2A spells it
+	Updated time.Time
+	// HasChanges says that the task is not at work, and has returned a patch or files.
+	HasChanges bool
+}
+
+// FilesArtifact names the artifact in which a task returns its work from a [Scratch] workspace.
+const FilesArtifact = "files"
