@@ -27,6 +27,7 @@ import (
 	"github.com/ambassy/ambassy/shared/a2aserver"
 	"github.com/ambassy/ambassy/shared/jsonlog"
 	"github.com/ambassy/ambassy/shared/service"
+	"github.com/ambassy/ambassy/shared/tracing/export"
 )
 
 // agent is one of ACP_AGENTS, with a state folder of its own. Beside others it can be
@@ -54,6 +55,7 @@ type agent struct {
 	admin   *admin.Agent
 	doctor  *doctor
 	metrics *telemetry.Metrics
+	traces  *telemetry.Traces
 	events  *telemetry.Stream
 
 	// abilities are those on the card, which changes only with showing locked.
@@ -114,13 +116,14 @@ func (a *agent) closeFolder() error {
 	return a.store.Close()
 }
 
-// join gives the agent its place on the ports, in the admin API, in the log and in the metrics.
+// join gives the agent its place on the ports, in the admin API, in the log, the metrics and the traces.
 func (a *agent) join(log *jsonlog.Log, registry telemetry.Registry) (err error) {
 	labels, secrets := map[string]string{}, a.secrets()
 	if a.cfg.Several() {
 		labels["agent"] = a.cfg.Agent
 	}
 	a.metrics = registry.NewMetrics(labels)
+	a.traces = telemetry.NewTraces(telemetry.TracesConfig{Provider: a.bridge.traces, Agent: a.cfg.Agent, Content: export.CapturesContent(a.cfg.Env), Secrets: secrets})
 	a.events = telemetry.NewStream(secrets, a.subscribers(log, secrets)...)
 	a.doctor = newDoctor(a)
 	a.admin = admin.NewAgent(a.cfg.Agent, a.events, a.doctor)
@@ -150,7 +153,7 @@ func (a *agent) serve(ctx context.Context) (err error) {
 		Spec: a.spec, Confined: cfg.Confine != launch.Off, MaxQueued: int(cfg.MaxQueued), IdleTimeout: cfg.IdleTimeout.Duration(),
 		Turns: turn.Config{
 			Timeout: cfg.TurnTimeout.Duration(), SilenceTimeout: cfg.SilenceTimeout.Duration(), Heartbeat: b.heartbeat,
-			MaxOutputBytes: int64(cfg.MaxOutputBytes), Approvals: b.approvals,
+			MaxOutputBytes: int64(cfg.MaxOutputBytes), Approvals: b.approvals, TraceParent: a.traces.TurnParent,
 		},
 		Pool: a.adapters, Workspaces: a.workspaces, Store: a.store, Spending: a.spending,
 		Events: a.events, GraceOver: b.graceOver,

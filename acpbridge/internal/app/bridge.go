@@ -12,6 +12,8 @@ import (
 	"sync"
 	"time"
 
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/ambassy/ambassy/acpbridge/internal/api/admin"
 	"github.com/ambassy/ambassy/acpbridge/internal/api/console/access"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/approval"
@@ -24,6 +26,7 @@ import (
 	"github.com/ambassy/ambassy/shared/jsonlog"
 	"github.com/ambassy/ambassy/shared/localtoken"
 	"github.com/ambassy/ambassy/shared/service"
+	"github.com/ambassy/ambassy/shared/tracing/export"
 )
 
 // bridge is what all agents share.
@@ -40,6 +43,7 @@ type bridge struct {
 	ledger    traffic.Ledger
 	storage   *retention.Limit
 	server    *a2aserver.Group
+	traces    trace.TracerProvider
 	admin     *admin.API
 
 	console    *access.Listener // nil if it is off
@@ -59,6 +63,9 @@ func Serve(ctx context.Context, rt *service.Runtime, cfg *settings.Config) error
 
 // run goes through the steps, and then takes what only one bridge can hold.
 func (b *bridge) run(ctx context.Context) (err error) {
+	var flush func()
+	b.traces, flush = export.Start(ctx, b.rt.Name, b.cfg.Env, b.rt.Report)
+	defer flush()
 	if err := runSteps(ctx, b, bridgeSteps); err != nil {
 		return err
 	}
@@ -109,7 +116,7 @@ func (b *bridge) serve(ctx context.Context, log *jsonlog.Log) (err error) {
 	b.storage = retention.NewLimit()
 	b.admin = &admin.API{Callers: b.callers(), Mcpbridge: b.mcpbridgeCommand(), Caps: b.agents[0].caps(), Approvals: b.approvals}
 	b.server, err = a2aserver.NewGroup(ctx, a2aserver.Options{
-		Settings: cfg.Settings, TokenFolder: b.tokenFolder, Report: b.rt.Report,
+		Settings: cfg.Settings, TokenFolder: b.tokenFolder, Report: b.rt.Report, TracerProvider: b.traces,
 		Routes: map[string]http.Handler{"GET /metrics": registry.Handler()},
 	})
 	if err != nil {
@@ -119,6 +126,7 @@ func (b *bridge) serve(ctx context.Context, log *jsonlog.Log) (err error) {
 	defer b.closeConsole()
 	for _, a := range b.agents {
 		err = errors.Join(err, a.join(log, registry))
+		defer a.traces.Close()
 	}
 	if err == nil {
 		b.rt.Narrate("acpbridge's %s", b.describeToken().text)

@@ -9,7 +9,7 @@ import (
 // subscribers are told of each of the agent's events, in this order. The agent may not have its store yet.
 func (a *agent) subscribers(log *jsonlog.Log, secrets telemetry.Secrets) []telemetry.Subscriber {
 	return []telemetry.Subscriber{
-		telemetry.Log(log, a.cfg.Agent, secrets, a.cfg.Retention.Duration()),
+		a.traces.Before(telemetry.Log(log, a.cfg.Agent, secrets, a.cfg.Retention.Duration())),
 		a.metrics.Count,
 	}
 }

@@ -24,6 +24,9 @@ type Checkpoint struct {
 	// Notices are for the final status.
 	Notices []string `json:"notices,omitempty"`
 
+	// Trace is the traceparent of the request that made the task, in whose trace it goes on.
+	Trace string `json:"trace,omitempty"`
+
 	// Arrival orders tasks by their latest message. The store sets it.
 	Arrival int64 `json:"-"`
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/ambassy/ambassy/acpbridge/internal/workspace"
 	"github.com/ambassy/ambassy/shared/listen"
 	"github.com/ambassy/ambassy/shared/localtoken"
+	"github.com/ambassy/ambassy/shared/tracing/export"
 )
 
 // Dir is the folder of this agent's database, workspaces and operator socket.
@@ -50,7 +51,7 @@ func (c *Config) Secrets() []string {
 	for _, token := range c.Tokens {
 		secrets = append(secrets, token)
 	}
-	return secrets
+	return append(secrets, export.Secrets(c.Env)...)
 }
 
 // Launch is the part of the settings that says how an adapter is started.

@@ -3,6 +3,8 @@ package telemetry
 import (
 	"time"
 
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 )
 
@@ -23,6 +25,8 @@ func (e BridgeStarted) log(r record) {
 type MessageArrived struct {
 	Reply bool
 	Parts int
+	// Request is the span of the request that brought it, if there is one.
+	Request trace.SpanContext
 }
 
 func (e MessageArrived) log(r record) {
@@ -61,12 +65,12 @@ type FirstText struct{ After time.Duration }
 
 func (FirstText) log(record) {}
 
-// TurnEnded is the end of a prompt. Failed says that the adapter or its model failed.
+// TurnEnded is the end of a prompt. Failed says that the adapter or its model failed, and Stopped that the bridge ended the turn.
 type TurnEnded struct {
-	StopReason string
-	Usage      domain.Budget
-	Took       time.Duration
-	Failed     bool
+	StopReason      string
+	Usage           domain.Budget
+	Took            time.Duration
+	Failed, Stopped bool
 }
 
 func (e TurnEnded) log(r record) {

@@ -54,7 +54,7 @@ func (r record) stray() *zerolog.Event {
 
 func (r record) withIDs(begin func() *zerolog.Event) *zerolog.Event {
 	line := begin()
-	for _, field := range [...][2]string{{"caller", r.ids.Caller}, {"contextId", r.ids.ContextID}, {"taskId", r.ids.TaskID}, {"sessionId", r.ids.SessionID}} {
+	for _, field := range [...][2]string{{"caller", r.ids.Caller}, {"contextId", r.ids.ContextID}, {"taskId", r.ids.TaskID}, {"sessionId", r.ids.SessionID}, {"traceId", r.ids.TraceID}} {
 		if field[1] != "" {
 			line = line.Str(field[0], safetext.Shorten(field[1], maxIDBytes))
 		}

@@ -1,5 +1,5 @@
 // Package telemetry is the one stream of what happens in the bridge. Code emits a
-// typed event where something happens, and the log and the metrics subscribe.
+// typed event where something happens, and the log, the metrics and the traces subscribe.
 package telemetry
 
 import (
@@ -11,7 +11,7 @@ import (
 
 // IDs says whom an event is about. Any may be empty.
 type IDs struct {
-	Caller, ContextID, TaskID, SessionID string
+	Caller, ContextID, TaskID, SessionID, TraceID string
 }
 
 // Event is one of the types of this package. Its text is as the agent or the

@@ -131,6 +131,9 @@ type ModelRequested struct {
 	Model  string
 	Usage  domain.Budget
 	Priced bool
+
+	Request *ModelRequest
+	Failure string // an HTTP status or a fixed word, or "" for none
 }
 
 func (e ModelRequested) log(r record) {

@@ -16,6 +16,8 @@ type Turn struct {
 	Client Client
 	// Sending is called just before the prompt is written. With an error it is not.
 	Sending func() error
+	// TraceParent, unless nil, is called after Sending. The agent may put its own spans below the one that it names.
+	TraceParent func() string
 	// Sent is called when nothing else can be written ahead of the prompt.
 	Sent func()
 	// Cancelled is called once session/cancel is written. ACP then wants the
@@ -23,6 +25,16 @@ type Turn struct {
 	Cancelled func()
 	// Unreadable, unless nil, is told of [Ending.Unreadable] at once, before any later update.
 	Unreadable func(error)
+}
+
+// meta has the key that ACP reserves for a trace. The caller's tracestate and baggage are its own text, and stay out.
+func (t Turn) meta() (meta acp.Meta) {
+	if t.TraceParent != nil {
+		if parent := t.TraceParent(); parent != "" {
+			_ = meta.Set("traceparent", parent) // a string always encodes
+		}
+	}
+	return meta
 }
 
 // Ending is the response to a prompt, and what the turn's output showed besides its content.
@@ -60,7 +72,7 @@ func (a *Adapter) Prompt(ctx context.Context, turn Turn) (Ending, error) {
 	var ending Ending
 	prompt := &call{
 		method: acp.AgentMethodSessionPrompt,
-		params: acp.PromptRequest{SessionId: a.Session, Prompt: a.Profile.Inert(turn.Prompt)},
+		params: acp.PromptRequest{SessionId: a.Session, Prompt: a.Profile.Inert(turn.Prompt), Meta: turn.meta()},
 		sending: func() { // not earlier, or the cancel could overtake its prompt
 			unwatch = context.AfterFunc(ctx, func() {
 				defer close(watched)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/core/conversation"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/pool"
@@ -38,11 +39,12 @@ type dispatched struct {
 // Execute handles one message, or a task that was resumed, until the task ends or is parked.
 func (e *Executor) Execute(ctx context.Context, call *a2asrv.ExecutorContext) iter.Seq2[a2a.Event, error] {
 	return func(yield func(a2a.Event, error) bool) {
+		defer e.eventsOf(call).Emit(telemetry.MessageDone{})
 		var d dispatched
 		if resumed, ok := e.resumed.LoadAndDelete(call.TaskID); ok {
 			d = resumed.(dispatched)
 		} else {
-			e.eventsOf(call).Emit(telemetry.MessageArrived{Reply: call.StoredTask != nil, Parts: len(call.Message.Parts)})
+			e.eventsOf(call).Emit(telemetry.MessageArrived{Reply: call.StoredTask != nil, Parts: len(call.Message.Parts), Request: trace.SpanContextFromContext(ctx)})
 			d = e.dispatch(ctx, call, conversation.Request{Place: placeOf(call)})
 		}
 		if d.instead != nil {
@@ -182,7 +184,7 @@ func (e *Executor) Cancel(_ context.Context, call *a2asrv.ExecutorContext) iter.
 // Record emits a task's ending or parking, whoever caused it.
 func (e *Executor) Record(ctx context.Context, outcome a2aserver.Outcome) {
 	record, _, _ := e.Conversations.Record(ctx, domain.Key{Owner: outcome.Owner, ContextID: outcome.ContextID}) // zero will do for an event
-	events := e.Events.For(telemetry.IDs{Caller: outcome.Owner, ContextID: outcome.ContextID, TaskID: string(outcome.TaskID), SessionID: record.SessionID})
+	events := e.Events.For(telemetry.IDs{Caller: outcome.Owner, ContextID: outcome.ContextID, TaskID: string(outcome.TaskID), SessionID: record.SessionID, TraceID: outcome.TraceID})
 	if outcome.State.Terminal() {
 		events.Emit(telemetry.TaskEnded{State: string(outcome.State), Text: outcome.Text, Budget: record.Budget})
 	} else {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/core/conversation"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/translate"
@@ -15,6 +16,7 @@ import (
 	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
 	"github.com/ambassy/ambassy/shared/a2aserver"
 	"github.com/ambassy/ambassy/shared/parts"
+	"github.com/ambassy/ambassy/shared/tracing"
 )
 
 var _ a2aserver.Resumer = (*Executor)(nil)
@@ -53,7 +55,8 @@ func (e *Executor) Resume(ctx context.Context, calls []*a2asrv.ExecutorContext) 
 	}
 	slices.SortFunc(all, func(a, b unfinished) int { return cmp.Compare(a.turn(), b.turn()) })
 	for _, u := range all {
-		e.eventsOf(u.call).Emit(telemetry.Resumed{Running: u.running()})
+		ctx := tracing.Continue(ctx, u.checkpoint.Trace, "")
+		e.eventsOf(u.call).Emit(telemetry.Resumed{Running: u.running(), Request: trace.SpanContextFromContext(ctx)})
 		e.resumed.Store(u.call.TaskID, e.resume(ctx, u))
 	}
 	return nil

@@ -28,7 +28,9 @@ func BenchmarkInspect(b *testing.B) {
 
 type silentWatcher struct{ Watcher }
 
-func (silentWatcher) BeginRequest(string, bool) (func(Usage), error) { return func(Usage) {}, nil }
+func (silentWatcher) BeginRequest(Request) (func(Usage, string), error) {
+	return func(Usage, string) {}, nil
+}
 
 // The time includes the client's and the provider's.
 func BenchmarkGateway(b *testing.B) {

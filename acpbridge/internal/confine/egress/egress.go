@@ -61,7 +61,15 @@ type Watcher interface {
 	Refused(what, reason string)
 	// BeginRequest comes before each model request. An error is answered with 403, and nothing is sent.
 	// Otherwise end is called once, before the last byte of the reply is passed on, even if the reply was cut.
-	BeginRequest(model string, priced bool) (end func(Usage), err error)
+	// Its failure is the provider's HTTP status, "unreachable", "cut" or "provider_error", or "" for none.
+	BeginRequest(Request) (end func(used Usage, failure string), err error)
+}
+
+// Request is a model request that is about to be sent. Priced says that the price table knows the model.
+type Request struct {
+	API         API
+	Host, Model string
+	Priced      bool
 }
 
 // Usage is what one model request took. InputTokens leaves out the cached tokens and OutputTokens
@@ -80,6 +88,6 @@ type noWatcher struct{}
 
 func (noWatcher) AllowHost(context.Context, string) bool { return false }
 func (noWatcher) Refused(string, string)                 {}
-func (noWatcher) BeginRequest(string, bool) (func(Usage), error) {
-	return func(Usage) {}, nil
+func (noWatcher) BeginRequest(Request) (func(Usage, string), error) {
+	return func(Usage, string) {}, nil
 }

@@ -144,12 +144,12 @@ func (f *fixture) AllowHost(_ context.Context, hostPort string) bool {
 
 func (f *fixture) Refused(what, _ string) { f.note("refused " + what) }
 
-func (f *fixture) BeginRequest(model string, priced bool) (func(Usage), error) {
-	f.note("begin " + model + map[bool]string{false: " unpriced"}[priced])
+func (f *fixture) BeginRequest(r Request) (func(Usage, string), error) {
+	f.note("begin " + r.Model + map[bool]string{false: " unpriced"}[r.Priced])
 	if f.spent {
 		return nil, errors.New("ACP_MAX_COST_USD is spent")
 	}
-	return func(usage Usage) { f.usage <- usage }, nil
+	return func(usage Usage, _ string) { f.usage <- usage }, nil
 }
 
 // request makes one for the gateway, with the placeholder. The headers are names and values in turn.

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -184,9 +185,10 @@ func (s *Server) send(w http.ResponseWriter, r *http.Request, request *modelRequ
 	}
 	mask := newMask(credential, request.route.Upstream.Query())
 
-	meter := &meter{request: request, end: func(Usage) {}}
+	meter := &meter{request: request, end: func(Usage, string) {}}
 	if request.counted {
-		if meter.end, err = s.cfg.Watcher.BeginRequest(request.model, request.priced); err != nil {
+		about := Request{API: request.route.API, Host: request.route.Upstream.Hostname(), Model: request.model, Priced: request.priced}
+		if meter.end, err = s.cfg.Watcher.BeginRequest(about); err != nil {
 			return fail(http.StatusForbidden, "%v", err) // an SDK would retry a 429
 		}
 	}
@@ -197,19 +199,25 @@ func (s *Server) send(w http.ResponseWriter, r *http.Request, request *modelRequ
 	// A transport follows no redirect.
 	response, err := s.provider().RoundTrip(request.outgoing(r, credential).WithContext(httptrace.WithClientTrace(ctx, trace)))
 	if err != nil {
-		meter.billed = written.Load()
+		meter.billed, meter.failure = written.Load(), "unreachable"
 		return fail(http.StatusBadGateway, "the provider could not be reached: %s", mask.text(err.Error()))
 	}
 	defer response.Body.Close()
-	meter.billed = response.StatusCode/100 == 2
+	if meter.billed = response.StatusCode/100 == 2; !meter.billed {
+		meter.failure = strconv.Itoa(response.StatusCode)
+	}
 	switch {
 	case !meter.billed && response.StatusCode < http.StatusBadRequest:
 		return fail(http.StatusBadGateway, "the provider answered %d, and the gateway follows no redirect", response.StatusCode)
 	case isCompressed(response.Header):
+		meter.failure = providerError
 		return fail(http.StatusBadGateway, "the provider compressed its reply, though asked not to")
 	}
-	relay(w, response, mask, func(piece []byte, last bool) {
-		if meter.read(piece); last {
+	relay(w, response, mask, func(piece []byte, err error) {
+		if meter.read(piece); err != nil {
+			if !errors.Is(err, io.EOF) {
+				meter.failure = cmp.Or(meter.failure, "cut")
+			}
 			meter.finish()
 		}
 	})
@@ -234,8 +242,8 @@ func (m *modelRequest) outgoing(r *http.Request, credential http.Header) *http.R
 var buffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
 
 // relay passes on each piece of a reply as it comes, and reads to the end whether or not the client does.
-// Each piece goes to see first.
-func relay(w http.ResponseWriter, response *http.Response, mask *mask, see func(piece []byte, last bool)) {
+// Each piece goes to see first, with the error of its read.
+func relay(w http.ResponseWriter, response *http.Response, mask *mask, see func(piece []byte, err error)) {
 	// With no length, a reply is whole only when the handler has returned, and so has been counted.
 	dropped := []string{"Content-Length", "Connection", "Keep-Alive", "Upgrade", "Trailer", "Set-Cookie", "Location", "Alt-Svc"}
 	for name, values := range response.Header {
@@ -253,7 +261,7 @@ func relay(w http.ResponseWriter, response *http.Response, mask *mask, see func(
 	defer buffers.Put(buffer)
 	for {
 		n, err := response.Body.Read(buffer[:])
-		see(buffer[:n], err != nil)
+		see(buffer[:n], err)
 		_, _ = w.Write(mask.next(buffer[:n], errors.Is(err, io.EOF)))
 		if errors.Is(err, io.EOF) {
 			return

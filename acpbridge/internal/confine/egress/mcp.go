@@ -54,7 +54,7 @@ func (s *Server) serveMCP(w http.ResponseWriter, r *http.Request) *failure {
 		return fail(http.StatusBadGateway, "the MCP server compressed its reply, though asked not to")
 	}
 	maps.DeleteFunc(response.Header, func(name string, _ []string) bool { return !isMCPHeader(name) })
-	relay(w, response, mask, func([]byte, bool) {})
+	relay(w, response, mask, func([]byte, error) {})
 	return nil
 }
 

@@ -16,12 +16,15 @@ const (
 	maxEventBytes = 64 << 20
 	// bytesPerToken gives the estimate for a reply that does not say what it used.
 	bytesPerToken = 4
+
+	providerError = "provider_error"
 )
 
 // A meter reads the usage from a reply as it passes.
 type meter struct {
 	request *modelRequest
-	end     func(Usage)
+	end     func(Usage, string)
+	failure string
 	// billed says that the provider took the request.
 	billed bool
 
@@ -241,7 +244,10 @@ func (m *meter) finish() {
 	if !total.Priced {
 		total.CostUSD = 0
 	}
-	m.end(total)
+	if m.failed {
+		m.failure = cmp.Or(m.failure, providerError)
+	}
+	m.end(total, m.failure)
 }
 
 // estimate fills in what a reply did not say, from the sizes of the request and of what was generated.

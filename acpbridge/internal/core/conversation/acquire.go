@@ -86,7 +86,8 @@ func (t *Task) liveInstance(ctx context.Context, spec domain.Spec) (*pool.Instan
 
 // newInstance gets an adapter from the pool, in the conversation's workspace if it has one.
 func (t *Task) newInstance(ctx context.Context, spec domain.Spec, record domain.Conversation, known bool) (_ *pool.Instance, err error) {
-	m := t.manager
+	m, end := t.manager, t.events.Begin(telemetry.StartingAdapter)
+	defer func() { end(err) }()
 	request := pool.Request{Spec: spec, IDs: t.events.IDs(), Full: t.sayPoolIsFull}
 	if known {
 		switch request.Workspace, err = m.cfg.Workspaces.Open(record.Workspace, spec.Source); {
@@ -137,9 +138,11 @@ func (t *Task) makeWay(size int) (over func()) {
 }
 
 func (t *Task) sayPoolIsFull(size int) (over func()) {
-	return t.report.Waiting(t.manager.cfg.Turns.Heartbeat, func() string {
+	end := t.events.Begin(telemetry.AwaitingAdapter)
+	quiet := t.report.Waiting(t.manager.cfg.Turns.Heartbeat, func() string {
 		return fmt.Sprintf("Waiting for an adapter: all %d (ACP_MAX_ADAPTERS) are at work, or kept for other callers.", size)
 	})
+	return func() { quiet(); end(nil) }
 }
 
 func (t *Task) save(ctx context.Context, record domain.Conversation) error {

@@ -18,6 +18,8 @@ type checkpoint struct {
 
 	mu      sync.Mutex // held over each save, so that they go in order
 	current domain.Checkpoint
+
+	traceSaved sync.Once
 }
 
 func (c *checkpoint) get() domain.Checkpoint {
@@ -43,6 +45,15 @@ func (c *checkpoint) saveSoon(change func(*domain.Checkpoint)) {
 	defer c.mu.Unlock()
 	change(&c.current)
 	c.store.SaveCheckpointSoon(c.ctx, c.task, c.current)
+}
+
+// saveTrace is for a task that a restart finds still queued, and so with no other checkpoint.
+func (c *checkpoint) saveTrace() {
+	c.traceSaved.Do(func() {
+		if c.get().Trace != "" {
+			c.saveSoon(func(*domain.Checkpoint) {})
+		}
+	})
 }
 
 // spend notes a model request.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ambassy/ambassy/acpbridge/internal/core/translate"
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
+	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
 )
 
 // collectTimeout bounds the gathering of a task's files and patches.
@@ -61,7 +62,9 @@ func (t *Task) collect(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), collectTimeout)
 	defer cancel()
 	defer context.AfterFunc(cfg.GraceOver, cancel)()
+	end := t.events.Begin(telemetry.Collecting)
 	artifacts, notice, err := translate.Work(ctx, t.workspace, t.id, t.lost, cfg.Events.Lent()...)
+	end(err)
 	if err != nil {
 		return fmt.Errorf("the agent's work could not be read from its workspace: %w", err)
 	}

@@ -21,6 +21,7 @@ import (
 	"github.com/ambassy/ambassy/acpbridge/internal/workspace"
 	"github.com/ambassy/ambassy/shared/options"
 	"github.com/ambassy/ambassy/shared/parts"
+	"github.com/ambassy/ambassy/shared/tracing"
 )
 
 // ErrCanceled is the cause to give [Task.Stop] for a task that is to end as CANCELED.
@@ -87,6 +88,7 @@ func (m *Manager) Submit(ctx context.Context, r Request) (*Task, error) {
 
 func (m *Manager) newTask(ctx context.Context, r Request) *Task {
 	r.Checkpoint.Canceled = false // a parked task that a crash kept from being cancelled has had a reply since
+	r.Checkpoint.Trace = tracing.Headers(ctx)[tracing.ParentKey]
 	t := &Task{
 		manager: m, options: r.Options, key: r.Key, id: r.Task, arrived: time.Now(), replies: make(chan []*a2a.Part, 1),
 		report: report.New(a2a.TaskInfo{TaskID: r.Task, ContextID: r.Key.ContextID}, translate.AnswerBegun(r.Stored), m.cfg.Events.Secrets),
@@ -125,7 +127,10 @@ func (m *Manager) start(ctx context.Context, t *Task, run func(context.Context) 
 func (t *Task) Next() a2a.Event { return t.report.Next() }
 
 // Stored says that the task is in the store. No prompt is sent before that: a caller who knows of no task sends its message again.
-func (t *Task) Stored() { t.stored.raise() }
+func (t *Task) Stored() {
+	t.checkpoint.saveTrace()
+	t.stored.raise()
+}
 
 // Release says that no more events will be stored. It stops a task that has not ended.
 func (t *Task) Release() {
@@ -204,6 +209,8 @@ func (t *Task) run(ctx context.Context, message []*a2a.Part) translate.Outcome {
 func (t *Task) awaitFirst(ctx context.Context) (err error) {
 	e := t.entry
 	if len(e.first) == 0 {
+		end := t.events.Begin(telemetry.Queued)
+		defer func() { end(err) }()
 		defer t.report.Waiting(t.manager.cfg.Turns.Heartbeat, func() string {
 			return fmt.Sprintf("Queued behind %d earlier task(s) in this context.", max(1, t.manager.ahead(e)))
 		})()

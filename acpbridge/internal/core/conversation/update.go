@@ -10,6 +10,7 @@ import (
 
 	"github.com/ambassy/ambassy/acpbridge/internal/core/pool"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/report"
+	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
 	"github.com/ambassy/ambassy/acpbridge/internal/workspace"
 	"github.com/ambassy/ambassy/shared/options"
 )
@@ -30,7 +31,9 @@ func (t *Task) update(ctx context.Context, ws *workspace.Workspace) error {
 		return nil
 	}
 	over := t.report.Waiting(t.manager.cfg.Turns.Heartbeat, func() string { return "Taking in the repository's newer work." })
+	end := t.events.Begin(telemetry.Updating)
 	updated, err := ws.Update(ctx)
+	end(err)
 	over()
 	if errors.Is(err, workspace.ErrNotUpdated) {
 		return options.Refuse("update", "%v", err)

@@ -50,9 +50,9 @@ func begin(t *testing.T, s *Spending, caller string, hosts ...string) *task {
 }
 
 func (k *task) spend(usd float64) error {
-	end, err := k.BeginRequest("model", true)
+	end, err := k.BeginRequest(egress.Request{Model: "model", Priced: true})
 	if err == nil {
-		end(egress.Usage{Budget: domain.Budget{TotalTokens: 10, CostUSD: usd}, Priced: true})
+		end(egress.Usage{Budget: domain.Budget{TotalTokens: 10, CostUSD: usd}, Priced: true}, "")
 	}
 	return err
 }
@@ -111,7 +111,7 @@ func TestTheDailyCapIsEachCallersOutlastsARestartAndEndsAtMidnight(t *testing.T)
 func TestACapIsRefusedWhereTheCostCannotBeKnown(t *testing.T) {
 	for caps, refused := range map[Caps]bool{{}: false, {Task: 100}: true, {Daily: 100}: true} {
 		k := begin(t, NewSpending(caps, memoryStore{}), "alice")
-		if _, err := k.BeginRequest("home-made", false); (err != nil) != refused || (k.stopped != nil) != refused {
+		if _, err := k.BeginRequest(egress.Request{Model: "home-made"}); (err != nil) != refused || (k.stopped != nil) != refused {
 			t.Errorf("%+v with an unknown model: %v", caps, err)
 		}
 		if err := caps.Covers(false, "a subscription"); (err != nil) != refused || caps.Covers(true, "an API key") != nil {

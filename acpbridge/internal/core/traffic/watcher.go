@@ -120,18 +120,20 @@ func Refusal(what, reason string) telemetry.Permission {
 }
 
 // BeginRequest implements [egress.Watcher].
-func (w *Watcher) BeginRequest(model string, priced bool) (func(egress.Usage), error) {
+func (w *Watcher) BeginRequest(r egress.Request) (func(egress.Usage, string), error) {
 	turn, account := w.current()
 	if account != nil {
-		if err := account.admit(w.events.Quote(model), priced); err != nil {
+		if err := account.admit(w.events.Quote(r.Model), r.Priced); err != nil {
 			if turn != nil {
 				turn.Stop(err)
 			}
 			return nil, err
 		}
 	}
-	return func(usage egress.Usage) {
-		w.events.Emit(telemetry.ModelRequested{Model: usage.Model, Usage: usage.Budget, Priced: usage.Priced})
+	request := &telemetry.ModelRequest{API: string(r.API), Host: r.Host, Model: r.Model}
+	w.events.Emit(telemetry.ModelRequestBegan{Request: request})
+	return func(usage egress.Usage, failure string) {
+		w.events.Emit(telemetry.ModelRequested{Model: usage.Model, Usage: usage.Budget, Priced: usage.Priced, Request: request, Failure: failure})
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		w.unbilled.Usage = w.unbilled.Usage.Plus(usage.Budget)

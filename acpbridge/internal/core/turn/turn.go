@@ -32,6 +32,8 @@ type Config struct {
 	Heartbeat      time.Duration
 	MaxOutputBytes int64
 	Approvals      *approval.Queue
+	// TraceParent names the span of a task's running turn, if it has one.
+	TraceParent func(taskID string) string
 }
 
 // Request is a prompt, the adapter that gets it, and the task that it is for.
@@ -123,8 +125,9 @@ func Run(ctx context.Context, cfg Config, r Request) (result Result) {
 				result.Idle = t.bill(nil)
 				return t.Sending()
 			},
-			Unreadable: t.Gap,
-			Sent:       func() { t.Steering.leadTo(t) },
+			TraceParent: func() string { return cfg.TraceParent(t.Events.IDs().TaskID) },
+			Unreadable:  t.Gap,
+			Sent:        func() { t.Steering.leadTo(t) },
 			Cancelled: func() {
 				withdrawRequests()
 				terminals.Go(t.Instance.Host.StopTerminals)
@@ -149,7 +152,7 @@ func Run(ctx context.Context, cfg Config, r Request) (result Result) {
 	result.Outcome = translate.Outcome{StopReason: response.StopReason, Err: cmp.Or(stopped, failure), Refusals: t.refusals}
 	result.Usage = t.bill(response.Usage).Plus(domain.Budget{Turns: 1})
 	t.Events.Emit(telemetry.TurnEnded{
-		StopReason: string(response.StopReason), Usage: result.Usage, Took: time.Since(start), Failed: stopped == nil && failure != nil,
+		StopReason: string(response.StopReason), Usage: result.Usage, Took: time.Since(start), Failed: stopped == nil && failure != nil, Stopped: stopped != nil,
 	})
 	result.AdapterStops, result.Notice = t.stopUnfitAdapter(stopped, err), strings.TrimSpace(strings.Join(append(notices, t.unconfirmed), " "))
 
