@@ -7,6 +7,7 @@ package console
 
 import (
 	"net/http"
+	"time"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/api/admin"
 )
@@ -14,11 +15,13 @@ import (
 type console struct {
 	api *admin.API
 	// held has a token for each request that waits for a change.
-	held chan struct{}
+	held    chan struct{}
+	started time.Time
+	waiting waitingCount
 }
 
 // New returns the handler of all pages.
 func New(api *admin.API) http.Handler {
-	c := &console{api: api, held: make(chan struct{}, maxHeld)}
+	c := &console{api: api, held: make(chan struct{}, maxHeld), started: time.Now()}
 	return c.routes()
 }

@@ -1,0 +1,74 @@
+// Copy buttons, and the parts of a page that are loaded when the reader asks for them.
+
+import { causeOf, load } from "./bridge.js";
+import { morph } from "./morph.js";
+import { all, around, toast } from "./page.js";
+import { changePage } from "./place.js";
+import { showTimes } from "./times.js";
+
+/** @type {WeakMap<HTMLElement, string>} the URL that each fold was last filled from */
+const sources = new WeakMap();
+
+export function watchControls() {
+  document.addEventListener("click", (event) => {
+    const button = around(event, "[data-copy], [data-copy-from]");
+    if (button) copy(button.dataset.copy ?? document.getElementById(button.dataset.copyFrom ?? "")?.textContent ?? "");
+    const link = around(event, "a[data-load]");
+    if (link && !event.ctrlKey && !event.metaKey) {
+      event.preventDefault();
+      loadInPlace(link);
+    }
+  });
+  document.addEventListener("toggle", fillFolds, true);
+  document.addEventListener("console:updated", fillFolds);
+  fillFolds();
+}
+
+/** @param {string} text */
+async function copy(text) {
+  try {
+    await navigator.clipboard.writeText(text);
+    toast("Copied.");
+  } catch {
+    prompt("Copy this:", text); // a page without TLS has no clipboard
+  }
+}
+
+function fillFolds() {
+  for (const fold of all("details[data-src][open]")) fillFold(fold);
+}
+
+/** @param {HTMLElement} fold */
+async function fillFold(fold) {
+  const [url = "", content] = [fold.dataset.src, fold.querySelector("[data-lazy]")];
+  if (!content || content.ariaBusy || sources.get(fold) === url) return;
+  content.ariaBusy = "true";
+  const fresh = document.createElement("div");
+  try {
+    fresh.append(await load(url));
+    sources.set(fold, url);
+  } catch (error) {
+    if (!sources.has(fold)) content.textContent = causeOf(error);
+    return;
+  } finally {
+    content.ariaBusy = null;
+  }
+  showTimes(fresh);
+  changePage(() => morph(content, fresh), { follow: false });
+}
+
+/** @param {HTMLElement} link gives way to what it leads to, together with a list item that holds nothing else */
+async function loadInPlace(link) {
+  if (link.ariaBusy) return;
+  link.ariaBusy = "true";
+  try {
+    const fragment = await load(link.dataset.load ?? "");
+    showTimes(fragment);
+    const holder = link.matches("li > :only-child") ? (link.parentElement ?? link) : link;
+    const below = holder.nextElementSibling;
+    changePage(() => holder.replaceWith(fragment), { follow: false, hold: below });
+  } catch (error) {
+    toast(causeOf(error));
+    link.ariaBusy = null;
+  }
+}
