@@ -47,7 +47,9 @@ function search() {
 function step(direction) {
   const items = all("[data-item]").filter((item) => item.getClientRects().length > 0);
   const current = items.findLastIndex((item) => item.contains(document.activeElement));
-  const inView = items.filter((item) => item.getBoundingClientRect().bottom > part("main").offsetTop && item.getBoundingClientRect().top < innerHeight);
+  const inView = items.filter(
+    (item) => item.getBoundingClientRect().bottom > part("main").offsetTop && item.getBoundingClientRect().top < innerHeight,
+  );
   const item = current >= 0 ? items[current + direction] : (inView.at(direction > 0 ? 0 : -1) ?? items[0]);
   if (!item) return;
   const target = all("[data-item-link]", item)[0] ?? item;

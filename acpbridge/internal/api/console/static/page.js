@@ -18,7 +18,8 @@ export const all = (selector, root = main) => /** @type {HTMLElement[]} */ ([...
  * @param {Event} event
  * @param {string} selector
  */
-export const around = (event, selector) => /** @type {HTMLElement | null} */ (event.target instanceof Element ? event.target.closest(selector) : null);
+export const around = (event, selector) =>
+  /** @type {HTMLElement | null} */ (event.target instanceof Element ? event.target.closest(selector) : null);
 
 /** @param {number} ms */
 export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));

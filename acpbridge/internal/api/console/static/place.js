@@ -77,7 +77,9 @@ function noteFocus() {
   const caret = focused instanceof HTMLTextAreaElement ? /** @type {const} */ ([focused.selectionStart, focused.selectionEnd]) : null;
   return () => {
     if (document.activeElement === focused) return;
-    const heir = focused.isConnected ? focused : all("form[data-draft] textarea").find((field) => caret && field.closest("form")?.dataset.draft === draft);
+    const heir = focused.isConnected
+      ? focused
+      : all("form[data-draft] textarea").find((field) => caret && field.closest("form")?.dataset.draft === draft);
     (heir ?? main).focus({ preventScroll: true });
     if (caret && heir instanceof HTMLTextAreaElement) heir.setSelectionRange(...caret);
   };
