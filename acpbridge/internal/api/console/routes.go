@@ -6,7 +6,9 @@ import "net/http"
 func (c *console) routes() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /static/{name}", serveStatic)
+	mux.HandleFunc("GET /live", c.serveStatus)
 	mux.Handle("GET /", c.page(unknownPage))
+	mux.Handle("GET /{$}", c.page(c.list))
 
 	mux.Handle("GET /logins", c.page(c.logins))
 	mux.Handle("POST /logins/revoke", c.action(c.revoke))

@@ -2,7 +2,7 @@
 
 const toastFor = 4000;
 
-/** @param {string} id of an element that layout.html always has */
+/** @param {string} id of an element that the page always has */
 export const part = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 
 export const main = part("main");
