@@ -148,6 +148,7 @@ func (a *agent) open(ctx context.Context) error {
 
 func (a *agent) serve(ctx context.Context) (err error) {
 	b, cfg := a.bridge, a.cfg
+	a.store.OnChange(func(key domain.Key) { b.admin.Feed.Changed(domain.Ref{Agent: cfg.Agent, Key: key}) })
 	a.adapters = a.newPool(ctx, b.graceOver, a.healthChanged)
 	a.conversations = conversation.NewManager(conversation.Config{
 		Spec: a.spec, Confined: cfg.Confine != launch.Off, MaxQueued: int(cfg.MaxQueued), IdleTimeout: cfg.IdleTimeout.Duration(),
@@ -188,6 +189,7 @@ func (a *agent) serve(ctx context.Context) (err error) {
 	a.metrics.Gauge("queue_depth", "Tasks that wait for an earlier task or for an adapter.", nil, a.conversations.Waiting)
 	a.serving.Store(true)
 	a.admin.Open(a.services())
+	b.admin.Feed.Changed(domain.Ref{})
 	a.announce()
 	return nil
 }
@@ -211,6 +213,7 @@ func (a *agent) run(ctx context.Context) {
 	defer background.Wait()
 	background.Go(func() { a.pruner.Run(ctx, a.cfg.Retention.Duration()) })
 	background.Go(func() { a.keepReposListed(ctx) })
+	background.Go(func() { a.bridge.admin.Feed.KeepUp(ctx, a.store, a.events.Mask) })
 	<-ctx.Done()
 	a.conversations.Close()
 }

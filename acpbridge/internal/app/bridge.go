@@ -149,6 +149,7 @@ func (b *bridge) serve(ctx context.Context, log *jsonlog.Log) (err error) {
 	}
 	background.Go(func() { b.serveConsole(running) })
 	background.Go(func() { b.stopWhenAskedAndIdle(running) })
+	background.Go(func() { b.admin.Feed.FollowApprovals(running, b.approvals) })
 	background.Go(func() { b.storage.Run(running, int64(cfg.MaxStorageBytes)) })
 	background.Go(func() {
 		<-running.Done()

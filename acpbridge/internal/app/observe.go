@@ -17,8 +17,9 @@ func (a *agent) subscribers(log *jsonlog.Log, secrets telemetry.Secrets) []telem
 // services are what the operator reaches of an agent that serves.
 func (a *agent) services() admin.Services {
 	return admin.Services{
-		Events: a.events,
-		Pruner: a.pruner,
+		Events:  a.events,
+		Pruner:  a.pruner,
+		Catalog: a.store,
 
 		Transcripts: a.store,
 

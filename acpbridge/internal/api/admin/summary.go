@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ambassy/ambassy/acpbridge/internal/core/activity"
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/shared/safetext"
 )
@@ -17,10 +18,8 @@ const (
 )
 
 // Catalog is what one agent's store knows of its conversations as a whole. It leaves each Ref's agent empty.
-// Whatever it takes from a prompt or an answer passes through mask before it is stored.
 type Catalog interface {
-	// UpdateList takes the latest changes into the list and the search, and returns how many tasks are still left.
-	UpdateList(ctx context.Context, mask func(string) string) (left int, err error)
+	activity.List
 	Summaries(context.Context, domain.SummaryQuery) (domain.SummaryPage, error)
 	// Summary is up to date with no UpdateList. It reports false for a conversation with no task.
 	Summary(ctx context.Context, key domain.Key, mask func(string) string) (domain.Summary, bool, error)

@@ -31,6 +31,8 @@ func (tellingStore) Spent(context.Context, string, string) (domain.Budget, error
 
 func (tellingStore) SaveSpentSoon(context.Context, string, string, domain.Budget) {}
 
+func (tellingStore) AddReportedSoon(context.Context, string, string, domain.Budget) {}
+
 func (tellingStore) Conversation(ctx context.Context, _ domain.Key) (domain.Conversation, bool, error) {
 	return domain.Conversation{}, false, fmt.Errorf("trace %v, ended %t", ctx.Value(traceKey{}), ctx.Err() != nil)
 }

@@ -13,6 +13,8 @@ type Store interface {
 	Spent(ctx context.Context, caller, day string) (domain.Budget, error)
 	// SaveSpentSoon does not wait. The sum is durable no later than a task's ending that follows.
 	SaveSpentSoon(ctx context.Context, caller, day string, spent domain.Budget)
+	// AddReportedSoon adds to a sum of its own, which Spent leaves out.
+	AddReportedSoon(ctx context.Context, caller, day string, used domain.Budget)
 }
 
 // Caps are in US dollars. Zero is no cap.
@@ -113,6 +115,13 @@ func (a *Account) Limit(usd float64) {
 	a.all.mu.Lock()
 	defer a.all.mu.Unlock()
 	a.limitUSD = usd
+}
+
+// Report puts on record what the agent has used beside what passed the gateway. It is the agent's word, so no cap counts it.
+func (a *Account) Report(used domain.Budget) {
+	if used != (domain.Budget{}) {
+		a.all.store.AddReportedSoon(a.ctx, a.caller, today(), used)
+	}
 }
 
 // admit says why a model request may not be sent, if it may not.

@@ -19,6 +19,8 @@ func (m memoryStore) Spent(_ context.Context, caller, day string) (domain.Budget
 	return m[[2]string{caller, day}], nil
 }
 
+func (memoryStore) AddReportedSoon(context.Context, string, string, domain.Budget) {}
+
 func (m memoryStore) SaveSpentSoon(_ context.Context, caller, day string, spent domain.Budget) {
 	m[[2]string{caller, day}] = spent
 }

@@ -150,7 +150,7 @@ func Run(ctx context.Context, cfg Config, r Request) (result Result) {
 	notices, flaw := t.judge(response)
 	failure = cmp.Or(failure, flaw)
 	result.Outcome = translate.Outcome{StopReason: response.StopReason, Err: cmp.Or(stopped, failure), Refusals: t.refusals}
-	result.Usage = t.bill(response.Usage).Plus(domain.Budget{Turns: 1})
+	result.Usage = t.bill(&response)
 	t.Events.Emit(telemetry.TurnEnded{
 		StopReason: string(response.StopReason), Usage: result.Usage, Took: time.Since(start), Failed: stopped == nil && failure != nil, Stopped: stopped != nil,
 	})

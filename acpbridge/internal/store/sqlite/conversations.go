@@ -24,7 +24,7 @@ func (s *Store) SaveConversationSoon(_ context.Context, c domain.Conversation) {
 
 func saveOp(c domain.Conversation) *op {
 	now := time.Now().UnixMilli()
-	return &op{run: func(tx *pool) error {
+	return &op{about: &c.Key, run: func(tx *pool) error {
 		_, err := tx.exec(`INSERT INTO conversations (owner, context_id, spec, workspace, session_id, budget, created, last_used)
 			VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?7)
 			ON CONFLICT DO UPDATE SET spec = ?3, workspace = ?4, session_id = ?5, budget = ?6, last_used = ?7`,

@@ -24,9 +24,9 @@ const (
 func always() bool { return true }
 
 // free runs a statement that makes room, and so may use the disk's reserve. It returns the number of rows changed.
-func (s *Store) free(query string, args ...any) (int, error) {
+func (s *Store) free(about *domain.Key, query string, args ...any) (int, error) {
 	var n int64
-	err := s.writer.do(&op{urgent: always, run: func(tx *pool) error {
+	err := s.writer.do(&op{about: about, urgent: always, run: func(tx *pool) error {
 		result, err := tx.exec(query, args...)
 		if err == nil {
 			n, err = result.RowsAffected()
@@ -44,7 +44,7 @@ func (s *Store) ExpiredConversations(ctx context.Context, cutoff time.Time) ([]d
 
 // DeleteExpiredConversation forgets a conversation if it is still expired, and reports whether it did.
 func (s *Store) DeleteExpiredConversation(_ context.Context, key domain.Key, cutoff time.Time) (bool, error) {
-	n, err := s.free("DELETE FROM conversations AS c WHERE c.owner = ?2 AND c.context_id = ?3 AND "+expired,
+	n, err := s.free(&key, "DELETE FROM conversations AS c WHERE c.owner = ?2 AND c.context_id = ?3 AND "+expired,
 		cutoff.UnixMilli(), key.Owner, key.ContextID)
 	return err == nil && n > 0, err
 }
@@ -62,11 +62,14 @@ func (s *Store) DeleteOldTasks(ctx context.Context, cutoff time.Time) (int, erro
 		if ctx.Err() != nil {
 			return total, context.Cause(ctx)
 		}
-		n, err := s.free("DELETE FROM tasks WHERE seq IN (SELECT t.seq "+fromOldTasks+" LIMIT ?2)", cutoff.UnixMilli(), pruneBatch)
+		n, err := s.free(&domain.Key{}, "DELETE FROM tasks WHERE seq IN (SELECT t.seq "+fromOldTasks+" LIMIT ?2)", cutoff.UnixMilli(), pruneBatch)
 		if err != nil {
 			return total, err
 		}
 		if total += n; n < pruneBatch {
+			if err := s.shrinkSearch(ctx); err != nil {
+				return total, err
+			}
 			return total, s.shrink(ctx)
 		}
 	}
@@ -83,7 +86,7 @@ func (s *Store) shrink(ctx context.Context) error {
 			return nil
 		}
 		before = free
-		if _, err := s.free("PRAGMA incremental_vacuum(256)"); err != nil {
+		if _, err := s.free(nil, "PRAGMA incremental_vacuum(256)"); err != nil {
 			return err
 		}
 	}

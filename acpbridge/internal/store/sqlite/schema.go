@@ -37,7 +37,9 @@ func inspect(ctx context.Context, path string) (int, error) {
 		return 0, err
 	}
 	var verdict string
-	if err := p.db.QueryRowContext(ctx, "PRAGMA quick_check(1)").Scan(&verdict); err != nil {
+	// Table by table, since a check of the whole would also decode the search index, at ten times the cost of all else.
+	if err := p.db.QueryRowContext(ctx, `SELECT coalesce((SELECT quick_check FROM sqlite_schema t, pragma_quick_check(t.name)
+		WHERE t.type = 'table' AND t.rootpage > 0 AND quick_check <> 'ok'), 'ok')`).Scan(&verdict); err != nil {
 		return 0, cannotOpen(path, err)
 	}
 	if verdict != "ok" {

@@ -27,7 +27,7 @@ func (s *Store) Unmeasured(ctx context.Context) ([]domain.Conversation, error) {
 
 // SaveWorkspaceSize records what a measurement found that began at that time. It does not count as a use.
 func (s *Store) SaveWorkspaceSize(_ context.Context, key domain.Key, bytes int64, began time.Time) error {
-	_, err := s.free("UPDATE conversations SET workspace_bytes = ?, measured = ? WHERE owner = ? AND context_id = ?",
+	_, err := s.free(nil, "UPDATE conversations SET workspace_bytes = ?, measured = ? WHERE owner = ? AND context_id = ?",
 		bytes, began.UnixMilli(), key.Owner, key.ContextID)
 	return err
 }
@@ -58,6 +58,7 @@ func (s *Store) OldestWork(ctx context.Context, bytes int64) ([]domain.FinishedW
 	// The LIMIT keeps the sort in the inner query, so that only the tasks which are read are added up.
 	err := s.reader.each(ctx, `SELECT w.used, w.used <= (SELECT last_used FROM inherited),
 			w.bytes + (SELECT coalesce(sum(octet_length(body)), 0) FROM pieces WHERE task = w.task)
+				+ coalesce((SELECT bytes FROM task_summaries WHERE task = w.task), 0)
 		FROM (
 			SELECT t.updated AS used, t.seq AS task, octet_length(t.status) + 3 * octet_length(t.context_id) AS bytes `+fromOldTasks+`
 			UNION ALL

@@ -18,6 +18,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/gofrs/flock"
 
+	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/shared/taskstore"
 )
 
@@ -38,6 +39,9 @@ type Store struct {
 	lock   *flock.Flock
 	reader *pool
 	writer *writer
+
+	// listing is held while the list is read or updated. So a page is of one moment, and browsers take only one of the readers.
+	listing sync.Mutex
 
 	mu   sync.Mutex
 	open map[a2a.TaskID]*openTask // the unfinished tasks that this process has written to
@@ -100,6 +104,14 @@ func takeLock(ctx context.Context, dir string) (*flock.Flock, error) {
 func Exists(dir string) bool {
 	_, err := os.Stat(filepath.Join(dir, databaseName))
 	return !errors.Is(err, fs.ErrNotExist)
+}
+
+// OnChange has announce told of each conversation that a commit has changed. The zero key stands for any.
+// It is called while other writes wait, so it must not block.
+func (s *Store) OnChange(announce func(domain.Key)) {
+	s.writer.lock()
+	defer s.writer.unlock()
+	s.writer.announce = announce
 }
 
 // Ping returns an error while the database cannot be read, or its disk has no room.

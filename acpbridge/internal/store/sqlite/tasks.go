@@ -6,16 +6,17 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	sqlite3 "modernc.org/sqlite/lib"
 
+	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/shared/taskstore"
 )
 
 // maxWaitingBytes of a task's output wait in memory. Beyond that the task waits for the disk.
 const maxWaitingBytes = 1 << 20
 
-// openTask lets an update be accepted without asking the database. Store.mu guards all but seq and owner.
+// openTask lets an update be accepted without asking the database. Store.mu guards all but seq and key.
 type openTask struct {
-	seq   int64
-	owner string
+	seq int64
+	key domain.Key
 
 	waiting *batch // queued, and still taking updates
 	latest  *batch // the newest that is not yet on disk
@@ -47,9 +48,9 @@ func (s *Store) CreateWith(_ context.Context, owner string, task *a2a.Task, with
 		content.add(taskstore.Update{Artifact: artifact})
 	}
 
-	open := &openTask{owner: owner}
-	err = s.writer.do(&op{run: func(tx *pool) error {
-		result, err := tx.exec("INSERT INTO tasks (id, owner, context_id, state, updated, status, untranscribed) VALUES (?, ?, ?, ?, ?, ?, 0)",
+	open := &openTask{key: domain.Key{Owner: owner, ContextID: task.ContextID}}
+	err = s.writer.do(&op{about: &open.key, run: func(tx *pool) error {
+		result, err := tx.exec("INSERT INTO tasks (id, owner, context_id, state, created, updated, status, untranscribed) VALUES (?1, ?2, ?3, ?4, ?5, ?5, ?6, 0)",
 			string(task.ID), owner, task.ContextID, string(task.Status.State), updated(&task.Status), status)
 		if code(err) == sqlite3.SQLITE_CONSTRAINT_UNIQUE {
 			return taskstore.ErrExists
@@ -106,15 +107,15 @@ func (s *Store) openTask(ctx context.Context, owner string, id a2a.TaskID) (*ope
 	task := s.open[id]
 	s.mu.Unlock()
 	if task != nil {
-		if task.owner != owner {
+		if task.key.Owner != owner {
 			return nil, taskstore.ErrNotFound
 		}
 		return task, nil
 	}
 
-	task = &openTask{owner: owner}
+	task = &openTask{key: domain.Key{Owner: owner}}
 	var state a2a.TaskState
-	if err := s.reader.one(ctx, "SELECT seq, state FROM tasks WHERE id = ? AND owner = ?", []any{string(id), owner}, &task.seq, &state); err != nil {
+	if err := s.reader.one(ctx, "SELECT seq, context_id, state FROM tasks WHERE id = ? AND owner = ?", []any{string(id), owner}, &task.seq, &task.key.ContextID, &state); err != nil {
 		return nil, err
 	}
 	if state.Terminal() {
@@ -150,7 +151,7 @@ func (s *Store) enqueue(id a2a.TaskID, task *openTask, update taskstore.Update) 
 }
 
 func (s *Store) newBatch(id a2a.TaskID, task *openTask) *batch {
-	b := &batch{}
+	b := &batch{op: op{about: &task.key}}
 	seal := func() {
 		if task.waiting == b {
 			task.waiting = nil

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/shared/taskstore"
 )
 
@@ -28,6 +29,8 @@ type op struct {
 	urgent func() bool
 	// settle is told the outcome before any later operation runs. It can be nil.
 	settle func(error)
+	// about is the conversation whose change is announced after the commit: nil for none, and the zero key for any.
+	about *domain.Key
 
 	done chan struct{} // closed once err is set
 	err  error
@@ -39,9 +42,10 @@ type writer struct {
 	reserve    *reserve
 	flushTimer *time.Timer
 
-	writing   chan struct{} // a lock that a caller can stop waiting for, once another has written its operation
-	conn      *pool         // one connection, so BEGIN and COMMIT can be plain, prepared statements
-	syncTimer *time.Timer   // nil unless a commit awaits its checkpoint
+	writing   chan struct{}    // a lock that a caller can stop waiting for, once another has written its operation
+	conn      *pool            // one connection, so BEGIN and COMMIT can be plain, prepared statements
+	syncTimer *time.Timer      // nil unless a commit awaits its checkpoint
+	announce  func(domain.Key) // may be nil
 
 	mu     sync.Mutex
 	queue  []*op
@@ -135,6 +139,9 @@ func (w *writer) commitQueue() {
 		}
 		if o.settle != nil {
 			o.settle(o.err)
+		}
+		if o.err == nil && o.about != nil && w.announce != nil {
+			w.announce(*o.about)
 		}
 		close(o.done)
 	}
