@@ -8,18 +8,29 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/ambassy/ambassy/acpbridge/internal/api/console/markdown"
+	"github.com/ambassy/ambassy/acpbridge/internal/api/console/visible"
 	"github.com/ambassy/ambassy/shared/safetext"
 )
 
 // funcs is what every template may call.
 var funcs = template.FuncMap{
-	"refURL": refURL,
-	"usd":    usd,
-	"count":  count,
-	"number": number,
-	"line":   safetext.Line,
-	"base":   repoName,
-	"badge":  badgeOf,
+	"refURL":  refURL,
+	"usd":     usd,
+	"count":   count,
+	"number":  number,
+	"line":    safetext.Line,
+	"base":    repoName,
+	"badge":   badgeOf,
+	"spent":   spent,
+	"preview": preview,
+	"trim":    strings.TrimSpace,
+
+	// Only these make HTML of what others wrote.
+	"markdown": markdown.HTML,
+	"code":     visible.Code,
+	"command":  visible.Command,
+	"path":     visible.Path,
 }
 
 // usd writes an amount in cents, but never a cost as nothing.

@@ -55,20 +55,21 @@ func describe(request Request, now time.Time, timeout time.Duration) Pending {
 	p.Command, p.Cwd = p.cut(action.Command), p.cut(action.Cwd)
 	p.Env, p.Paths = p.cutList(action.Env), p.cutList(action.Paths)
 	p.Diff = p.cut(unified(action.Diffs))
-	if p.Diff == "" && InputMatters(action) {
+	if p.Diff == "" && (p.Command == "" || !onlyCommand(action.Input)) {
 		p.Input = p.cut(string(action.Input))
 	}
 	return p
 }
 
-// InputMatters reports whether a tool's input may tell the operator more than its command does.
-func InputMatters(action policy.Request) bool {
+// onlyCommand reports whether a tool's input would tell the operator no more
+// than its command does.
+func onlyCommand(input json.RawMessage) bool {
 	var fields map[string]json.RawMessage
-	_ = json.Unmarshal(action.Input, &fields) // a command comes from an object, or from no input
+	_ = json.Unmarshal(input, &fields) // a command comes from an object, or from no input
 	for _, key := range []string{"command", "cwd", "description"} {
 		delete(fields, key)
 	}
-	return action.Command == "" || len(fields) > 0
+	return len(fields) == 0
 }
 
 func (p *Pending) cut(text string) string {

@@ -37,14 +37,36 @@ func Parse(patch string) []File {
 	return files
 }
 
-// Between compares two versions of a file.
-func Between(path, before, after string) File {
-	file := File{Notes: []string{"no change"}}
+// Between compares two versions of a file, or of a part of one.
+func Between(path, before, after string) (file File) {
+	if !strings.HasSuffix(before, "\n") && !strings.HasSuffix(after, "\n") { // a part may end anywhere
+		before, after = endLine(before), endLine(after)
+	}
 	if before != after {
-		_, hunks, _ := strings.Cut(string(unified.Diff("x", []byte(before), "x", []byte(after))), "\n")
-		file = parseFile("diff --git a/x b/x\n" + strings.Replace(hunks, "--- x\n+++ x\n", "--- a/x\n+++ b/x\n", 1))
+		_, hunks, _ := strings.Cut(string(unified.Diff("a/x", []byte(before), "b/x", []byte(after))), "\n")
+		file = parseFile("diff --git a/x b/x\n" + hunks)
 	}
 	file.Path, file.Status = path, patches.Modified
+	return file
+}
+
+func endLine(text string) string {
+	if text == "" {
+		return ""
+	}
+	return text + "\n"
+}
+
+// Whole numbers the lines of a file that has no earlier version to compare with.
+func Whole(path, content string) File {
+	file := File{File: patches.File{Path: path, Binary: strings.Contains(content, "\x00")}}
+	if !file.Binary {
+		var number int64
+		for line := range strings.Lines(strings.ReplaceAll(content, "\r\n", "\n")) {
+			number++
+			file.add(Line{Kind: Context, New: number, Text: strings.TrimSuffix(line, "\n")})
+		}
+	}
 	return file
 }
 
@@ -56,7 +78,10 @@ func parseFile(part string) File {
 	}
 	parsed, _, err := gitdiff.Parse(strings.NewReader(part))
 	if err != nil || len(parsed) != 1 {
-		return unread(part)
+		first, _, _ := strings.Cut(part, "\n")
+		file := Whole(first, part)
+		file.Notes = []string{"shown as it stands in the patch"}
+		return file
 	}
 	p := parsed[0]
 	file := File{File: patches.File{Path: cmp.Or(p.NewName, p.OldName), Status: patches.Modified, Binary: binary || p.IsBinary}, Notes: modeNotes(p)}
@@ -78,15 +103,6 @@ func parseFile(part string) File {
 		for _, line := range linesOf(hunk, ending) {
 			file.add(line)
 		}
-	}
-	return file
-}
-
-func unread(part string) File {
-	first, _, _ := strings.Cut(part, "\n")
-	file := File{File: patches.File{Path: first, Status: patches.Modified}, Notes: []string{"shown as it stands in the patch"}}
-	for line := range strings.Lines(part) {
-		file.add(Line{Kind: Context, Text: strings.TrimSuffix(line, "\n")})
 	}
 	return file
 }

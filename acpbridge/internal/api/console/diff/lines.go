@@ -77,15 +77,20 @@ func (f *File) add(line Line) {
 	f.Lines = append(f.Lines, line)
 }
 
-// Fit returns as many of the first lines as fit into room, and the room that is left.
-// Room is in bytes, and each row takes some beyond its text.
-func Fit(lines []Line, room int) (fitting []Line, left int) {
-	for i, line := range lines {
-		size := rowBytes + len(line.Text)
-		if size > room {
-			return lines[:i], room
-		}
-		room -= size
+// Size is what lines cost a browser: their bytes, and some more for each row.
+func Size(lines []Line) (size int) {
+	for _, line := range lines {
+		size += rowBytes + len(line.Text)
 	}
-	return lines, room
+	return size
+}
+
+// Fit returns as many of the first lines as stay within a [Size].
+func Fit(lines []Line, size int) []Line {
+	for i := range lines {
+		if size -= Size(lines[i : i+1]); size < 0 {
+			return lines[:i]
+		}
+	}
+	return lines
 }
