@@ -15,16 +15,17 @@ import (
 
 // funcs is what every template may call.
 var funcs = template.FuncMap{
-	"refURL":  refURL,
-	"usd":     usd,
-	"count":   count,
-	"number":  number,
-	"line":    safetext.Line,
-	"base":    repoName,
-	"badge":   badgeOf,
-	"spent":   spent,
-	"preview": preview,
-	"trim":    strings.TrimSpace,
+	"refURL":   refURL,
+	"usd":      usd,
+	"count":    count,
+	"number":   number,
+	"number64": humanize.Comma,
+	"line":     safetext.Line,
+	"base":     repoName,
+	"badge":    badgeOf,
+	"spent":    spent,
+	"preview":  preview,
+	"trim":     strings.TrimSpace,
 
 	// Only these make HTML of what others wrote.
 	"markdown": markdown.HTML,

@@ -28,6 +28,12 @@ func (c *console) routes() http.Handler {
 	mux.Handle("GET /file", download(c.scratchFile))
 	mux.Handle("GET /compare", c.page(c.compare))
 
+	mux.Handle("GET /new", c.page(c.startForm))
+	mux.Handle("POST /new", c.action(c.start))
+	mux.Handle("GET /spend", c.page(c.spend))
+	mux.Handle("GET /agents", c.page(c.agents))
+	mux.Handle("POST /agents", c.action(c.examine))
+
 	mux.Handle("GET /logins", c.page(c.logins))
 	mux.Handle("POST /logins/revoke", c.action(c.revoke))
 	mux.HandleFunc("POST /logins/sign-out", c.signOut)
