@@ -135,7 +135,7 @@ func FuzzMeter(f *testing.F) {
 	f.Fuzz(func(t *testing.T, reply []byte, size uint8) {
 		var got []Usage
 		for _, size := range []int{int(size) + 1, len(reply) + 1} {
-			m := &meter{request: &modelRequest{model: "gpt-6-sol"}, billed: true, end: func(u Usage) { got = append(got, u) }}
+			m := &meter{request: &modelRequest{model: "gpt-6-sol"}, billed: true, end: func(u Usage, _ string) { got = append(got, u) }}
 			for piece := range slices.Chunk(reply, size) {
 				m.read(piece)
 			}
