@@ -1,7 +1,6 @@
 package tap_test
 
 import (
-	"flag"
 	"io"
 	"os"
 	"os/exec"
@@ -12,11 +11,10 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
+	"github.com/ambassy/ambassy/e2e/internal/browser"
 	"github.com/ambassy/ambassy/e2e/internal/harness"
 	"github.com/ambassy/ambassy/fakes/a2aagent"
 )
-
-var screenshots = flag.String("screenshots", "", "save pictures of the live page in this `folder`")
 
 func TestPageFollowsTasksAndWorksByKeyboard(t *testing.T) {
 	const markup = `<img src="/x" onerror="document.title='run'"><script>document.title='run'</script>`
@@ -27,57 +25,57 @@ func TestPageFollowsTasksAndWorksByKeyboard(t *testing.T) {
 	}})
 	tap := harness.New(t).Wiretap(agent.URL)
 	client, page := tap.A2A(), openPage(t, tap)
-	page.await("#status, #empty-title", "live|No traffic yet")
+	page.Await("#status, #empty-title", "live|No traffic yet")
 
 	// Two subscribers get every chunk, and the artifact still has each once.
 	first := client.Begin("first", harness.InContext("alpha"))
-	page.await(".artifact .words", "one ")
+	page.Await(".artifact .words", "one ")
 	second := client.Subscribe(first.TaskID)
-	page.await(".exchange .chip.busy:not(.row *)", "open|open")
-	page.tabTo(".row.frame button")
-	page.press(kb.Enter)
+	page.Await(".exchange .chip.busy:not(.row *)", "open|open")
+	page.TabTo(".row.frame button")
+	page.Press(kb.Enter)
 	agent.Open("go on")
 	first.Finish()
 	second.Finish()
-	page.await("#timeline .chip", "SUBMITTED|WORKING|COMPLETED")
-	page.await(".artifact .words", "one "+markup)
-	if got := page.eval(`[document.title, document.querySelectorAll("main img, main script").length]`); got != "wiretap,0" {
+	page.Await("#timeline .chip", "SUBMITTED|WORKING|COMPLETED")
+	page.Await(".artifact .words", "one "+markup)
+	if got := page.Eval(`[document.title, document.querySelectorAll("main img, main script").length]`); got != "wiretap,0" {
 		t.Errorf("captured text became markup: %s", got)
 	}
 	// The frame that was opened before the updates is still open, and has the focus.
-	page.await(".row:focus-within .body", tap.AwaitLog("wire", "frame", 1)[0].Text("body"))
+	page.Await(".row:focus-within .body", tap.AwaitLog("wire", "frame", 1)[0].Text("body"))
 
 	client.Send("second", harness.InContext("beta"))
 	client.Send("third", harness.InContext("alpha"))
-	page.await(".context h2, .thread .title", "Context alpha|third|first|Context beta|second")
-	page.await("#title", "first")
-	page.tabTo(".thread")
-	page.press(kb.ArrowDown)
-	page.await("#title, .fault .label", "second|unknown_artifact")
+	page.Await(".context h2, .thread .title", "Context alpha|third|first|Context beta|second")
+	page.Await("#title", "first")
+	page.TabTo(".thread")
+	page.Press(kb.ArrowDown)
+	page.Await("#title, .fault .label", "second|unknown_artifact")
 
-	page.shortcut("/")
-	page.press("THIRD alpha")
-	page.await(".thread .title", "third")
-	page.press("x")
-	page.await("#empty-title", "Nothing matches the filter")
-	page.press(kb.Escape)
-	page.tabTo("#problems")
-	page.press(" ")
-	page.await(".thread .title", "second")
-	page.press(" ")
+	page.Shortcut("/")
+	page.Press("THIRD alpha")
+	page.Await(".thread .title", "third")
+	page.Press("x")
+	page.Await("#empty-title", "Nothing matches the filter")
+	page.Press(kb.Escape)
+	page.TabTo("#problems")
+	page.Press(" ")
+	page.Await(".thread .title", "second")
+	page.Press(" ")
 
-	page.tabTo("#pause")
-	page.press(kb.Enter)
+	page.TabTo("#pause")
+	page.Press(kb.Enter)
 	client.Send("fourth", harness.InContext("beta"))
-	page.await("#status, .thread .title", "paused|third|first|second")
-	page.press(kb.Enter)
-	page.await("#status, .thread .title", "held|fourth|second|third|first")
-	page.press(kb.Escape)
-	page.await("#status, #title", "live|fourth")
+	page.Await("#status, .thread .title", "paused|third|first|second")
+	page.Press(kb.Enter)
+	page.Await("#status, .thread .title", "held|fourth|second|third|first")
+	page.Press(kb.Escape)
+	page.Await("#status, #title", "live|fourth")
 
-	page.prefer("light")
-	light := page.eval("getComputedStyle(document.body).backgroundColor")
-	if page.prefer("dark"); page.eval("getComputedStyle(document.body).backgroundColor") == light {
+	page.Prefer("light")
+	light := page.Eval("getComputedStyle(document.body).backgroundColor")
+	if page.Prefer("dark"); page.Eval("getComputedStyle(document.body).backgroundColor") == light {
 		t.Error("dark looks like light")
 	}
 }
@@ -97,21 +95,21 @@ func TestPageNeedsItsLinkAndCopiesAsCurl(t *testing.T) {
 	_ = response.Body.Close()
 
 	page := openTab(t, url)
-	page.do(chromedp.Navigate(url + "_tap/"))
-	page.await("h1, .thread", "This page needs its login link")
-	page.screenshot("login")
-	page.do(chromedp.Navigate(loginLink(tap)))
-	page.await("#status", "live")
-	if got := page.eval("[location.href, document.cookie]"); got != url+"_tap/," {
+	page.Do(chromedp.Navigate(url + "_tap/"))
+	page.Await("h1, .thread", "This page needs its login link")
+	page.Screenshot("login")
+	page.Do(chromedp.Navigate(loginLink(tap)))
+	page.Await("#status", "live")
+	if got := page.Eval("[location.href, document.cookie]"); got != url+"_tap/," {
 		t.Errorf("the address and the cookies that a script sees: %s", got)
 	}
-	page.do(chromedp.Reload())
-	page.await("#status", "live")
-	page.tabTo(".curl")
-	page.press(kb.Enter)
-	page.await(".command p", "Copied.")
+	page.Do(chromedp.Reload())
+	page.Await("#status", "live")
+	page.TabTo(".curl")
+	page.Press(kb.Enter)
+	page.Await(".command p", "Copied.")
 
-	command := page.texts(".command pre")
+	command := page.Texts(".command pre")
 	if strings.Contains(command, token) || strings.ContainsAny(command, "\t\r\u009b") {
 		t.Errorf("not safe to paste: %q", command)
 	}
@@ -129,7 +127,7 @@ func TestPageNeedsItsLinkAndCopiesAsCurl(t *testing.T) {
 func TestPageShowsRevisor(t *testing.T) {
 	r := harness.New(t)
 	delay := "0"
-	if *screenshots != "" {
+	if *browser.Screenshots != "" {
 		delay = "600"
 	}
 	tap := r.Wiretap(r.Revisor(harness.Env{"REVISOR_STEP_DELAY_MS": delay}).URL)
@@ -144,13 +142,13 @@ func TestPageShowsRevisor(t *testing.T) {
 	client.Send("Agents talk to agents.", harness.ReplyTo(parked)).Want(a2a.TaskStateCompleted)
 
 	page := openPage(t, tap)
-	page.await("#timeline .chip", "SUBMITTED|INPUT_REQUIRED|WORKING|COMPLETED")
-	page.await(".artifact h4", "text-stats")
-	if *screenshots == "" {
+	page.Await("#timeline .chip", "SUBMITTED|INPUT_REQUIRED|WORKING|COMPLETED")
+	page.Await(".artifact h4", "text-stats")
+	if *browser.Screenshots == "" {
 		return
 	}
-	page.resize(1280, 1120)
-	page.click(".exchange .row.frame button", "")
-	page.press(kb.Escape)
-	page.screenshot("wiretap")
+	page.Resize(1280, 1120)
+	page.Click(".exchange .row.frame button", "")
+	page.Press(kb.Escape)
+	page.Screenshot("wiretap")
 }

@@ -31,11 +31,11 @@ func TestProblemsAreFailedTasksAndBrokenExchanges(t *testing.T) {
 	s.call(`{"method":"GetTask","params":{"id":"cut"}}`, reply{body: task("cut", "COMPLETED", "")})
 
 	page := s.open()
-	page.click(problemsOnly, "")
-	page.await(titlesStates, "Cards, lists and other calls|1 problem|cut|COMPLETED|1 problem|rejected|REJECTED|1 problem|failed|FAILED|1 problem")
-	page.await(".exchange .name, .note", "The filter hides 1 call.|SendMessage")
-	page.click(".thread", "Cards")
-	page.await(".request .label", "GET /nowhere")
+	page.Click(problemsOnly, "")
+	page.Await(titlesStates, "Cards, lists and other calls|1 problem|cut|COMPLETED|1 problem|rejected|REJECTED|1 problem|failed|FAILED|1 problem")
+	page.Await(".exchange .name, .note", "The filter hides 1 call.|SendMessage")
+	page.Click(".thread", "Cards")
+	page.Await(".request .label", "GET /nowhere")
 }
 
 func TestPromptsAndAnswersAreReadableInFull(t *testing.T) {
@@ -46,19 +46,19 @@ func TestPromptsAndAnswersAreReadableInFull(t *testing.T) {
 	s.call(message("", prompt), stream(task("t", "SUBMITTED", ""), update("WORKING", "one\ntwo"), chunk(log, false), update("COMPLETED", answer)))
 
 	page := s.open()
-	page.resize(390, 844)
-	page.shows("main", prompt)
-	page.shows("main", answer)
-	page.shows("main", "one\ntwo")
-	page.await("#title", "Which tide is it? …")
-	page.click(".artifact button", "Show all 9,013 characters")
-	page.shows("main", log)
-	page.until(`[...document.querySelectorAll("html, main, main *")].filter(e => e.clientWidth && e.scrollWidth > e.clientWidth + 1).map(e => e.className)`, "")
+	page.Resize(390, 844)
+	page.Shows("main", prompt)
+	page.Shows("main", answer)
+	page.Shows("main", "one\ntwo")
+	page.Await("#title", "Which tide is it? …")
+	page.Click(".artifact button", "Show all 9,013 characters")
+	page.Shows("main", log)
+	page.Until(`[...document.querySelectorAll("html, main, main *")].filter(e => e.clientWidth && e.scrollWidth > e.clientWidth + 1).map(e => e.className)`, "")
 
 	s.call(message("", strings.Repeat("word ", 300)), reply{body: `{"error":{"code":-1,"message":` + quoted(prompt) + `}}`})
-	page.click("button", "Follow")
-	page.await("#title", strings.Repeat("word ", 15)+"word…")
-	page.await(".message.error .words", prompt)
+	page.Click("button", "Follow")
+	page.Await("#title", strings.Repeat("word ", 15)+"word…")
+	page.Await(".message.error .words", prompt)
 }
 
 func TestEverySendIsATaskWithItsState(t *testing.T) {
@@ -72,9 +72,9 @@ func TestEverySendIsATaskWithItsState(t *testing.T) {
 	defer sending.Wait()
 	answer := sync.OnceFunc(func() { close(release) })
 	defer answer()
-	page.await(titlesStates, "blocking|WAITING")
+	page.Await(titlesStates, "blocking|WAITING")
 	answer()
-	page.await(titlesStates, "blocking|COMPLETED")
+	page.Await(titlesStates, "blocking|COMPLETED")
 
 	for _, c := range []struct {
 		prompt string
@@ -88,10 +88,10 @@ func TestEverySendIsATaskWithItsState(t *testing.T) {
 		{"large\n" + large, reply{body: `{"result":{"task":{"history":[{"parts":[{"text":"` + large + `"}]}],"id":"large",` + status("FAILED", "too long") + `}}}`}, "FAILED|1 problem"},
 	} {
 		s.call(message("", c.prompt), c.reply)
-		page.await(`[aria-current="true"] :is(.title, .chip:not(.bare))`, strings.Replace(c.prompt, "\n"+large, " …", 1)+"|"+c.want)
+		page.Await(`[aria-current="true"] :is(.title, .chip:not(.bare))`, strings.Replace(c.prompt, "\n"+large, " …", 1)+"|"+c.want)
 	}
-	page.await("#ids, .message.agent .words", "task large|too long")
-	page.shows(".message.client", "TAP_CAPTURE_BYTES")
+	page.Await("#ids, .message.agent .words", "task large|too long")
+	page.Shows(".message.client", "TAP_CAPTURE_BYTES")
 }
 
 func TestALargeSendThatReachesNobodyIsATaskToo(t *testing.T) {
@@ -101,8 +101,8 @@ func TestALargeSendThatReachesNobodyIsATaskToo(t *testing.T) {
 		_ = response.Body.Close()
 	}
 	page := openPage(t, tap)
-	page.await(`[aria-current="true"] :is(.title, .chip:not(.bare))`, "nobody there …|SEND_FAILED|1 problem")
-	page.shows(".message.error", "wiretap got no response")
+	page.Await(`[aria-current="true"] :is(.title, .chip:not(.bare))`, "nobody there …|SEND_FAILED|1 problem")
+	page.Shows(".message.error", "wiretap got no response")
 }
 
 func TestOtherSpellingsAndFramingsAreTasks(t *testing.T) {
@@ -123,7 +123,7 @@ func TestOtherSpellingsAndFramingsAreTasks(t *testing.T) {
 	} {
 		answer.body = strings.ReplaceAll(answer.body, "ID", name)
 		s.call(message("", name), answer)
-		page.await("#title, #timeline .chip, .artifact :is(.words, pre), .problem", name+"|WORKING|COMPLETED|high tide|{\n  \"n\": 9007199254740993\n}")
+		page.Await("#title, #timeline .chip, .artifact :is(.words, pre), .problem", name+"|WORKING|COMPLETED|high tide|{\n  \"n\": 9007199254740993\n}")
 	}
 }
 
@@ -144,7 +144,7 @@ func TestTheFilterMatchesWhatAPersonSees(t *testing.T) {
 		"raw:artifactId":   "chunks",
 	} {
 		page.filter(query)
-		page.await(titles, want)
+		page.Await(titles, want)
 	}
 }
 
@@ -153,18 +153,18 @@ func TestRightToLeftTextKeepsItsOrder(t *testing.T) {
 	s := newScene(t)
 	s.call(message("", hebrew), stream(task("t", "WORKING", ""), chunk(arabic, false), update("COMPLETED", arabic)))
 	page := s.open()
-	page.shows("main", "end of stream")
-	page.until(fmt.Sprintf(`[...new Set([...document.querySelectorAll("#panes *")]
+	page.Shows("main", "end of stream")
+	page.Until(fmt.Sprintf(`[...new Set([...document.querySelectorAll("#panes *")]
 		.filter(e => e.children.length === 0 && [%q, %q].includes(e.textContent)).map(e => getComputedStyle(e).direction))]`, hebrew, arabic), "rtl")
 }
 
 func TestTheHeaderIsOneLineOnAPhone(t *testing.T) {
 	page := newScene(t).open()
 	for _, width := range []int64{320, 390, 800} {
-		page.resize(width, 640)
-		page.until(`(h => h.offsetHeight < 56 && h.scrollWidth <= innerWidth || [h.offsetHeight, h.scrollWidth])(document.querySelector("header"))`, "true")
+		page.Resize(width, 640)
+		page.Until(`(h => h.offsetHeight < 56 && h.scrollWidth <= innerWidth || [h.offsetHeight, h.scrollWidth])(document.querySelector("header"))`, "true")
 		for _, control := range []string{"#filter", "#problems", "#pause", "#clear"} {
-			page.tabTo(control)
+			page.TabTo(control)
 		}
 	}
 }

@@ -16,12 +16,13 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2aclient/agentcard"
 	"github.com/a2aproject/a2a-go/v2/a2acompat/a2av0"
 
+	"github.com/ambassy/ambassy/e2e/internal/browser"
 	"github.com/ambassy/ambassy/e2e/internal/harness"
 	"github.com/ambassy/ambassy/fakes/a2aagent"
 )
 
 func TestMain(m *testing.M) {
-	defer closeBrowser()
+	defer browser.Close()
 	harness.Main(m)
 }
 

@@ -12,7 +12,7 @@ const sources = new WeakMap();
 export function watchControls() {
   document.addEventListener("click", (event) => {
     const button = around(event, "[data-copy], [data-copy-from]");
-    if (button) copy(button.dataset.copy ?? document.getElementById(button.dataset.copyFrom ?? "")?.textContent ?? "");
+    if (button) copy(textToCopy(button));
     const link = around(event, "a[data-load]");
     if (link && !event.ctrlKey && !event.metaKey) {
       event.preventDefault();
@@ -22,6 +22,12 @@ export function watchControls() {
   document.addEventListener("toggle", fillFolds, true);
   document.addEventListener("console:updated", fillFolds);
   fillFolds();
+}
+
+/** @param {HTMLElement} button has the text, names the element that has it, or stands in a figure of code */
+function textToCopy(button) {
+  const source = document.getElementById(button.dataset.copyFrom ?? "") ?? button.closest("figure")?.querySelector("code");
+  return button.dataset.copy || (source?.textContent ?? "");
 }
 
 /** @param {string} text */

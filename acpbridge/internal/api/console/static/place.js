@@ -20,6 +20,8 @@ export function watchPlace() {
   addEventListener("pointerup", () => busyFor(afterPress), true);
   addEventListener("pointercancel", () => busyFor(afterPress), true);
   addEventListener("click", refuseStrayTap, true);
+  // The second half of a double tap on a link must not approve what the link leads to.
+  earlier = [{ at: performance.now(), boxes: boxesOf(all(guarded).filter((button) => !button.closest("[data-no-shortcut]"))) }];
 
   const [arrival] = /** @type {PerformanceNavigationTiming[]} */ (performance.getEntriesByType("navigation"));
   if (follows() && !location.hash && arrival?.type === "navigate") scrollToEnd();
@@ -38,15 +40,18 @@ export async function handsOff() {
 /** @param {MouseEvent} event */
 function refuseStrayTap(event) {
   const button = around(event, guarded);
-  if (!button || event.detail === 0) return; // the keyboard needs no aim
+  if (!button) return;
   const { clientX: x, clientY: y } = event;
-  const wasThere = (/** @type {DOMRect | undefined} */ box) => box && box.left <= x && x <= box.right && box.top <= y && y <= box.bottom;
+  const byKey = event.detail === 0;
+  const wasThere = (/** @type {DOMRect | undefined} */ box) => box && (byKey || (box.left <= x && x <= box.right && box.top <= y && y <= box.bottom));
   if (earlier.every(({ at, boxes }) => event.timeStamp - at > reactionTime || wasThere(boxes.get(button)))) return;
   event.preventDefault();
   event.stopPropagation();
   toast("The page moved just then, so nothing was done. Look, and press again.");
 }
 
+/** @param {Element[]} buttons */
+const boxesOf = (buttons) => new Map(buttons.map((button) => [button, button.getBoundingClientRect()]));
 const follows = () => main.querySelector("[data-follow]") !== null;
 const scrollToEnd = () => scrollTo(scrollX, document.documentElement.scrollHeight);
 
@@ -56,8 +61,7 @@ const scrollToEnd = () => scrollTo(scrollX, document.documentElement.scrollHeigh
  */
 export function changePage(change, { follow = follows(), hold = null } = {}) {
   const at = performance.now();
-  const boxes = new Map(all(guarded).map((button) => [button, button.getBoundingClientRect()]));
-  earlier = [...earlier.filter((old) => at - old.at < reactionTime), { at, boxes }];
+  earlier = [...earlier.filter((old) => at - old.at < reactionTime), { at, boxes: boxesOf(all(guarded)) }];
   const announced = new Set(all("[data-announce]"));
   const restorers = [noteFocus(), noteSelection(), noteScroll(follow, hold)];
 
