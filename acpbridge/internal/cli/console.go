@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -114,7 +113,7 @@ func withBridge(rt *service.Runtime, run func(*cobra.Command, *admin.Client, []s
 			return err
 		}
 		rt.Narrate("Starting acpbridge.")
-		startErr := startOnDemand(cmd.Context(), rt, cfg)
+		startErr := startOnDemand(cmd, rt)
 		if err = run(cmd, bridge, args); errors.Is(err, admin.ErrNotRunning) {
 			return errors.Join(err, startErr)
 		}
@@ -124,13 +123,13 @@ func withBridge(rt *service.Runtime, run func(*cobra.Command, *admin.Client, []s
 
 // startOnDemand has the mcpbridge beside this program ask for a card. That runs
 // MCP_START_COMMAND under the lock which keeps two clients from both doing so.
-func startOnDemand(ctx context.Context, rt *service.Runtime, cfg *settings.Config) error {
+func startOnDemand(cmd *cobra.Command, rt *service.Runtime) error {
 	program, err := os.Executable()
 	if err != nil {
 		return err
 	}
-	card := exec.CommandContext(ctx, filepath.Join(filepath.Dir(program), "mcpbridge"), "card")
-	card.Env = append(rt.Environ(), "ENV_FILE="+cfg.Env.File())
+	card := exec.CommandContext(cmd.Context(), filepath.Join(filepath.Dir(program), "mcpbridge"), "card", "--env-file="+cmd.Flag("env-file").Value.String())
+	card.Env = rt.Environ()
 	if output, err := card.CombinedOutput(); err != nil {
 		return fmt.Errorf("`mcpbridge card` did not start it: %s", cmp.Or(strings.TrimSpace(string(output)), err.Error()))
 	}

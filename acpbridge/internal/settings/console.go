@@ -2,6 +2,7 @@ package settings
 
 import (
 	"errors"
+	"net"
 	"net/url"
 	"path/filepath"
 	"strings"
@@ -27,6 +28,9 @@ func (o *Origin) Decode(text string) error {
 	u := whole.Parsed()
 	if strings.Trim(u.Path, "/") != "" || u.RawQuery != "" || u.Fragment != "" {
 		return errors.New("must have no path: the console needs a host name or a port of its own, since any page of the same origin could act in it")
+	}
+	if net.ParseIP(u.Hostname()).IsUnspecified() {
+		return errors.New("must be an address that a browser can open; what is bound is up to HOST")
 	}
 	usualPort := map[string]string{"http": ":80", "https": ":443"}[u.Scheme]
 	o.URL = config.URL(u.Scheme + "://" + strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(u.Host), usualPort), ":") + "/")

@@ -16,7 +16,7 @@ import (
 // keyHeader carries a login's key.
 const keyHeader = "Ambassy-Key"
 
-// refusalsPerHour bounds what strangers can add to the log.
+// refusalsPerHour bounds what refusals add to the log.
 const refusalsPerHour = 100
 
 // securityHeaders are on every answer.
@@ -35,13 +35,18 @@ var securityHeaders = map[string]string{
 // A gate answers the requests that have passed the checks of host and origin.
 // It reads no Forwarded or X-Forwarded header, since anybody can send one.
 type gate struct {
-	logins   *Logins
-	refusals zerolog.BurstSampler
+	logins *Logins
+	// Strangers are counted apart, so that they cannot crowd out the refusals of a login.
+	strangers, known zerolog.BurstSampler
 }
 
 // guard returns the pages behind every check: Host, origin, size, cookie and key.
 func guard(config listen.Config, logins *Logins, pages http.Handler) http.Handler {
-	g := &gate{logins: logins, refusals: zerolog.BurstSampler{Burst: refusalsPerHour, Period: time.Hour}}
+	g := &gate{
+		logins:    logins,
+		strangers: zerolog.BurstSampler{Burst: refusalsPerHour, Period: time.Hour},
+		known:     zerolog.BurstSampler{Burst: refusalsPerHour, Period: time.Hour},
+	}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /login", g.signIn)
 	mux.HandleFunc("GET /access/{name}", func(w http.ResponseWriter, r *http.Request) {
@@ -121,10 +126,11 @@ func (g *gate) refuse(w http.ResponseWriter, r *http.Request, status int, messag
 // logRefusal leaves out the query, which may hold a link's code.
 func (g *gate) logRefusal(r *http.Request, status int, reason string) {
 	event := telemetry.ConsoleRefused{Status: status, Reason: reason, Method: r.Method, Path: r.URL.Path, Peer: r.RemoteAddr}
+	sampler := &g.strangers
 	if LoginID(r.Context()) != "" {
-		event.Actor = Actor(r.Context())
+		event.Actor, sampler = Actor(r.Context()), &g.known
 	}
-	if g.refusals.Sample(zerolog.WarnLevel) {
+	if sampler.Sample(zerolog.WarnLevel) {
 		g.logins.emit(event)
 	}
 }
