@@ -47,7 +47,7 @@ func (g *gate) signIn(w http.ResponseWriter, r *http.Request) {
 	if hasEarlier {
 		leave()
 	}
-	login, cookie, key, err := g.logins.redeem(strings.TrimSpace(r.URL.Query().Get("code")), r.UserAgent())
+	login, cookie, key, err := g.logins.redeem(codeIn(r.URL.Query().Get("code")), r.UserAgent())
 	switch {
 	case errors.Is(err, errDeadLink) && hasEarlier:
 		http.Redirect(w, r, "/", http.StatusSeeOther)
@@ -66,6 +66,9 @@ func (g *gate) signIn(w http.ResponseWriter, r *http.Request) {
 		show(w, http.StatusOK, view{State: "signed-in", Key: key})
 	}
 }
+
+// codeIn also takes a whole link, which is pasted where a browser has no address bar, as inside a chat app.
+func codeIn(text string) string { return strings.TrimSpace(text[strings.LastIndex(text, "=")+1:]) }
 
 // openedByPerson is false for a link checker, a browser's prefetch, and a chat app's preview.
 func openedByPerson(r *http.Request) bool {
