@@ -87,6 +87,11 @@ type Options struct {
 	// again makes another task, and push notifications wait in memory.
 	Store taskstore.Store
 
+	// Forward is for a [Member] whose Store is [taskstore.Shared] with other servers. It has
+	// the one that holds a caller's context run [Member.Answer], and returns the reply.
+	// It may do so more than once. With an error the caller is told to try again.
+	Forward func(ctx context.Context, caller, contextID string, call []byte) (reply []byte, err error)
+
 	// ParkedTimeout is how long a task waits for a reply before it is CANCELED,
 	// 24 hours by default.
 	ParkedTimeout time.Duration
@@ -157,7 +162,7 @@ func (o Options) tasksConfig(served *card.Card) tasks.Config {
 	store, hasReceipts := taskstore.AsReliable(o.Store)
 	return tasks.Config{
 		Executor: o.Executor, Report: o.report, Authenticated: served.NeedsToken, Callers: o.Settings.CountCallers(),
-		Store: store, HasReceipts: hasReceipts,
+		Store: store, HasReceipts: hasReceipts, Forward: o.Forward,
 		Card: served, Push: push.NewSender(o.Settings.PushHosts, o.NoPushTo, store, o.report),
 
 		ParkedTimeout: cmp.Or(o.ParkedTimeout, 24*time.Hour), ParkedTimeoutSetting: o.ParkedTimeoutSetting,

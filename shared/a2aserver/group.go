@@ -177,7 +177,13 @@ func (m *Member) SetFault(err error) {
 	m.fault = err
 }
 
-func (m *Member) handler(string) (a2asrv.RequestHandler, error) { return m.manager() }
+func (m *Member) handler(string) (a2asrv.RequestHandler, error) {
+	open, err := m.manager()
+	if err != nil {
+		return nil, err
+	}
+	return open.Handler(), nil
+}
 
 func (m *Member) manager() (*tasks.Manager, error) {
 	m.mu.Lock()

@@ -13,6 +13,7 @@ import (
 	"github.com/ambassy/ambassy/shared/a2aserver/internal/tasks"
 	"github.com/ambassy/ambassy/shared/listen"
 	"github.com/ambassy/ambassy/shared/service"
+	"github.com/ambassy/ambassy/shared/taskstore"
 )
 
 // A Handler is an A2A agent with no port of its own, to mount in any HTTP
@@ -53,6 +54,9 @@ func newHandler(ctx context.Context, options Options, interfaces []*a2a.AgentInt
 func (o Options) openTasks(ctx context.Context, served *card.Card) (*tasks.Manager, error) {
 	if o.Executor == nil {
 		return nil, errors.New("a2aserver: the executor is nil")
+	}
+	if _, shared := o.Store.(taskstore.Shared); o.Forward != nil && !shared {
+		return nil, errors.New("a2aserver: Forward needs a store that is taskstore.Shared")
 	}
 	return tasks.Open(ctx, o.tasksConfig(served))
 }

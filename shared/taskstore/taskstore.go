@@ -102,6 +102,8 @@ type Update struct {
 	DropReceipts bool
 	// Notifications go to the ends of their configs' queues.
 	Notifications []Notification
+	// Events tell subscribers of the change, each an [a2a.StreamResponse] in JSON. Only a [Shared] store gets any.
+	Events [][]byte
 }
 
 // Durable reports whether a caller will rely on the update once it has been

@@ -32,6 +32,9 @@ func (f Frame) Event() a2a.Event { return f.event }
 // Direct is the frame of an answer that made no task.
 func Direct(answer *a2a.Message) Frame { return Frame{event: answer} }
 
+// Stored is the frame of an event that was cut to size before it was stored.
+func Stored(event a2a.Event, size int) Frame { return Frame{event, size} }
+
 // Artifact sends what does not fit in one event as appends.
 func Artifact(event *a2a.TaskArtifactUpdateEvent) []Frame {
 	if size := parts.Size(event.Artifact.Parts...); size <= frameBytes {

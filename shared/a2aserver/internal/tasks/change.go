@@ -65,6 +65,7 @@ func (t *task) statusUpdate(state a2a.TaskState, message *a2a.Message) taskstore
 func (t *task) announce(status a2a.TaskStatus, metadata map[string]any) {
 	t.status = status
 	parked := taskstore.Parked(status.State)
+	t.waits.Store(parked)
 	if t.counted && !parked {
 		t.countAsRunning()
 	}
@@ -93,13 +94,15 @@ func (t *task) finish(d decision) {
 		return
 	}
 	update := t.statusUpdate(d.state, t.say(d.reason))
-	if err := t.apply(update); err != nil {
+	if err := t.apply(update); t.leftToAnother(err) {
+		return
+	} else if err != nil {
 		t.manager.Report(fmt.Errorf("task %s: its ending could not be stored: %w", t.id, err))
 		if d.state != a2a.TaskStateFailed {
 			d = unstored(err)
 		}
 		update = t.statusUpdate(d.state, t.say(d.reason))
-		if t.unsaved = t.apply(update) != nil; t.unsaved {
+		if t.unsaved = t.apply(update) != nil; t.unsaved && t.manager.Forward == nil { // others would not show it
 			t.manager.mu.Lock()
 			t.manager.unsaved[t.id] = *update.Status
 			t.manager.mu.Unlock()
@@ -112,6 +115,9 @@ func (t *task) finish(d decision) {
 func (t *task) fail(err error) {
 	if !t.exists() {
 		t.endWithoutTask(nil, t.manager.storeError(t.id, err))
+		return
+	}
+	if t.leftToAnother(err) {
 		return
 	}
 	parking := t.open != nil && t.counted && !taskstore.Parked(t.status.State)

@@ -29,7 +29,8 @@ type execution struct {
 	push    *taskstore.PushConfig // to set with the message, if any
 	stream  *stream.Stream        // the sender's, if it streams
 
-	fits func(a2a.TaskStatus) error // the operator's condition on the task, if any
+	contextID string                     // for a new task whose message names none, if a [Replica] has chosen it
+	fits      func(a2a.TaskStatus) error // the operator's condition on the task, if any
 
 	// answered is closed when a sender that does not stream may have its
 	// answer: result or err if either is set, else the task as stored.

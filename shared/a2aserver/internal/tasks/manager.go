@@ -4,7 +4,7 @@
 // task.go is a live task and its goroutine, execution.go one call to the
 // executor, and change.go each change on its way to the store (write.go) and the streams.
 // steer.go takes a message for a task that is at work, and repeat.go one that was
-// sent before. resume.go carries a task over a restart. operator.go lets the operator act for a caller.
+// sent before. resume.go carries a task over a restart. replica.go is for servers that share a store. operator.go lets the operator act for a caller.
 package tasks
 
 import (
@@ -56,6 +56,9 @@ type Config struct {
 
 	OnOutcome func(ctx context.Context, owner string, task a2a.TaskInfo, status a2a.TaskStatus)
 	Report    func(error)
+
+	// Forward is set if the store is shared with other servers.
+	Forward Forward
 }
 
 // A Manager is the [a2asrv.RequestHandler] behind every binding. It holds the
@@ -74,40 +77,70 @@ type Manager struct {
 
 	arrivals arrivals
 
-	mu   sync.Mutex
-	live map[a2a.TaskID]*task
+	mu        sync.Mutex
+	live      map[a2a.TaskID]*task
+	inContext map[contextKey][]*task // the same tasks
 	// unsaved holds the failures that the store has not taken yet.
 	unsaved map[a2a.TaskID]a2a.TaskStatus
 }
 
-// Open takes over what the store's last server left unfinished. A parked task
-// goes on waiting. A running one fails, unless the executor is a [Resumer].
+type contextKey struct{ owner, contextID string }
+
+// Open takes over what the store's last server left unfinished, unless the store is shared.
 func Open(ctx context.Context, config Config) (*Manager, error) {
-	summaries, err := config.Store.Unfinished(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("read the unfinished tasks: %w", err)
-	}
 	m := &Manager{
-		Config:  config,
-		running: quota.New(config.MaxRunning, config.Callers),
-		parked:  quota.New(config.MaxParked, config.Callers),
-		streams: quota.New(config.MaxStreams, config.Callers),
-		live:    map[a2a.TaskID]*task{},
-		unsaved: map[a2a.TaskID]a2a.TaskStatus{},
+		Config:    config,
+		running:   quota.New(config.MaxRunning, config.Callers),
+		parked:    quota.New(config.MaxParked, config.Callers),
+		streams:   quota.New(config.MaxStreams, config.Callers),
+		live:      map[a2a.TaskID]*task{},
+		inContext: map[contextKey][]*task{},
+		unsaved:   map[a2a.TaskID]a2a.TaskStatus{},
 	}
 	m.closing, m.beginClosing = context.WithCancel(context.WithoutCancel(ctx))
 	m.overdue, m.markOverdue = context.WithCancel(context.WithoutCancel(ctx))
-	if err := m.Push.Restore(ctx); err != nil {
-		_ = m.Close(ctx)
-		return nil, fmt.Errorf("read the undelivered push notifications: %w", err)
+	if m.Forward != nil {
+		return m, nil
 	}
+	summaries, err := m.Store.Unfinished(ctx)
+	if err != nil {
+		err = fmt.Errorf("read the unfinished tasks: %w", err)
+	} else if err = m.Push.Restore(ctx); err != nil {
+		err = fmt.Errorf("read the undelivered push notifications: %w", err)
+	} else {
+		err = m.takeUp(ctx, summaries)
+	}
+	if err != nil {
+		_ = m.Close(ctx) // the first error is the one to act on
+		return nil, err
+	}
+	return m, nil
+}
+
+// Handler returns what answers the callers.
+func (m *Manager) Handler() a2asrv.RequestHandler {
+	if m.Forward != nil {
+		return Replica{m}
+	}
+	return m
+}
+
+// takeUp has a parked task go on waiting. A running one fails, unless the executor is a [Resumer].
+func (m *Manager) takeUp(ctx context.Context, summaries []taskstore.Summary) (err error) {
 	var interrupted []*task
+	defer func() {
+		if err != nil {
+			for _, t := range interrupted {
+				t.release()
+			}
+		}
+	}()
 	for _, summary := range summaries {
 		t := m.newTask(ctx, summary.Owner, summary.ID, summary.ContextID)
 		m.running.Take(t.owner, 1)
 		if err := t.restore(ctx, summary.Status); err != nil {
-			_ = m.Close(ctx) // the first error is the one to act on
-			return nil, fmt.Errorf("restore task %s: %w", summary.ID, err)
+			t.release()
+			return fmt.Errorf("restore task %s: %w", summary.ID, err)
 		}
 		if m.resumes() && !taskstore.Parked(summary.Status.State) {
 			interrupted = append(interrupted, t)
@@ -116,18 +149,16 @@ func Open(ctx context.Context, config Config) (*Manager, error) {
 		}
 	}
 	if err := m.resume(ctx, interrupted); err != nil {
-		_ = m.Close(ctx)
-		return nil, fmt.Errorf("resume the unfinished tasks: %w", err)
+		return fmt.Errorf("resume the unfinished tasks: %w", err)
 	}
-	return m, nil
+	return nil
 }
 
 // adopt runs a task that an earlier server accepted, whatever the limits are now.
 func (m *Manager) adopt(t *task) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.live[t.id] = t
-	go t.run()
+	m.run(t)
 }
 
 // start runs a new task, if there is room.
@@ -138,11 +169,18 @@ func (m *Manager) start(t *task) error {
 		return errClosing()
 	}
 	if !m.running.TryTake(t.owner, 1) {
+		t.leave()
 		return a2aerr.New(a2a.ErrServerError, "the agent is at its limit of %d running tasks%s; try again later", m.MaxRunning, m.shareOf(m.running, t.owner))
 	}
-	m.live[t.id] = t
-	go t.run()
+	m.run(t)
 	return nil
+}
+
+// run has the lock.
+func (m *Manager) run(t *task) {
+	key := contextKey{t.owner, t.contextID}
+	m.live[t.id], m.inContext[key] = t, append(m.inContext[key], t)
+	go t.run()
 }
 
 // find returns the caller's live task, or nil. A task is forgotten only after
@@ -162,7 +200,11 @@ func (m *Manager) forget(t *task) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	delete(m.live, t.id)
-	t.uncount()
+	key := contextKey{t.owner, t.contextID}
+	if m.inContext[key] = slices.DeleteFunc(m.inContext[key], func(other *task) bool { return other == t }); len(m.inContext[key]) == 0 {
+		delete(m.inContext, key)
+	}
+	t.release()
 	if !t.unsaved {
 		delete(m.unsaved, t.id)
 	}
@@ -192,6 +234,10 @@ func (m *Manager) storeError(id a2a.TaskID, err error) error {
 		return err
 	case errors.Is(err, taskstore.ErrNotFound):
 		return a2aerr.New(a2a.ErrTaskNotFound, "there is no task %s; it may have been removed, or be another caller's", a2aerr.Quote(string(id)))
+	case errors.Is(err, taskstore.ErrTaken):
+		return errTakenElsewhere
+	case errors.Is(err, taskstore.ErrUnavailable):
+		return a2aerr.New(a2a.ErrServerError, "%v; try again", err)
 	}
 	m.Report(fmt.Errorf("the task store failed: %w", err))
 	return a2aerr.New(a2a.ErrInternalError, "the agent's task store failed: %v", err)
@@ -206,7 +252,15 @@ func (m *Manager) Close(ctx context.Context) (err error) {
 	m.mu.Lock()
 	tasks := slices.Collect(maps.Values(m.live))
 	m.mu.Unlock()
+	err = stopTasks(ctx, tasks)
+	m.Push.Close(ctx)
+	return err
+}
 
+func stopTasks(ctx context.Context, tasks []*task) (err error) {
+	for _, t := range tasks {
+		t.leave()
+	}
 	for _, t := range tasks {
 		t.interrupt()
 	}
@@ -219,7 +273,6 @@ func (m *Manager) Close(ctx context.Context) (err error) {
 			}
 		}
 	}
-	m.Push.Close(ctx)
 	return err
 }
 

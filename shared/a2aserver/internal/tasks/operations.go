@@ -154,7 +154,7 @@ func (m *Manager) assign(ctx context.Context, e *execution) (begun bool, err err
 		return err == nil, err
 	}
 	if message.TaskID = a2a.NewTaskID(); message.ContextID == "" {
-		message.ContextID = a2a.NewContextID()
+		message.ContextID = cmp.Or(e.contextID, a2a.NewContextID())
 	}
 	t := m.newTask(ctx, listen.Caller(ctx), message.TaskID, message.ContextID)
 	t.begin(e)

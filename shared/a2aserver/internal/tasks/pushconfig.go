@@ -20,20 +20,23 @@ func (m *Manager) CreateTaskPushConfig(ctx context.Context, req *a2a.PushConfig)
 		return nil, err
 	}
 	config, err := m.Push.Accept(ctx, req)
-	if err != nil {
-		return nil, err
-	}
-	if t := m.find(ctx, req.TaskID); t != nil {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		err = t.addPush(ctx, config)
-	} else {
-		err = m.savePush(ctx, listen.Caller(ctx), config)
+	if err == nil {
+		err = m.setPush(ctx, config)
 	}
 	if err != nil {
 		return nil, err
 	}
 	return &config.PushConfig, nil
+}
+
+func (m *Manager) setPush(ctx context.Context, config *taskstore.PushConfig) error {
+	t := m.find(ctx, config.TaskID)
+	if t == nil {
+		return m.savePush(ctx, listen.Caller(ctx), config)
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.addPush(ctx, config)
 }
 
 // GetTaskPushConfig gives the oldest config for an empty id, which 0.3 allows.
@@ -71,18 +74,22 @@ func (m *Manager) DeleteTaskPushConfig(ctx context.Context, req *a2a.DeleteTaskP
 	if err := m.checkPush(ctx, req.TaskID); err != nil {
 		return err
 	}
-	t := m.find(ctx, req.TaskID)
+	return m.deletePush(ctx, req.TaskID, req.ID)
+}
+
+func (m *Manager) deletePush(ctx context.Context, task a2a.TaskID, id string) error {
+	t := m.find(ctx, task)
 	if t != nil {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 	}
-	if err := m.Store.DeletePushConfig(ctx, listen.Caller(ctx), req.TaskID, req.ID); err != nil {
-		return m.storeError(req.TaskID, err)
+	if err := m.Store.DeletePushConfig(ctx, listen.Caller(ctx), task, id); err != nil {
+		return m.storeError(task, err)
 	}
 	if t != nil {
-		t.forgetWebhook(req.ID)
+		t.forgetWebhook(id)
 	}
-	m.Push.Stop(req.TaskID, req.ID)
+	m.Push.Stop(task, id)
 	return nil
 }
 

@@ -23,6 +23,12 @@ func (t *task) countAsRunning() {
 	t.manager.running.Take(t.owner, 1)
 }
 
+// release gives back what a task has taken of its manager.
+func (t *task) release() {
+	t.uncount()
+	t.leave()
+}
+
 func (t *task) uncount() {
 	if t.counted {
 		t.manager.parked.Release(t.owner, 1)

@@ -70,7 +70,7 @@ func (t *task) steerOrReply(ctx context.Context, e *execution, steerer Steerer) 
 func (t *task) steerable(ctx context.Context, e *execution, stored *a2a.Task) (*execution, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.open == nil || t.decision != nil || taskstore.Parked(t.status.State) || t.manager.closing.Err() != nil {
+	if t.open == nil || t.decision != nil || taskstore.Parked(t.status.State) || t.leaving.Err() != nil {
 		return nil, nil
 	}
 	if err := cmp.Or(e.checkFit(t.status), checkHistory(stored)); err != nil {

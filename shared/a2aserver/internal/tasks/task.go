@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -40,6 +41,11 @@ type task struct {
 	id        a2a.TaskID
 	contextID string
 	origin    trace.SpanContext // of the request that made the task
+
+	// leaving ends when the server shuts down, or lets go of the task's context.
+	leaving context.Context
+	leave   context.CancelFunc
+	waits   atomic.Bool // it is parked
 
 	wake      chan struct{} // there is something for run to do
 	ended     chan struct{} // closed once callers know the ending
@@ -82,7 +88,9 @@ func failure(format string, args ...any) decision {
 }
 
 func (m *Manager) newTask(ctx context.Context, owner string, id a2a.TaskID, contextID string) *task {
+	leaving, leave := context.WithCancel(m.closing)
 	return &task{
+		leaving: leaving, leave: leave,
 		manager: m, ctx: context.WithoutCancel(ctx), owner: owner, id: id, contextID: contextID, origin: trace.SpanContextFromContext(ctx),
 		wake: make(chan struct{}, 1), ended: make(chan struct{}), forgotten: make(chan struct{}), steering: semaphore.NewWeighted(1),
 	}
@@ -104,7 +112,7 @@ func (t *task) run() {
 		t.mu.Lock()
 		ctx, next, decided, over, status := t.ctx, t.next, t.decision, t.over, t.status
 		t.next = nil
-		if next == nil && decided == nil && !over && t.manager.closing.Err() != nil {
+		if next == nil && decided == nil && !over && t.leaving.Err() != nil {
 			t.leaveParked()
 			over = true
 		}
@@ -130,7 +138,7 @@ func (t *task) waitParked(status a2a.TaskStatus) {
 	defer expiry.Stop()
 	select {
 	case <-t.wake:
-	case <-t.manager.closing.Done():
+	case <-t.leaving.Done():
 	case <-expiry.C:
 		t.mu.Lock()
 		defer t.mu.Unlock()
@@ -155,7 +163,7 @@ func (t *task) saveEnding() {
 		}
 		return nil, nil
 	}
-	_, err := backoff.Retry(t.manager.closing, save, backoff.WithBackOff(backoff.NewConstantBackOff(saveRetry)), backoff.WithMaxElapsedTime(0))
+	_, err := backoff.Retry(t.leaving, save, backoff.WithBackOff(backoff.NewConstantBackOff(saveRetry)), backoff.WithMaxElapsedTime(0))
 	if err != nil {
 		_, _ = save() // the last chance before the shutdown
 	}
@@ -172,6 +180,7 @@ func (t *task) restore(ctx context.Context, status a2a.TaskStatus) error {
 	if taskstore.Parked(status.State) {
 		t.uncount()
 		t.counted = true
+		t.waits.Store(true)
 		t.manager.parked.Take(t.owner, 1) // a lower limit does not turn out those who wait
 	} else if !t.manager.resumes() {
 		t.finish(lostInCrash)
@@ -189,7 +198,7 @@ func (t *task) reply(ctx context.Context, next *execution) error {
 		return err
 	}
 	switch {
-	case t.status.State.Terminal() || t.manager.closing.Err() != nil:
+	case t.status.State.Terminal() || t.leaving.Err() != nil:
 		return errNotLive(t.id, t.status.State)
 	case t.decision != nil:
 		return a2aerr.New(a2a.ErrUnsupportedOperation, "task %s is being ended and takes no message; send one with no taskId", t.id)

@@ -82,11 +82,20 @@ func (t *task) apply(update taskstore.Update) error {
 	return t.applyEvent(update, func() []stream.Frame { return t.statusFrames(update.Status, nil) })
 }
 
-// applyEvent stores a change together with its notifications. It asks for frames only if the task has webhooks.
+// applyEvent stores a change together with its notifications. It asks for frames only if the task has webhooks, or the store is shared.
 func (t *task) applyEvent(update taskstore.Update, frames func() []stream.Frame) (err error) {
 	if len(t.webhooks) > 0 {
 		if update.Notifications, err = t.notifications(frames()...); err != nil {
 			return err
+		}
+	}
+	if t.manager.Forward != nil {
+		for _, frame := range frames() {
+			event, err := parts.Marshal(a2a.StreamResponse{Event: frame.Event()})
+			if err != nil {
+				return err
+			}
+			update.Events = append(update.Events, event)
 		}
 	}
 	ctx, cancel := context.WithTimeout(t.ctx, storeTimeout)
