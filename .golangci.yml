@@ -2,7 +2,7 @@ version: "2"
 
 run:
   tests: true
-  build-tags: [adapters, interop, release]
+  build-tags: [adapters, cluster, interop, release]
 
 linters:
   default: standard # errcheck, govet, ineffassign, staticcheck, unused

@@ -1,0 +1,203 @@
+// Package postgres is the store that replicas share.
+//
+// A [DB] is one process's connection to it. Any replica reads anything. Only the one that holds a
+// conversation's lease (leases.go) writes to it, through a writer that checks the lease in each
+// transaction (writer.go). A commit wakes whoever waits for it, at any replica (wake.go).
+package postgres
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"embed"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgtype"
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/pressly/goose/v3"
+	"github.com/pressly/goose/v3/lock"
+
+	"github.com/ambassy/ambassy/shared/parts"
+	"github.com/ambassy/ambassy/shared/taskstore"
+)
+
+const (
+	// shortTimeout bounds a connection or a statement with few rows, and longTimeout one that moves a task's content.
+	shortTimeout = 5 * time.Second
+	longTimeout  = time.Minute
+	retryWait    = 100 * time.Millisecond
+)
+
+//go:embed migrations/*.sql
+var migrations embed.FS
+
+// DB is safe for concurrent use.
+type DB struct {
+	pool   *pgxpool.Pool
+	wakes  *wakes
+	writer atomic.Pointer[writer] // that of the latest Join
+	open   sync.Map               // a2a.TaskID to *openTask
+}
+
+// Open connects, and brings the schema up to date. The error wraps [taskstore.ErrUnavailable] if waiting may help.
+func Open(ctx context.Context, url string) (*DB, error) {
+	config, err := pgxpool.ParseConfig(url)
+	if err != nil { // its text may quote the password
+		return nil, errors.New("ACP_DATABASE_URL is not a URL that PostgreSQL takes, such as postgres://user:password@host/database")
+	}
+	if config.ConnConfig.ConnectTimeout == 0 {
+		config.ConnConfig.ConnectTimeout = shortTimeout
+	}
+	// A frozen replica must not keep its locks.
+	config.ConnConfig.RuntimeParams["idle_in_transaction_session_timeout"] = fmt.Sprint(longTimeout.Milliseconds())
+	config.ConnConfig.RuntimeParams["application_name"] = "acpbridge"
+	pool, err := pgxpool.NewWithConfig(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	if err := migrate(ctx, pool); err != nil {
+		pool.Close()
+		return nil, err
+	}
+	return &DB{pool: pool, wakes: listenForWakes(config.ConnConfig)}, nil
+}
+
+func migrate(ctx context.Context, pool *pgxpool.Pool) error {
+	first, cancel := context.WithTimeout(ctx, shortTimeout)
+	defer cancel()
+	var encoding string
+	if err := pool.QueryRow(first, "SHOW server_encoding").Scan(&encoding); err != nil {
+		return explain(ctx, err)
+	} else if encoding != "UTF8" {
+		return fmt.Errorf("the database has the encoding %s; create it with ENCODING 'UTF8'", encoding)
+	}
+	files, _ := fs.Sub(migrations, "migrations")                             // the name is valid
+	locker, _ := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, 600)) // and so are the numbers
+	provider, err := goose.NewProvider(goose.DialectPostgres, stdlib.OpenDBFromPool(pool), files, goose.WithSessionLocker(locker), goose.WithTableName("schema_versions"))
+	if err != nil {
+		return err
+	}
+	defer provider.Close()
+	if _, err := provider.Up(ctx); err != nil {
+		return explain(ctx, err)
+	}
+	stored, known, err := provider.GetVersions(ctx)
+	if err == nil && stored > known {
+		return fmt.Errorf("the database has schema version %d and this acpbridge knows only %d; upgrade acpbridge", stored, known)
+	}
+	return explain(ctx, err)
+}
+
+// Close lets go of the connections. A replica calls [DB.Leave] first.
+func (db *DB) Close() {
+	db.Abandon()
+	db.wakes.close()
+	db.pool.Close()
+}
+
+// Ping returns an error while the database does not answer.
+func (db *DB) Ping(ctx context.Context) error { return db.exec(ctx, "SELECT 1") }
+
+func (db *DB) exec(ctx context.Context, query string, args ...any) error {
+	bounded, cancel := context.WithTimeout(ctx, shortTimeout)
+	defer cancel()
+	_, err := db.pool.Exec(bounded, query, args...)
+	return explain(ctx, err)
+}
+
+// one reads a row. Without one it returns [taskstore.ErrNotFound].
+func (db *DB) one(ctx context.Context, query string, args []any, dest ...any) error {
+	bounded, cancel := context.WithTimeout(ctx, shortTimeout)
+	defer cancel()
+	return explain(ctx, db.pool.QueryRow(bounded, query, args...).Scan(dest...))
+}
+
+func collect[T any](ctx context.Context, db *DB, query string, args []any, scan func(row pgx.CollectableRow, into *T) error) ([]T, error) {
+	bounded, cancel := context.WithTimeout(ctx, shortTimeout)
+	defer cancel()
+	rows, _ := db.pool.Query(bounded, query, args...) // the rows have the error
+	all, err := pgx.AppendRows([]T(nil), rows, func(row pgx.CollectableRow) (value T, err error) {
+		err = scan(row, &value)
+		return value, err
+	})
+	return all, explain(ctx, err)
+}
+
+// explain says which of the store's errors a fault is. ctx is the caller's, so a deadline of our own counts as an outage.
+func explain(ctx context.Context, err error) error {
+	refusal, refused := errors.AsType[*pgconn.PgError](err)
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case errors.Is(err, pgx.ErrNoRows):
+		return taskstore.ErrNotFound
+	case refused && refusal.Code == "53100":
+		return fmt.Errorf("%w: the database's disk has no room", taskstore.ErrFull)
+	case refused && passing(refusal.Code), !refused && disconnected(err):
+		return outage{err}
+	}
+	return err
+}
+
+// passing matches a broken connection, a deadlock, a lack of resources, a shutdown or start, and a standby after a failover.
+func passing(code string) bool {
+	return strings.Contains("08 40 53 57", code[:2]) || code == "25006" || code == "25P03" || code == "55P03"
+}
+
+func disconnected(err error) bool {
+	_, network := errors.AsType[net.Error](err)
+	_, connecting := errors.AsType[*pgconn.ConnectError](err)
+	return network || connecting || pgconn.SafeToRetry(err) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, pgconn.ErrConnClosed)
+}
+
+// An outage may reach a caller, so its text names no host. The operator's messages unwrap it.
+type outage struct{ cause error }
+
+func (outage) Error() string        { return "the database does not answer" }
+func (outage) Is(target error) bool { return target == taskstore.ErrUnavailable }
+func (o outage) Unwrap() error      { return o.cause }
+
+// digest makes a key of any length and content fit for an index.
+func digest(fields ...string) []byte {
+	hash := sha256.New()
+	for _, field := range fields {
+		fmt.Fprintf(hash, "%d:%s", len(field), field)
+	}
+	return hash.Sum(nil)[:20]
+}
+
+// asJSON is a text column with a value in it.
+type asJSON struct{ value any }
+
+func (j asJSON) TextValue() (pgtype.Text, error) {
+	text, err := parts.Marshal(j.value)
+	return pgtype.Text{String: string(text), Valid: true}, err
+}
+
+func (j asJSON) ScanBytes(text []byte) error {
+	if text == nil {
+		return nil
+	}
+	return parts.Unmarshal(bytes.Clone(text), j.value) // the driver uses its buffer again
+}
+
+// asText reads a bytea column into a string.
+type asText struct{ into *string }
+
+func (t asText) ScanBytes(raw []byte) error {
+	*t.into = string(raw)
+	return nil
+}
