@@ -28,6 +28,7 @@ type Store interface {
 	ExpiredConversations(context.Context, time.Time) ([]domain.Conversation, error)
 	DeleteExpiredConversation(context.Context, domain.Key, time.Time) (bool, error)
 	EndedWithout(context.Context, a2a.TaskID, a2a.ArtifactID) (bool, error)
+	TaskBriefs(context.Context, domain.Key) ([]domain.TaskBrief, error)
 	Spent(ctx context.Context, caller, day string) (domain.Budget, error)
 	SaveSpentSoon(ctx context.Context, caller, day string, spent domain.Budget)
 	Close() error
@@ -93,6 +94,24 @@ func Run(t *testing.T, open func(t *testing.T, dir string) Store) {
 	t.Run("a workspace's size outlives the process, and holds until its conversation is active", func(t *testing.T) { workspaceSizes(t, open) })
 	t.Run("the oldest finished work comes first", func(t *testing.T) { oldestWork(t, open(t, t.TempDir())) })
 	t.Run("a task outlasts its notifications, and its receipts go with it", func(t *testing.T) { prunedRecords(t, open(t, t.TempDir())) })
+
+	t.Run("a task has changes once it has returned a patch or files and is not at work", func(t *testing.T) {
+		s := open(t, t.TempDir())
+		for i, task := range []struct {
+			artifact string
+			state    a2a.TaskState
+		}{{"changes.patch", a2a.TaskStateFailed}, {"answer", a2a.TaskStateCompleted}, {"files", a2a.TaskStateInputRequired}, {"files", a2a.TaskStateWorking}} {
+			artifact := &a2a.Artifact{ID: "a", Name: task.artifact, Parts: a2a.ContentParts{a2a.NewTextPart("x")}}
+			add(t, s, &a2a.Task{ID: a2a.TaskID(rune('a' + i)), ContextID: "c", Artifacts: []*a2a.Artifact{artifact}}, task.state)
+		}
+		converse(t, s, "other", a2a.TaskStateCompleted)
+		briefs, err := s.TaskBriefs(t.Context(), key("c"))
+		var got []any
+		for _, brief := range briefs {
+			got = append(got, brief.ID, brief.HasChanges)
+		}
+		equal(t, "the briefs", append(got, err), []any{"a", true, "b", false, "c", true, "d", false, nil})
+	})
 
 	t.Run("only a task that has ended can lack an artifact", func(t *testing.T) {
 		s, files := open(t, t.TempDir()), &a2a.Artifact{ID: "files", Parts: a2a.ContentParts{a2a.NewTextPart("x")}}
