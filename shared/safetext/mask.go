@@ -42,9 +42,42 @@ func NewMasker(secrets ...string) *Masker {
 	return &Masker{known: slices.Compact(known)}
 }
 
+// With returns a Masker that hides further values.
+func (m *Masker) With(secrets ...string) *Masker {
+	if len(secrets) == 0 {
+		return m
+	}
+	more := NewMasker(secrets...)
+	if m != nil {
+		more.known = append(more.known, m.known...)
+	}
+	return more
+}
+
+// Unfinished returns how many bytes at the end of text are the start of a known
+// value, so that text which comes in pieces can hold them back. It ignores fewer than four.
+func (m *Masker) Unfinished(text string) (length int) {
+	if m == nil {
+		return 0
+	}
+	for _, secret := range m.known {
+		for at := max(0, len(text)-len(secret)+1); len(text)-at >= max(shortestSecret, length+1); at++ {
+			if text[at] == secret[0] && strings.HasPrefix(secret, text[at:]) {
+				length = len(text) - at
+			}
+		}
+	}
+	return length
+}
+
 // Mask returns text with [Masked] in place of each secret.
-func (m *Masker) Mask(text string) string {
-	hide := shaped(text)
+func (m *Masker) Mask(text string) string { return m.mask(text, shaped(text, shapes)) }
+
+// MaskCode is Mask for text that may hold a program. It leaves the values of
+// fields, since token=next() is no credential there.
+func (m *Masker) MaskCode(text string) string { return m.mask(text, shaped(text, keyShapes)) }
+
+func (m *Masker) mask(text string, hide []span) string {
 	if m != nil {
 		for _, secret := range m.known {
 			for at := indexFrom(text, secret, 0); at >= 0; at = indexFrom(text, secret, at+len(secret)) {
@@ -101,7 +134,7 @@ func field(cue string) shape {
 
 const gitHubToken = `(gh._\w{20,})`
 
-var shapes = []shape{
+var keyShapes = []shape{
 	key("sk-", `(sk-[\w-]{16,})`),
 	key("ghp_", gitHubToken), key("gho_", gitHubToken), key("ghu_", gitHubToken), key("ghs_", gitHubToken), key("ghr_", gitHubToken),
 	key("github_pat_", `(github_pat_\w{20,})`),
@@ -117,9 +150,12 @@ var shapes = []shape{
 	key("authorization: ", `(?i:authorization: +(?:basic|bearer|token)) +([\w.~+/=-]+)`),
 	{"://", false, anchored(`://[^\s/:@"\\]*:([^\s/@"\\]+)@`)},
 	{"private key-----", false, anchored(`PRIVATE KEY-----(?:\s|\\[nr])+((?:[A-Za-z0-9+/=\s]|\\[nr/]){40,})`)},
+}
+
+var shapes = slices.Concat(keyShapes, []shape{
 	field("token"), field("secret"), field("password"), field("credentials"), field("authorization"),
 	field("apikey"), field("api_key"), field("api-key"), field("access_key"), field("secret_key"),
-}
+})
 
 // cuesWith tells, for each of a cue's first three positions, which shapes have a
 // given byte there, as one bit each. It lets one pass look for all of them.
@@ -133,10 +169,11 @@ var cuesWith = func() (table [3][256]uint64) {
 	return table
 }()
 
-func shaped(text string) []span {
+// shaped looks for the first few of the shapes, or for all.
+func shaped(text string, shapes []shape) []span {
 	var found []span
 	for at := 0; at+2 < len(text); at++ {
-		candidates := cuesWith[0][text[at]] & cuesWith[1][text[at+1]] & cuesWith[2][text[at+2]]
+		candidates := cuesWith[0][text[at]] & cuesWith[1][text[at+1]] & cuesWith[2][text[at+2]] & (1<<len(shapes) - 1)
 		for ; candidates != 0; candidates &= candidates - 1 {
 			if secret, ok := shapes[bits.TrailingZeros64(candidates)].match(text, at); ok {
 				// Skipping keeps the pass linear. The end may be the cue of the next: token=Bearer …

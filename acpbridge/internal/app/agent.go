@@ -18,6 +18,7 @@ import (
 	"github.com/ambassy/ambassy/acpbridge/internal/core/pool"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/retention"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/traffic"
+	"github.com/ambassy/ambassy/acpbridge/internal/core/transcript"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/turn"
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/acpbridge/internal/settings"
@@ -57,6 +58,8 @@ type agent struct {
 	metrics *telemetry.Metrics
 	traces  *telemetry.Traces
 	events  *telemetry.Stream
+
+	transcripts *transcript.Recorder
 
 	// abilities are those on the card, which changes only with showing locked.
 	abilities *abilities
@@ -124,6 +127,7 @@ func (a *agent) join(log *jsonlog.Log, registry telemetry.Registry) (err error) 
 	}
 	a.metrics = registry.NewMetrics(labels)
 	a.traces = telemetry.NewTraces(telemetry.TracesConfig{Provider: a.bridge.traces, Agent: a.cfg.Agent, Content: export.CapturesContent(a.cfg.Env), Secrets: secrets})
+	a.transcripts = transcript.NewRecorder(secrets)
 	a.events = telemetry.NewStream(secrets, a.subscribers(log, secrets)...)
 	a.doctor = newDoctor(a)
 	a.admin = admin.NewAgent(a.cfg.Agent, a.events, a.doctor)
@@ -149,6 +153,9 @@ func (a *agent) open(ctx context.Context) error {
 func (a *agent) serve(ctx context.Context) (err error) {
 	b, cfg := a.bridge, a.cfg
 	a.store.OnChange(func(key domain.Key) { b.admin.Feed.Changed(domain.Ref{Agent: cfg.Agent, Key: key}) })
+	if err := a.transcripts.Open(ctx, a.store); err != nil {
+		a.report(fmt.Errorf("bring the transcripts up to date: %w", err))
+	}
 	a.adapters = a.newPool(ctx, b.graceOver, a.healthChanged)
 	a.conversations = conversation.NewManager(conversation.Config{
 		Spec: a.spec, Confined: cfg.Confine != launch.Off, MaxQueued: int(cfg.MaxQueued), IdleTimeout: cfg.IdleTimeout.Duration(),
@@ -167,7 +174,7 @@ func (a *agent) serve(ctx context.Context) (err error) {
 
 	tasks := &executor.Executor{Conversations: a.conversations, Events: a.events}
 	if err := a.member.Open(ctx, a2aserver.Options{
-		Executor: tasks, Store: a.store,
+		Executor: tasks, Store: tasks.Announcing(a.store),
 		ParkedTimeout: cfg.ParkedTimeout.Duration(), ParkedTimeoutSetting: "ACP_PARKED_TIMEOUT_MS",
 		MaxParked: int(cfg.MaxParked), MaxParkedSetting: "ACP_MAX_PARKED",
 		// The agent's grace, its terminals' grace, and time to gather what it made.

@@ -11,6 +11,7 @@ func (a *agent) subscribers(log *jsonlog.Log, secrets telemetry.Secrets) []telem
 	return []telemetry.Subscriber{
 		a.traces.Before(telemetry.Log(log, a.cfg.Agent, secrets, a.cfg.Retention.Duration())),
 		a.metrics.Count,
+		a.transcripts.Record,
 	}
 }
 
@@ -21,7 +22,7 @@ func (a *agent) services() admin.Services {
 		Pruner:  a.pruner,
 		Catalog: a.store,
 
-		Transcripts: a.store,
+		Transcripts: a.transcripts,
 
 		Server: a.member, Tasks: a.store, Offer: a.offer, CheckOptions: a.checkOptions,
 		Queued: a.conversations.Queued, Steers: func() bool { return a.can().steers },

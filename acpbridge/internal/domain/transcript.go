@@ -2,6 +2,9 @@ package domain
 
 import "time"
 
+// MaxTranscriptBytes bounds the transcript of one conversation.
+const MaxTranscriptBytes = 32 << 20
+
 // Entry is one item of a conversation's transcript: a whole answer, say, or a tool call as it now stands.
 // Its text is masked and bounded, and is still the untrusted text of a caller or an agent.
 type Entry struct {
@@ -48,10 +51,10 @@ const (
 	EntryPlan       EntryKind = "plan"       // Plan, whole
 	EntryTool       EntryKind = "tool"       // Tool
 	EntryQuestion   EntryKind = "question"   // Text, with the choices
-	EntryNotice     EntryKind = "notice"     // Text
+	EntryNotice     EntryKind = "notice"     // Text, Actor
 	EntryPermission EntryKind = "permission" // Permission, Actor
 	EntryCost       EntryKind = "cost"       // Cost of one turn
-	EntryEnding     EntryKind = "ending"     // Ending, its cause as Text, Actor
+	EntryEnding     EntryKind = "ending"     // Ending, its cause as Text
 )
 
 // ToolCall is a tool call with all of its updates. Kind and Status are as in ACP.

@@ -73,6 +73,14 @@ func (s Secrets) Mask(text string) string {
 	return s.Masker.Mask(text)
 }
 
+// Known returns a masker of all the credentials as they are now.
+func (s Secrets) Known() *safetext.Masker {
+	if s.Lent == nil {
+		return s.Masker
+	}
+	return s.Masker.With(s.Lent()...)
+}
+
 // Quote makes an agent's text fit for a record or a message: masked, and of bounded length.
 func (s Secrets) Quote(text string) string {
 	const limit = 2000

@@ -14,6 +14,7 @@ import (
 	acp "github.com/coder/acp-go-sdk"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/confine/keeper"
+	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
 )
 
 const (
@@ -47,8 +48,8 @@ type terminal struct {
 	released bool
 }
 
-// create starts a command, keeping the last outputLimit bytes that it prints.
-func (s *terminals) create(ctx context.Context, command keeper.Command, outputLimit *int64) (id acp.TerminalId, pid int, err error) {
+// create starts a command, keeping the last outputLimit bytes that it prints. It emits created, then the output, then the exit.
+func (s *terminals) create(ctx context.Context, command keeper.Command, outputLimit *int64, created telemetry.TerminalCreated, emit func(telemetry.Event)) (id acp.TerminalId, err error) {
 	limit := maxOutputBytes
 	if outputLimit != nil {
 		limit = int(max(0, min(*outputLimit, maxOutputBytes)))
@@ -58,27 +59,42 @@ func (s *terminals) create(ctx context.Context, command keeper.Command, outputLi
 	defer s.mu.Unlock()
 	switch {
 	case ctx.Err() != nil:
-		return "", 0, context.Cause(ctx)
+		return "", context.Cause(ctx)
 	case s.closed:
-		return "", 0, errors.New("the agent is being stopped")
+		return "", errors.New("the agent is being stopped")
 	case len(s.open) >= maxOpen:
-		return "", 0, fmt.Errorf("%d terminals are open: release one first", maxOpen)
+		return "", fmt.Errorf("%d terminals are open: release one first", maxOpen)
 	}
 	process, err := keeper.Start(ctx, command)
 	if err != nil {
-		return "", 0, err
+		return "", err
 	}
 	t := &terminal{process: process, output: keeper.NewTail(limit), ended: make(chan struct{})}
 	s.made++
 	id = acp.TerminalId("term-" + strconv.Itoa(s.made))
 	s.open[id] = t
+	created.ID, created.PID = string(id), process.PID()
+	emit(created)
+	output := io.MultiWriter(t.output, printing{created.ID, emit})
 	s.reading.Go(func() {
-		_, _ = io.Copy(t.output, process.Stdout)
+		_, _ = io.Copy(output, process.Stdout)
 		<-process.Exited()
+		emit(telemetry.TerminalExited{ID: created.ID, Signal: process.Exit().Signal, Code: process.Exit().Code})
 		close(t.ended)
-		_, _ = io.Copy(t.output, process.Stdout.Rest())
+		_, _ = io.Copy(output, process.Stdout.Rest())
 	})
-	return id, process.PID(), nil
+	return id, nil
+}
+
+// printing emits what is written to it as a terminal's output.
+type printing struct {
+	id   string
+	emit func(telemetry.Event)
+}
+
+func (p printing) Write(text []byte) (int, error) {
+	p.emit(telemetry.TerminalPrinted{ID: p.id, Text: string(text)})
+	return len(text), nil
 }
 
 func (s *terminals) find(id acp.TerminalId, release bool) (*terminal, error) {

@@ -41,11 +41,11 @@ func (c *client) CreateTerminal(ctx context.Context, params acp.CreateTerminalRe
 		argv = []string{"/bin/sh", "-c", params.Command} // as policy reads it, and as some agents mean it
 	}
 	// Under the turn's context, a command is either in time for a cancel's StopTerminals or never starts.
-	id, pid, err := c.terminals.create(c.Context(), c.sandbox.TerminalCommand(argv, dir, request.Env), params.OutputByteLimit)
+	id, err := c.terminals.create(c.Context(), c.sandbox.TerminalCommand(argv, dir, request.Env), params.OutputByteLimit,
+		telemetry.TerminalCreated{Command: request.Command, Dir: dir}, c.emit)
 	if err != nil {
 		return deny(err)
 	}
-	c.emit(telemetry.TerminalCreated{ID: string(id), Command: request.Command, Dir: dir, PID: pid})
 	return acp.CreateTerminalResponse{TerminalId: id}, nil
 }
 

@@ -45,6 +45,9 @@ func (e *Executor) Execute(ctx context.Context, call *a2asrv.ExecutorContext) it
 			d = resumed.(dispatched)
 		} else {
 			e.eventsOf(call).Emit(telemetry.MessageArrived{Reply: call.StoredTask != nil, Parts: len(call.Message.Parts), Request: trace.SpanContextFromContext(ctx)})
+			if call.StoredTask == nil { // a reply has been emitted on its way to the store
+				emitTaken(ctx, e.eventsOf(call), domain.EntryPrompt, call.Message, nil)
+			}
 			d = e.dispatch(ctx, call, conversation.Request{Place: placeOf(call)})
 		}
 		if d.instead != nil {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
 
+	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
 	"github.com/ambassy/ambassy/shared/a2aserver"
 	"github.com/ambassy/ambassy/shared/parts"
@@ -23,5 +24,8 @@ func (e *Executor) Steer(ctx context.Context, call *a2asrv.ExecutorContext) erro
 	}
 	err := e.Conversations.Steer(ctx, call.TaskID, call.Message.Parts)
 	e.eventsOf(call).Emit(telemetry.Steered{Parts: len(call.Message.Parts), Err: err})
+	if err == nil {
+		emitTaken(ctx, e.eventsOf(call), domain.EntrySteer, call.Message, nil)
+	}
 	return err
 }

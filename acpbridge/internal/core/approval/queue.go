@@ -31,6 +31,8 @@ type Request struct {
 
 	Agent, Caller, ContextID, TaskID, Workspace string
 
+	// Queued, if set, is told the id under which the request waits.
+	Queued func(id string)
 	// Waiting, if set, is called when the wait begins and every so often while it
 	// lasts, with a sentence for the task's status. It runs on Ask's goroutine.
 	Waiting func(status string)
@@ -89,6 +91,9 @@ func (q *Queue) Ask(ctx context.Context, request Request) Decision {
 	e := &entry{Pending: describe(request, time.Now(), q.timeout), asker: ctx, decision: make(chan Decision, 1)}
 	if !q.add(e) {
 		return Decision{Outcome: Denied, Reason: fmt.Sprintf("%d other requests already wait for the operator", maxWaiting)}
+	}
+	if request.Queued != nil {
+		request.Queued(e.ID)
 	}
 	expiry := time.NewTimer(q.timeout)
 	defer expiry.Stop()

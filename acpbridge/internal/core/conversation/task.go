@@ -89,10 +89,10 @@ func (m *Manager) Submit(ctx context.Context, r Request) (*Task, error) {
 func (m *Manager) newTask(ctx context.Context, r Request) *Task {
 	r.Checkpoint.Canceled = false // a parked task that a crash kept from being cancelled has had a reply since
 	r.Checkpoint.Trace = tracing.Headers(ctx)[tracing.ParentKey]
+	events := m.cfg.Events.For(telemetry.IDs{Caller: r.Key.Owner, ContextID: r.Key.ContextID, TaskID: string(r.Task)})
 	t := &Task{
 		manager: m, options: r.Options, key: r.Key, id: r.Task, arrived: time.Now(), replies: make(chan []*a2a.Part, 1),
-		report: report.New(a2a.TaskInfo{TaskID: r.Task, ContextID: r.Key.ContextID}, translate.AnswerBegun(r.Stored), m.cfg.Events.Secrets),
-		events: m.cfg.Events.For(telemetry.IDs{Caller: r.Key.Owner, ContextID: r.Key.ContextID, TaskID: string(r.Task)}),
+		report: report.New(a2a.TaskInfo{TaskID: r.Task, ContextID: r.Key.ContextID}, translate.AnswerBegun(r.Stored), events), events: events,
 
 		checkpoint: checkpoint{ctx: context.WithoutCancel(ctx), store: m.cfg.Store, task: r.Task, current: r.Checkpoint},
 		accepted:   r.Accepted, unbilled: r.Checkpoint.Unbilled, stored: newSignal(), released: newSignal(),

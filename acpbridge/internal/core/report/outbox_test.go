@@ -15,7 +15,7 @@ import (
 
 func TestTheFirstChunkGoesAtOnceAndTheRestTogether(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		start, out := time.Now(), New(a2a.TaskInfo{}, false, telemetry.Secrets{})
+		start, out := time.Now(), New(a2a.TaskInfo{}, false, telemetry.NewStream(telemetry.Secrets{}))
 		out.Read(func(task *translate.Task) { task.BeginTurn(100) })
 		for _, text := range []string{"a", "b", "c"} {
 			out.Write(func(task *translate.Task) []a2a.Event { return task.Update(acp.UpdateAgentMessageText(text)) })

@@ -54,9 +54,9 @@ type Report struct {
 }
 
 // New returns an empty report. continued says that an earlier run of the bridge began the answer.
-func New(info a2a.TaskInfo, continued bool, secrets telemetry.Secrets) *Report {
+func New(info a2a.TaskInfo, continued bool, events *telemetry.Stream) *Report {
 	translator := translate.New(info, continued)
-	translator.Tokens, translator.Secrets = secrets.Lent, secrets
+	translator.Tokens, translator.Secrets, translator.Emit = events.Lent, events.Secrets, events.Emit
 	return &Report{
 		outbox: outbox{translator: translator, ready: make(chan struct{}, 1)},
 		info:   info, summary: summary{Refusals: []translate.Refusal{}},

@@ -9,6 +9,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	acp "github.com/coder/acp-go-sdk"
 
+	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
 	"github.com/ambassy/ambassy/shared/parts"
 	"github.com/ambassy/ambassy/shared/safetext"
 )
@@ -20,6 +21,7 @@ func (t *Task) message(chunk *acp.SessionUpdateAgentMessageChunk) []a2a.Event {
 		if part := attachment(chunk.Content); part == nil {
 			t.remarks.Unreadable = true
 		} else if t.spend(parts.Size(part)) {
+			t.Emit(telemetry.Said{Attachment: NameOf(part)})
 			events = append(append(events, t.Flush()...), t.artifact(part))
 		}
 		return events
@@ -31,7 +33,9 @@ func (t *Task) message(chunk *acp.SessionUpdateAgentMessageChunk) []a2a.Event {
 
 	// Without ids, a thought or a tool call in between is what parts two messages.
 	id := orZero(chunk.MessageId)
-	if id != t.messageID || (id == "" && t.interrupted) {
+	begins := id != t.messageID || (id == "" && t.interrupted)
+	t.Emit(telemetry.Said{Begins: begins, Text: text})
+	if begins {
 		t.opening.Reset()
 		if t.hasText {
 			t.write("\n\n"[min(t.newlines, 2):])
@@ -99,7 +103,9 @@ func (t *Task) thought(content acp.ContentBlock) []a2a.Event {
 	}
 	events := t.holdAs(true)
 	t.interrupted = true
-	t.held.WriteString(t.thoughtMask.next(t.fit(content.Text.Text), t.Tokens.list()))
+	text := t.fit(content.Text.Text)
+	t.Emit(telemetry.Said{Thought: true, Text: text})
+	t.held.WriteString(t.thoughtMask.next(text, t.Tokens.list()))
 	return events
 }
 

@@ -57,11 +57,13 @@ func (t *Task) toolCall(call *acp.SessionUpdateToolCall) []a2a.Event {
 	if known := t.tools[clip(call.ToolCallId)]; known != nil && known.ended() {
 		delete(t.tools, known.ID) // some models number their calls afresh in each response
 	}
-	tool, _ := t.track(&acp.SessionToolCallUpdate{
+	change := &acp.SessionToolCallUpdate{
 		ToolCallId: call.ToolCallId, Title: acp.PatchSet(call.Title), Kind: acp.PatchSet(call.Kind),
 		Status: acp.PatchSet(call.Status), Locations: acp.PatchSet(call.Locations), Content: acp.PatchSet(call.Content),
-		Meta: acp.PatchSet(call.Meta), RawOutput: acp.PatchSet(call.RawOutput),
-	})
+		Meta: acp.PatchSet(call.Meta), RawInput: acp.PatchSet(call.RawInput), RawOutput: acp.PatchSet(call.RawOutput),
+	}
+	tool, _ := t.track(change)
+	t.emitTool(tool, change, true)
 	// Claude calls it "Terminal" until then, and opencode "bash".
 	if tool.unnamed = tool.isCommand() && tool.Status == acp.ToolCallStatusPending && lacksCommand(call.RawInput); tool.unnamed {
 		t.interrupted = true
@@ -83,6 +85,7 @@ func lacksCommand(rawInput json.RawMessage) bool {
 
 func (t *Task) toolCallUpdate(change *acp.SessionToolCallUpdate) []a2a.Event {
 	tool, news := t.track(change)
+	t.emitTool(tool, change, false)
 	if news {
 		return t.toolLine(tool)
 	}
@@ -177,6 +180,7 @@ func (t *Task) Permitted(id acp.ToolCallId) []a2a.Event {
 		return nil
 	}
 	tool.Status = acp.ToolCallStatusInProgress
+	t.emitTool(tool, &acp.SessionToolCallUpdate{}, false)
 	return t.toolLine(tool)
 }
 
@@ -227,6 +231,7 @@ func (t *Task) quote(text string) string {
 
 func (t *Task) plan(entries []acp.PlanEntry) []a2a.Event {
 	t.interrupted = true
+	t.emitPlan(entries)
 	checklist, listed := "Plan:", []acp.PlanEntry{}
 	for _, e := range entries[:min(len(entries), maxListed)] {
 		mark := map[acp.PlanEntryStatus]string{acp.PlanEntryStatusCompleted: "x", acp.PlanEntryStatusInProgress: ">"}[e.Status]

@@ -53,6 +53,8 @@ type Task struct {
 	// Secrets are masked in what tool calls show.
 	Secrets telemetry.Secrets
 	Now     func() time.Time
+	// Emit is told of the content, within the output limit.
+	Emit func(telemetry.Event)
 
 	info a2a.TaskInfo
 	// left is how many more bytes the turn may produce. Below zero, some were dropped.
@@ -84,7 +86,7 @@ type Task struct {
 // bridge already began its answer.
 func New(info a2a.TaskInfo, continued bool) *Task {
 	return &Task{
-		Now: time.Now, info: info, opened: continued, hasText: continued,
+		Now: time.Now, Emit: func(telemetry.Event) {}, info: info, opened: continued, hasText: continued,
 		tools: map[acp.ToolCallId]*Tool{}, exits: map[acp.TerminalId]int{},
 	}
 }
@@ -131,6 +133,9 @@ func (t *Task) Progress(kind Kind, line string, data any) []a2a.Event {
 		if part, err := parts.Data(data); err == nil {
 			content = append(content, part)
 		}
+	}
+	if kind == KindNotice {
+		t.Emit(telemetry.Noticed(line))
 	}
 	t.spend(eventCost + parts.Size(content...))
 	return append(t.Flush(), Status(t.info, a2a.TaskStateWorking, kind, content...))

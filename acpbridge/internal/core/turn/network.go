@@ -27,7 +27,7 @@ func (t *turn) AllowHost(_ context.Context, hostPort string) bool {
 func (t *turn) RefusedTraffic(what, reason string) {
 	t.once(what+"\n"+reason, func() bool {
 		t.Events.Emit(traffic.Refusal(what, reason))
-		t.Refuse(what, acp.ToolKindFetch, reason)
+		t.tellRefused(what, acp.ToolKindFetch, reason)
 		return false
 	})
 }

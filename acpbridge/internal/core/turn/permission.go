@@ -11,6 +11,7 @@ import (
 	"github.com/ambassy/ambassy/acpbridge/internal/core/approval"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/translate"
 	"github.com/ambassy/ambassy/acpbridge/internal/policy"
+	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
 	"github.com/ambassy/ambassy/shared/safetext"
 )
 
@@ -23,6 +24,10 @@ var errTooManyRequests = errors.New("the agent's requests take more than twice A
 func (t *turn) RequestPermission(ctx context.Context, params acp.RequestPermissionRequest) (acp.RequestPermissionResponse, error) {
 	request := t.calls.Permission(params)
 	request.MCP = t.Instance.CallsMCP(params)
+	t.write(func(task *translate.Task) []a2a.Event {
+		task.Requested(params.ToolCall)
+		return nil
+	})
 	verdict := t.Permit(ctx, request)
 	if t.ctx.Err() != nil {
 		<-t.requests.Done() // ACP wants session/cancel first
@@ -60,7 +65,7 @@ func (t *turn) settle(ctx context.Context, request policy.Request, verdict polic
 	event.ApprovalID, event.Outcome, event.Actor = decision.ID, string(decision.Outcome), decision.Actor
 	t.Events.Emit(event)
 	if !verdict.Allow {
-		t.Refuse(event.Title, request.Kind, verdict.Reason)
+		t.tellRefused(event.Title, request.Kind, verdict.Reason)
 	}
 	return verdict
 }
@@ -74,8 +79,14 @@ func (t *turn) roomToRecord(size int) (room bool) {
 	return room
 }
 
-// Refuse tells the caller of something that the agent was not allowed to do.
+// Refuse is for a request that the host has refused with no verdict.
 func (t *turn) Refuse(title string, kind acp.ToolKind, reason string) {
+	t.Events.Emit(telemetry.Refused{Kind: string(kind), Title: title, Reason: reason})
+	t.tellRefused(title, kind, reason)
+}
+
+// tellRefused tells the caller of something that the agent was not allowed to do.
+func (t *turn) tellRefused(title string, kind acp.ToolKind, reason string) {
 	if t.ctx.Err() != nil {
 		return
 	}
@@ -103,6 +114,11 @@ func (t *turn) askOperator(ctx context.Context, request policy.Request, why stri
 	decision := t.cfg.Approvals.Ask(ctx, approval.Request{
 		Action: request, Reason: why, Agent: t.Instance.Adapter.Profile.Name,
 		Caller: ids.Caller, ContextID: ids.ContextID, TaskID: ids.TaskID, Workspace: t.Instance.Workspace.Dir,
+		Queued: func(id string) {
+			asked := host.Judged(request, policy.Verdict{Reason: why}, "")
+			asked.ApprovalID = id
+			t.Events.Emit(telemetry.ApprovalAsked{Permission: asked})
+		},
 		Waiting: func(status string) {
 			t.write(func(task *translate.Task) []a2a.Event {
 				return task.Progress(translate.KindPermission, t.Events.Mask(status), nil)

@@ -14,6 +14,10 @@ const (
 	// lastActive is when anything last happened in conversation c.
 	lastActive = `max(c.last_used, coalesce((SELECT max(t.updated) FROM tasks t WHERE t.owner = c.owner AND t.context_id = c.context_id), 0))`
 
+	// goesWithWork matches a transcript r whose work w is its conversation or, if it has none, its last task.
+	goesWithWork = `(w.task IS NULL OR NOT EXISTS (SELECT 1 FROM conversations WHERE owner = r.owner AND context_id = r.context_id)
+		AND w.task = (SELECT seq FROM tasks WHERE owner = r.owner AND context_id = r.context_id ORDER BY updated DESC, id DESC LIMIT 1))`
+
 	// recordBytes is roughly what a task or a conversation takes beside its content, in keys and indexes.
 	recordBytes = 600
 )
@@ -59,11 +63,12 @@ func (s *Store) OldestWork(ctx context.Context, bytes int64) ([]domain.FinishedW
 	err := s.reader.each(ctx, `SELECT w.used, w.used <= (SELECT last_used FROM inherited),
 			w.bytes + (SELECT coalesce(sum(octet_length(body)), 0) FROM pieces WHERE task = w.task)
 				+ coalesce((SELECT bytes FROM task_summaries WHERE task = w.task), 0)
+				+ coalesce((SELECT bytes FROM transcripts r WHERE r.owner = w.owner AND r.context_id = w.context_id AND `+goesWithWork+`), 0)
 		FROM (
-			SELECT t.updated AS used, t.seq AS task, octet_length(t.status) + 3 * octet_length(t.context_id) AS bytes `+fromOldTasks+`
+			SELECT t.owner, t.context_id, t.updated AS used, t.seq AS task, octet_length(t.status) + 3 * octet_length(t.context_id) AS bytes `+fromOldTasks+`
 			UNION ALL
-			SELECT `+lastActive+`, NULL, c.workspace_bytes FROM conversations c WHERE `+expired+`
-			ORDER BY 1 LIMIT -1
+			SELECT c.owner, c.context_id, `+lastActive+`, NULL, c.workspace_bytes FROM conversations c WHERE `+expired+`
+			ORDER BY 3 LIMIT -1
 		) w`, []any{int64(math.MaxInt64)}, func(rows *sql.Rows) error {
 		var work domain.FinishedWork
 		var used int64

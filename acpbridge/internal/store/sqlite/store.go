@@ -45,6 +45,8 @@ type Store struct {
 
 	mu   sync.Mutex
 	open map[a2a.TaskID]*openTask // the unfinished tasks that this process has written to
+
+	withTask sync.Map // by task id, the *op of a transcript that waits for the task to be created
 }
 
 var _ taskstore.Reliable = (*Store)(nil)

@@ -49,7 +49,7 @@ func (s *Store) CreateWith(_ context.Context, owner string, task *a2a.Task, with
 	}
 
 	open := &openTask{key: domain.Key{Owner: owner, ContextID: task.ContextID}}
-	err = s.writer.do(&op{about: &open.key, run: func(tx *pool) error {
+	err = s.writer.do(s.withTranscript(task.ID, &op{about: &open.key, run: func(tx *pool) error {
 		result, err := tx.exec("INSERT INTO tasks (id, owner, context_id, state, created, updated, status, untranscribed) VALUES (?1, ?2, ?3, ?4, ?5, ?5, ?6, 0)",
 			string(task.ID), owner, task.ContextID, string(task.Status.State), updated(&task.Status), status)
 		if code(err) == sqlite3.SQLITE_CONSTRAINT_UNIQUE {
@@ -67,7 +67,7 @@ func (s *Store) CreateWith(_ context.Context, owner string, task *a2a.Task, with
 			}
 		}
 		return content.write(tx, open.seq)
-	}})
+	}}))
 	if err == nil && !task.Status.State.Terminal() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
