@@ -42,6 +42,7 @@ func TestTheTableSaysWhatWasMissed(t *testing.T) {
 		"≥ 1.3× | met": {atLeast: 1.3}, "≥ 2.1× | MISSED": {atLeast: 2.1},
 		"≤ 2.5× | met": {atMost: 2.5}, "≤ 1.5× | MISSED": {atMost: 1.5},
 		"≤ +10 | met": {addsAtMost: 10}, "≤ +9 | MISSED": {addsAtMost: 9},
+		"< 21 | met": {under: 21}, "< 20 | MISSED": {under: 20},
 	} {
 		var table strings.Builder
 		printTable(&table, "", []result{{measure: m, samples: samples}})
@@ -76,6 +77,8 @@ func TestTheBenchmarksThatNeedOnlyGoRun(t *testing.T) {
 		defer func() { confine = "" }()
 	}
 	chosen := []benchmark{chunksAgainstDirect(), storedTasks(), sandboxStart(), askAgainstDirect(), tapAgainstDirect("tap", streaming), gatewayAgainstDirect(), patchAgainstStatus(), readyAgainstWorktree()}
+	chromium = ""
+	chosen = append(chosen, listOfShort())
 	if runtime.GOOS == "linux" {
 		chosen = append(chosen, largeRequests())
 	}

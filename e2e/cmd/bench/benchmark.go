@@ -30,9 +30,11 @@ type side func(context.Context) ([]float64, error)
 // A measure is a row of the table. Its target is for ours divided by the other.
 type measure struct {
 	label, unit     string
-	atLeast, atMost float64 // one of the three is set
+	atLeast, atMost float64 // one of the four targets is set
 	// addsAtMost is a target for ours less the other.
 	addsAtMost float64
+	// under is a target for ours alone.
+	under float64
 }
 
 func (b benchmark) run(ctx context.Context, opts options) (results []result, err error) {

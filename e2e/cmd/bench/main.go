@@ -29,6 +29,7 @@ func benchmarks() []benchmark {
 		firstTextWithOptions(realagent.Claude, "sonnet"), firstTextWithOptions(realagent.Codex, "gpt-5.5"),
 		revisorAgainstPeer("stream", streaming), revisorAgainstPeer("send", blocking), startUp(),
 		sandboxStart(), warmTurns(), chunksAgainstDirect(), chunksAgainstFewer(), storedTasks(),
+		listOfShort(), listOfLong(), longTranscript(), stalledBrowser(),
 		askAgainstDirect(), tapAgainstDirect("tap-stream", streaming), tapAgainstDirect("tap-send", blocking),
 		gatewayAgainstDirect(), readyAgainstWorktree(), patchAgainstStatus(),
 	}
@@ -60,7 +61,7 @@ func run() int {
 	only := flag.String("only", strings.Join(names, ","), "the benchmarks to run")
 	flag.IntVar(&opts.rounds, "rounds", 5, "samples of each side")
 	flag.DurationVar(&opts.spell, "spell", time.Second, "length of a sample under load")
-	flag.IntVar(&opts.large, "large", 100_000, "chunks, and stored tasks, on the larger side; a large text has 250 times as many bytes")
+	flag.IntVar(&opts.large, "large", 100_000, "chunks, and stored tasks, on the larger side; a transcript has a tenth as many events, and a large text has 250 times as many bytes")
 	flag.IntVar(&opts.files, "files", 100_000, "files in the generated repository")
 	flag.StringVar(&opts.profiles, "profile", "", "a `folder` for a CPU profile of each service, taken after the samples")
 	flag.Parse()

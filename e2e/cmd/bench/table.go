@@ -32,6 +32,9 @@ func (r result) verdict() (target, outcome string) {
 		added := quantile(r.samples[0], 0.5) - quantile(r.samples[1], 0.5)
 		target, met = fmt.Sprintf("≤ +%g%s", r.addsAtMost, r.unit), added <= r.addsAtMost
 	}
+	if r.under > 0 {
+		target, met = fmt.Sprintf("< %g%s", r.under, r.unit), quantile(r.samples[0], 0.5) < r.under
+	}
 	if met {
 		return target, "met"
 	}

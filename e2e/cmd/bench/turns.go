@@ -84,7 +84,11 @@ func (s *setup) readStored(tasks int) side {
 		}
 	}
 	longest := slices.Index(turns, slices.Max(turns))
-	reads := []operation{get, list("", tasks), list(fmt.Sprint("talk-", longest), turns[longest])}
+	return s.medians([]operation{get, list("", tasks), list(fmt.Sprint("talk-", longest), turns[longest])})
+}
+
+// medians makes a side whose sample has the median time of each read.
+func (s *setup) medians(reads []operation) side {
 	return func(ctx context.Context) (sample []float64, err error) {
 		for _, read := range reads {
 			t, err := (&load{workers: 1, do: read}).during(ctx, s.spell/4)

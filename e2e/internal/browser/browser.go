@@ -42,9 +42,18 @@ func chromium(t *testing.T) context.Context {
 	if shared.ctx != nil {
 		return shared.ctx
 	}
-	program := harness.Need(t, "chromium")
-	home, err := os.MkdirTemp("", "chromium") // it outlives this test
+	var err error
+	shared.ctx, shared.close, err = Start(harness.Need(t, "chromium"))
 	harness.Check(t, err)
+	return shared.ctx
+}
+
+// Start starts Chromium with an empty tab. It can reach only 127.0.0.1.
+func Start(program string) (tab context.Context, stop func(), err error) {
+	home, err := os.MkdirTemp("", "chromium") // it outlives any one test
+	if err != nil {
+		return nil, nil, err
+	}
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath(program), chromedp.WSURLReadTimeout(harness.Patience),
 		chromedp.NoInheritEnv, chromedp.Env("HOME="+home, "PATH="+os.Getenv("PATH")), chromedp.DisableGPU,
@@ -52,19 +61,18 @@ func chromium(t *testing.T) context.Context {
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0))
 	allocator, kill := chromedp.NewExecAllocator(context.Background(), options...)
-	ctx, closeTab := chromedp.NewContext(allocator)
-	shared.close = func() {
-		_ = chromedp.Cancel(ctx) // in good order, so that nothing still writes to home
+	tab, closeTab := chromedp.NewContext(allocator)
+	stop = func() {
+		_ = chromedp.Cancel(tab) // in good order, so that nothing still writes to home
 		closeTab()
 		kill()
 		_ = os.RemoveAll(home)
 	}
-	if err := chromedp.Do(ctx, chromedp.Navigate("about:blank")); err != nil {
-		shared.close()
-		t.Fatal(err)
+	if err := chromedp.Do(tab, chromedp.Navigate("about:blank")); err != nil {
+		stop()
+		return nil, nil, err
 	}
-	shared.ctx = ctx
-	return ctx
+	return tab, stop, nil
 }
 
 // A Tab is a window of 1280 by 900. The test fails if its page throws, breaks its

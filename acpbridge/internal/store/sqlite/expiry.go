@@ -2,6 +2,7 @@ package sqlite
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
@@ -67,10 +68,7 @@ func (s *Store) DeleteOldTasks(ctx context.Context, cutoff time.Time) (int, erro
 			return total, err
 		}
 		if total += n; n < pruneBatch {
-			if err := s.shrinkSearch(ctx); err != nil {
-				return total, err
-			}
-			return total, s.shrink(ctx)
+			return total, errors.Join(s.shrinkSearch(ctx), s.shrink(ctx))
 		}
 	}
 }

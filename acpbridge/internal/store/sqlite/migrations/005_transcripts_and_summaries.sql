@@ -144,7 +144,7 @@ CREATE TABLE reported_spend (
 -- agent's own report if nothing of that caller's passed the gateway while the conversation lasted.
 INSERT INTO reported_spend SELECT day, owner, coalesce(budget ->> '$.otherCost.currency', ''), total(budget ->> 'turns'),
 		total(iif(metered, 0, budget ->> 'totalTokens')), total(iif(metered, 0, budget ->> 'costUsd')), total(budget ->> '$.otherCost.amount'),
-		max(coalesce(budget ->> 'unpriced', 0) OR NOT metered AND budget ->> 'costUsd' = 0)
+		max(coalesce(budget ->> 'unpriced', 0) OR NOT metered AND coalesce(budget ->> 'costUsd', 0) = 0)
 	FROM (SELECT owner, budget, date(last_used / 1000, 'unixepoch') AS day, EXISTS (SELECT 1 FROM spend s WHERE s.owner = c.owner
 		AND s.day BETWEEN date(c.created / 1000, 'unixepoch') AND date(c.last_used / 1000, 'unixepoch')) AS metered FROM conversations c)
 	WHERE budget ->> 'turns' > 0 GROUP BY 1, 2, 3;
