@@ -17,13 +17,15 @@ import (
 )
 
 func TestAFirstRunSaysHowToStartAndAWrongAddressSaysSo(t *testing.T) {
+	t.Parallel()
 	s := newScene(t, acpagent.Script{})
 	p := s.open("/")
 	p.Shows("main", "No work yet")
 	p.look("first-run")
 
 	for path, cause := range map[string]string{
-		"/nowhere":      "The console has no page at this address.",
+		"/nowhere": "The console has no page at this address.",
+		pathOf("/conversation", "nobody", "", "gone"): "was not found",
 		"/?state=bored": `"bored" is not one of the states`,
 	} {
 		p.visit(path)
@@ -84,6 +86,7 @@ func (p *tab) lists(titles ...string) {
 }
 
 func TestTheListOfAllAgents(t *testing.T) {
+	t.Parallel()
 	s, agents := busyScene(t)
 	p := s.open("/")
 	everything := []string{approvalTitle, questionTitle, runningTitle, hebrewTitle, failedTitle, longTitle}
@@ -167,6 +170,7 @@ const lowContrast = `(() => {
 })()`
 
 func TestALongListIsPagedAndStaysPutUnderItsReader(t *testing.T) {
+	t.Parallel()
 	s := newScene(t, acpagent.Script{})
 	client := s.bridge.A2A()
 	// A task that is refused for its options needs no agent.

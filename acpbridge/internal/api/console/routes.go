@@ -6,6 +6,7 @@ import "net/http"
 func (c *console) routes() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /static/{name}", serveStatic)
+	mux.HandleFunc("GET /static/{version}/{name}", serveStatic)
 	mux.HandleFunc("GET /live", c.serveStatus)
 	mux.Handle("GET /", c.page(unknownPage))
 	mux.Handle("GET /{$}", c.page(c.list))

@@ -23,8 +23,10 @@ var staticVersion = sync.OnceValue(func() string {
 	return fmt.Sprintf("%x", sum.Sum(nil)[:8])
 })
 
+// serveStatic lets a browser keep a file whose URL has the version, so that a page costs a phone one request.
 func serveStatic(w http.ResponseWriter, r *http.Request) {
-	w.Header().Set("Cache-Control", "no-cache")
-	w.Header().Set("ETag", `"`+staticVersion()+`"`)
+	if r.PathValue("version") == staticVersion() {
+		w.Header().Set("Cache-Control", "max-age=31536000, immutable")
+	}
 	http.ServeFileFS(w, r, staticFiles, "static/"+r.PathValue("name"))
 }

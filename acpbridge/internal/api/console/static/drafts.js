@@ -100,6 +100,12 @@ export function messageIdFor(form, content) {
   return attempt.messageId;
 }
 
+/** @param {HTMLElement} form was refused. With the same id, another try would only get the same answer. */
+export function dropMessageId(form) {
+  attempts.delete(form);
+  save(form);
+}
+
 /**
  * Empties a form that was sent, and any that has taken over its draft meanwhile. What was typed since stays.
  * @param {HTMLFormElement} form

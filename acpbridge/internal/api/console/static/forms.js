@@ -1,7 +1,7 @@
 // Posts forms, and applies those with data-instant as they are filled in.
 
-import { causeOf, post } from "./bridge.js";
-import { forget, messageIdFor } from "./drafts.js";
+import { causeOf, post, Refusal } from "./bridge.js";
+import { dropMessageId, forget, messageIdFor } from "./drafts.js";
 import { refresh } from "./live.js";
 import { all, around, toast } from "./page.js";
 
@@ -77,6 +77,7 @@ async function send(form, button) {
     }
     await refresh().catch(() => {}); // it has been done, and live.js tells of a lost bridge
   } catch (error) {
+    if (error instanceof Refusal) dropMessageId(form);
     showError(form, causeOf(error));
   }
   form.ariaBusy = null;

@@ -103,7 +103,7 @@ async function refreshNow() {
     refusal = "";
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
-    refusal = `This page is no longer current. ${error.message}`;
+    if (main.dataset.template !== "error") refusal = `This page is no longer current. ${error.message}`;
   }
   refreshed = performance.now();
   banner(refusal);

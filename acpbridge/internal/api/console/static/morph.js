@@ -7,6 +7,9 @@ const localAttributes = ["open", "aria-busy", "tabindex"];
 /** @param {Node} node */
 const idOf = (node) => (node instanceof Element ? node.getAttribute("id") : null);
 
+/** @param {Node} node may have been added by a script, as a form's error is */
+const isLocal = (node) => node instanceof Element && node.hasAttribute("data-local");
+
 /** @param {Node} node is matched only with one of the same kind */
 const kindOf = (node) => (node instanceof HTMLOptionElement ? `option ${node.value}` : node.nodeName);
 
@@ -40,12 +43,13 @@ export function morph(root, fresh) {
     const merging = next.hasAttribute("data-merge");
     const matched = new Set(pairs.map(({ node }) => node));
     for (const child of [...parent.childNodes]) {
-      const stays = matched.has(child) || (child instanceof Element && (merging || child.hasAttribute("data-local")));
+      const stays = matched.has(child) || isLocal(child) || (merging && child instanceof Element);
       if (!stays) child.remove();
     }
     let place = merging ? null : parent.firstChild;
     for (const { node, wanted } of pairs) {
-      while (place instanceof Element && place.hasAttribute("data-local")) place = place.nextSibling;
+      // An element that moves loses its scroll position and any touch on it, so text moves in its stead.
+      while (place && node instanceof Element && (!(place instanceof Element) || isLocal(place))) place = place.nextSibling;
       if (node === place) place = place.nextSibling;
       else if (!merging || node.parentNode !== parent) parent.insertBefore(node, place);
       if (node !== wanted) update(node, wanted);
@@ -62,7 +66,7 @@ export function morph(root, fresh) {
     /** @type {Map<string, Node[]>} the children with no id, last first */
     const spare = new Map();
     for (const child of merging ? [] : [...parent.childNodes].reverse()) {
-      if (idOf(child) || (child instanceof Element && child.hasAttribute("data-local"))) continue;
+      if (idOf(child) || isLocal(child)) continue;
       const alike = spare.get(kindOf(child)) ?? [];
       alike.push(child);
       spare.set(kindOf(child), alike);
