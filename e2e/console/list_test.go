@@ -65,7 +65,7 @@ func busyScene(t *testing.T) (*scene, harness.Agents) {
 	}
 	begin("codex", "laptop", "shop", longTitle).Finish().Want(a2a.TaskStateCompleted)
 	begin("claude", "ci", "docs", failedTitle).Finish().Want(a2a.TaskStateFailed)
-	begin("codex", "laptop", "docs", hebrewTitle).Want(a2a.TaskStateCompleted)
+	begin("codex", "laptop", "docs", "\u200f"+hebrewTitle).Want(a2a.TaskStateCompleted)
 	begin("codex", "ci", "shop", questionTitle).Finish().Want(a2a.TaskStateInputRequired)
 	begin("claude", "laptop", "shop", approvalTitle).UntilAnswer("Publishing")
 	begin("claude", "laptop", "shop", runningTitle).UntilAnswer("Looking")

@@ -48,7 +48,7 @@ func (p *Tab) Click(selector, text string) {
 // Fill waits for a field or a menu, gives it the focus, and sets its value as a person would.
 func (p *Tab) Fill(selector, value string) {
 	p.t.Helper()
-	p.use(selector, "", fmt.Sprintf(`e.focus(), e.value = %q, e.dispatchEvent(new InputEvent("input", {bubbles: true}))`, value))
+	p.use(selector, "", fmt.Sprintf(`e.focus(), e.value = %q, e.dispatchEvent(new (e.options ? Event : InputEvent)("input", {bubbles: true}))`, value))
 }
 
 func (p *Tab) use(selector, text, script string) {

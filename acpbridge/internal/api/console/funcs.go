@@ -21,6 +21,7 @@ var funcs = template.FuncMap{
 	"number":   number,
 	"number64": humanize.Comma,
 	"line":     safetext.Line,
+	"words":    words,
 	"base":     repoName,
 	"badge":    badgeOf,
 	"spent":    spent,
@@ -32,6 +33,17 @@ var funcs = template.FuncMap{
 	"code":     visible.Code,
 	"command":  visible.Command,
 	"path":     visible.Path,
+}
+
+// words is safetext.Line for prose that stands apart from ours. It leaves out the marks of
+// direction that right-to-left keyboards put in, which would otherwise be spelled out.
+func words(text string) string {
+	return safetext.Line(strings.Map(func(r rune) rune {
+		if r == '\u200e' || r == '\u200f' || r == '\u061c' {
+			return -1
+		}
+		return r
+	}, text))
 }
 
 // usd writes an amount in cents, but never a cost as nothing.

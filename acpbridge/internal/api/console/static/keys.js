@@ -27,7 +27,7 @@ export function watchKeys() {
     const field = around(event, "textarea, select, input:not([type=checkbox], [type=radio])");
     const modified = event.ctrlKey || event.metaKey;
     const form = /** @type {HTMLFormElement | null} */ (around(event, "form[method=post]:not([data-no-shortcut])"));
-    const shortcut = singleKeys.checked && !field && !modified && !event.altKey && shortcuts.get(event.key);
+    const shortcut = singleKeys.checked && !field && !modified && !event.altKey && shortcuts.get(keyOf(event));
     if (event.key === "Enter" && modified && form) all("button:not([type=button])", form)[0]?.click();
     else if (event.key === "Escape" && field) field.blur();
     else if (shortcut) shortcut();
@@ -35,6 +35,9 @@ export function watchKeys() {
     event.preventDefault();
   });
 }
+
+/** @param {KeyboardEvent} event on a Hebrew or Cyrillic keyboard counts by the key's place */
+const keyOf = ({ key, code }) => (key.length === 1 && key > "~" ? code.replace("Key", "").toLowerCase() : key);
 
 function search() {
   const field = document.getElementById("search");
