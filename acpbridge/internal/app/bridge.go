@@ -17,6 +17,7 @@ import (
 	"github.com/ambassy/ambassy/acpbridge/internal/api/admin"
 	"github.com/ambassy/ambassy/acpbridge/internal/api/console/access"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/approval"
+	"github.com/ambassy/ambassy/acpbridge/internal/core/notify"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/pool"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/retention"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/traffic"
@@ -40,6 +41,7 @@ type bridge struct {
 
 	slots     *pool.Slots
 	approvals *approval.Queue
+	notifier  *notify.Notifier
 	ledger    traffic.Ledger
 	storage   *retention.Limit
 	server    *a2aserver.Group
@@ -124,6 +126,7 @@ func (b *bridge) serve(ctx context.Context, log *jsonlog.Log) (err error) {
 	}
 	err = b.bindConsole(ctx)
 	defer b.closeConsole()
+	b.notifier = b.newNotifier()
 	for _, a := range b.agents {
 		err = errors.Join(err, a.join(log, registry))
 		defer a.traces.Close()
@@ -148,6 +151,9 @@ func (b *bridge) serve(ctx context.Context, log *jsonlog.Log) (err error) {
 		background.Go(func() { a.doctor.run(running) })
 	}
 	background.Go(func() { b.serveConsole(running) })
+	if b.notifier != nil {
+		background.Go(func() { b.notifier.Run(running) })
+	}
 	background.Go(func() { b.stopWhenAskedAndIdle(running) })
 	background.Go(func() { b.admin.Feed.FollowApprovals(running, b.approvals) })
 	background.Go(func() { b.storage.Run(running, int64(cfg.MaxStorageBytes)) })

@@ -8,11 +8,15 @@ import (
 
 // subscribers are told of each of the agent's events, in this order. The agent may not have its store yet.
 func (a *agent) subscribers(log *jsonlog.Log, secrets telemetry.Secrets) []telemetry.Subscriber {
-	return []telemetry.Subscriber{
+	all := []telemetry.Subscriber{
 		a.traces.Before(telemetry.Log(log, a.cfg.Agent, secrets, a.cfg.Retention.Duration())),
 		a.metrics.Count,
 		a.transcripts.Record,
 	}
+	if notifier := a.bridge.notifier; notifier != nil {
+		all = append(all, notifier.Subscriber(a.cfg.Agent))
+	}
+	return all
 }
 
 // services are what the operator reaches of an agent that serves.

@@ -3,12 +3,10 @@ package settings
 import (
 	"errors"
 	"net"
-	"net/url"
 	"path/filepath"
 	"strings"
 
 	"github.com/ambassy/ambassy/shared/config"
-	"github.com/ambassy/ambassy/shared/listen"
 )
 
 // Origin is the address of a site, with no path. It is kept as a browser writes it.
@@ -16,13 +14,8 @@ type Origin struct{ config.URL }
 
 // Decode implements envconfig.Decoder. With no scheme it means https, but http on loopback.
 func (o *Origin) Decode(text string) error {
-	if bare, err := url.Parse("//" + text); err == nil && !strings.Contains(text, "://") {
-		if text = "https:" + bare.String(); listen.Loopback(bare.Hostname()) {
-			text = "http:" + bare.String()
-		}
-	}
 	var whole config.URL
-	if whole.Decode(text) != nil || new(config.Host).Decode(whole.Parsed().Hostname()) != nil {
+	if whole.Decode(withScheme(text)) != nil || new(config.Host).Decode(whole.Parsed().Hostname()) != nil {
 		return errors.New("must be an http or https URL with a host in ASCII and no user name, such as https://console.example.com")
 	}
 	u := whole.Parsed()

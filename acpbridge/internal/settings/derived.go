@@ -47,7 +47,7 @@ func (c *Config) shared() string {
 
 // Secrets lists the bridge's own tokens.
 func (c *Config) Secrets() []string {
-	secrets := []string{localtoken.Given(c.Token), c.Env.Get("MCP_TOKEN")}
+	secrets := []string{localtoken.Given(c.Token), c.Env.Get("MCP_TOKEN"), string(c.NotifyURL)}
 	for _, token := range c.Tokens {
 		secrets = append(secrets, token)
 	}

@@ -49,6 +49,7 @@ type Config struct {
 
 	ConsolePort config.OptionalPort `envconfig:"ACP_CONSOLE_PORT" section:"the console" default:"41244" desc:"Port of the console, or off. Unless you set it, the console takes a free port where this one is in use or PORT is 0."`
 	ConsoleURL  Origin              `envconfig:"ACP_CONSOLE_URL" desc:"Address of the console behind a proxy, such as https://console.example.com, with no path. With neither this nor TLS_CERT_FILE, the console stays on loopback whatever HOST is."`
+	NotifyURL   Webhook             `envconfig:"ACP_NOTIFY_URL" secret:"true" desc:"Webhook of ntfy, Slack or the like that gets a short message with a link when an approval or a question waits."`
 
 	StartupTimeout config.Duration       `envconfig:"ACP_STARTUP_TIMEOUT_MS" section:"time limits" default:"1m" desc:"Time for an adapter to start and open its session."`
 	SilenceTimeout config.Duration       `envconfig:"ACP_SILENCE_TIMEOUT_MS" default:"15m" desc:"Time without a sign of life after which a turn fails. An open tool call is such a sign."`

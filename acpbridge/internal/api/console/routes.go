@@ -11,6 +11,7 @@ func (c *console) routes() http.Handler {
 	mux.Handle("GET /", c.page(unknownPage))
 	mux.Handle("GET /{$}", c.page(c.list))
 
+	mux.HandleFunc("GET /task", c.findTask)
 	mux.Handle("GET /conversation", c.page(c.conversation))
 	mux.Handle("GET /conversation/earlier", c.fragment(c.earlierEntries))
 	mux.Handle("GET /conversation/entry", c.fragment(c.entryContent))
