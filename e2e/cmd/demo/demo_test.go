@@ -19,10 +19,10 @@ func TestDemoPassesAndLeavesNothingBehind(t *testing.T) {
 	t.Setenv("TMPDIR", temp)
 
 	var out strings.Builder
-	if err := harness.Run(t.Context(), (&demo{screen: &screen{out: &out}}).run); err != nil {
+	if err := harness.Run(t.Context(), (&demo{screen: &screen{out: &out}, keyboard: strings.NewReader("\n")}).run); err != nil {
 		t.Fatalf("%v\n%s", err, &out)
 	}
-	for _, want := range []string{"Whom should the script greet?", "I wrote greet.sh.", "The demo passed"} {
+	for _, want := range []string{"Whom should the script greet?", "I wrote greet.sh.", "/login?code=", "The demo passed"} {
 		if !strings.Contains(out.String(), want) {
 			t.Errorf("%q is not shown:\n%s", want, &out)
 		}

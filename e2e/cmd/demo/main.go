@@ -1,5 +1,5 @@
 // Command demo runs the whole chain against the scripted ACP agent, shows it
-// happening, checks the outcome and exits. It needs only Go.
+// happening, checks the outcome, and offers the console. It needs only Go.
 package main
 
 import (
@@ -29,6 +29,9 @@ func run() int {
 	if term.IsTerminal(int(os.Stdout.Fd())) {
 		d.delay = 350 * time.Millisecond
 		d.colour = os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+		if term.IsTerminal(int(os.Stdin.Fd())) && os.Getenv("CI") == "" {
+			d.keyboard = os.Stdin
+		}
 	}
 	switch err := harness.Run(ctx, d.run); {
 	case err == nil:
@@ -54,7 +57,7 @@ func (d *demo) run(t *harness.Runner) {
 			}
 		}
 	})
-	for _, scene := range []func(){d.start, d.delegate, d.answer, d.followUp, d.cancel, d.stop} {
+	for _, scene := range []func(){d.start, d.delegate, d.answer, d.followUp, d.cancel, d.console, d.stop} {
 		if scene(); t.Failed() {
 			return
 		}

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -15,6 +16,7 @@ const request = "Write a greeting script and put it on my PATH."
 
 type demo struct {
 	*screen
+	keyboard    io.Reader // nil if nobody is there
 	fixture     *harness.Fixture
 	agent       *harness.Agent
 	bridge, tap *harness.Service
@@ -108,7 +110,7 @@ func (d *demo) cancel() {
 }
 
 func (d *demo) stop() {
-	d.title("6. Everything stops")
+	d.title("7. Everything stops")
 	children := d.bridge.Descendants()
 	harness.Check(d.t, d.client.Close())
 	d.fixture.Stop()
