@@ -71,7 +71,7 @@ func TestAPageOutlastsALostBridgeWithItsPlaceAndItsDraft(t *testing.T) {
 	p.Shows("#composer .form-error", "The bridge did not answer")
 	p.Shows("#timeline", "Half a thought")
 	p.Until(typedText, "Half a thought")
-	p.look("form-error")
+	p.Screenshot("form-error")
 	p.Reload()
 	p.Until(`document.readyState == "complete" && Boolean(document.getElementById("follow-up"))`, "true")
 	p.settle()

@@ -5,6 +5,7 @@ import (
 	"embed"
 	"html/template"
 	"net/http"
+	"slices"
 	"sync"
 )
 
@@ -39,7 +40,8 @@ type layout struct {
 // navLink is an entry of the navigation.
 type navLink struct {
 	Path, Label, Icon string
-	Current           bool
+	// Current is the value of aria-current.
+	Current string
 }
 
 // Nav lists the navigation's entries.
@@ -51,8 +53,10 @@ func (l layout) Nav() []navLink {
 		{Path: "/agents", Label: "Agents", Icon: "pulse"},
 		{Path: "/logins", Label: "Logins", Icon: "key"},
 	}
-	for i := range links {
-		links[i].Current = links[i].Path == l.Path
+	if i := slices.IndexFunc(links, func(link navLink) bool { return link.Path == l.Path }); i >= 0 {
+		links[i].Current = "page"
+	} else if l.Template != "error" {
+		links[0].Current = "true" // every other page is about some of the work
 	}
 	return links
 }

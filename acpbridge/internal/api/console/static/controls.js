@@ -36,7 +36,14 @@ async function copy(text) {
     await navigator.clipboard.writeText(text);
     toast("Copied.");
   } catch {
-    prompt("Copy this:", text); // a page without TLS has no clipboard
+    // A page without TLS has no navigator.clipboard.
+    const fill = (/** @type {ClipboardEvent} */ event) => {
+      event.clipboardData?.setData("text/plain", text);
+      event.preventDefault();
+    };
+    document.addEventListener("copy", fill);
+    toast(document.execCommand("copy") ? "Copied." : "This browser does not let the page copy. Select the text and copy it yourself.");
+    document.removeEventListener("copy", fill);
   }
 }
 

@@ -2,7 +2,7 @@
 
 import { load, Refusal, request } from "./bridge.js";
 import { morph } from "./morph.js";
-import { banner, main, part, pause, setText } from "./page.js";
+import { announce, banner, main, part, pause, setText } from "./page.js";
 import { changePage, handsOff } from "./place.js";
 import { setClock, showTimes } from "./times.js";
 
@@ -56,6 +56,7 @@ async function catchUp(hold, interrupted) {
   const response = await request(main.dataset.live ?? "/live", { signal, headers: hold ? { "Ambassy-Version": version } : {} });
   const status = /** @type {Status} */ (await response.json());
   version = status.version;
+  if (status.waiting > waiting) announce(`${status.waiting} waiting for you.`);
   waiting = status.waiting;
   setClock(status.now);
   showWaiting();
