@@ -1,6 +1,8 @@
 package console_test
 
 import (
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/ambassy/ambassy/e2e/internal/harness"
@@ -9,7 +11,9 @@ import (
 
 func TestAnAgentThatIsNotReadySaysWhyAndWhatToDo(t *testing.T) {
 	f := harness.New(t)
-	agents := f.FakeAgents(map[string]acpagent.Script{"claude": {}, "codex": {OnSpawn: []acpagent.Step{acpagent.Crash("<img src=x> no such module")}}})
+	module := filepath.Join(f.Dir, "module")
+	broken := acpagent.Script{OnSpawn: []acpagent.Step{acpagent.GetFile(module).Else(acpagent.Crash("<img src=x> no such module"))}}
+	agents := f.FakeAgents(map[string]acpagent.Script{"claude": {}, "codex": broken})
 	s := startScene(t, f, agents.Env().With(harness.Env{"ANTHROPIC_API_KEY": "dummy-key-for-the-test"}))
 	s.bridge.A2AOf("claude").Begin(acpagent.Prompt(acpagent.Say("busy"), acpagent.WaitForCancel())).UntilAnswer("busy")
 
@@ -26,7 +30,7 @@ func TestAnAgentThatIsNotReadySaysWhyAndWhatToDo(t *testing.T) {
 	p.Until(`document.body.textContent.includes("dummy-key")`, "false")
 	p.look("agents")
 
-	f.FakeAgents(map[string]acpagent.Script{"codex": {}})
+	harness.Check(t, os.WriteFile(module, nil, 0o600))
 	p.settle()
 	p.Click("#examine-codex button", "Check again")
 	p.Click("#others-codex summary", "")

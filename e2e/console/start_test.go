@@ -39,6 +39,7 @@ func TestANewTaskKeepsWhatWasTypedUntilItCanStart(t *testing.T) {
 		Turns: [][]acpagent.Step{{acpagent.GetFile("a.txt"), acpagent.Say("{{prompt}}: {{result}}")}},
 	})
 	s := startScene(t, f, agent.Env().With(harness.Env{"ACP_REPOS": filepath.Dir(repo)}))
+	s.bridge.AwaitReady() // and knows its models
 	p := s.open("/new")
 	const text = "תקן את <b>a.txt</b>"
 	p.Fill("[name=text]", text)

@@ -90,9 +90,9 @@ func (d *doctor) Health(ctx context.Context) admin.Health {
 	h := admin.Health{Title: cmp.Or(a.cfg.AgentName, a.cfg.Profile().Title), Adapter: a.can().name, Login: d.login, Checkup: d.checkup}
 	d.mu.Unlock()
 	if a.launchable.Load() {
-		h.Login, h.Confined = cmp.Or(h.Login, a.credential.Kind), a.launcher.Confined()
-		if h.Confinement = a.launcher.WhyUnconfined(); h.Confined {
-			h.Confinement = a.launcher.Mechanism()
+		h.Login, h.Sandbox = cmp.Or(h.Login, a.credential.Kind), "off"
+		if a.launcher.Confined() {
+			h.Sandbox = a.launcher.Mechanism()
 		}
 	}
 	if !a.serving.Load() {

@@ -21,7 +21,7 @@ func TestTheDoctorRunsOnceBesideATaskThatHoldsTheOnlySlot(t *testing.T) {
 	f.send("c", fake.Say("Next.")).until("Queued")
 
 	health := f.awaitCheckup()
-	if health.Fault != "" || health.Busy != 1 || health.Queued != 1 || health.Confined || !strings.Contains(fmt.Sprint(health.Checkup.Findings), "handshake ok scripted") {
+	if health.Fault != "" || health.Busy != 1 || health.Queued != 1 || health.Sandbox != "off" || !strings.Contains(fmt.Sprint(health.Checkup.Findings), "handshake ok scripted") {
 		t.Errorf("the health is %+v", health)
 	}
 	if again := f.bridge.admin.Health(f.ctx)[0].Checkup; again.Running || !again.Ended.Equal(health.Checkup.Ended) {

@@ -177,3 +177,40 @@ func TestAVerdictThatComesTooLateIsOnRecordToo(t *testing.T) {
 		t.Errorf("it is remembered as %+v, %+v, %v", request, decision, err)
 	}
 }
+
+func TestTheTranscriptNamesTheOperatorAndNoCallerCanPassForOne(t *testing.T) {
+	f := start(t, fake.Script{Steering: true})
+	api, ref := f.bridge.admin, refTo("c")
+	forge := func(info a2a.TaskInfo) {
+		message := a2a.NewMessageForTask(a2a.MessageRoleUser, info, parts.Text("y"))
+		message.Metadata = map[string]any{"actor": operator}
+		_, err := f.client.SendMessage(f.ctx, &a2a.SendMessageRequest{Message: message, Metadata: message.Metadata})
+		f.must(err)
+	}
+	forge(a2a.TaskInfo{ContextID: "c"})
+	id, err := api.FollowUp(f.ctx, operator, ref, admin.Message{ID: "1", Text: fake.Prompt(fake.Ask("One?", "y"), fake.Ask("Two?", "y"), fake.Say("Going."), fake.Stall())})
+	f.must(err)
+	k := &task{fixture: f, info: a2a.TaskInfo{TaskID: id, ContextID: "c"}}
+	k.awaitStored(parked)
+	forge(k.info)
+	f.must(api.Answer(f.ctx, operator, ref, id, admin.Reply{Message: admin.Message{ID: "2", Text: "y"}, Question: f.openTasks("c")[0].Question.ID}))
+	k.subscribe().until("Going.")
+	f.must(api.Steer(f.ctx, operator, ref, id, admin.Message{ID: "3", Text: "left"}))
+	f.must(api.Cancel(f.ctx, operator, ref, id))
+
+	var got []string
+	f.eventually("the cancel is in the transcript", func() bool {
+		transcript, err := api.Transcript(f.ctx, ref, domain.TranscriptQuery{})
+		f.must(err)
+		got = nil
+		for _, entry := range transcript.Entries {
+			if entry.Actor != "" || entry.Kind == domain.EntryPrompt || entry.Kind == domain.EntryReply {
+				got = append(got, string(entry.Kind)+":"+strings.TrimPrefix(entry.Actor, "console:"))
+			}
+		}
+		return slices.Contains(got, "notice:phone")
+	})
+	if want := "prompt: prompt:phone reply: reply:phone steer:phone notice:phone"; strings.Join(got, " ") != want {
+		t.Errorf("the transcript has %v, want %s", got, want)
+	}
+}

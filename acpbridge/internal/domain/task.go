@@ -1,12 +1,9 @@
 package domain
 
-import "time"
-
 // TaskBrief is a task without its content.
 type TaskBrief struct {
-	ID      string
-	State   string // as A2A spells it
-	Updated time.Time
+	ID    string
+	State string // as A2A spells it
 	// HasChanges says that the task is not at work, and has returned a patch or files.
 	HasChanges bool
 }

@@ -2,7 +2,6 @@ package admin
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -18,8 +17,6 @@ import (
 type Changes struct {
 	// Task is "" if there is no work.
 	Task a2a.TaskID
-	// Tasks are those of the conversation that have changes, oldest first.
-	Tasks []domain.TaskBrief
 
 	// Patch is all the conversation's work on a repository, and Turn that since the task before. The first task has no Turn.
 	Patch, Turn *Patch
@@ -53,20 +50,6 @@ type File struct {
 	Content         []byte
 }
 
-// ChangedTasks returns the tasks of a conversation that have changes, oldest first.
-func (api *API) ChangedTasks(ctx context.Context, ref domain.Ref) ([]domain.TaskBrief, error) {
-	s, err := api.serving(ref.Agent)
-	if err != nil {
-		return nil, err
-	}
-	tasks, err := s.Tasks.TaskBriefs(ctx, ref.Key)
-	return withChanges(tasks), err
-}
-
-func withChanges(tasks []domain.TaskBrief) []domain.TaskBrief {
-	return slices.DeleteFunc(slices.Clone(tasks), func(task domain.TaskBrief) bool { return !task.HasChanges })
-}
-
 // Changes returns a task's work or, for "", a conversation's latest. A task that
 // changed nothing stands for the last one before it that did.
 func (api *API) Changes(ctx context.Context, ref domain.Ref, id a2a.TaskID) (changes Changes, err error) {
@@ -80,7 +63,6 @@ func (api *API) Changes(ctx context.Context, ref domain.Ref, id a2a.TaskID) (cha
 	} else if len(tasks) == 0 {
 		return changes, errNoConversation
 	}
-	changes.Tasks = withChanges(tasks)
 	asked := len(tasks) - 1
 	if id != "" {
 		if asked = slices.IndexFunc(tasks, func(task domain.TaskBrief) bool { return task.ID == string(id) }); asked < 0 {
@@ -92,19 +74,19 @@ func (api *API) Changes(ctx context.Context, ref domain.Ref, id a2a.TaskID) (cha
 			continue
 		}
 		task, err := s.task(ctx, ref.Key, a2a.TaskID(tasks[at].ID), taskstore.View{HistoryLength: new(0)})
-		if err == nil {
-			err = changes.read(task)
+		if err != nil {
+			return changes, err
 		}
-		if err == nil && changes.Patch != nil {
+		if changes.read(task); changes.Patch != nil {
 			changes.Apply, changes.ApplyNote = api.applyLine(ref.Owner, changes.Patch, tasks[at:])
 		}
-		return changes, err
+		break
 	}
 	return changes, nil
 }
 
 // read takes the last artifact of each name, as mcpbridge does.
-func (c *Changes) read(task *a2a.Task) (err error) {
+func (c *Changes) read(task *a2a.Task) {
 	c.Task = task.ID
 	named := map[string]*a2a.Artifact{}
 	for _, artifact := range task.Artifacts {
@@ -123,21 +105,13 @@ func (c *Changes) read(task *a2a.Task) (err error) {
 		}
 	}
 	c.Patch, c.Turn = patchIn(named[patches.Changes]), patchIn(named[patches.Turn])
-	if c.Patch == nil && c.Files == nil {
-		return errors.New("only a piece of this task's patch was stored; its changes come back with the conversation's next task")
-	}
-	return nil
 }
 
-// patchIn returns nil unless the artifact is whole. A large one is stored in pieces, its data part last.
 func patchIn(artifact *a2a.Artifact) *Patch {
 	if artifact == nil {
 		return nil
 	}
-	data, whole := patches.Data[patches.Patch](artifact)
-	if !whole {
-		return nil
-	}
+	data, _ := patches.Data[patches.Patch](artifact) // each patch has it
 	patch := &Patch{Patch: data, Content: patches.Content(artifact)}
 	// Earlier versions said only in the summary that a patch was withheld.
 	patch.Withheld = data.Withheld || len(patch.Content) == 0 && data.Summary != "no changes"

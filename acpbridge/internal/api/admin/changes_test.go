@@ -50,9 +50,7 @@ func TestTheApplyLineIsOfferedOnlyWhereApplyWouldWork(t *testing.T) {
 		if text != "" {
 			artifact.Parts = append(artifact.Parts, parts.Text(text))
 		}
-		if data != nil {
-			artifact.Parts = append(artifact.Parts, a2a.NewDataPart(data))
-		}
+		artifact.Parts = append(artifact.Parts, a2a.NewDataPart(data))
 		return artifact
 	}
 	const completed, canceled = a2a.TaskStateCompleted, a2a.TaskStateCanceled
@@ -62,7 +60,7 @@ func TestTheApplyLineIsOfferedOnlyWhereApplyWouldWork(t *testing.T) {
 		tasks        []taskWith
 		want         string // the task, the line and the note
 	}{
-		"the latest":                {tasks: []taskWith{{completed, whole}, {completed, whole}, {a2a.TaskStateWorking, patch("di", nil)}}, want: "t1|mcpbridge apply t1|"},
+		"the latest":                {tasks: []taskWith{{completed, whole}, {completed, whole}, {a2a.TaskStateWorking, whole}}, want: "t1|mcpbridge apply t1|"},
 		"one that changed nothing":  {asked: "t1", tasks: []taskWith{{completed, whole}, {completed, nil}, {completed, whole}}, want: "t0|mcpbridge apply t0|"},
 		"none so far":               {asked: "t0", tasks: []taskWith{{completed, nil}, {completed, whole}}, want: "||"},
 		"another caller's":          {owner: "bob", tasks: []taskWith{{completed, whole}}, want: "t0|mcpbridge apply t0|Run it with A2A_TOKEN set to the token of bob"},
@@ -71,7 +69,6 @@ func TestTheApplyLineIsOfferedOnlyWhereApplyWouldWork(t *testing.T) {
 		"withheld":                  {tasks: []taskWith{{completed, patch("", map[string]any{"withheld": true})}}, want: "t0||The patch was too large"},
 		"withheld, by its summary":  {tasks: []taskWith{{completed, patch("", map[string]any{"summary": "it is withheld"})}}, want: "t0||The patch was too large"},
 		"incomplete":                {tasks: []taskWith{{completed, patch("diff", map[string]any{"leftOutCount": 1.0})}}, want: "t0||The patch is incomplete"},
-		"cut short by a crash":      {tasks: []taskWith{{a2a.TaskStateFailed, patch("di", nil)}}, want: "t0||only a piece"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			ref := domain.Ref{Agent: "claude", Key: domain.Key{Owner: c.owner, ContextID: "c"}}

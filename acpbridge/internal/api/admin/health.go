@@ -18,9 +18,8 @@ type Health struct {
 	Adapter string
 	// Busy, Idle and Spare count its adapters, and Queued the tasks that wait for one or for an earlier task.
 	Busy, Idle, Spare, Queued int
-	// Confinement names the sandbox if it is Confined, and else says why it is not. That and Login may not be known yet.
-	Confined           bool
-	Confinement, Login string
+	// Sandbox names what confines it, or is "off". That and the kind of Login are "" until they are known.
+	Sandbox, Login string
 
 	Checkup Checkup
 }

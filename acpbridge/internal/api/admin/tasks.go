@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
@@ -38,7 +37,6 @@ type OpenTask struct {
 	// State is SUBMITTED for one that is queued behind another.
 	State  a2a.TaskState
 	Status string
-	Since  time.Time
 	// Question is nil unless the task is parked.
 	Question  *Question
 	Steerable bool
@@ -72,7 +70,7 @@ func (api *API) OpenTasks(ctx context.Context, ref domain.Ref) (open []OpenTask,
 				status.State = a2a.TaskStateSubmitted
 			}
 			open = append(open, OpenTask{
-				ID: task.ID, State: status.State, Status: parts.MessageText(status.Message), Since: *status.Timestamp,
+				ID: task.ID, State: status.State, Status: parts.MessageText(status.Message),
 				Question: questionIn(status), Steerable: status.State == a2a.TaskStateWorking && s.Steers(),
 			})
 		}
