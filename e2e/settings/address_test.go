@@ -71,6 +71,9 @@ func TestLoopbackIsBoundWhateverPublicURLSays(t *testing.T) {
 				t.Errorf("the card says %s", url)
 			}
 		}
+		if s.name == "acpbridge" {
+			want++ // the console
+		}
 		if len(addresses) != want {
 			t.Errorf("bound %v, want %d addresses", addresses, want)
 		}
@@ -92,8 +95,11 @@ func TestIPv6LoopbackIsBoundAndShownInBrackets(t *testing.T) {
 		running := r.Start(s.name, s.needs(r).With(env{s.host: "::1"}))
 		running.AwaitReady()
 		addresses := bound(t, running.PID())
-		if len(addresses) != 1 || addresses[0].Addr() != netip.IPv6Loopback() || !strings.HasPrefix(running.URL, "http://"+addresses[0].String()+"/") {
-			t.Errorf("bound %v, and narrated %s", addresses, running.URL)
+		wrong := func(address netip.AddrPort) bool {
+			return address.Addr() != netip.IPv6Loopback() || !strings.Contains(running.Stderr(), "http://"+address.String()+"/")
+		}
+		if len(addresses) == 0 || slices.ContainsFunc(addresses, wrong) {
+			t.Errorf("bound %v, and narrated %s", addresses, running.Stderr())
 		}
 	})
 }

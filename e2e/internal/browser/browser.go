@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/chromedp/cdproto/network"
@@ -83,6 +84,16 @@ type Tab struct {
 
 	t       *testing.T
 	allowed []string
+	// awaited is the error that [Tab.Provoke] waits for.
+	awaited *atomic.Pointer[string]
+}
+
+// Provoke runs a script, and waits for the error that it is meant to cause in the page's console.
+func (p *Tab) Provoke(script, errorText string) {
+	p.t.Helper()
+	p.awaited.Store(&errorText)
+	p.Eval(script)
+	harness.Eventually(p.t, "the page's console says "+errorText, func() bool { return p.awaited.Load() == nil })
 }
 
 // Open opens an empty tab with cookies and storage of its own. It may ask for the URLs with these prefixes.
@@ -111,9 +122,12 @@ func open(t *testing.T, parent context.Context, allowed []string, options ...chr
 
 	messages, requests := chromedp.Console(ctx), chromedp.Events(ctx, network.RequestWillBeSent)
 	dialogs := chromedp.Events(ctx, page.JavascriptDialogOpening)
+	awaited := new(atomic.Pointer[string])
 	watching.Go(func() {
 		for m, err := range messages {
-			if err == nil && (m.Type == chromedp.ConsoleException || m.Type == chromedp.ConsoleError) && !strings.HasPrefix(m.Text, "Failed to load resource") {
+			if text := awaited.Load(); err == nil && text != nil && strings.Contains(m.Text, *text) {
+				awaited.Store(nil)
+			} else if err == nil && (m.Type == chromedp.ConsoleException || m.Type == chromedp.ConsoleError) && !strings.HasPrefix(m.Text, "Failed to load resource") {
 				t.Errorf("the page's console: %s", m.Text)
 			}
 		}
@@ -136,7 +150,7 @@ func open(t *testing.T, parent context.Context, allowed []string, options ...chr
 			_, _ = chromedp.Call(ctx, page.HandleJavaScriptDialog, page.HandleJavaScriptDialogParams{Accept: true}) // the tab may have closed
 		}
 	})
-	p := &Tab{ctx, t, allowed}
+	p := &Tab{ctx, t, allowed, awaited}
 	p.Resize(1280, 900)
 	return p
 }
