@@ -18,6 +18,7 @@ import (
 	"github.com/ambassy/ambassy/shared/a2aserver/internal/card"
 	"github.com/ambassy/ambassy/shared/a2aserver/internal/tasks"
 	"github.com/ambassy/ambassy/shared/service"
+	"github.com/ambassy/ambassy/shared/tracing/a2aspan"
 )
 
 // A Group is several agents on the same ports, behind the same tokens. Each is
@@ -38,6 +39,7 @@ type Member struct {
 	Health service.Health
 
 	name      string
+	startSpan a2aspan.Starter
 	settings  Settings
 	memory    *budget.Budget
 	cards     []*card.Card  // under its name and, for the first member, at /
@@ -71,7 +73,7 @@ func (g *Group) Add(name string, draft *a2a.AgentCard) (*Member, error) {
 			offer.Tenant = name
 		}
 	}
-	m := &Member{name: name, settings: g.options.Settings, memory: g.options.memory, answering: &g.answering, cards: []*card.Card{g.options.newCard(interfaces)}, fault: errors.New("it is starting")}
+	m := &Member{name: name, settings: g.options.Settings, memory: g.options.memory, answering: &g.answering, startSpan: g.options.traced(nil).start, cards: []*card.Card{g.options.newCard(interfaces)}, fault: errors.New("it is starting")}
 	if len(g.members) == 0 {
 		m.cards = append(m.cards, g.options.newCard(card.Interfaces(g.publicURL, g.publicGRPC)))
 	}

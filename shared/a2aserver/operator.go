@@ -7,6 +7,7 @@ import (
 
 	"github.com/ambassy/ambassy/shared/a2aserver/internal/tasks"
 	"github.com/ambassy/ambassy/shared/listen"
+	"github.com/ambassy/ambassy/shared/tracing/a2aspan"
 )
 
 // ErrCanceledByOperator is the kind of [ErrCanceled] that [Member.Cancel] causes.
@@ -25,7 +26,10 @@ func (m *Member) Send(ctx context.Context, caller string, message *a2a.Message, 
 	if err != nil {
 		return nil, err
 	}
-	return open.SendAsOperator(listen.WithCaller(ctx, caller), message, fits)
+	return a2aspan.Call(listen.WithCaller(ctx, caller), m.startSpan, "SendMessage", &a2a.SendMessageRequest{Message: message},
+		func(ctx context.Context, _ *a2a.SendMessageRequest) (*a2a.Task, error) {
+			return open.SendAsOperator(ctx, message, fits)
+		})
 }
 
 // Cancel ends a caller's task in the operator's name, and waits for its ending.
@@ -34,5 +38,9 @@ func (m *Member) Cancel(ctx context.Context, caller string, id a2a.TaskID) error
 	if err != nil {
 		return err
 	}
-	return open.CancelAsOperator(listen.WithCaller(ctx, caller), id)
+	_, err = a2aspan.Call(listen.WithCaller(ctx, caller), m.startSpan, "CancelTask", &a2a.CancelTaskRequest{ID: id},
+		func(ctx context.Context, _ *a2a.CancelTaskRequest) (any, error) {
+			return nil, open.CancelAsOperator(ctx, id)
+		})
+	return err
 }

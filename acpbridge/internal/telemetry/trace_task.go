@@ -27,13 +27,15 @@ type taskSpans struct {
 	traceID      string
 	conversation attribute.KeyValue
 
-	span             trace.Span
-	turn, question   trace.Span            // nil unless open
-	tools, approvals map[string]trace.Span // by their ids
+	span           trace.Span
+	turn, question trace.Span // nil unless open
+	tools          map[string]*toolSpan
+	approvals      map[string]trace.Span
 
-	caused  int  // spans that the agent has caused, with those that were dropped
-	spawned bool // an adapter, in the stage that is running
-	usage   domain.Budget
+	caused   int  // spans that the agent has caused, with those that were dropped
+	spawned  bool // an adapter, in the stage that is running
+	usage    domain.Budget
+	messages messages
 }
 
 func (t *taskSpans) start(parent trace.Span, name string, options ...trace.SpanStartOption) trace.Span {
@@ -67,6 +69,12 @@ func (t *taskSpans) observe(event Event) (ended bool) {
 		t.innermost().AddEvent("first text")
 	case Steered:
 		t.innermost().AddEvent("steer", trace.WithAttributes(attribute.Bool("ambassy.refused", e.Err != nil)))
+	case ToolChanged:
+		t.toolChanged(e)
+	case ApprovalAsked:
+		t.approvalAsked(e)
+	case Permission:
+		t.verdictGiven(e)
 	case TurnEnded:
 		t.turnEnded(e)
 	case TaskParked:
@@ -82,7 +90,9 @@ func (t *taskSpans) observe(event Event) (ended bool) {
 		t.taskEnded(e)
 		return true
 	default:
-		t.observeWork(event)
+		if t.traces.Content {
+			t.keepContent(event)
+		}
 	}
 	return false
 }
@@ -120,6 +130,7 @@ func (t *taskSpans) turnEnded(e TurnEnded) {
 		finish := attribute.StringSlice("gen_ai.response.finish_reasons", []string{e.StopReason})
 		t.span.SetAttributes(finish)
 		t.innermost().SetAttributes(finish)
+		t.messages.stopReason = e.StopReason
 	}
 	switch {
 	case e.Stopped:
@@ -131,11 +142,12 @@ func (t *taskSpans) turnEnded(e TurnEnded) {
 }
 
 func (t *taskSpans) endTurn(errorType string) {
-	for _, open := range []map[string]trace.Span{t.approvals, t.tools} {
-		for _, span := range open {
-			tracing.End(span, unfinished)
-		}
-		clear(open)
+	for _, span := range t.approvals {
+		tracing.End(span, unfinished)
+	}
+	clear(t.approvals)
+	for id := range t.tools {
+		t.endTool(id, unfinished)
 	}
 	if t.turn != nil {
 		tracing.End(t.turn, errorType)
@@ -170,5 +182,6 @@ func (t *taskSpans) end() {
 		t.span.SetAttributes(attribute.Int("ambassy.dropped_spans", t.caused-maxSpans))
 	}
 	setUsage(t.span, t.usage)
+	t.span.SetAttributes(t.messages.attributes(t.traces.Secrets)...)
 	t.span.End()
 }

@@ -91,7 +91,7 @@ func (t *Traces) startTask(ids IDs, request trace.SpanContext, more ...attribute
 	}
 	task := &taskSpans{
 		traces: t, span: span, traceID: tracing.ID(ctx), conversation: tracing.Text("gen_ai.conversation.id", ids.ContextID),
-		tools: map[string]trace.Span{}, approvals: map[string]trace.Span{},
+		tools: map[string]*toolSpan{}, approvals: map[string]trace.Span{},
 	}
 	span.SetAttributes(append(more, task.conversation, attribute.String("a2a.task.id", ids.TaskID))...)
 	if ids.Caller != "" {

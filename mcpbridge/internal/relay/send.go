@@ -12,6 +12,7 @@ import (
 
 	"github.com/ambassy/ambassy/mcpbridge/internal/state"
 	"github.com/ambassy/ambassy/mcpbridge/internal/upstream"
+	"github.com/ambassy/ambassy/shared/tracing"
 )
 
 const (
@@ -37,6 +38,7 @@ type sender struct {
 	*follower
 	request *state.Request
 	message *a2a.Message
+	traceID string
 
 	answered chan struct{} // closed at the agent's first event
 	done     chan struct{} // closed when there is no more to learn
@@ -54,7 +56,7 @@ type sender struct {
 // startSender sends a message. inDoubt says that an earlier call may have delivered it.
 func (r *Relay) startSender(caller context.Context, agent *upstream.Agent, view *view, request *state.Request, message *a2a.Message, inDoubt bool) *sender {
 	ctx, f := r.newFollower(context.WithoutCancel(caller), agent, view)
-	s := &sender{follower: f, request: request, message: message, inDoubt: inDoubt, answered: make(chan struct{}), done: make(chan struct{})}
+	s := &sender{follower: f, request: request, message: message, traceID: tracing.ID(ctx), inDoubt: inDoubt, answered: make(chan struct{}), done: make(chan struct{})}
 	s.afterEvent = s.recordAcceptance
 	r.work.Go(func() {
 		defer s.stop(nil)
@@ -236,7 +238,7 @@ func (s *sender) recordAcceptance(now summary) {
 
 func (s *sender) record(now summary, err error) {
 	if now.accepted && !closed(s.request.Settled) {
-		withIDs(s.relay.Log.Info(), now.IDs).Msg("mcp.ask.accepted")
+		withTrace(withIDs(s.relay.Log.Info(), now.IDs), s.traceID).Msg("mcp.ask.accepted")
 	}
 	record := *s.request.Record()
 	record.IDs, record.State, record.Accepted, record.Steers = now.IDs, now.state, now.accepted, s.view.steers

@@ -72,13 +72,17 @@ func (r *Relay) logReport(ctx context.Context, event string, started time.Time, 
 }
 
 func logCall(ctx context.Context, entry *zerolog.Event, event string, started time.Time, failure string) {
-	if id := tracing.ID(ctx); id != "" {
-		entry.Str("traceId", id)
-	}
 	if failure != "" {
 		entry.Str("error", safetext.Shorten(safetext.NewMasker().Mask(failure), 2000))
 	}
-	entry.Int64("ms", time.Since(started).Milliseconds()).Msg(event)
+	withTrace(entry, tracing.ID(ctx)).Int64("ms", time.Since(started).Milliseconds()).Msg(event)
+}
+
+func withTrace(entry *zerolog.Event, traceID string) *zerolog.Event {
+	if traceID != "" {
+		entry.Str("traceId", traceID)
+	}
+	return entry
 }
 
 func withIDs(entry *zerolog.Event, ids result.IDs) *zerolog.Event {
