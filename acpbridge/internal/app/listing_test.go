@@ -45,7 +45,9 @@ func TestTheListFollowsAConversationAndItsSpendOutlivesIt(t *testing.T) {
 	row := f.awaitListed("", domain.NeedsApproval)
 	_, err := api.Approvals.Answer("test", approval.Answer{ID: row.ApprovalID, Approve: true})
 	f.must(err)
-	f.awaitListed("", domain.NeedsAnswer)
+	if row = f.awaitListed("", domain.NeedsAnswer); row.Status != "Which one?" {
+		t.Errorf("the question is given as %q", row.Status)
+	}
 	k.want(parked).reply(parts.Text("red")).want(done)
 	if row = f.awaitListed("zanzibar", domain.Completed); row.Budget.CostUSD != 0.25 {
 		t.Errorf("the cost is %v", row.Budget)

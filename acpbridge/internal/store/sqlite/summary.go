@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
@@ -124,6 +125,12 @@ func (s *Store) summaries(ctx context.Context, ids, order string, args ...any) (
 		}
 		r.Created, r.LastUsed = time.UnixMilli(created).UTC(), time.UnixMilli(lastUsed).UTC()
 		r.Status, r.Budget = parts.MessageText(status), r.Budget.Plus(unbilled)
+		var form struct {
+			Question string `json:"question"`
+		}
+		if r.State == domain.NeedsAnswer && status != nil && parts.DecodeData(status.Parts, &form) == nil {
+			r.Status = cmp.Or(form.Question, r.Status) // without the fields
+		}
 		all = append(all, r)
 		return nil
 	})
