@@ -111,6 +111,7 @@ func TestTheSearchCountsAsStorageAndPruningFreesIt(t *testing.T) {
 	empty := size()
 	for i := range 20 {
 		task := newTask(a2a.NewTaskID(), fmt.Sprint(i), a2a.TaskStateCompleted)
+		task.Status.Timestamp = new(time.Unix(int64(i), 0))
 		for range 100 {
 			task.History[0].Parts = append(task.History[0].Parts, a2a.NewTextPart(string(a2a.NewTaskID())))
 		}
@@ -124,10 +125,10 @@ func TestTheSearchCountsAsStorageAndPruningFreesIt(t *testing.T) {
 	for _, work := range oldest {
 		estimate += work.Bytes
 	}
-	_, err = s.DeleteOldTasks(t.Context(), time.Now().Add(time.Hour))
+	_, err = s.DeleteOldTasks(t.Context(), time.Unix(10, 0))
 	must(t, err)
-	if taken := indexed - empty; indexed <= stored || estimate < taken*2/3 || estimate > taken*3/2 || size()-empty > taken/10 {
-		t.Errorf("empty %d, with tasks %d, with their index %d, pruned %d; the tasks were put at %d", empty, stored, indexed, size(), estimate)
+	if taken := indexed - empty; indexed <= stored || estimate < taken*2/3 || estimate > taken*3/2 || size()-empty > taken*2/3 {
+		t.Errorf("empty %d, with tasks %d, with their index %d, with half pruned %d; the tasks were put at %d", empty, stored, indexed, size(), estimate)
 	}
 }
 
