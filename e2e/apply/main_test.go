@@ -51,6 +51,7 @@ type project struct {
 	dir     string
 	context string
 	clone   string // the agent's
+	printed string // by the last script that ask ran
 	update  bool   // the next turns take in the owner's newer work
 }
 

@@ -26,6 +26,8 @@ import (
 	"strings"
 
 	"github.com/kelseyhightower/envconfig"
+
+	"github.com/ambassy/ambassy/shared/giturl"
 )
 
 // Common holds the settings that every service has. A schema embeds it.
@@ -156,6 +158,13 @@ func (l *loader) decode(f field, text string, origin Origin) (err error) {
 		err = target.Decode(text)
 		for i := 0; i < len(*target) && err == nil; i++ {
 			(*target)[i], err = resolvePath((*target)[i], l.variable, base)
+		}
+	case *Repositories:
+		err = target.Decode(text)
+		for i := 0; i < len(*target) && err == nil; i++ {
+			if !giturl.Is((*target)[i]) {
+				(*target)[i], err = resolvePath((*target)[i], l.variable, base)
+			}
 		}
 	case envconfig.Decoder:
 		err = target.Decode(text)

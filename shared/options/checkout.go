@@ -1,66 +1,18 @@
 package options
 
 import (
-	"bytes"
-	"crypto/sha256"
-	"encoding/json"
-	"fmt"
-	"path"
 	"slices"
-	"strings"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/ambassy/ambassy/shared/unpushed"
 )
 
-// CheckoutType is the media type of the part that holds a [Checkout]: one line of JSON, and then the pack.
+// CheckoutType is the media type of the raw part that holds [Options.Checkout].
 const CheckoutType = "application/vnd.ambassy.checkout"
 
-// Checkout is a caller's own clone of the repository whose URL is in [Options.Repo], as far as the
-// server lacks it. Send one only to an agent whose [Offer] matches that URL.
-type Checkout struct {
-	// Bases are the commits that the pack builds on, and that the server must have. The newest is first.
-	Bases  []string `json:"bases,omitempty"`
-	Head   string   `json:"head,omitempty"`   // "" before the first commit
-	Branch string   `json:"branch,omitempty"` // as refs/heads/…; "" if detached
-
-	// The uncommitted work, as ids of trees. With [Options.Ref] there is none.
-	Index     string    `json:"index,omitempty"`    // what is staged, less the paths of Conflicts and Intended
-	Files     string    `json:"files,omitempty"`    // Index, with each file that `git status` lists as it is on disk
-	Conflicts [3]string `json:"conflicts,omitzero"` // stages 1 to 3 of the unmerged paths
-	Intended  string    `json:"intended,omitempty"` // the files of `git add --intent-to-add`
-	// Operation holds MERGE_HEAD and the like, by name.
-	Operation map[string]string `json:"operation,omitempty"`
-
-	Rules  Rules    `json:"rules,omitzero"`
-	Folder string   `json:"folder,omitempty"` // the one that the caller is in; "" for the top
-	Nested []string `json:"nested,omitempty"` // untracked repositories, which are left out
-
-	// Pack is a thin git pack of the objects that all this needs beyond Bases.
-	Pack []byte `json:"-"`
-}
-
-// Rules are those by which the caller's git treats files, besides the ones that are committed.
-type Rules struct {
-	AutoCRLF         string `json:"autocrlf,omitempty"`
-	EOL              string `json:"eol,omitempty"`
-	Exclude          string `json:"exclude,omitempty"`    // core.excludesFile, and then info/exclude
-	Attributes       string `json:"attributes,omitempty"` // info/attributes
-	GlobalAttributes string `json:"globalAttributes,omitempty"`
-}
-
-// Trees lists the trees that the checkout names.
-func (c *Checkout) Trees() []string {
-	return slices.DeleteFunc(append([]string{c.Index, c.Files, c.Intended}, c.Conflicts[:]...), func(id string) bool { return id == "" })
-}
-
-// Fingerprint differs whenever the commit, the branch or the uncommitted work does.
-func (c *Checkout) Fingerprint() string {
-	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendln(nil, c.Head, c.Branch, c.Index, c.Files, c.Conflicts, c.Intended, c.Operation)))
-}
-
-func (c *Checkout) part() *a2a.Part {
-	header, _ := json.Marshal(c) // it has only strings
-	return &a2a.Part{Content: a2a.Raw(slices.Concat(header, []byte("\n"), c.Pack)), MediaType: CheckoutType, Filename: "checkout"}
+func checkoutPart(c *unpushed.Checkout) *a2a.Part {
+	return &a2a.Part{Content: a2a.Raw(c.Encode()), MediaType: CheckoutType, Filename: "checkout"}
 }
 
 func isCheckout(part *a2a.Part) bool { return part != nil && part.MediaType == CheckoutType }
@@ -71,33 +23,16 @@ func WithoutCheckout(parts []*a2a.Part) []*a2a.Part {
 }
 
 // ReadCheckout returns the last checkout among the parts, or nil. A malformed one gives an [*Error].
-// Its ids are ids, but what they name, and the branch, are for git to check.
-func ReadCheckout(parts []*a2a.Part) (*Checkout, error) {
+func ReadCheckout(parts []*a2a.Part) (*unpushed.Checkout, error) {
 	for _, part := range slices.Backward(parts) {
 		if !isCheckout(part) {
 			continue
 		}
 		content, _ := part.Content.(a2a.Raw)
-		header, pack, _ := bytes.Cut(content, []byte("\n"))
-		c := &Checkout{Pack: pack}
-		if json.Unmarshal(header, c) != nil || !c.wellFormed() {
-			return nil, Refuse("repo", "the part of type %s is malformed", CheckoutType)
+		if c := unpushed.Decode(content); c != nil {
+			return c, nil
 		}
-		return c, nil
+		return nil, Refuse("repo", "the part of type %s is malformed", CheckoutType)
 	}
 	return nil, nil
-}
-
-func (c *Checkout) wellFormed() bool {
-	const maxBases = 1000
-	ids := slices.Concat(c.Bases, c.Trees())
-	if c.Head != "" {
-		ids = append(ids, c.Head)
-	}
-	isOdd := func(id string) bool {
-		return len(id) != 40 && len(id) != 64 || strings.Trim(id, "0123456789abcdef") != ""
-	}
-	return !slices.ContainsFunc(ids, isOdd) && len(c.Bases) <= maxBases && (c.Index == "") == (c.Files == "") &&
-		(strings.HasPrefix(c.Branch, "refs/heads/") || c.Branch == "" && c.Head != "") &&
-		len(c.Folder) <= maxTextBytes && path.Clean("/"+c.Folder) == "/"+c.Folder
 }

@@ -14,9 +14,9 @@ type Offer struct {
 	Efforts []string `json:"efforts"`
 	// Repos are names, never paths. A repository may be allowed without being listed.
 	Repos []string `json:"repos"`
-	// URLs are the prefixes under which the agent fetches repositories, and takes a [Checkout] of them.
+	// URLs are the prefixes under which the agent fetches repositories, and takes an [Options.Checkout] of them.
 	URLs []string `json:"urls,omitempty"`
-	// MaxCheckoutBytes is the size of the largest [Checkout.Pack] that the agent takes.
+	// MaxCheckoutBytes is the size of the largest pack that the agent takes in a checkout.
 	MaxCheckoutBytes int64 `json:"maxCheckoutBytes,omitempty"`
 	// Folders come with URLs. They hold the [FolderDigest] of each folder in which a path will do instead.
 	Folders []string `json:"folders,omitempty"`

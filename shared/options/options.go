@@ -13,6 +13,8 @@ import (
 	"unicode"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/ambassy/ambassy/shared/unpushed"
 )
 
 // URI names the extension in the card, in the A2A-Extensions header, and as a key of a message's metadata.
@@ -35,7 +37,7 @@ type Options struct {
 	// Update takes the owner's newer work into the conversation before the turn.
 	Update bool `json:"update,omitempty"`
 	// Checkout goes with a URL in Repo. It travels as a part, so [ReadCheckout] reads it.
-	Checkout *Checkout `json:"-"`
+	Checkout *unpushed.Checkout `json:"-"`
 }
 
 // Error says why an option is refused.
@@ -125,7 +127,7 @@ func (o Options) Attach(message *a2a.Message) {
 	}
 	message.Metadata[URI] = o.object()
 	if o.Checkout != nil {
-		message.Parts = append(slices.Clip(message.Parts), o.Checkout.part())
+		message.Parts = append(slices.Clip(message.Parts), checkoutPart(o.Checkout))
 	}
 	if !slices.Contains(message.Extensions, URI) {
 		message.Extensions = append(message.Extensions, URI)

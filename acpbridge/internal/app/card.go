@@ -15,6 +15,7 @@ import (
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/acpclient"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/translate"
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
+	"github.com/ambassy/ambassy/shared/giturl"
 	"github.com/ambassy/ambassy/shared/options"
 	"github.com/ambassy/ambassy/shared/service"
 )
@@ -73,7 +74,13 @@ func (a *agent) card(started *abilities) *a2a.AgentCard {
 		name = filepath.Base(cfg.Command[0]) // the card is public, and the rest of the command is not
 	}
 	if a.workspaces != nil {
-		can.offer.Repos = a.workspaces.Names()
+		can.offer.Repos, can.offer.MaxCheckoutBytes = a.workspaces.Names(), cfg.MaxCheckoutBytes()
+		for _, prefix := range giturl.Prefixes(cfg.Repos) {
+			can.offer.URLs = append(can.offer.URLs, prefix.String())
+		}
+		for _, folder := range a.workspaces.Folders() {
+			can.offer.Folders = append(can.offer.Folders, options.FolderDigest(folder))
+		}
 	}
 	where := "Each context has a workspace of its own, empty at first; files that the agent makes or changes come back as the artifact \"files\"."
 	switch a.spec.Source.Kind {

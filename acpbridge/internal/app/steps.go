@@ -146,6 +146,7 @@ func (a *agent) openWorkspaces(ctx context.Context) (_ finding, err error) {
 	if a.workspaces, err = workspace.New(workspace.Config{
 		Dir: a.cfg.Dir(), Source: a.spec.Source, MaxFileBytes: int64(a.cfg.MaxFileBytes),
 		Repos: a.cfg.Repos, Hidden: a.cfg.Launch().Hidden(),
+		Cache: a.cfg.Cache(), MaxCheckoutBytes: a.cfg.MaxCheckoutBytes(),
 		ConfineGit: func(read, write []string) []string { return a.launcher.ConfineGit(read, write) },
 	}); err != nil {
 		return operatorsFault(err)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/api/admin"
@@ -104,7 +105,7 @@ func openPruner(ctx context.Context, cfg *settings.Config, limit *retention.Limi
 	if err != nil {
 		return nil, nil, service.Usagef("%w", err)
 	}
-	workspaces, err := workspace.New(workspace.Config{Dir: cfg.Dir(), Source: spec.Source})
+	workspaces, err := workspace.New(workspace.Config{Dir: cfg.Dir(), Source: spec.Source, Cache: cfg.Cache()})
 	if err != nil {
 		return nil, nil, service.Usagef("%w", err)
 	}
@@ -137,6 +138,9 @@ func printPruned(out io.Writer, report retention.Report, dryRun bool) {
 			fmt.Fprintf(out, ", with %s", safetext.Line(c.Workspace))
 		}
 		fmt.Fprintln(out)
+	}
+	if report.Repositories > 0 {
+		fmt.Fprintf(out, "%s %s.\n", verb, english.Plural(report.Repositories, "fetched repository", "fetched repositories"))
 	}
 	fmt.Fprintf(out, "%s %d conversation(s), %d task(s) and %d stray workspace(s).\n", verb, len(report.Conversations), report.Tasks, report.Strays)
 }

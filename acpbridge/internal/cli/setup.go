@@ -46,7 +46,7 @@ func setupCommand(rt *service.Runtime) *cobra.Command {
 			return s.run(cmd.Context(), file)
 		},
 	}
-	cmd.Flags().StringArrayVar(&s.repos, "repos", nil, "let callers name the repositories in this `folder`; may be repeated")
+	cmd.Flags().StringArrayVar(&s.repos, "repos", nil, "let callers name the repositories in this `folder`, or under this URL; may be repeated")
 	cmd.Flags().BoolVarP(&s.yes, "yes", "y", false, "ask nothing")
 	cmd.Flags().BoolVar(&s.undo, "undo", false, "take the lines that setup wrote out of the env file")
 	cmd.MarkFlagsMutuallyExclusive("undo", "repos")

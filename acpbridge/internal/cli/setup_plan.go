@@ -15,6 +15,7 @@ import (
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/profile"
 	"github.com/ambassy/ambassy/acpbridge/internal/settings"
 	"github.com/ambassy/ambassy/shared/config"
+	"github.com/ambassy/ambassy/shared/giturl"
 	"github.com/ambassy/ambassy/shared/service"
 )
 
@@ -232,7 +233,7 @@ func (p *plan) usualRepoFolders() (folders []string) {
 // addRepos adds to ACP_REPOS, also to the operator's own line, which a later one then repeats.
 func (p *plan) addRepos(typed []string) error {
 	var given struct {
-		Folders config.Paths `envconfig:"ACP_REPOS"`
+		Folders config.Repositories `envconfig:"ACP_REPOS"`
 	}
 	if _, err := config.NewEnv(append(p.shell.Environ(), "ACP_REPOS="+strings.Join(typed, ","))...).Load(&given); err != nil {
 		return err
@@ -240,7 +241,7 @@ func (p *plan) addRepos(typed []string) error {
 	list, _ := p.file.Lookup("ACP_REPOS")
 	allowed := slices.Clone(p.cfg.Repos)
 	for _, folder := range given.Folders {
-		if info, err := os.Stat(folder); err != nil || !info.IsDir() {
+		if info, err := os.Stat(folder); !giturl.Is(folder) && (err != nil || !info.IsDir()) {
 			return service.Usagef("%s is not a folder, so nothing was changed; name folders that exist, with commas only between them", folder)
 		}
 		if !slices.Contains(allowed, folder) {

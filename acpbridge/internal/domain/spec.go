@@ -3,7 +3,7 @@ package domain
 import (
 	"reflect"
 
-	"github.com/ambassy/ambassy/shared/options"
+	"github.com/ambassy/ambassy/shared/unpushed"
 )
 
 // Spec is what a conversation runs. It is stored with the conversation, and the
@@ -49,8 +49,8 @@ type Source struct {
 	// URL is in place of Path for a Clone of a repository that the bridge fetches. It has the operator's form.
 	URL string `json:"url,omitempty"`
 	// Sent says that such a Clone is of the caller's own checkout, which is in Checkout until the clone is made.
-	Sent     bool              `json:"sent,omitempty"`
-	Checkout *options.Checkout `json:"-"`
+	Sent     bool               `json:"sent,omitempty"`
+	Checkout *unpushed.Checkout `json:"-"`
 	// WorkTree says that a Clone has the uncommitted work too. Without it, it is of Ref, or else of HEAD.
 	WorkTree bool   `json:"workTree,omitempty"`
 	Ref      string `json:"ref,omitempty"`

@@ -19,6 +19,14 @@ import (
 // Dir is the folder of this agent's database, workspaces and operator socket.
 func (c *Config) Dir() string { return filepath.Join(string(c.StateDir), "acpbridge", c.Agent) }
 
+// Cache holds the repositories that are fetched, for all agents.
+func (c *Config) Cache() workspace.Cache {
+	return workspace.Cache{Dir: filepath.Join(string(c.StateDir), "repositories"), Environ: c.Env.Environ()}
+}
+
+// MaxCheckoutBytes bounds the pack in a caller's checkout. It leaves room for base64, and for the rest of the message.
+func (c *Config) MaxCheckoutBytes() int64 { return int64(c.MaxBodyBytes) / 2 }
+
 // Profile is the agent's profile, with the asking mode of a custom agent filled in.
 func (c *Config) Profile() profile.Profile {
 	p, _ := profile.Lookup(c.Agent)

@@ -17,6 +17,7 @@ import (
 	"github.com/ambassy/ambassy/shared/a2aserver"
 	"github.com/ambassy/ambassy/shared/agentnames"
 	"github.com/ambassy/ambassy/shared/config"
+	"github.com/ambassy/ambassy/shared/giturl"
 )
 
 // Config holds every setting of acpbridge.
@@ -33,14 +34,14 @@ type Config struct {
 
 	MCPServers config.Path `envconfig:"ACP_MCP_SERVERS" desc:"File in the format of .mcp.json that lists MCP servers for the agent."`
 
-	Cwd          config.Path  `envconfig:"ACP_CWD" section:"where the agent works" desc:"An existing folder that all conversations share. Unset, each gets a new workspace."`
-	Repo         config.Path  `envconfig:"ACP_REPO" desc:"Git repository of which each conversation gets its own clone. The work comes back as a patch. Not with ACP_CWD."`
-	Repos        config.Paths `envconfig:"ACP_REPOS" desc:"Folders whose repositories a caller may name in the option repo. Every caller can then read them, uncommitted work included."`
-	Confine      string       `envconfig:"ACP_CONFINE" default:"auto" oneof:"auto,require,off" desc:"Whether the agent runs in a sandbox. Unless this is off it does, and the bridge does not start where the sandbox does not work."`
-	ConfineRead  config.Paths `envconfig:"ACP_CONFINE_READ" desc:"Further paths that a confined agent may read."`
-	ConfineWrite config.Paths `envconfig:"ACP_CONFINE_WRITE" desc:"Further paths that a confined agent may write."`
-	ConfineHide  config.Paths `envconfig:"ACP_CONFINE_HIDE" desc:"Paths that a confined agent cannot see, even in its workspace, a tool chain or a cache."`
-	Network      egress.Hosts `envconfig:"ACP_NETWORK" desc:"Hosts that a confined agent may reach besides its model: a list of name, name:port, *.name, and packages for the usual package registries. With open it has this machine's whole network."`
+	Cwd          config.Path         `envconfig:"ACP_CWD" section:"where the agent works" desc:"An existing folder that all conversations share. Unset, each gets a new workspace."`
+	Repo         config.Path         `envconfig:"ACP_REPO" desc:"Git repository of which each conversation gets its own clone. The work comes back as a patch. Not with ACP_CWD."`
+	Repos        config.Repositories `envconfig:"ACP_REPOS" desc:"Folders and URL prefixes, such as https://github.com/acme, whose repositories a caller may name in the option repo. Every caller can then read them, uncommitted work included. A URL is fetched with your git credentials."`
+	Confine      string              `envconfig:"ACP_CONFINE" default:"auto" oneof:"auto,require,off" desc:"Whether the agent runs in a sandbox. Unless this is off it does, and the bridge does not start where the sandbox does not work."`
+	ConfineRead  config.Paths        `envconfig:"ACP_CONFINE_READ" desc:"Further paths that a confined agent may read."`
+	ConfineWrite config.Paths        `envconfig:"ACP_CONFINE_WRITE" desc:"Further paths that a confined agent may write."`
+	ConfineHide  config.Paths        `envconfig:"ACP_CONFINE_HIDE" desc:"Paths that a confined agent cannot see, even in its workspace, a tool chain or a cache."`
+	Network      egress.Hosts        `envconfig:"ACP_NETWORK" desc:"Hosts that a confined agent may reach besides its model: a list of name, name:port, *.name, and packages for the usual package registries. With open it has this machine's whole network."`
 
 	AllowExecute    domain.Execute  `envconfig:"ACP_ALLOW_EXECUTE" section:"what the agent may do" default:"auto" oneof:"auto,true,false" desc:"Whether the agent may run any command and fetch. With auto it may only in a workspace that the bridge made, and not if it is both unconfined and served beyond loopback."`
 	AllowCommands   policy.Commands `envconfig:"ACP_ALLOW_COMMANDS" desc:"Commands that the agent may run whatever ACP_ALLOW_EXECUTE says, such as go test,git status."`
@@ -105,8 +106,8 @@ func (c *Config) Check() error {
 		}
 	}
 	for _, folder := range c.Repos {
-		if info, err := os.Stat(folder); err != nil || !info.IsDir() {
-			fault("ACP_REPOS", "must name folders that exist, separated by commas, and %s is none", folder)
+		if info, err := os.Stat(folder); !giturl.Is(folder) && (err != nil || !info.IsDir()) {
+			fault("ACP_REPOS", "must name folders that exist or URLs, separated by commas, and %s is none", folder)
 		}
 	}
 	if c.Cwd != "" && c.Repo != "" {

@@ -21,6 +21,7 @@ func (w *Workspace) Fill(ctx context.Context, source domain.Source) error {
 	}
 	sameRepository := w.Source.Path == source.Path
 	w.Source = source
+	defer func() { w.Source.Checkout = nil }() // it may be large
 	root, err := w.openRoot()
 	if err != nil {
 		return err

@@ -20,9 +20,9 @@ import (
 const maxDependencies = 100
 
 // Dependencies lists, relative to a clone's repository, its ignored folders of third-party
-// code. A repository that is bare or has gone has none.
+// code. A repository that is bare, fetched or gone has none.
 func (w *Workspace) Dependencies(ctx context.Context) []string {
-	if w.Source.Kind != domain.Clone {
+	if w.Source.Kind != domain.Clone || w.Source.URL != "" {
 		return nil
 	}
 	r, _, err := w.manager.repository(w.Source)
@@ -44,7 +44,7 @@ func (w *Workspace) Dependencies(ctx context.Context) []string {
 // their names, so that no patch holds them.
 func (w *Workspace) copyIncluded(ctx context.Context, view *git.View) error {
 	repository := w.Source.Path
-	if _, err := os.Stat(filepath.Join(repository, git.IncludeFile)); errors.Is(err, fs.ErrNotExist) {
+	if _, err := os.Stat(filepath.Join(repository, git.IncludeFile)); w.Source.URL != "" || errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	names, err := view.Included(ctx)

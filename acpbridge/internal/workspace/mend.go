@@ -87,6 +87,9 @@ func (w *Workspace) remakeBaseline(ctx context.Context) (err error) {
 
 // startingPoint finds in the repository exactly what the clone was made of.
 func (w *Workspace) startingPoint(ctx context.Context) (*git.Origin, error) {
+	if w.Source.Sent {
+		return nil, errors.New("it came from the caller's machine")
+	}
 	made, recorded := w.readStart()
 	committed := w.Source.Commit != "" && (made.Clean || !w.Source.WorkTree)
 	ref, workTree := w.Source.Ref, w.Source.WorkTree

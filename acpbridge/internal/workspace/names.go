@@ -54,12 +54,7 @@ func (m *Manager) Locate(repo string) (string, error) {
 
 // search goes level by level. It follows no link, and enters no repository below a folder of ACP_REPOS.
 func (m *Manager) search() (repositories []string) {
-	var level []string
-	for _, folder := range m.cfg.Repos {
-		if folder, err := realPath(folder); err == nil {
-			level = append(level, folder)
-		}
-	}
+	level := m.Folders()
 	seen, budget := map[string]bool{}, maxSearchEntries
 	for depth := 0; len(level) > 0; depth++ {
 		var next []string

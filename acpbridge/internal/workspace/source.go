@@ -11,6 +11,7 @@ import (
 
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/acpbridge/internal/workspace/git"
+	"github.com/ambassy/ambassy/shared/giturl"
 	"github.com/ambassy/ambassy/shared/sandbox"
 )
 
@@ -81,7 +82,14 @@ func (m *Manager) Choose(ctx context.Context, repo, ref string) (domain.Source, 
 
 // Allows says why a conversation may not go on with a source that its caller once chose.
 func (m *Manager) Allows(source domain.Source) error {
-	if (source.WorkTree || source.Ref != "") && m.allowedFolder(source.Path) == "" {
+	allowed := !source.Named()
+	if source.URL != "" {
+		_, err := m.allowedURL(source.URL)
+		allowed = err == nil
+	} else if !allowed {
+		allowed = m.allowedFolder(source.Path) != ""
+	}
+	if !allowed {
 		return errors.New("repo: ACP_REPOS no longer allows this conversation's repository")
 	}
 	return nil
@@ -119,13 +127,22 @@ func (m *Manager) allowedFolder(path string) (outermost string) {
 	if slices.ContainsFunc(m.cfg.Hidden, func(hidden string) bool { return sandbox.Contains(hidden, path) }) {
 		return ""
 	}
-	for _, folder := range m.cfg.Repos {
-		folder, err := realPath(folder)
-		if err == nil && sandbox.Contains(folder, path) && (outermost == "" || len(folder) < len(outermost)) {
+	for _, folder := range m.Folders() {
+		if sandbox.Contains(folder, path) && (outermost == "" || len(folder) < len(outermost)) {
 			outermost = folder
 		}
 	}
 	return outermost
+}
+
+// Folders lists those of ACP_REPOS that exist, free of symlinks.
+func (m *Manager) Folders() (folders []string) {
+	for _, entry := range m.cfg.Repos {
+		if folder, err := realPath(entry); err == nil && !giturl.Is(entry) {
+			folders = append(folders, folder)
+		}
+	}
+	return folders
 }
 
 // checkAllowed refuses a repository that would bring in the data of one that is not allowed.

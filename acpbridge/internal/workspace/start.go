@@ -11,6 +11,7 @@ import (
 
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/acpbridge/internal/workspace/git"
+	"github.com/ambassy/ambassy/shared/unpushed"
 )
 
 // start is what a clone was made of, or last updated to. A workspace of the first release has no such record.
@@ -42,6 +43,10 @@ func writeStart(dir string, s start) error {
 
 // readOrigin looks at the repository as it is now. Close the result.
 func (w *Workspace) readOrigin(ctx context.Context, ref string, workTree bool) (*git.Origin, error) {
+	if source := w.Source; source.URL != "" {
+		source.Ref = ref
+		return w.readRemote(ctx, source, false)
+	}
 	r, check, err := w.manager.repository(w.Source)
 	if err != nil {
 		return nil, err
@@ -54,13 +59,21 @@ func (w *Workspace) Stale(ctx context.Context) bool {
 	if w.Source.Kind != domain.Clone {
 		return false
 	}
-	_, moved, err := w.compareOrigin(ctx)
+	_, moved, err := w.compareOrigin(ctx, nil)
 	return moved || err != nil
 }
 
 // compareOrigin returns the repository's commit, and whether it has moved on.
-func (w *Workspace) compareOrigin(ctx context.Context) (commit string, moved bool, err error) {
-	origin, err := w.readOrigin(ctx, w.Source.Ref, w.Source.WorkTree)
+func (w *Workspace) compareOrigin(ctx context.Context, checkout *unpushed.Checkout) (commit string, moved bool, err error) {
+	if made, _ := w.readStart(); w.Source.Sent && checkout != nil && (w.Source.Ref == "") == (checkout.Index != "") {
+		return checkout.Head, made.Fingerprint != checkout.Fingerprint(), nil
+	}
+	if w.Source.URL != "" {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, behindTimeout)
+		defer cancel()
+	}
+	origin, err := w.readNewer(ctx, nil)
 	if err != nil {
 		return "", false, err
 	}
@@ -85,7 +98,7 @@ func (w *Workspace) Notice(ctx context.Context) string {
 
 // unseenWork looks at the checkout of ACP_REPO as it is, since a spare may have been cloned long ago.
 func (w *Workspace) unseenWork(ctx context.Context) string {
-	if w.Source.WorkTree || w.Source.Ref != "" {
+	if w.Source.Named() {
 		return ""
 	}
 	clone := fmt.Sprintf("a clone of commit %.12s", w.Source.Commit)
@@ -111,8 +124,13 @@ func (w *Workspace) lacks() (text string) {
 			text += " " + fmt.Sprintf(format, some(paths))
 		}
 	}
-	say("These submodules are empty for the agent, since the repository has no checkout of them with the right commit: %s. Run `git submodule update --init --recursive` there.", made.Lacks.Submodules)
-	say("These Git LFS files are only pointers for the agent: %s. Install git-lfs, and run `git lfs fetch` in the repository.", made.Lacks.Pointers)
+	if w.Source.URL != "" {
+		say("These submodules are empty for the agent, since the bridge fetches none: %s.", made.Lacks.Submodules)
+		say("These Git LFS files are only pointers for the agent, since the bridge fetches no content for them: %s.", made.Lacks.Pointers)
+	} else {
+		say("These submodules are empty for the agent, since the repository has no checkout of them with the right commit: %s. Run `git submodule update --init --recursive` there.", made.Lacks.Submodules)
+		say("These Git LFS files are only pointers for the agent: %s. Install git-lfs, and run `git lfs fetch` in the repository.", made.Lacks.Pointers)
+	}
 	say("These untracked folders are repositories of their own, which the agent does not get: %s.", made.Lacks.Nested)
 	return text
 }
@@ -139,11 +157,12 @@ func (w *Workspace) Briefing() string {
 }
 
 // Behind returns what the caller should be told before a later turn if the repository has moved on, or "".
-func (w *Workspace) Behind(ctx context.Context) string {
+// checkout is the one that came with the turn's message, or nil.
+func (w *Workspace) Behind(ctx context.Context, checkout *unpushed.Checkout) string {
 	if w.Source.Kind != domain.Clone {
 		return ""
 	}
-	commit, moved, _ := w.compareOrigin(ctx) // a conversation does not depend on its repository
+	commit, moved, _ := w.compareOrigin(ctx, checkout) // a conversation does not depend on its repository
 	if !moved {
 		return ""
 	}

@@ -242,7 +242,7 @@ func TestASpareIsFilledInPlaceAndKnowsWhenItIsStale(t *testing.T) {
 		must(t, err)
 		must(t, w.Fill(t.Context(), source))
 		equal(t, "the clone", shell(t, w.Dir, asGitSees), shell(t, repo, asGitSees))
-		equal(t, "stale, behind", []any{w.Stale(t.Context()), w.Behind(t.Context())}, []any{false, ""})
+		equal(t, "stale, behind", []any{w.Stale(t.Context()), w.Behind(t.Context(), nil)}, []any{false, ""})
 	}
 	fill(top + "/other")
 	fill(app)
@@ -250,7 +250,7 @@ func TestASpareIsFilledInPlaceAndKnowsWhenItIsStale(t *testing.T) {
 	before := shell(t, w.Dir, "mkdir .git/outside dir/node_modules; "+folders)
 	for _, script := range []string{"echo 1 >new", "echo 22 >new", "git add new", "git commit -qm new", "rm new"} {
 		shell(t, app, script)
-		if !w.Stale(t.Context()) || !strings.Contains(w.Behind(t.Context()), "behind") {
+		if !w.Stale(t.Context()) || !strings.Contains(w.Behind(t.Context(), nil), "behind") {
 			t.Errorf("after %q the clone passes for current", script)
 		}
 		fill(app)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/acpbridge/internal/workspace/git"
+	"github.com/ambassy/ambassy/shared/unpushed"
 )
 
 const updateTimeout = 15 * time.Minute
@@ -26,7 +27,8 @@ type Updated struct {
 }
 
 // Update merges the owner's newer work into a clone, and makes that work the starting point. It changes all or nothing.
-func (w *Workspace) Update(ctx context.Context) (_ Updated, err error) {
+// checkout is the one that came with the message, or nil.
+func (w *Workspace) Update(ctx context.Context, checkout *unpushed.Checkout) (_ Updated, err error) {
 	if w.Source.Kind != domain.Clone {
 		return Updated{}, fmt.Errorf("this conversation has no clone of a repository, so %w", ErrNotUpdated)
 	}
@@ -37,7 +39,7 @@ func (w *Workspace) Update(ctx context.Context) (_ Updated, err error) {
 	if err := undoMoves(w.home); err != nil {
 		return Updated{}, err
 	}
-	origin, err := w.readOrigin(ctx, w.Source.Ref, w.Source.WorkTree)
+	origin, err := w.readNewer(ctx, checkout)
 	if err != nil {
 		return Updated{}, err
 	}

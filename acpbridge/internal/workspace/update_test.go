@@ -12,10 +12,10 @@ import (
 func takeIn(t *testing.T, w *Workspace, app string) (Updated, *Changes) {
 	t.Helper()
 	before := contents(t, app)
-	updated, err := w.Update(t.Context())
+	updated, err := w.Update(t.Context(), nil)
 	must(t, err)
 	equal(t, "the owner's folder", contents(t, app), before)
-	equal(t, "behind", w.Behind(t.Context()), "")
+	equal(t, "behind", w.Behind(t.Context(), nil), "")
 	equal(t, "the commit", reopen(t, w).Source.Commit+"\n", shell(t, app, "git rev-parse HEAD"))
 	changes := collect(t, w)
 
@@ -30,7 +30,7 @@ func takeIn(t *testing.T, w *Workspace, app string) (Updated, *Changes) {
 func TestAnUpdateMergesTheOwnersNewerWork(t *testing.T) {
 	top, app := projects(t, "echo '*.log' >.gitignore; echo early >b")
 	w := begin(t, offering(t, top), app, "")
-	updated, err := w.Update(t.Context())
+	updated, err := w.Update(t.Context(), nil)
 	equal(t, "with nothing new", []any{updated.Briefing, err}, []any{"", nil})
 	shell(t, w.Dir, "sed -i s/^2$/agent/ a; git commit -qm 'Change a' a; git branch mine; git gc -q; echo new >new; echo x >forced.log; git add -f forced.log")
 	collect(t, w)
@@ -74,11 +74,11 @@ func TestAnUpdateWithAConflictChangesNothing(t *testing.T) {
 	refused := func(names string) {
 		t.Helper()
 		before := contents(t, w.Dir)
-		if _, err := w.Update(t.Context()); !errors.Is(err, ErrNotUpdated) || !strings.Contains(err.Error(), "in "+names+", so") {
+		if _, err := w.Update(t.Context(), nil); !errors.Is(err, ErrNotUpdated) || !strings.Contains(err.Error(), "in "+names+", so") {
 			t.Errorf("Update = %v; want a conflict in %s", err, names)
 		}
 		equal(t, "the clone", contents(t, w.Dir), before)
-		if w.Behind(t.Context()) == "" {
+		if w.Behind(t.Context(), nil) == "" {
 			t.Error("the conversation passes for current")
 		}
 	}
@@ -150,7 +150,7 @@ func TestAnUpdateDoesNotTakeAMovedFileForAnAppliedOne(t *testing.T) {
 			if c.conflict == "" {
 				takeIn(t, w, app)
 				equal(t, "the second line", shell(t, w.Dir, "sed -n 2p moved"), "agent\n")
-			} else if _, err := w.Update(t.Context()); !errors.Is(err, ErrNotUpdated) || !strings.Contains(err.Error(), c.conflict) {
+			} else if _, err := w.Update(t.Context(), nil); !errors.Is(err, ErrNotUpdated) || !strings.Contains(err.Error(), c.conflict) {
 				t.Errorf("Update = %v; want a conflict in %s", err, c.conflict)
 			}
 		})

@@ -62,9 +62,13 @@ func workDir(home string, source domain.Source) string {
 type Config struct {
 	Dir          string        // the bridge's state folder; workspaces go in Dir/workspaces
 	Source       domain.Source // from Resolve: the one folder that may be shared, and that is never removed
-	Repos        []string      // ACP_REPOS: the folders whose repositories a caller may name
+	Repos        []string      // ACP_REPOS: the folders and URL prefixes whose repositories a caller may name
 	MaxFileBytes int64         // ACP_MAX_FILE_BYTES
 	Hidden       []string      // never copied into a clone
+
+	Cache            Cache // for the repositories that are named by URL
+	MaxCheckoutBytes int64 // of the pack in a caller's checkout
+
 	// ConfineGit returns the command line that runs git in a sandbox with these folders. With none, git runs as it is.
 	ConfineGit func(read, write []string) []string
 }

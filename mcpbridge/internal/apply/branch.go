@@ -15,7 +15,7 @@ import (
 
 // ValidBranch reports whether git takes a name for that of a new branch.
 func (r *Repository) ValidBranch(ctx context.Context, name string) bool {
-	return name != "HEAD" && !strings.HasPrefix(name, "-") && r.owner.succeeds(ctx, "check-ref-format", "refs/heads/"+name)
+	return name != "HEAD" && !strings.HasPrefix(name, "-") && r.owner.Succeeds(ctx, "check-ref-format", "refs/heads/"+name)
 }
 
 // PlanBranch puts the agent's commits on a new branch, and after them what it left uncommitted.
@@ -29,7 +29,7 @@ func (r *Repository) PlanBranch(ctx context.Context, turn Turn, name string) (*P
 	}
 	head := p.HeadCommit
 	if p.BaseCommit == "" { // the patch names no commit, and was applied to HEAD
-		if head, err = r.owner.line(ctx, "rev-parse", "--verify", "HEAD"); err != nil {
+		if head, err = r.owner.Line(ctx, "rev-parse", "--verify", "HEAD"); err != nil {
 			return nil, err
 		}
 	}
@@ -45,9 +45,9 @@ func (r *Repository) PlanBranch(ctx context.Context, turn Turn, name string) (*P
 	if plan.Empty = tip == head; plan.Empty {
 		return plan, nil
 	}
-	if existing, err := r.owner.line(ctx, "rev-parse", "--quiet", "--verify", "refs/heads/"+name); err == nil {
-		if r.scratch.succeeds(ctx, "diff-tree", "--quiet", existing, tip) &&
-			(agents == "" || r.scratch.succeeds(ctx, "merge-base", "--is-ancestor", agents, existing)) {
+	if existing, err := r.owner.Line(ctx, "rev-parse", "--quiet", "--verify", "refs/heads/"+name); err == nil {
+		if r.scratch.Succeeds(ctx, "diff-tree", "--quiet", existing, tip) &&
+			(agents == "" || r.scratch.Succeeds(ctx, "merge-base", "--is-ancestor", agents, existing)) {
 			return plan, nil
 		}
 		return nil, fmt.Errorf("the branch %s exists and holds other work; choose another name", name)
@@ -61,14 +61,14 @@ func (r *Repository) PlanBranch(ctx context.Context, turn Turn, name string) (*P
 		return nil, err
 	}
 	plan.Write = func(ctx context.Context) error {
-		pack, err := r.scratch.reading(revisions).run(ctx, "pack-objects", "--revs", "--local", "--stdout", "--quiet")
+		pack, err := r.scratch.Reading(revisions).Run(ctx, "pack-objects", "--revs", "--local", "--stdout", "--quiet")
 		if err != nil {
 			return err
 		}
-		if _, err := r.owner.reading(pack).run(ctx, "index-pack", "--stdin", "--fsck-objects"); err != nil {
+		if _, err := r.owner.Reading(pack).Run(ctx, "index-pack", "--stdin", "--fsck-objects"); err != nil {
 			return fmt.Errorf("git refuses the agent's commits: %w", err)
 		}
-		_, err = r.owner.run(ctx, "update-ref", "-m", "mcpbridge apply", "refs/heads/"+name, tip, "")
+		_, err = r.owner.Run(ctx, "update-ref", "-m", "mcpbridge apply", "refs/heads/"+name, tip, "")
 		return err
 	}
 	return plan, nil
@@ -91,7 +91,7 @@ func (r *Repository) loadCommits(ctx context.Context, turn Turn) (string, error)
 	if !objectID.MatchString(history.TipCommit) {
 		return "", errors.New("the agent did not name its last commit")
 	}
-	return r.scratch.line(ctx, "rev-parse", "--verify", history.TipCommit+"^{commit}")
+	return r.scratch.Line(ctx, "rev-parse", "--verify", history.TipCommit+"^{commit}")
 }
 
 // commitTheRest adds what the agent's commits lack, and returns the new tip. Where the agent changed a file in
@@ -133,8 +133,8 @@ func (r *Repository) commitTheRest(ctx context.Context, p *patch, head, tip stri
 	slices.Sort(plan.Carried)
 
 	author := r.scratch
-	if !r.owner.succeeds(ctx, "var", "GIT_COMMITTER_IDENT") {
-		author = author.with(nobody...)
+	if !r.owner.Succeeds(ctx, "var", "GIT_COMMITTER_IDENT") {
+		author = author.With(nobody...)
 	}
 	for _, step := range []struct {
 		files   files
@@ -158,7 +158,7 @@ func (r *Repository) commitTheRest(ctx context.Context, p *patch, head, tip stri
 
 // diffFrom compares two commits or trees. "" is the empty tree.
 func (r *Repository) diffFrom(ctx context.Context, from, to string) (difference, error) {
-	empty, err := r.scratch.line(ctx, "hash-object", "-t", "tree", "--stdin")
+	empty, err := r.scratch.Line(ctx, "hash-object", "-t", "tree", "--stdin")
 	if err != nil {
 		return difference{}, err
 	}
@@ -172,11 +172,11 @@ func (r *Repository) describeBranch(ctx context.Context, p *patch, head, tip, re
 	if err != nil {
 		return err
 	}
-	commits, err := r.scratch.reading(revisions).run(ctx, "rev-list", "--stdin")
+	commits, err := r.scratch.Reading(revisions).Run(ctx, "rev-list", "--stdin")
 	if err != nil {
 		return err
 	}
-	touched, err := r.scratch.reading(commits).fields(ctx, "diff-tree", "--stdin", "-r", "-z", "-c", "--root", "--no-commit-id", "--name-only")
+	touched, err := r.scratch.Reading(commits).Fields(ctx, "diff-tree", "--stdin", "-r", "-z", "-c", "--root", "--no-commit-id", "--name-only")
 	if err != nil {
 		return err
 	}

@@ -82,7 +82,7 @@ func (r *Repository) loadHistory(ctx context.Context, work Work) (*history, erro
 	for name := range h.start {
 		head := h.record[name].Head
 		if _, asked := h.onBranch[head]; !asked {
-			h.onBranch[head] = r.owner.succeeds(ctx, "merge-base", "--is-ancestor", "--end-of-options", head, "HEAD")
+			h.onBranch[head] = r.owner.Succeeds(ctx, "merge-base", "--is-ancestor", "--end-of-options", head, "HEAD")
 		}
 	}
 	return h, nil
@@ -110,7 +110,7 @@ func (r *Repository) checkRelated(ctx context.Context, p *patch, touched files) 
 	if p.HeadCommit != "" {
 		return nil
 	}
-	start, err := r.scratch.fields(ctx, "ls-tree", "-r", "-z", "--name-only", p.start)
+	start, err := r.scratch.Fields(ctx, "ls-tree", "-r", "-z", "--name-only", p.start)
 	if err != nil || len(start) == 0 {
 		return err
 	}
@@ -164,7 +164,7 @@ func (r *Repository) hasChange(ctx context.Context, file, from, to version) (boo
 	var contents [3]string
 	for i, v := range []version{file, from, to} {
 		var err error
-		if contents[i], err = r.scratch.run(ctx, "cat-file", "blob", v.Blob); err != nil {
+		if contents[i], err = r.scratch.Run(ctx, "cat-file", "blob", v.Blob); err != nil {
 			return false, err
 		}
 		args = append(args, r.tempPath(fmt.Sprint("side", i)))
@@ -172,7 +172,7 @@ func (r *Repository) hasChange(ctx context.Context, file, from, to version) (boo
 			return false, err
 		}
 	}
-	merged, err := r.scratch.run(ctx, args...)
+	merged, err := r.scratch.Run(ctx, args...)
 	if errors.As(err, new(*exec.ExitError)) { // conflicts, or a binary file
 		return false, nil
 	}
@@ -183,7 +183,7 @@ func (r *Repository) remember(ctx context.Context, h *history) error {
 	if len(h.start) == 0 {
 		return nil
 	}
-	head, _ := r.owner.line(ctx, "rev-parse", "--quiet", "--verify", "HEAD") // there may be no commit yet
+	head, _ := r.owner.Line(ctx, "rev-parse", "--quiet", "--verify", "HEAD") // there may be no commit yet
 	for name := range h.start {
 		h.record[name] = applied{h.Conversation, h.last().task, h.at(h.last(), name), head}
 	}

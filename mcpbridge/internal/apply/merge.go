@@ -103,7 +103,7 @@ func (r *Repository) PlanMerge(ctx context.Context, work Work) (*Plan, error) {
 	for name := range sparse {
 		delete(change.before, name)
 	}
-	tracked, err := r.owner.fields(ctx, "ls-files", "-z", "--recurse-submodules")
+	tracked, err := r.owner.Fields(ctx, "ls-files", "-z", "--recurse-submodules")
 	if err != nil {
 		return nil, err
 	}
@@ -138,11 +138,11 @@ func (r *Repository) merge(ctx context.Context, start string, base, ours, theirs
 		if err != nil {
 			return difference{}, err
 		}
-		if commits[i], err = commit(ctx, r.scratch.with(nobody...), tree, commits[0], fmt.Sprint(i)); err != nil {
+		if commits[i], err = commit(ctx, r.scratch.With(nobody...), tree, commits[0], fmt.Sprint(i)); err != nil {
 			return difference{}, err
 		}
 	}
-	merged, err := r.scratch.fields(ctx, "merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", commits[1], commits[2])
+	merged, err := r.scratch.Fields(ctx, "merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", commits[1], commits[2])
 	if err != nil && len(merged) > 0 { // the tree, then the conflicts
 		conflicts := merged[1:]
 		for i, name := range conflicts { // git renames a file that meets a folder

@@ -34,12 +34,12 @@ func (r *Repository) protected(ctx context.Context, changes []Change, listed []p
 // configurationInUse returns, in lower case, the paths that only this repository gives such a role: its hooks,
 // what its configuration includes, and whatever a symlink among the protected files leads to.
 func (r *Repository) configurationInUse(ctx context.Context) (map[string]bool, error) {
-	hooks, err := r.owner.line(ctx, "rev-parse", "--path-format=absolute", "--git-path", "hooks")
+	hooks, err := r.owner.Line(ctx, "rev-parse", "--path-format=absolute", "--git-path", "hooks")
 	if err != nil {
 		return nil, err
 	}
 	// Each include is an origin, then a key, a line feed and a value. Git exits with 1 if there is none.
-	includes, _ := r.owner.fields(ctx, "config", "-z", "--show-origin", "--type=path", "--get-regexp", `^include(if\..*)?\.path$`)
+	includes, _ := r.owner.Fields(ctx, "config", "-z", "--show-origin", "--type=path", "--get-regexp", `^include(if\..*)?\.path$`)
 	inUse := map[string]bool{}
 	note := func(file string) string {
 		if !filepath.IsAbs(file) {

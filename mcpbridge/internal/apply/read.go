@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/ambassy/ambassy/mcpbridge/internal/git"
 )
 
 // lstat returns nil if there is nothing at a path. As for git, nothing is behind a symlink.
@@ -57,7 +59,7 @@ func (r *Repository) read(ctx context.Context, likely files) (files, error) {
 		if err := r.index(ctx, "", part.files); err != nil {
 			return nil, err
 		}
-		if _, err := part.git.readingPaths(part.files.paths()).run(ctx, "update-index", "--add", "-z", "--stdin"); err != nil {
+		if _, err := part.git.ReadingPaths(part.files.paths()).Run(ctx, "update-index", "--add", "-z", "--stdin"); err != nil {
 			return nil, err
 		}
 		found, err := entries(ctx, r.scratch, "")
@@ -76,7 +78,7 @@ func (r *Repository) read(ctx context.Context, likely files) (files, error) {
 type portion struct {
 	prefix string // "" or ending in a slash; the files' paths are without it
 	files  files
-	git    git
+	git    git.Command
 }
 
 func (r *Repository) byRepository(all files) map[string]portion {
@@ -85,8 +87,8 @@ func (r *Repository) byRepository(all files) map[string]portion {
 		part := portion{files: files{}, git: r.scratch}
 		for dir := range folders(name) {
 			if info, _ := r.lstat(dir + "/.git"); info != nil {
-				part.prefix, part.git.dir = dir+"/", filepath.Join(r.Top, dir)
-				part.git = part.git.with("GIT_DIR="+filepath.Join(part.git.dir, ".git"), "GIT_WORK_TREE="+part.git.dir)
+				part.prefix, part.git.Dir = dir+"/", filepath.Join(r.Top, dir)
+				part.git = part.git.With("GIT_DIR="+filepath.Join(part.git.Dir, ".git"), "GIT_WORK_TREE="+part.git.Dir)
 				break
 			}
 		}
@@ -103,7 +105,7 @@ func (r *Repository) readNew(ctx context.Context, tree string) (files, error) {
 	if err := r.index(ctx, tree, nil); err != nil {
 		return nil, err
 	}
-	names, err := r.scratch.fields(ctx, "ls-files", "-z", "--others", "--exclude-standard")
+	names, err := r.scratch.Fields(ctx, "ls-files", "-z", "--others", "--exclude-standard")
 	if err != nil {
 		return nil, err
 	}

@@ -6,21 +6,14 @@
 package apply
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"slices"
-	"strings"
-	"time"
-)
 
-// gitTimeout bounds one run of git, which may wait for a filter or a promisor remote.
-const gitTimeout = 10 * time.Minute
+	"github.com/ambassy/ambassy/mcpbridge/internal/git"
+)
 
 // Repository is one work tree of the owner's.
 type Repository struct {
@@ -31,7 +24,7 @@ type Repository struct {
 	temp           string
 	// owner is git as the owner runs it. scratch reads their objects and configuration too, but keeps
 	// its index and its new objects in temp.
-	owner, scratch git
+	owner, scratch git.Command
 	// contents gives the blob with the content for which a Git LFS pointer stands.
 	contents map[string]string
 }
@@ -41,7 +34,7 @@ func Open(ctx context.Context, dir string) (*Repository, error) {
 	var top, gitDir, objects, prefix string
 	for answer, question := range map[*string]string{&top: "--show-toplevel", &gitDir: "--absolute-git-dir", &objects: "--git-common-dir", &prefix: "--show-prefix"} {
 		var err error
-		if *answer, err = (git{dir: dir}).line(ctx, "rev-parse", "--path-format=absolute", question); err != nil {
+		if *answer, err = (git.Command{Dir: dir}).Line(ctx, "rev-parse", "--path-format=absolute", question); err != nil {
 			return nil, fmt.Errorf("run this in the work tree of the repository that the agent worked on: %w", err)
 		}
 	}
@@ -54,8 +47,8 @@ func Open(ctx context.Context, dir string) (*Repository, error) {
 		return nil, errors.Join(err, root.Close())
 	}
 	r := &Repository{Top: top, root: root, gitDir: gitDir, prefix: prefix, temp: temp, contents: map[string]string{}}
-	r.owner = git{dir: top, env: []string{"GIT_DIR=" + gitDir, "GIT_WORK_TREE=" + top}}
-	r.scratch = git{dir: top, config: scratchConfig, env: r.owner.env}.with(
+	r.owner = git.Command{Dir: top, Env: []string{"GIT_DIR=" + gitDir, "GIT_WORK_TREE=" + top}}
+	r.scratch = git.Command{Dir: top, Config: scratchConfig, Env: r.owner.Env}.With(
 		"GIT_INDEX_FILE="+r.tempPath("index"), "GIT_OBJECT_DIRECTORY="+r.tempPath("objects"))
 	err = os.MkdirAll(r.tempPath("objects/info"), 0o700)
 	if err == nil {
@@ -77,67 +70,4 @@ var scratchConfig = []string{
 	"core.hooksPath=" + os.DevNull, "core.fsmonitor=false", "core.splitIndex=false", "core.sparseCheckout=false",
 	"core.ignoreStat=false", "core.safecrlf=false", "core.protectHFS=true", "core.protectNTFS=true",
 	"merge.renames=true", "merge.directoryRenames=false",
-}
-
-// git runs git in one folder. Paths go in through standard input, so that none is read as a flag or a pattern.
-type git struct {
-	dir         string
-	config, env []string
-	stdin       io.Reader
-}
-
-func (g git) with(env ...string) git {
-	g.env = slices.Concat(g.env, env)
-	return g
-}
-
-func (g git) reading(input string) git {
-	g.stdin = strings.NewReader(input)
-	return g
-}
-
-func (g git) readingPaths(paths []string) git {
-	var input strings.Builder
-	for _, path := range paths {
-		input.WriteString(path + "\x00")
-	}
-	return g.reading(input.String())
-}
-
-// run returns git's output, also when git fails.
-func (g git) run(ctx context.Context, args ...string) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, gitTimeout)
-	defer cancel()
-	var config []string
-	for _, setting := range g.config {
-		config = append(config, "-c", setting)
-	}
-	var stdout, stderr bytes.Buffer
-	cmd := exec.CommandContext(ctx, "git", append(config, args...)...)
-	cmd.Dir, cmd.Env = g.dir, slices.Concat(os.Environ(), g.env)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = g.stdin, &stdout, &stderr, time.Second
-	err := cmd.Run()
-	if ctx.Err() != nil {
-		return "", context.Cause(ctx)
-	} else if err != nil {
-		err = fmt.Errorf("git %s: %s (%w)", args[0], strings.Join(strings.Fields(stderr.String()), " "), err)
-	}
-	return stdout.String(), err
-}
-
-func (g git) line(ctx context.Context, args ...string) (string, error) {
-	output, err := g.run(ctx, args...)
-	return strings.TrimSuffix(output, "\n"), err
-}
-
-// fields splits the output of a command that was given -z.
-func (g git) fields(ctx context.Context, args ...string) ([]string, error) {
-	output, err := g.run(ctx, args...)
-	return strings.FieldsFunc(output, func(r rune) bool { return r == 0 }), err
-}
-
-// succeeds asks a question that git answers with its exit code.
-func (g git) succeeds(ctx context.Context, args ...string) bool {
-	_, err := g.run(ctx, args...)
-	return err == nil
 }

@@ -9,6 +9,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/ambassy/ambassy/mcpbridge/internal/git"
 )
 
 // The modes of a git tree, besides those of regular files.
@@ -33,7 +35,7 @@ type difference struct{ before, after files }
 
 // diff runs diff-tree or diff-index.
 func (r *Repository) diff(ctx context.Context, command string, args ...string) (difference, error) {
-	fields, err := r.scratch.fields(ctx, append([]string{command, "-r", "-z", "--raw", "--no-renames", "--ignore-submodules=none"}, args...)...)
+	fields, err := r.scratch.Fields(ctx, append([]string{command, "-r", "-z", "--raw", "--no-renames", "--ignore-submodules=none"}, args...)...)
 	if err != nil {
 		return difference{}, err
 	}
@@ -55,7 +57,7 @@ func (r *Repository) index(ctx context.Context, tree string, over files) error {
 		return err
 	}
 	if tree != "" {
-		if _, err := r.scratch.run(ctx, "read-tree", tree); err != nil {
+		if _, err := r.scratch.Run(ctx, "read-tree", tree); err != nil {
 			return err
 		}
 	}
@@ -70,13 +72,13 @@ func (r *Repository) index(ctx context.Context, tree string, over files) error {
 			fmt.Fprintf(&removed, "0 %s\t%s\x00", tree, name) // mode 0 removes, whatever the id
 		}
 	}
-	_, err := r.scratch.reading(removed.String()+added.String()).run(ctx, "update-index", "-z", "--index-info")
+	_, err := r.scratch.Reading(removed.String()+added.String()).Run(ctx, "update-index", "-z", "--index-info")
 	return err
 }
 
 // entries lists the index entries that have a tag of `git ls-files -t`, or all of them for "".
-func entries(ctx context.Context, g git, tag string) (files, error) {
-	lines, err := g.fields(ctx, "ls-files", "-z", "-t", "--stage")
+func entries(ctx context.Context, g git.Command, tag string) (files, error) {
+	lines, err := g.Fields(ctx, "ls-files", "-z", "-t", "--stage")
 	found := files{}
 	for _, line := range lines {
 		if about, name, _ := strings.Cut(line, "\t"); strings.HasPrefix(about, tag) {
@@ -92,7 +94,7 @@ func (r *Repository) tree(ctx context.Context, tree string, over files) (string,
 	if err := r.index(ctx, tree, over); err != nil {
 		return "", err
 	}
-	return r.scratch.line(ctx, "write-tree", "--missing-ok")
+	return r.scratch.Line(ctx, "write-tree", "--missing-ok")
 }
 
 // nobody signs the commits that exist only for a merge, and those of an owner whom git does not know.
@@ -102,12 +104,12 @@ var nobody = []string{
 }
 
 // commit stores a commit. Its parent may be "".
-func commit(ctx context.Context, g git, tree, parent, message string) (string, error) {
+func commit(ctx context.Context, g git.Command, tree, parent, message string) (string, error) {
 	args := []string{"commit-tree", tree}
 	if parent != "" {
 		args = append(args, "-p", parent)
 	}
-	return g.reading(message+"\n").line(ctx, args...)
+	return g.Reading(message+"\n").Line(ctx, args...)
 }
 
 // folders yields the folders above a path, innermost first, without the top.

@@ -89,7 +89,7 @@ func (r *Repository) load(ctx context.Context, turn Turn) (p *patch, err error) 
 	if p.Patch, err = describe(turn); err != nil {
 		return nil, err
 	}
-	if p.HeadCommit != "" && !r.owner.succeeds(ctx, "cat-file", "-e", p.HeadCommit+"^{commit}") {
+	if p.HeadCommit != "" && !r.owner.Succeeds(ctx, "cat-file", "-e", p.HeadCommit+"^{commit}") {
 		return nil, fmt.Errorf("%s does not have commit %.12s, from which the agent started: this is another repository, or it must fetch that commit first", r.Top, p.HeadCommit)
 	}
 	if bases := turn.artifact(patches.Bases); bases != nil {
@@ -97,14 +97,14 @@ func (r *Repository) load(ctx context.Context, turn Turn) (p *patch, err error) 
 			return nil, err
 		}
 	}
-	if p.start, err = r.scratch.line(ctx, "rev-parse", "--verify", cmp.Or(p.BaseCommit, "HEAD")+"^{tree}"); err != nil {
+	if p.start, err = r.scratch.Line(ctx, "rev-parse", "--verify", cmp.Or(p.BaseCommit, "HEAD")+"^{tree}"); err != nil {
 		return nil, fmt.Errorf("the patch came without its starting point: %w", err)
 	}
 	if err := r.index(ctx, p.start, nil); err != nil {
 		return nil, err
 	}
 	if text := patches.Content(turn.artifact(patches.Changes)); len(text) > 0 {
-		if _, err := r.scratch.reading(string(text)).run(ctx, "apply", "--cached", "--whitespace=nowarn", "--no-ignore-whitespace"); err != nil {
+		if _, err := r.scratch.Reading(string(text)).Run(ctx, "apply", "--cached", "--whitespace=nowarn", "--no-ignore-whitespace"); err != nil {
 			return nil, fmt.Errorf("git refuses the patch: %w", err)
 		}
 	}
@@ -119,7 +119,7 @@ func (r *Repository) unpack(ctx context.Context, pack []byte) error {
 	if !bytes.HasPrefix(pack, []byte("PACK")) {
 		return errors.New("the agent sent a git pack that is empty or damaged")
 	}
-	_, err := r.scratch.reading(string(pack)).run(ctx, "index-pack", "--stdin", "--fix-thin")
+	_, err := r.scratch.Reading(string(pack)).Run(ctx, "index-pack", "--stdin", "--fix-thin")
 	return err
 }
 
@@ -128,9 +128,9 @@ func (r *Repository) pointToLFS(ctx context.Context, changed files) error {
 	for _, part := range r.byRepository(changed) {
 		g := part.git
 		if part.prefix != "" { // the scratch index has the top repository's attributes
-			g = g.with("GIT_INDEX_FILE=" + r.tempPath("no-index"))
+			g = g.With("GIT_INDEX_FILE=" + r.tempPath("no-index"))
 		}
-		answers, err := g.readingPaths(part.files.paths()).run(ctx, "check-attr", "-z", "--stdin", "filter")
+		answers, err := g.ReadingPaths(part.files.paths()).Run(ctx, "check-attr", "-z", "--stdin", "filter")
 		if err != nil {
 			return err
 		}
@@ -140,11 +140,11 @@ func (r *Repository) pointToLFS(ctx context.Context, changed files) error {
 			if !v.regular() || answer[2] != "lfs" {
 				continue
 			}
-			content, err := g.run(ctx, "cat-file", "blob", v.Blob)
+			content, err := g.Run(ctx, "cat-file", "blob", v.Blob)
 			if err != nil {
 				return err
 			}
-			pointer, err := g.reading(content).line(ctx, "hash-object", "-w", "--stdin", "--path="+name)
+			pointer, err := g.Reading(content).Line(ctx, "hash-object", "-w", "--stdin", "--path="+name)
 			if err != nil {
 				return err
 			}

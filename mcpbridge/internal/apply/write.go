@@ -112,7 +112,7 @@ func (s *swap) stage(ctx context.Context, group files) error {
 		if err := s.index(ctx, "", part.files); err != nil {
 			return err
 		}
-		if _, err := part.git.run(ctx, "checkout-index", "--all", "--prefix="+filepath.Join(s.Top, stagingName, "new", part.prefix)+"/"); err != nil {
+		if _, err := part.git.Run(ctx, "checkout-index", "--all", "--prefix="+filepath.Join(s.Top, stagingName, "new", part.prefix)+"/"); err != nil {
 			return err
 		}
 	}

@@ -24,7 +24,7 @@ type optionFlags struct {
 
 func addOptionFlags(cmd *cobra.Command) *optionFlags {
 	f, flags := &optionFlags{cmd: cmd}, cmd.Flags()
-	flags.StringVar(&f.typed.Repo, "repo", "", "work on a copy of the repository at this `path`, or of this name on the agent's card")
+	flags.StringVar(&f.typed.Repo, "repo", "", "work on a copy of the repository at this `path` or URL, or of this name on the agent's card")
 	flags.BoolVar(&f.here, "here", false, "work on a copy of the repository around the working directory, uncommitted work included")
 	flags.StringVar(&f.typed.Ref, "ref", "", "start from this `branch`, tag or commit, with no uncommitted work")
 	flags.BoolVar(&f.noWrite, "read-only", false, "let the agent change nothing; --read-only=false lifts that in a later turn")

@@ -16,7 +16,7 @@ import (
 
 // send starts a sender, and reports when that is done or the wait is over. again
 // says that an earlier call sent this message, and never learnt its fate.
-func (r *Relay) send(ctx context.Context, agent *upstream.Agent, request *state.Request, call Call, content []*a2a.Part, again bool) *result.Report {
+func (r *Relay) send(ctx context.Context, agent *upstream.Agent, request *state.Request, call Call, content []*a2a.Part, again bool) (report *result.Report) {
 	record := *request.Record()
 	view := newView(record.IDs, call.Watch)
 	if again {
@@ -36,9 +36,18 @@ func (r *Relay) send(ctx context.Context, agent *upstream.Agent, request *state.
 			view.note = noteNewContext
 		}
 	}
+	chosen, err := r.address(ctx, agent, call)
+	if err != nil && again {
+		r.Requests.Settle(request, record)
+		return result.Failure(record.IDs, fmt.Errorf("the message may have arrived, and cannot be sent again: %w", err))
+	} else if err != nil {
+		r.Requests.Withdraw(request)
+		return notSent(call.IDs, err)
+	}
+	defer func() { r.settle(chosen, report) }()
 	message := a2a.NewMessage(a2a.MessageRoleUser, content...)
 	message.ID, message.TaskID, message.ContextID = record.MessageID, call.TaskID, view.summary().ContextID
-	call.Options.Attach(message)
+	chosen.Attach(message)
 	if record.ContextID = message.ContextID; !r.sendsOnce(agent) {
 		record.MessageID = ""
 	}
@@ -66,7 +75,7 @@ func (r *Relay) send(ctx context.Context, agent *upstream.Agent, request *state.
 	default:
 		why = s.err
 	}
-	report := view.report(why)
+	report = view.report(why)
 	report.Untraceable = report.TaskID == "" && report.Outcome == result.Truncated && done
 	report.Repeatable = done && !now.accepted && record.MessageID != "" && call.RequestID != ""
 	switch {

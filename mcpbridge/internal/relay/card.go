@@ -66,7 +66,8 @@ func offerOf(card *upstream.Card) *options.Offer {
 	if !takesOptions {
 		return nil
 	}
-	for _, list := range []*[]string{&offer.Models, &offer.Efforts, &offer.Repos} {
+	offer.Folders, offer.MaxCheckoutBytes = nil, 0 // those are for the bridge
+	for _, list := range []*[]string{&offer.Models, &offer.Efforts, &offer.Repos, &offer.URLs} {
 		names, room := []string{}, maxOfferBytes
 		for _, name := range *list {
 			if room -= len(name) + len(`"",`); room < 0 {

@@ -47,7 +47,10 @@ var (
 type Options struct {
 	Upstream upstream.Options
 	Requests *state.Requests
-	Log      zerolog.Logger
+	// Checkouts is "" if callers may be on other machines, whose paths must not send what is on this one.
+	Checkouts state.Checkouts
+	Private   []string // the bridge's own files and folders, which no checkout takes along
+	Log       zerolog.Logger
 
 	Silence        time.Duration // the longest gap between two events of a task
 	RetryPause     time.Duration // the first one; each further pause is twice as long

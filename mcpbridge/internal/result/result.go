@@ -174,7 +174,7 @@ type AgentInfo struct {
 	Binding         string `json:"binding,omitempty" jsonschema:"The A2A transport in use."`
 	Error           string `json:"error,omitempty" jsonschema:"Why there is no card."`
 
-	Options *options.Offer `json:"options,omitempty" jsonschema:"Present if the agent takes the options of a2a_ask. The lists are what model, effort and repo may be; repo may also be a path."`
+	Options *options.Offer `json:"options,omitempty" jsonschema:"Present if the agent takes the options of a2a_ask. The lists are what model, effort and repo may be; repo may also be a path, or a URL under one of urls."`
 }
 
 // Cards is the answer of a2a_card: one agent in full, or a line for each.

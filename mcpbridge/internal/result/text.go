@@ -231,7 +231,10 @@ func (a AgentInfo) describeOptions() string {
 	case a.Options == nil:
 		return "it takes none"
 	default:
-		return fmt.Sprintf("model (%s); effort (%s); repo (a path, or a name: %s); ref; readOnly; maxCostUsd; update",
-			list(a.Options.Models), list(a.Options.Efforts), list(a.Options.Repos))
+		repos := "a path, or a name: " + list(a.Options.Repos)
+		if len(a.Options.URLs) > 0 {
+			repos += "; or a URL under: " + list(a.Options.URLs)
+		}
+		return fmt.Sprintf("model (%s); effort (%s); repo (%s); ref; readOnly; maxCostUsd; update", list(a.Options.Models), list(a.Options.Efforts), repos)
 	}
 }

@@ -29,6 +29,8 @@ func NewRelay(rt *service.Runtime, cfg *settings.Config, log zerolog.Logger) *re
 			Targets: cfg.Targets(), DiscoveryTimeout: cfg.DiscoveryTimeout.Duration(), RequestTimeout: cfg.RequestTimeout.Duration(),
 		}),
 		Requests:       state.OpenRequests(filepath.Join(cfg.Dir(), "requests"), rt.Report),
+		Checkouts:      state.Checkouts(filepath.Join(cfg.Dir(), "checkouts")),
+		Private:        []string{string(cfg.StateDir), string(cfg.LogDir), string(cfg.KeyFile), cfg.Env.File()},
 		Log:            log,
 		Silence:        cfg.UpstreamSilence.Duration(),
 		RetryPause:     250 * time.Millisecond, // six attempts take about eight seconds

@@ -47,6 +47,9 @@ func HTTP(ctx context.Context, rt *service.Runtime, cfg *settings.Config) error 
 	traces, flush := export.Start(ctx, rt.Name, cfg.Env, rt.Report)
 	defer flush()
 	relay := NewRelay(rt, cfg, logs.Channel("calls"))
+	if listenConfig.Wide() || len(cfg.AllowedHosts) > 0 {
+		relay.Checkouts = ""
+	}
 
 	mcpServer := tools.NewServer(relay, toolOptions(rt, cfg, traces, maxWaitingHTTP))
 	transport := server.NewStreamableHTTPServer(mcpServer.MCP,

@@ -34,7 +34,7 @@ func (f *folder) path(requestID string) string {
 // claim stores a record, unless its id is taken: then it returns the holder.
 func (f *folder) claim(record *Record) *Record {
 	if f.claims%pruneEvery == 0 {
-		f.prune()
+		pruneFolder(f.dir, Lifetime)
 	}
 	f.claims++
 	if err := f.write(record, os.Link); !errors.Is(err, fs.ErrExist) {
@@ -82,9 +82,9 @@ func writeWhole(path string, publish func(from, to string) error, fill func(*os.
 	return publish(draft.Name(), path)
 }
 
-// prune removes the expired files, and the oldest beyond maxRecords.
-func (f *folder) prune() {
-	entries, _ := os.ReadDir(f.dir) // a folder that is not there needs no pruning
+// pruneFolder removes the expired files, and the oldest beyond maxRecords.
+func pruneFolder(dir string, lifetime time.Duration) {
+	entries, _ := os.ReadDir(dir) // a folder that is not there needs no pruning
 	var files []fs.FileInfo
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil {
@@ -93,8 +93,8 @@ func (f *folder) prune() {
 	}
 	slices.SortFunc(files, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
 	for i, file := range files {
-		if i >= maxRecords || time.Since(file.ModTime()) >= Lifetime {
-			_ = os.Remove(filepath.Join(f.dir, file.Name()))
+		if i >= maxRecords || time.Since(file.ModTime()) >= lifetime {
+			_ = os.Remove(filepath.Join(dir, file.Name()))
 		}
 	}
 }

@@ -38,7 +38,7 @@ type Tasks struct {
 // Put stores a task.
 func (s *Tasks) Put(task Task) error {
 	if s.writes.Add(1)%pruneEvery == 1 {
-		(&folder{dir: s.Dir}).prune()
+		pruneFolder(s.Dir, Lifetime)
 	}
 	return writeWhole(filepath.Join(s.Dir, task.ID), os.Rename, func(file *os.File) error { return json.NewEncoder(file).Encode(task) })
 }

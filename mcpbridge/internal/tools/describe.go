@@ -62,7 +62,7 @@ func askTool(agent mcp.ToolOption) mcp.Tool {
 		mcp.WithString("text", mcp.Required(), mcp.Description("The request, your reply to the agent's question, or a correction for a running task.")),
 		mcp.WithString("contextId", mcp.Description("Go on in this conversation, as a new task.")),
 		mcp.WithString("taskId", mcp.Description("Reply to this interrupted task, or steer this running one; an agent that cannot be steered refuses, and its task goes on. Leave it out for new work.")),
-		mcp.WithString("repo", mcp.Description("The project to work on: the absolute path of the one that you are in, or a name from a2a_card. The agent starts from a copy of the work tree, uncommitted changes included. Fixed once the conversation has begun. An agent that takes no options refuses this one and the next six.")),
+		mcp.WithString("repo", mcp.Description("The project to work on: the absolute path of the one that you are in, or a name or URL that a2a_card offers. The agent starts from a copy of the work tree, uncommitted changes included. Fixed once the conversation has begun. An agent that takes no options refuses this one and the next six.")),
 		mcp.WithString("ref", mcp.Description("Start from this branch, tag or commit instead, with no uncommitted changes. Fixed once the conversation has begun.")),
 		mcp.WithBoolean("readOnly", mcp.Description("The agent can change nothing. Use it for reviews and questions. Pass false to lift it in a later turn.")),
 		mcp.WithString("model", mcp.Description("One of the models that a2a_card lists for the agent. Default: the agent's own.")),

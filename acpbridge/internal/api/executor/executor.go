@@ -18,6 +18,7 @@ import (
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
 	"github.com/ambassy/ambassy/shared/a2aserver"
+	"github.com/ambassy/ambassy/shared/options"
 	"github.com/ambassy/ambassy/shared/parts"
 )
 
@@ -95,7 +96,7 @@ func relay(ctx context.Context, task *conversation.Task, yield func(a2a.Event, e
 
 // dispatch completes a request from the call, and hands it to its task.
 func (e *Executor) dispatch(ctx context.Context, call *a2asrv.ExecutorContext, request conversation.Request) dispatched {
-	request.Key, request.Task, request.Parts, request.Stored = keyOf(call), call.TaskID, call.Message.Parts, call.StoredTask
+	request.Key, request.Task, request.Parts, request.Stored = keyOf(call), call.TaskID, options.WithoutCheckout(call.Message.Parts), call.StoredTask
 	var asked *translate.Form
 	if stored := call.StoredTask; stored != nil && stored.Status.Message != nil {
 		asked = translate.FormOf(stored.Status.Message.Parts)

@@ -8,6 +8,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
 
+	"github.com/ambassy/ambassy/shared/giturl"
 	"github.com/ambassy/ambassy/shared/options"
 )
 
@@ -34,11 +35,16 @@ func optionsOf(call *a2asrv.ExecutorContext) (options.Options, error) {
 
 // startingOptions returns those of a task that has not begun: the message's, over those of the empty messages before it.
 func startingOptions(call *a2asrv.ExecutorContext) (options.Options, error) {
-	if o, err := optionsOf(call); err != nil || call.StoredTask == nil {
-		return o, err
+	if _, err := optionsOf(call); err != nil {
+		return options.Options{}, err
 	}
-	merged := map[string]any{}
-	for _, message := range slices.Concat(call.StoredTask.History, []*a2a.Message{call.Message}) {
+	messages := []*a2a.Message{call.Message}
+	if call.StoredTask != nil {
+		messages = slices.Concat(call.StoredTask.History, messages)
+	}
+	merged, content := map[string]any{}, []*a2a.Part(nil)
+	for _, message := range messages {
+		content = append(content, message.Parts...)
 		given, _ := message.Metadata[options.URI].(map[string]any)
 		for key, value := range given {
 			if value != nil {
@@ -46,7 +52,14 @@ func startingOptions(call *a2asrv.ExecutorContext) (options.Options, error) {
 			}
 		}
 	}
-	return options.Read(map[string]any{options.URI: merged})
+	o, err := options.Read(map[string]any{options.URI: merged})
+	if err != nil {
+		return o, err
+	}
+	if o.Checkout, err = options.ReadCheckout(content); o.Checkout != nil && !giturl.Is(o.Repo) {
+		err = options.Refuse("repo", "the message brings a checkout, so this must be the URL of its repository")
+	}
+	return o, err
 }
 
 // checkUnchanged refuses a message to a task that has begun if its options would change anything.

@@ -96,6 +96,11 @@ func (t *Task) newInstance(ctx context.Context, spec domain.Spec, record domain.
 			t.report.Notice("This conversation's workspace is gone, so the agent works in a new one.")
 			if request.Spec.Hosts, request.Spec.Source.Commit = nil, ""; !spec.Source.Named() {
 				request.Spec.Source = m.cfg.Spec.Source
+			} else if spec.Source.Sent {
+				request.Spec.Source.Checkout = t.options.Checkout
+			}
+			if err := t.fetch(ctx, request.Spec.Source); err != nil {
+				return nil, err
 			}
 		case err != nil:
 			return nil, err

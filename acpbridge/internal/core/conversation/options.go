@@ -12,6 +12,7 @@ import (
 	"github.com/ambassy/ambassy/acpbridge/internal/core/traffic"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/turn"
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
+	"github.com/ambassy/ambassy/shared/giturl"
 	"github.com/ambassy/ambassy/shared/options"
 )
 
@@ -24,7 +25,9 @@ func (t *Task) specFor(ctx context.Context, record domain.Conversation, known bo
 		err = cmp.Or(refusalOf(m.cfg.Workspaces.Allows(spec.Source)), m.sameSource(ctx, spec.Source, o))
 	} else {
 		spec = m.cfg.Spec
-		spec.Source, err = m.chooseSource(ctx, o.Repo, o.Ref)
+		if spec.Source, err = m.chooseSource(ctx, o); err == nil {
+			err = t.fetch(ctx, spec.Source)
+		}
 	}
 	if err != nil {
 		return spec, err
@@ -35,7 +38,7 @@ func (t *Task) specFor(ctx context.Context, record domain.Conversation, known bo
 
 // CheckOptions says why a new conversation could not keep these options, as far as that is known without an adapter.
 func (m *Manager) CheckOptions(ctx context.Context, o options.Options) error {
-	source, err := m.chooseSource(ctx, o.Repo, o.Ref)
+	source, err := m.chooseSource(ctx, o)
 	return cmp.Or(err, m.checkChoices(domain.Spec{Source: source, Choices: withOptions(domain.Choices{}, o)}, o))
 }
 
@@ -58,14 +61,28 @@ func withOptions(c domain.Choices, o options.Options) domain.Choices {
 	}
 }
 
-func (m *Manager) chooseSource(ctx context.Context, repo, ref string) (_ domain.Source, err error) {
-	if repo != "" {
+func (m *Manager) chooseSource(ctx context.Context, o options.Options) (_ domain.Source, err error) {
+	repo := o.Repo
+	if giturl.Is(repo) {
+		source, err := m.cfg.Workspaces.ChooseURL(repo, o.Ref, o.Checkout)
+		return source, refusalOf(err)
+	} else if repo != "" {
 		if repo, err = m.cfg.Workspaces.Locate(repo); err != nil {
 			return domain.Source{}, options.Refuse("repo", "%v", err)
 		}
 	}
-	source, err := m.cfg.Workspaces.Choose(ctx, repo, ref)
+	source, err := m.cfg.Workspaces.Choose(ctx, repo, o.Ref)
 	return source, cmp.Or(context.Cause(ctx), refusalOf(err))
+}
+
+// fetch gets a repository that is named by URL. That comes before the task holds an adapter, since it may take long.
+func (t *Task) fetch(ctx context.Context, source domain.Source) error {
+	if source.URL == "" {
+		return nil
+	}
+	defer t.report.Waiting(t.manager.cfg.Turns.Heartbeat, func() string { return "Fetching " + source.URL + "." })()
+	err := t.manager.cfg.Workspaces.Fetch(ctx, source)
+	return cmp.Or(context.Cause(ctx), err)
 }
 
 // refusalOf takes an error of package workspace that begins with the option at fault.
@@ -81,11 +98,11 @@ func refusalOf(err error) error {
 func (m *Manager) sameSource(ctx context.Context, source domain.Source, o options.Options) error {
 	const advice = "which a later message cannot change; leave the option out, or start a new conversation"
 	if o.Repo != "" {
-		named, err := m.chooseSource(ctx, o.Repo, "")
+		named, err := m.chooseSource(ctx, options.Options{Repo: o.Repo})
 		if err != nil {
 			return err
 		}
-		if source.Kind != domain.Clone || named.Path != source.Path {
+		if source.Kind != domain.Clone || named.Path != source.Path || named.URL != source.URL {
 			return options.Refuse("repo", "this conversation began with another workspace, %s", advice)
 		}
 	}

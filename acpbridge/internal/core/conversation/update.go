@@ -19,10 +19,13 @@ import (
 // fit for no more work once a file that it protects has been replaced.
 func (t *Task) acquireUpdated(ctx context.Context) (*pool.Instance, error) {
 	instance, err := t.acquire(ctx)
-	if err != nil || !t.options.Update {
-		return instance, err
+	if err == nil && t.options.Update {
+		instance, err = t.acquire(ctx)
 	}
-	return t.acquire(ctx)
+	if refusal, ok := errors.AsType[workspace.Refusal](err); ok {
+		err = refusalOf(refusal)
+	}
+	return instance, err
 }
 
 // update takes in the owner's newer work, if the task asks for that and has not got it yet.
@@ -32,7 +35,7 @@ func (t *Task) update(ctx context.Context, ws *workspace.Workspace) error {
 	}
 	over := t.report.Waiting(t.manager.cfg.Turns.Heartbeat, func() string { return "Taking in the repository's newer work." })
 	end := t.events.Begin(telemetry.Updating)
-	updated, err := ws.Update(ctx)
+	updated, err := ws.Update(ctx, t.options.Checkout)
 	end(err)
 	over()
 	if errors.Is(err, workspace.ErrNotUpdated) {
@@ -52,7 +55,7 @@ func (t *Task) checkBehind(ctx context.Context, ws *workspace.Workspace) (tell f
 		return func() {}
 	}
 	notice := make(chan string)
-	go func() { notice <- ws.Behind(ctx) }()
+	go func() { notice <- ws.Behind(ctx, t.options.Checkout) }()
 	return func() { t.report.Notice(<-notice) }
 }
 

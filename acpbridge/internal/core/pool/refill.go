@@ -19,7 +19,8 @@ func spareSpec(spec domain.Spec) domain.Spec {
 // instance. They stay empty where that does as well, and those of another kind are replaced.
 func (p *Pool) follow(i *Instance, spec domain.Spec) {
 	spec = spareSpec(spec)
-	if spec.Source != p.cfg.Spec.Source && !i.tailored && !i.sandbox.Instructed() {
+	// A spare is for any caller, so it gets no checkout that one has sent. Nor does it keep asking a server.
+	if spec.Source.URL != "" || spec.Source != p.cfg.Spec.Source && !i.tailored && !i.sandbox.Instructed() {
 		spec.Source = domain.Source{Kind: domain.Scratch}
 	}
 	p.mu.Lock()

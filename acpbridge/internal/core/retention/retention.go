@@ -64,9 +64,10 @@ type Request struct {
 type Report struct {
 	Conversations []Conversation `json:"conversations"`
 	Tasks         int            `json:"tasks"`
-	Strays        int            `json:"strays"` // workspaces that no conversation records
-	Faults        []string       `json:"faults"` // what could not be removed, and why
-	Excess        *Excess        `json:"excess"` // nil unless age alone left too much
+	Strays        int            `json:"strays"`       // workspaces that no conversation records
+	Repositories  int            `json:"repositories"` // fetched ones
+	Faults        []string       `json:"faults"`       // what could not be removed, and why
+	Excess        *Excess        `json:"excess"`       // nil unless age alone left too much
 }
 
 func (r Report) empty() bool { return len(r.Conversations)+r.Tasks+r.Strays+len(r.Faults) == 0 }
@@ -120,6 +121,7 @@ func (s *sweep) run(ctx context.Context, actor string, age time.Duration) {
 	}
 	s.conversations(ctx)
 	s.strays(ctx, aged)
+	s.repositories(aged)
 	s.tasks(ctx)
 	if s.dryRun {
 		return
@@ -216,6 +218,12 @@ func (s *sweep) strays(ctx context.Context, cutoff time.Time) {
 			s.report.Strays++
 		}
 	}
+}
+
+func (s *sweep) repositories(cutoff time.Time) {
+	var err error
+	s.report.Repositories, err = s.Workspaces.PruneCache(cutoff, s.dryRun)
+	s.failed("fetched repositories", err)
 }
 
 func (s *sweep) tasks(ctx context.Context) {

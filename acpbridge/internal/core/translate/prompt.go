@@ -16,6 +16,7 @@ import (
 	acp "github.com/coder/acp-go-sdk"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/workspace"
+	"github.com/ambassy/ambassy/shared/options"
 	"github.com/ambassy/ambassy/shared/sandbox"
 )
 
@@ -31,7 +32,7 @@ var ErrRefused = errors.New("cannot be delivered")
 func Prompt(ws *workspace.Workspace, message []*a2a.Part, caps acp.PromptCapabilities) ([]acp.ContentBlock, error) {
 	p := inbound{ws: ws, caps: caps, inlineRoom: maxInlineBytes}
 	blocks := make([]acp.ContentBlock, 0, len(message))
-	for i, part := range message {
+	for i, part := range options.WithoutCheckout(message) {
 		if part == nil {
 			part = &a2a.Part{}
 		}

@@ -29,6 +29,8 @@ type Origin struct {
 	changes    []change
 	operation  map[string][]byte // the files that say that a merge or the like is in progress
 	submodules []*Origin
+	sent       string // the fingerprint of a caller's checkout, if this is one
+	release    func() // lets go of what a fetched repository is read from
 	// Notes say what the clone lacks. Those of the submodules are with the outermost repository.
 	Notes *Notes
 }
@@ -190,6 +192,9 @@ func (o *Origin) Submodules() (paths []string) {
 
 // Fingerprint differs whenever a clone would.
 func (o *Origin) Fingerprint() string {
+	if o.sent != "" {
+		return o.sent
+	}
 	sum := sha256.New()
 	for _, o := range o.all() {
 		fmt.Fprintln(sum, o.path, o.head, o.changes, o.otherHeads(), string(o.settings.files[sparsePatterns]))
@@ -213,5 +218,8 @@ func (o *Origin) Dirty() bool {
 func (o *Origin) Close() {
 	for _, o := range o.all() {
 		o.View.Close()
+	}
+	if o.release != nil {
+		o.release()
 	}
 }
