@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/api/admin"
+	"github.com/ambassy/ambassy/acpbridge/internal/core/retention"
 	fake "github.com/ambassy/ambassy/fakes/acpagent"
 )
 
@@ -50,9 +51,12 @@ func TestABrokenAgentsHealthHasAdviceAndNoSecret(t *testing.T) {
 	}
 }
 
-func TestAShutdownEndsACheckup(t *testing.T) {
+func TestAPruneSparesACheckupAndAShutdownEndsIt(t *testing.T) {
 	f := start(t, fake.Script{OnInitialize: []fake.Step{fake.AfterStarts(1, fake.Mark("stuck"), fake.Stall())}}, "ACP_STARTUP_TIMEOUT_MS=1h")
 	f.bridge.admin.Health(f.ctx)
 	f.mark("stuck")
+	if report := f.bridge.agents[0].pruner.Prune(f.ctx, operator, retention.Request{}); len(f.workspaces()) == 0 {
+		t.Errorf("the checkup's workspace is gone: %+v", report)
+	}
 	f.stop() // which requires that the adapter is gone
 }

@@ -143,6 +143,9 @@ func (a *agent) openWorkspaces(ctx context.Context) (_ finding, err error) {
 	if a.spec, err = a.cfg.Spec(ctx); err != nil {
 		return operatorsFault(err)
 	}
+	if a.workspaces != nil { // a checkup shares those of the agent that serves
+		return finding{}, nil
+	}
 	if a.workspaces, err = workspace.New(workspace.Config{
 		Dir: a.cfg.Dir(), Source: a.spec.Source, MaxFileBytes: int64(a.cfg.MaxFileBytes),
 		Repos: a.cfg.Repos, Hidden: a.cfg.Launch().Hidden(),
