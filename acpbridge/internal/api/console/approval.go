@@ -60,6 +60,9 @@ func (a approvalCard) Wish() string {
 	return "use a tool"
 }
 
+// CommandLines tells a reader who sees only the end of a command that there is more.
+func (a approvalCard) CommandLines() int { return strings.Count(a.Whole.Command, "\n") + 1 }
+
 // Paths lists those that no diff names, each once.
 func (a approvalCard) Paths() []string {
 	named := map[string]bool{}

@@ -3,11 +3,13 @@ package console
 import (
 	"cmp"
 	"net/http"
+	"slices"
 	"strconv"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/api/console/diff"
+	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/shared/patches"
 )
 
@@ -73,5 +75,6 @@ func (v *changesView) show(w *work, from int) {
 // Newer reports whether a later task has changed something.
 func (v changesView) Newer() bool {
 	changed := v.Head.Changed()
-	return len(changed) > 0 && changed[len(changed)-1].ID > string(v.Task) // ids are UUIDv7, in the order of arrival
+	at := slices.IndexFunc(changed, func(task domain.TaskSummary) bool { return task.ID == string(v.Task) })
+	return at >= 0 && at < len(changed)-1
 }

@@ -67,7 +67,6 @@ var writer = sync.OnceValue(func() html.Renderer {
 		// The default is a style attribute, which the console's content security policy forbids.
 		extension.NewTableHTMLRenderer(extension.WithTableCellAlignMethod(extension.TableCellAlignAttribute)),
 		extension.NewStrikethroughHTMLRenderer(),
-		extension.NewTaskListItemHTMLRenderer(),
 		ownNodes{},
 	))
 })
@@ -108,7 +107,7 @@ func codeSpan(node *ast.CodeSpan, source []byte) (before, after string) {
 	return `<code dir="ltr">` + string(visible.Code(node.Value.Value(source))), "</code>"
 }
 
-// adjust lets each block take the direction of its text, and puts headings below the page's own.
+// adjust lets each block take the direction of its text, puts headings below the page's own, and marks tasks.
 func adjust(node ast.Node, entering bool) (ast.WalkStatus, error) {
 	if !entering {
 		return ast.WalkContinue, nil
@@ -116,13 +115,20 @@ func adjust(node ast.Node, entering bool) (ast.WalkStatus, error) {
 	if heading, ok := node.(*ast.Heading); ok {
 		heading.Level = min(heading.Level+3, 6)
 	}
+	if status, ok := extension.TaskStatusOf(node); ok { // the style sheet draws a mark, where the library would put a control
+		set(node, "class", "task-"+string(status))
+	}
 	// A browser skips a child that has a direction of its own when it works out the parent's,
 	// so the first block inside another follows that one.
 	if parent := node.Parent(); parent != nil && (parent.Kind() == ast.KindDocument || node.PreviousSibling() != nil) {
 		switch node.Kind() {
 		case ast.KindParagraph, ast.KindHeading, ast.KindBlockquote, ast.KindList, ast.KindListItem, gfm.KindTable, gfm.KindTableCell:
-			node.SetAttribute("dir", text.NewMultiLineValueFromString("auto", text.IdentityDecoder))
+			set(node, "dir", "auto")
 		}
 	}
 	return ast.WalkContinue, nil
+}
+
+func set(node ast.Node, attribute, value string) {
+	node.SetAttribute(attribute, text.NewMultiLineValueFromString(value, text.IdentityDecoder))
 }

@@ -25,7 +25,7 @@ var examples = map[string]string{
 	"```\"><i>\nrm <\u202e\n```":       `<span>&#34;&gt;&lt;i&gt;</span>`,
 	"    rm <\u202e\n":                 `<code>rm &lt;<span class="unseen">U+202E</span></code>`,
 	"a|b\n-|-:\n1|~~2~~":               `<td align="right" dir="auto"><del>2</del></td>`,
-	"- [x] שלום\n- b":                  "<ul dir=\"auto\">\n<li><input checked=\"\" disabled=\"\" type=\"checkbox\"> שלום</li>\n<li dir=\"auto\">b",
+	"- [x] שלום\n- b":                  "<ul dir=\"auto\">\n<li class=\"task-completed\">שלום</li>\n<li dir=\"auto\">b",
 }
 
 func TestTextStaysText(t *testing.T) {
@@ -66,9 +66,9 @@ func FuzzOnlyOurMarkupComesOut(f *testing.F) {
 	for source := range examples {
 		f.Add(source)
 	}
-	elements := strings.Fields("p br hr h4 h5 h6 em strong del a span bdi code pre figure figcaption button blockquote ul ol li input table thead tbody tr th td")
-	attributes := strings.Fields("dir target rel type data-copy tabindex checked disabled align start")
-	classes := strings.Fields("plain code image address unseen")
+	elements := strings.Fields("p br hr h4 h5 h6 em strong del a span bdi code pre figure figcaption button blockquote ul ol li table thead tbody tr th td")
+	attributes := strings.Fields("dir target rel type data-copy tabindex align start")
+	classes := strings.Fields("plain code image address unseen task-active task-completed")
 	f.Fuzz(func(t *testing.T, source string) {
 		tokens := html.NewTokenizer(strings.NewReader(string(HTML(source))))
 		for tokens.Next() != html.ErrorToken {

@@ -52,8 +52,9 @@ function save(form) {
     const chosen = field instanceof HTMLSelectElement ? [...field.selectedOptions].map((option) => option.value) : [field.value];
     values.set(field.name, [...(values.get(field.name) ?? []), ...(isTicked(field) && !field.checked ? [] : chosen)]);
   }
+  const attempt = form.querySelector("[type=password]") ? undefined : attempts.get(form); // its content would have the secret
   /** @type {Draft} */
-  const draft = { saved: Date.now(), values: Object.fromEntries(values), attempt: attempts.get(form) };
+  const draft = { saved: Date.now(), values: Object.fromEntries(values), attempt };
   try {
     localStorage.setItem(prefix + form.dataset.draft, JSON.stringify(draft));
   } catch {

@@ -24,7 +24,19 @@ export function watchPlace() {
   earlier = [{ at: performance.now(), boxes: boxesOf(all(guarded).filter((button) => !button.closest("[data-no-shortcut]"))) }];
 
   const [arrival] = /** @type {PerformanceNavigationTiming[]} */ (performance.getEntriesByType("navigation"));
-  if (follows() && !location.hash && arrival?.type === "navigate") scrollToEnd();
+  if (follows() && !location.hash && arrival?.type === "navigate") {
+    scrollToEnd();
+    showFromStart(all("[data-read-whole]"));
+  }
+}
+
+/** @param {HTMLElement[]} cards must not be met at their buttons, with their start out of sight above */
+function showFromStart(cards) {
+  const covered = Number.parseFloat(getComputedStyle(document.documentElement).scrollPaddingTop);
+  for (const card of cards) {
+    const { top, bottom } = card.getBoundingClientRect();
+    if (top < covered && bottom > 0) card.scrollIntoView();
+  }
 }
 
 /** @param {number} ms */
@@ -70,6 +82,7 @@ export function changePage(change, { follow = follows(), hold = null } = {}) {
 
   for (const restore of restorers) restore();
   const news = all("[data-announce]").filter((element) => !announced.has(element));
+  showFromStart(news.filter((element) => element.hasAttribute("data-read-whole")));
   if (news.length > 0) announce(news.map((element) => element.dataset.announce).join(" "));
 }
 

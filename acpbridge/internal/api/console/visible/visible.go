@@ -19,26 +19,35 @@ func Code(text string) template.HTML {
 
 // Command is [Code] that also keeps right-to-left words in the order in which a shell reads them.
 // A browser would swap the two arguments of `mv א ב`.
-func Command(text string) template.HTML {
+func Command(text string) template.HTML { return template.HTML(isolate(text, "")) }
+
+// Path is for a name or a title, which takes one line. Its folders keep their order, and its phrases read as they were written.
+func Path(text string) template.HTML {
+	return template.HTML(lineBreaks.Replace(isolate(text, " ")))
+}
+
+var lineBreaks = strings.NewReplacer("\n", badge("LF"), "\t", badge("TAB"))
+
+// isolate keeps each right-to-left run from trading places with the next. A run may have the characters of within.
+func isolate(text, within string) string {
+	inRun := func(r rune) bool {
+		return rightToLeft(r) || joins(r) || unicode.IsMark(r) || strings.ContainsRune(within, r)
+	}
 	var out strings.Builder
 	for {
 		start := strings.IndexFunc(text, rightToLeft)
 		if start < 0 {
 			write(&out, text)
-			return template.HTML(out.String())
+			return out.String()
 		}
+		rest := strings.TrimLeftFunc(text[start:], inRun)
+		run := strings.TrimRight(text[start:len(text)-len(rest)], within)
 		write(&out, text[:start])
-		rest := strings.TrimLeftFunc(text[start:], func(r rune) bool { return rightToLeft(r) || joins(r) || unicode.IsMark(r) })
 		out.WriteString("<bdi>")
-		write(&out, text[start:len(text)-len(rest)])
+		write(&out, run)
 		out.WriteString("</bdi>")
-		text = rest
+		text = text[start+len(run):]
 	}
-}
-
-// Path is [Command] for a name that must take one line.
-func Path(text string) template.HTML {
-	return template.HTML(strings.NewReplacer("\n", badge("LF"), "\t", badge("TAB")).Replace(string(Command(text))))
 }
 
 func write(out *strings.Builder, text string) {

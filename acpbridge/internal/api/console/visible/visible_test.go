@@ -21,6 +21,7 @@ func TestNothingIsHidden(t *testing.T) {
 		{Code, "می\u200cشود ❤\ufe0f\u200d🔥", "می\u200cشود ❤\ufe0f\u200d🔥"},
 		{Code, "é\u200c\u200c\ufe0f", "é\u200c[U+200C][U+FE0F]"},
 		{Command, "mv א ב >ג\u202e", "mv <bdi>א</bdi> <bdi>ב</bdi> &gt;<bdi>ג</bdi>[U+202E]"},
+		{Path, "א/ב ג x", "<bdi>א</bdi>/<bdi>ב ג</bdi> x"},
 		{Path, "a\nb\t<", "a[LF]b[TAB]&lt;"},
 	} {
 		if got := short.Replace(string(c.show(c.text))); got != c.want {
