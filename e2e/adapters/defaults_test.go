@@ -64,6 +64,7 @@ func TestOrdinaryCallsWorkUnderDefaultSettings(t *testing.T) {
 					call.name, call.failed, call.file, s.lastResult(), result.Text)
 			}
 			wantStep(t, s.bridge.A2A().Get(a2a.TaskID(result.TaskID)), s.lastRequest().Model, call.step.Shell+call.step.Run, call.exit)
+			wantToolEntry(t, s.Transcript(s.env.With(defaultState), "one").Of("tool"), i+1, call.output, call.file, call.exit)
 		}
 
 		if s.exists("home/outside") {
@@ -98,6 +99,20 @@ func wantStep(t *testing.T, task *harness.Turn, modelName, command, exit string)
 	// Codex has words of its own for a command that lists or reads.
 	if step.Status != status || string(step.ExitCode) != exit || exit == "3" && !strings.Contains(step.Title, "echo FAIL") {
 		t.Errorf("%q exits with %s, and its step is %+v", command, exit, step)
+	}
+}
+
+// wantToolEntry requires one entry for each call, and of the last the output, the exit code, and a diff that gives the file's first line.
+func wantToolEntry(t *testing.T, entries []harness.Entry, calls int, output, file, exit string) {
+	t.Helper()
+	if len(entries) != calls {
+		t.Fatalf("after %d calls the transcript has %d", calls, len(entries))
+	}
+	tool := entries[calls-1].Tool
+	firstLine, _, _ := strings.Cut(file, "\n")
+	t.Logf("%+v", tool)
+	if !strings.Contains(tool.Output, output) || exit != "" && string(tool.ExitCode) != exit || file != "" && (len(tool.Diffs) != 1 || !strings.Contains(tool.Diffs[0].New, firstLine)) {
+		t.Errorf("want the output %q, the exit code %q and the file %q in the transcript, which has %+v", output, exit, file, tool)
 	}
 }
 

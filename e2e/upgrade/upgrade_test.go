@@ -47,6 +47,8 @@ func TestTheReleasedProgramsStateCarriesOn(t *testing.T) {
 		t.Run(kind, func(t *testing.T) {
 			in := newInstallation(t)
 			in.unpack()
+			const stored = "prompt answer(Done.) cost completed prompt answer(Before.) question"
+			equal(t, "the transcript before a migration", in.Transcript(in.env(kind), kind).Course(), stored)
 			bridge := in.Start("acpbridge", in.env(kind))
 			client := in.dial(bridge)
 
@@ -88,6 +90,11 @@ func TestTheReleasedProgramsStateCarriesOn(t *testing.T) {
 			equal(t, "the workspace, its files, and the agent's memory", []any{said[0], said[1], strings.Contains(said[2], "plum")},
 				[]any{workspaceOf(t, recorded, kind), "kept\nattached", true})
 			wantWork(t, in, first, next)
+
+			transcript := in.Transcript(in.env(kind), kind)
+			if !strings.HasPrefix(transcript.Course(), stored+" reply(green) ") || len(transcript.Of("prompt")) != 3 || transcript.Cost.TotalTokens != 15 {
+				t.Errorf("the transcript goes %s, at a cost of %+v", transcript.Course(), transcript.Cost)
+			}
 		})
 	}
 }

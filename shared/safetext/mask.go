@@ -27,6 +27,9 @@ type Masker struct {
 	known []string
 }
 
+// plainHTML undoes the escapes that Go's JSON has, and most other JSON has not.
+var plainHTML = strings.NewReplacer(`\u003c`, "<", `\u003e`, ">", `\u0026`, "&")
+
 // NewMasker returns a Masker that also hides these values, as they are and as
 // JSON and URLs escape them. Values under four bytes are ignored.
 func NewMasker(secrets ...string) *Masker {
@@ -36,7 +39,8 @@ func NewMasker(secrets ...string) *Masker {
 			continue
 		}
 		quoted, _ := json.Marshal(secret) // a string always encodes
-		known = append(known, secret, string(quoted[1:len(quoted)-1]), url.QueryEscape(secret))
+		escaped := string(quoted[1 : len(quoted)-1])
+		known = append(known, secret, escaped, plainHTML.Replace(escaped), url.QueryEscape(secret))
 	}
 	slices.Sort(known)
 	return &Masker{known: slices.Compact(known)}

@@ -25,7 +25,7 @@ func commands(rt *service.Runtime) []*cobra.Command {
 		setupCommand(rt), stopCommand(rt),
 		doctorCommand(rt),
 		consoleCommand(rt),
-		conversationsCommand(rt),
+		conversationsCommand(rt), transcriptCommand(rt),
 		pruneCommand(rt),
 		installAdapterCommand(rt),
 		loginCommand(rt),

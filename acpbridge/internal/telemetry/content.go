@@ -11,6 +11,7 @@ import (
 // What an agent sends between turns, such as the replay of a restored session, causes none of them.
 
 // MessageTaken is a prompt, a reply or a steering message, just before it is stored. A repeat or a restart causes no second one.
+// The agent may still refuse a steering message, as the Steered that follows says.
 type MessageTaken struct {
 	Kind        domain.EntryKind
 	Text        string

@@ -1,7 +1,9 @@
 package executor
 
 import (
+	"cmp"
 	"context"
+	"sync"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
@@ -15,30 +17,34 @@ import (
 // has it, and ends some tasks by itself. So replies, questions and endings are emitted on their way to the
 // store: what a subscriber writes of them then shares their commit, and no crash parts the two.
 func (e *Executor) Announcing(store taskstore.Reliable) taskstore.Reliable {
-	return announcing{store, e.Events}
+	return &announcing{Reliable: store, events: e.Events}
 }
 
 type announcing struct {
 	taskstore.Reliable
-	events *telemetry.Stream
+	events  *telemetry.Stream
+	refused sync.Map // by task id, the outcome that the store did not take and is offered again
 }
 
 // Apply implements [taskstore.Store].
-func (a announcing) Apply(ctx context.Context, owner string, id a2a.TaskID, update taskstore.Update) error {
+func (a *announcing) Apply(ctx context.Context, owner string, id a2a.TaskID, update taskstore.Update) error {
 	if update.Status == nil {
 		return a.Reliable.Apply(ctx, owner, id, update)
 	}
-	ids := telemetry.IDs{Caller: owner, TaskID: string(id)}
-	if outcome, ok := translate.Chosen(*update.Status); ok {
-		if message := update.Status.Message; message != nil {
-			ids.ContextID = message.ContextID
-		}
-		a.events.For(ids).Emit(outcome)
-	} else if n := len(update.History); n > 0 && update.History[n-1].Role == a2a.MessageRoleUser { // it follows its question
-		ids.ContextID = update.History[n-1].ContextID
-		emitTaken(ctx, a.events.For(ids), domain.EntryReply, update.History[n-1], update.History[0])
+	events := func(about *a2a.Message) *telemetry.Stream {
+		return a.events.For(telemetry.IDs{Caller: owner, ContextID: cmp.Or(about, &a2a.Message{}).ContextID, TaskID: string(id)})
 	}
-	return a.Reliable.Apply(ctx, owner, id, update)
+	outcome, chosen := translate.Chosen(*update.Status)
+	if refused, _ := a.refused.LoadAndDelete(id); chosen && refused != outcome {
+		events(update.Status.Message).Emit(outcome)
+	} else if n := len(update.History); n > 0 && update.History[n-1].Role == a2a.MessageRoleUser { // it follows its question
+		emitTaken(ctx, events(update.History[n-1]), domain.EntryReply, update.History[n-1], update.History[0])
+	}
+	err := a.Reliable.Apply(ctx, owner, id, update)
+	if err != nil && chosen {
+		a.refused.Store(id, outcome)
+	}
+	return err
 }
 
 func emitTaken(ctx context.Context, events *telemetry.Stream, kind domain.EntryKind, message, question *a2a.Message) {

@@ -22,10 +22,9 @@ func (e *Executor) Steer(ctx context.Context, call *a2asrv.ExecutorContext) erro
 	if err := e.checkUnchanged(ctx, call); err != nil {
 		return err
 	}
-	err := e.Conversations.Steer(ctx, call.TaskID, call.Message.Parts)
+	err := e.Conversations.Steer(ctx, call.TaskID, call.Message.Parts, func() {
+		emitTaken(ctx, e.eventsOf(call), domain.EntrySteer, call.Message, nil) // before the agent can act on it
+	})
 	e.eventsOf(call).Emit(telemetry.Steered{Parts: len(call.Message.Parts), Err: err})
-	if err == nil {
-		emitTaken(ctx, e.eventsOf(call), domain.EntrySteer, call.Message, nil)
-	}
 	return err
 }

@@ -56,7 +56,7 @@ func (d *draft) change(edit func(*draft)) {
 		return
 	}
 	d.asked = true
-	w := &write{draft: d}
+	w := &write{draft: d, withTask: d.uncreated}
 	if request := (domain.TranscriptWrite{Key: d.key, Take: w.take, Done: w.done}); d.uncreated {
 		d.recorder.store.SaveTranscriptWithTask(a2a.TaskID(d.task), request)
 	} else {
@@ -129,9 +129,9 @@ func (it *item) entry(e editor) domain.Entry {
 // write is one visit of the store's.
 type write struct {
 	*draft
-	taken bool
-	items []*item
-	cost  domain.Budget
+	withTask, taken bool
+	items           []*item
+	cost            domain.Budget
 }
 
 func (w *write) take() domain.TranscriptChange {
@@ -149,7 +149,10 @@ func (w *write) take() domain.TranscriptChange {
 }
 
 func (w *write) done(seqs []int64, err error) {
-	if err != nil {
+	if err != nil && w.withTask { // there is no task
+		w.recorder.locked(func() { delete(w.recorder.tasks, w.task) })
+		return
+	} else if err != nil {
 		w.retry()
 		return
 	}

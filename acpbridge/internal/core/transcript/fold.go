@@ -15,6 +15,7 @@ type folding struct {
 	calls           []*item
 	asks            []*item // that wait for the operator
 	ending          *item
+	steering        bool // a message is on its way to the agent
 
 	accrued domain.Budget   // by the gateway's count, in this turn
 	refused map[string]bool // between tasks
@@ -26,7 +27,13 @@ func (d *draft) fold(event telemetry.Event) {
 	case telemetry.MessageTaken:
 		it, edit := d.begin(e.Kind)
 		it.Text, it.Attachments, it.Actor = edit.prose(e.Text, maxTextBytes), edit.lines(e.Attachments), edit.line(e.Actor)
+		d.steering = e.Kind == domain.EntrySteer
 		d.touch(it)
+	case telemetry.Steered:
+		if d.steering && e.Err != nil {
+			d.notice("The agent did not take that message: "+e.Err.Error()+".", "")
+		}
+		d.steering = false
 	case telemetry.OutcomeChosen:
 		d.outcome(e)
 	case telemetry.Said:

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
@@ -48,14 +49,16 @@ func (r *Recorder) transcribe(ctx context.Context, key domain.Key) error {
 }
 
 // Walk calls visit for each entry of a conversation, in order. It changes nothing, and holds one page or task at a time.
-func Walk(ctx context.Context, source Source, secrets telemetry.Secrets, key domain.Key, visit func(domain.Entry) error) error {
+// It asks for the secrets only if the conversation has tasks from before transcripts.
+func Walk(ctx context.Context, source Source, secrets func() telemetry.Secrets, key domain.Key, visit func(domain.Entry) error) error {
 	ids, err := source.Untranscribed(ctx, key)
 	if err != nil {
 		return err
 	}
+	secrets = sync.OnceValue(secrets)
 	visited := map[string]bool{} // the bridge may transcribe them meanwhile
 	for _, id := range ids {
-		entries, err := entriesOf(ctx, source, secrets, key, id)
+		entries, err := entriesOf(ctx, source, secrets(), key, id)
 		for i := 0; i < len(entries) && err == nil; i++ {
 			err = visit(entries[i])
 		}

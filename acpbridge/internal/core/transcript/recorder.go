@@ -91,9 +91,7 @@ func (r *Recorder) draftFor(ids telemetry.IDs, event telemetry.Event) *draft {
 	case telemetry.MessageTaken, telemetry.Resumed, telemetry.OutcomeChosen:
 		d := r.newDraft(key, ids.TaskID)
 		taken, _ := event.(telemetry.MessageTaken)
-		if d.uncreated = taken.Kind == domain.EntryPrompt; taken.Kind != domain.EntrySteer { // its task has ended meanwhile
-			r.tasks[ids.TaskID] = d
-		}
+		d.uncreated, r.tasks[ids.TaskID] = taken.Kind == domain.EntryPrompt, d
 		return d
 	case telemetry.Acted: // a cancel is told of after the ending
 		return r.newDraft(key, ids.TaskID)

@@ -37,8 +37,8 @@ func (s *Steering) leadTo(t *turn) {
 	s.turn, s.begun = t, true
 }
 
-// Send gives a message to the running turn. With an error the agent has not got it.
-func (s *Steering) Send(ctx context.Context, message []*a2a.Part) error {
+// Send gives a message to the running turn, and calls sending just before. With an error the agent has not got it.
+func (s *Steering) Send(ctx context.Context, message []*a2a.Part, sending func()) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
@@ -47,10 +47,10 @@ func (s *Steering) Send(ctx context.Context, message []*a2a.Part) error {
 	case s.turn == nil:
 		return ErrNoTurn
 	}
-	return s.turn.steer(ctx, message)
+	return s.turn.steer(ctx, message, sending)
 }
 
-func (t *turn) steer(ctx context.Context, message []*a2a.Part) error {
+func (t *turn) steer(ctx context.Context, message []*a2a.Part, sending func()) error {
 	adapter := t.Instance.Adapter
 	if !adapter.Steers {
 		return errCannotSteer
@@ -62,6 +62,7 @@ func (t *turn) steer(ctx context.Context, message []*a2a.Part) error {
 	if err != nil {
 		return err
 	}
+	sending()
 	switch err := adapter.Steer(ctx, prompt); {
 	case errors.Is(err, acpclient.ErrNoTurn):
 		return ErrNoTurn

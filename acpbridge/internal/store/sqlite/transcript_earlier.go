@@ -10,8 +10,12 @@ import (
 )
 
 // Untranscribed returns a conversation's tasks from before transcripts that have no entries yet, the oldest first.
-func (s *Store) Untranscribed(ctx context.Context, key domain.Key) (ids []a2a.TaskID, err error) {
-	err = s.reader.each(ctx, "SELECT id FROM tasks INDEXED BY untranscribed_tasks WHERE untranscribed AND owner = ? AND context_id = ? ORDER BY seq",
+func (s *Store) Untranscribed(ctx context.Context, key domain.Key) ([]a2a.TaskID, error) {
+	return s.taskIDs(ctx, "tasks INDEXED BY untranscribed_tasks WHERE untranscribed AND", key)
+}
+
+func (s *Store) taskIDs(ctx context.Context, fromWhere string, key domain.Key) (ids []a2a.TaskID, err error) {
+	err = s.reader.each(ctx, "SELECT id FROM "+fromWhere+" owner = ? AND context_id = ? ORDER BY seq",
 		[]any{key.Owner, key.ContextID}, func(rows *sql.Rows) error {
 			ids = append(ids, "")
 			return rows.Scan(&ids[len(ids)-1])
@@ -29,7 +33,7 @@ func (s *Store) Transcribe(_ context.Context, key domain.Key, id a2a.TaskID, ent
 		if n, err := result.RowsAffected(); n == 0 {
 			return err
 		}
-		return changeTranscript(tx, key, func(t *transcript) error {
+		return changeTranscript(tx, key, func(t *header) error {
 			var first int64
 			err := tx.one(context.Background(), "SELECT min(0, coalesce(min(seq), 0)) FROM entries WHERE transcript = ?", []any{t.id}, &first)
 			for i := 0; i < len(entries) && err == nil; i++ {

@@ -24,14 +24,10 @@ const (
 
 // Transcript returns the entries that a query chooses, and whether the conversation has a transcript.
 // It shows what has been committed, and causes no commit.
-func (s *Store) Transcript(ctx context.Context, key domain.Key, query domain.TranscriptQuery) (domain.Transcript, bool, error) {
-	return readTranscript(ctx, s.reader, key, query)
-}
-
-func readTranscript(ctx context.Context, p *pool, key domain.Key, q domain.TranscriptQuery) (t domain.Transcript, found bool, err error) {
+func (s *Store) Transcript(ctx context.Context, key domain.Key, q domain.TranscriptQuery) (t domain.Transcript, found bool, err error) {
 	// The version is read first, so whatever changes during this call is after it.
 	var id int64
-	err = p.one(ctx, "SELECT id, version, dropped, cost FROM transcripts WHERE owner = ? AND context_id = ?",
+	err = s.reader.one(ctx, "SELECT id, version, dropped, cost FROM transcripts WHERE owner = ? AND context_id = ?",
 		[]any{key.Owner, key.ContextID}, &id, &t.Version, &t.Dropped, asJSON{&t.Cost})
 	if errors.Is(err, taskstore.ErrNotFound) {
 		return t, false, nil
@@ -45,7 +41,7 @@ func readTranscript(ctx context.Context, p *pool, key domain.Key, q domain.Trans
 	}
 	where, place := window(q)
 	size := 0
-	err = p.each(ctx, "SELECT seq, version, body "+fromEntries+" AND "+where, append(filter, place), func(rows *sql.Rows) error {
+	err = s.reader.each(ctx, "SELECT seq, version, body "+fromEntries+" AND "+where, append(filter, place), func(rows *sql.Rows) error {
 		entry, length, err := scanEntry(rows)
 		t.Entries = append(t.Entries, entry)
 		if size += length; err == nil && (size >= maxPageBytes || len(t.Entries) >= cmp.Or(q.Limit, defaultEntries)) {
@@ -58,7 +54,7 @@ func readTranscript(ctx context.Context, p *pool, key domain.Key, q domain.Trans
 	}
 
 	count := func(where string, place int64, n *int) error {
-		return p.one(ctx, "SELECT count(*) "+fromEntries+" AND "+where, append(filter, place), n)
+		return s.reader.one(ctx, "SELECT count(*) "+fromEntries+" AND "+where, append(filter, place), n)
 	}
 	if q.Since != 0 {
 		t.Version = t.Entries[len(t.Entries)-1].Version

@@ -53,7 +53,7 @@ func transcriptOp(write domain.TranscriptWrite) *op {
 		run: func(tx *pool) error {
 			change := take()
 			seqs = make([]int64, len(change.Entries))
-			return changeTranscript(tx, write.Key, func(t *transcript) (err error) {
+			return changeTranscript(tx, write.Key, func(t *header) (err error) {
 				t.cost = t.cost.Plus(change.Spent)
 				for i, entry := range change.Entries {
 					if seqs[i] = entry.Seq; entry.Seq != 0 {
@@ -72,15 +72,15 @@ func transcriptOp(write domain.TranscriptWrite) *op {
 	}
 }
 
-// transcript is a row of the table transcripts.
-type transcript struct {
+// header is a row of the table transcripts.
+type header struct {
 	id, lastSeq, version, bytes, dropped int64
 	cost                                 domain.Budget
 }
 
 // changeTranscript runs change on a context's transcript, which it makes if need be, and keeps that within its bound.
-func changeTranscript(tx *pool, key domain.Key, change func(*transcript) error) error {
-	var t transcript
+func changeTranscript(tx *pool, key domain.Key, change func(*header) error) error {
+	var t header
 	into := []any{&t.id, &t.lastSeq, &t.version, &t.bytes, &t.dropped, asJSON{&t.cost}}
 	err := tx.one(context.Background(), "SELECT id, last_seq, version, bytes, dropped, cost FROM transcripts WHERE owner = ? AND context_id = ?",
 		[]any{key.Owner, key.ContextID}, into...)
@@ -107,7 +107,7 @@ func changeTranscript(tx *pool, key domain.Key, change func(*transcript) error) 
 	return err
 }
 
-func (t *transcript) insert(tx *pool, seq int64, entry domain.Entry) error {
+func (t *header) insert(tx *pool, seq int64, entry domain.Entry) error {
 	body, err := bodyOf(entry)
 	if err != nil {
 		return err
@@ -119,7 +119,7 @@ func (t *transcript) insert(tx *pool, seq int64, entry domain.Entry) error {
 }
 
 // replace leaves alone an entry that has been dropped.
-func (t *transcript) replace(tx *pool, entry domain.Entry) error {
+func (t *header) replace(tx *pool, entry domain.Entry) error {
 	body, err := bodyOf(entry)
 	if err != nil {
 		return err
@@ -144,7 +144,7 @@ func bodyOf(entry domain.Entry) (string, error) {
 
 // trim drops the oldest entries, and those that tell of the work before those that tell what was said. It
 // makes an eighth of the bound free, so that it is seldom needed.
-func (t *transcript) trim(tx *pool) error {
+func (t *header) trim(tx *pool) error {
 	const goal = domain.MaxTranscriptBytes / 8 * 7
 	for _, which := range []string{"kind IN ('thought', 'plan', 'tool', 'permission', 'notice')", "true"} {
 		if t.bytes <= goal {

@@ -31,6 +31,7 @@ type Store interface {
 	TaskBriefs(context.Context, domain.Key) ([]domain.TaskBrief, error)
 	Spent(ctx context.Context, caller, day string) (domain.Budget, error)
 	SaveSpentSoon(ctx context.Context, caller, day string, spent domain.Budget)
+	Transcripts
 	Close() error
 }
 
@@ -112,6 +113,8 @@ func Run(t *testing.T, open func(t *testing.T, dir string) Store) {
 		}
 		equal(t, "the briefs", append(got, err), []any{"a", true, "b", false, "c", true, "d", false, nil})
 	})
+
+	t.Run("transcripts", func(t *testing.T) { transcripts(t, open) })
 
 	t.Run("only a task that has ended can lack an artifact", func(t *testing.T) {
 		s, files := open(t, t.TempDir()), &a2a.Artifact{ID: "files", Parts: a2a.ContentParts{a2a.NewTextPart("x")}}
