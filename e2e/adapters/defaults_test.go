@@ -64,6 +64,9 @@ func TestOrdinaryCallsWorkUnderDefaultSettings(t *testing.T) {
 					call.name, call.failed, call.file, s.lastResult(), result.Text)
 			}
 			wantStep(t, s.bridge.A2A().Get(a2a.TaskID(result.TaskID)), s.lastRequest().Model, call.step.Shell+call.step.Run, call.exit)
+			if s.agent == gemini && (call.name == "read" || call.name == "search") {
+				call.output = "" // it tells only its model
+			}
 			wantToolEntry(t, s.Transcript(s.env.With(defaultState), "one").Of("tool"), i+1, call.output, call.file, call.exit)
 		}
 
@@ -110,7 +113,6 @@ func wantToolEntry(t *testing.T, entries []harness.Entry, calls int, output, fil
 	}
 	tool := entries[calls-1].Tool
 	firstLine, _, _ := strings.Cut(file, "\n")
-	t.Logf("%+v", tool)
 	if !strings.Contains(tool.Output, output) || exit != "" && string(tool.ExitCode) != exit || file != "" && (len(tool.Diffs) != 1 || !strings.Contains(tool.Diffs[0].New, firstLine)) {
 		t.Errorf("want the output %q, the exit code %q and the file %q in the transcript, which has %+v", output, exit, file, tool)
 	}
