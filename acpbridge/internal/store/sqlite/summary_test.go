@@ -60,7 +60,7 @@ func TestNoQueryOfTheListScansWhatGrows(t *testing.T) {
 		summariesQuery(oneSummary, byUse), summariesQuery(askedSummaries, byUse), countAll, countFound, taskSummaries, findTerm, sumUp, unlistedQuery("true"),
 	} {
 		args := []any{1, 1, 1, 1}
-		for _, name := range strings.Fields("found state owner repo used id limit") {
+		for name := range strings.FieldsSeq("found state owner repo used id limit") {
 			args = append(args, sql.Named(name, 1))
 		}
 		must(t, s.reader.each(t.Context(), "EXPLAIN QUERY PLAN "+query, args, func(rows *sql.Rows) error {
