@@ -18,6 +18,7 @@ import (
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/acpbridge/internal/policy"
 	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
+	"github.com/ambassy/ambassy/acpbridge/internal/workspace"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -164,8 +165,12 @@ func (waitingStore) DeleteOldTasks(context.Context, time.Time) (int, error) { re
 
 func TestCloseEndsAWaitingCall(t *testing.T) {
 	dir, store, called := t.TempDir(), waitingStore{entered: make(chan struct{})}, make(chan error)
+	workspaces, err := workspace.New(workspace.Config{Dir: dir})
+	if err != nil {
+		t.Fatal(err)
+	}
 	agent := newAgent()
-	agent.Open(Services{Pruner: &retention.Pruner{Store: store}})
+	agent.Open(Services{Pruner: &retention.Pruner{Store: store, Workspaces: workspaces}})
 	socket, err := Listen(t.Context(), dir, &API{Agents: []*Agent{agent}}, agent.Name)
 	if err != nil {
 		t.Fatal(err)
