@@ -70,6 +70,6 @@ func (n *Notifier) post(ctx context.Context, m message) error {
 	case status/100 == 5, status == http.StatusTooManyRequests, status == http.StatusRequestTimeout:
 		return fmt.Errorf("it answered HTTP %d", status)
 	default:
-		return backoff.Permanent(fmt.Errorf("it answered HTTP %d; check the URL, and for ntfy that it ends in a topic", status))
+		return backoff.Permanent(fmt.Errorf("it answered HTTP %d; check the URL, and for ntfy that it ends in a topic, with no slash after it", status))
 	}
 }
