@@ -9,6 +9,7 @@ import (
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
 	"github.com/ambassy/ambassy/shared/a2aserver"
+	"github.com/ambassy/ambassy/shared/options"
 	"github.com/ambassy/ambassy/shared/parts"
 )
 
@@ -16,7 +17,7 @@ var _ a2aserver.Steerer = (*Executor)(nil)
 
 // Steer passes a message for a task that is at work to its turn.
 func (e *Executor) Steer(ctx context.Context, call *a2asrv.ExecutorContext) error {
-	if parts.Blank(call.Message.Parts) {
+	if parts.Blank(options.WithoutCheckout(call.Message.Parts)) {
 		return errors.New("it is empty; to follow the task, subscribe to it")
 	}
 	if err := e.checkUnchanged(ctx, call); err != nil {
