@@ -5,6 +5,7 @@ import (
 	"database/sql"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
+	"github.com/ambassy/ambassy/acpbridge/internal/store/staged"
 	"github.com/ambassy/ambassy/shared/patches"
 )
 
@@ -14,7 +15,7 @@ func (s *Store) TaskBriefs(ctx context.Context, key domain.Key) (briefs []domain
 			CASE WHEN t.state IN ('TASK_STATE_SUBMITTED', 'TASK_STATE_WORKING') THEN false
 			ELSE EXISTS (SELECT 1 FROM pieces p WHERE p.task = t.seq AND p.kind = ? AND p.body ->> 'name' IN (?, ?)) END
 		FROM tasks t INDEXED BY tasks_by_context WHERE t.owner = ? AND t.context_id = ? ORDER BY t.updated, t.id`,
-		[]any{pieceArtifact, patches.Changes, domain.FilesArtifact, key.Owner, key.ContextID}, func(rows *sql.Rows) error {
+		[]any{int(staged.Artifact), patches.Changes, domain.FilesArtifact, key.Owner, key.ContextID}, func(rows *sql.Rows) error {
 			var brief domain.TaskBrief
 			err := rows.Scan(&brief.ID, &brief.State, &brief.HasChanges)
 			briefs = append(briefs, brief)

@@ -6,13 +6,14 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
+	"github.com/ambassy/ambassy/acpbridge/internal/store/staged"
 )
 
 // Checkpoint returns how far a task has got.
 func (s *Store) Checkpoint(ctx context.Context, id a2a.TaskID) (c domain.Checkpoint, err error) {
 	s.writer.flush()
 	err = s.reader.one(ctx, "SELECT checkpoint, (SELECT coalesce(max(p.seq), 0) FROM pieces p WHERE p.task = t.seq AND p.kind = ?) FROM tasks t WHERE id = ?",
-		[]any{pieceMessage, string(id)}, asJSON{&c}, &c.Arrival)
+		[]any{int(staged.Message), string(id)}, asJSON{&c}, &c.Arrival)
 	return c, err
 }
 

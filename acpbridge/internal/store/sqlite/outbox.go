@@ -14,8 +14,8 @@ import (
 // configRow finds the config ?2 of the task ?1.
 const configRow = `(SELECT c.seq FROM tasks t JOIN push_configs c ON c.task = t.seq WHERE t.id = ?1 AND c.id = ?2)`
 
-func (c *change) writeNotifications(tx *pool, task int64) error {
-	for _, n := range c.notifications {
+func writeNotifications(tx *pool, task int64, notifications []taskstore.Notification) error {
+	for _, n := range notifications {
 		if _, err := tx.exec(`INSERT INTO notifications (config, id, kind, created, body)
 			SELECT seq, ?, ?, ?, ? FROM push_configs WHERE task = ? AND id = ? AND (? OR NOT behind)`,
 			n.ID, int(n.Kind), n.Created.UnixMilli(), n.Body, task, n.ConfigID, n.Kind.Essential()); err != nil {

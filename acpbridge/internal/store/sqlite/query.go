@@ -11,6 +11,7 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/ambassy/ambassy/acpbridge/internal/store/staged"
 	"github.com/ambassy/ambassy/shared/parts"
 	"github.com/ambassy/ambassy/shared/taskstore"
 )
@@ -62,7 +63,7 @@ func (s *Store) List(ctx context.Context, owner string, query taskstore.Query) (
 	page.Tasks, page.Total = tasks, max(page.Total, len(tasks))
 	if more {
 		last := tasks[len(tasks)-1]
-		page.Next = taskstore.Cursor{UnixMilli: updated(&last.Status), ID: last.ID}
+		page.Next = taskstore.Cursor{UnixMilli: staged.Updated(&last.Status), ID: last.ID}
 	}
 	return page, nil
 }
@@ -102,17 +103,9 @@ var errLargePiece = errors.New("a piece was left out")
 // loadPieces ends a page before a task that has a piece of over pieceBytes. Being one statement, it never
 // shows a final state without the artifacts before it.
 func (s *Store) loadPieces(ctx context.Context, from, where string, args []any, view taskstore.View, limit, pieceBytes int) (tasks []*a2a.Task, more bool, err error) {
-	kinds := pieceMetadata
-	if view.HistoryLength == nil || *view.HistoryLength > 0 {
-		kinds |= pieceMessage
-	}
-	if !view.OmitArtifacts {
-		kinds |= pieceArtifact | pieceChunk
-	}
-
-	var contents []*change
+	var contents []*staged.Change
 	size := 0
-	err = s.reader.each(ctx, loadQuery(from, where), slices.Concat([]any{pieceBytes, kinds}, args), func(rows *sql.Rows) error {
+	err = s.reader.each(ctx, loadQuery(from, where), slices.Concat([]any{pieceBytes, int(staged.KindsOf(view))}, args), func(rows *sql.Rows) error {
 		var id, contextID, status, body sql.RawBytes
 		var kind, length int
 		if err := rows.Scan(&id, &contextID, &status, &kind, &length, &body); err != nil {
@@ -127,7 +120,7 @@ func (s *Store) loadPieces(ctx context.Context, from, where string, args []any, 
 			if err := parts.Unmarshal(status, &task.Status); err != nil {
 				return fmt.Errorf("decode the status of task %s: %w", id, err)
 			}
-			tasks, contents = append(tasks, task), append(contents, &change{})
+			tasks, contents = append(tasks, task), append(contents, &staged.Change{})
 		}
 		if length > pieceBytes && len(tasks) > 1 {
 			tasks, more = tasks[:len(tasks)-1], true
@@ -137,7 +130,7 @@ func (s *Store) loadPieces(ctx context.Context, from, where string, args []any, 
 		} else if length > pieceBytes {
 			return errLargePiece
 		}
-		memory, err := contents[len(contents)-1].read(kind, body)
+		memory, err := contents[len(contents)-1].Read(staged.Kind(kind), body)
 		if err != nil {
 			return fmt.Errorf("decode task %s: %w", id, err)
 		}
@@ -149,10 +142,7 @@ func (s *Store) loadPieces(ctx context.Context, from, where string, args []any, 
 	}
 
 	for i, task := range tasks {
-		task.History, task.Artifacts, task.Metadata = contents[i].history, contents[i].artifacts.Artifacts(), contents[i].metadata
-		if view.HistoryLength != nil {
-			task.History = task.History[max(0, len(task.History)-*view.HistoryLength):]
-		}
+		contents[i].Fill(task, view)
 	}
 	return tasks, more, nil
 }
@@ -171,7 +161,7 @@ func (s *Store) EndedWithout(ctx context.Context, id a2a.TaskID, artifact a2a.Ar
 	err = s.reader.one(ctx, `SELECT EXISTS (SELECT 1 FROM tasks t
 		WHERE t.id = ? AND t.state IN ('TASK_STATE_FAILED', 'TASK_STATE_CANCELED', 'TASK_STATE_REJECTED')
 		AND NOT EXISTS (SELECT 1 FROM pieces p WHERE p.task = t.seq AND p.kind = ? AND p.body ->> 'artifactId' = ?))`,
-		[]any{string(id), pieceArtifact, string(artifact)}, &lacks)
+		[]any{string(id), int(staged.Artifact), string(artifact)}, &lacks)
 	return lacks, err
 }
 

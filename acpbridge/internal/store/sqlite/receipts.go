@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"slices"
 
+	"github.com/ambassy/ambassy/acpbridge/internal/store/staged"
 	"github.com/ambassy/ambassy/shared/taskstore"
 )
 
@@ -23,14 +24,14 @@ func (s *Store) Receipts(ctx context.Context, owner, messageID string) ([]taskst
 	return receipts, err
 }
 
-func (c *change) writeReceipts(tx *pool, task int64) error {
-	for _, receipt := range c.receipts {
+func writeReceipts(tx *pool, task int64, c *staged.Change) error {
+	for _, receipt := range c.Receipts {
 		if _, err := tx.exec("INSERT INTO receipts (task, message_id, owner, digest) SELECT seq, ?, owner, ? FROM tasks WHERE seq = ?",
 			receipt.MessageID, receipt.Digest, task); err != nil {
 			return err
 		}
 	}
-	if !c.dropReceipts {
+	if !c.DropReceipts {
 		return nil
 	}
 	_, err := tx.exec("DELETE FROM receipts WHERE task = ?", task)

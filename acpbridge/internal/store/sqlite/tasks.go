@@ -7,28 +7,15 @@ import (
 	sqlite3 "modernc.org/sqlite/lib"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
+	"github.com/ambassy/ambassy/acpbridge/internal/store/staged"
 	"github.com/ambassy/ambassy/shared/taskstore"
 )
 
-// maxWaitingBytes of a task's output wait in memory. Beyond that the task waits for the disk.
-const maxWaitingBytes = 1 << 20
-
-// openTask lets an update be accepted without asking the database. Store.mu guards all but seq and key.
+// openTask lets an update be accepted without asking the database.
 type openTask struct {
-	seq int64
-	key domain.Key
-
-	waiting *batch // queued, and still taking updates
-	latest  *batch // the newest that is not yet on disk
-	lost    error  // why a batch that nobody waited for was not written
-}
-
-// batch is a change on its way to the disk.
-type batch struct {
-	op
-	change
-	awaited bool
-	gap     error // the batch before it was lost, so this one must not be written
+	seq     int64
+	key     domain.Key
+	updates staged.Queue[*op]
 }
 
 // Create implements [taskstore.Store].
@@ -42,16 +29,11 @@ func (s *Store) CreateWith(_ context.Context, owner string, task *a2a.Task, with
 	if err != nil {
 		return err
 	}
-	var content change
-	content.add(taskstore.Update{History: task.History, Metadata: task.Metadata, Receipt: with.Receipt, Notifications: with.Notifications})
-	for _, artifact := range task.Artifacts {
-		content.add(taskstore.Update{Artifact: artifact})
-	}
-
+	content := staged.Opening(task, with)
 	open := &openTask{key: domain.Key{Owner: owner, ContextID: task.ContextID}}
 	err = s.writer.do(s.withTranscript(task.ID, &op{about: &open.key, run: func(tx *pool) error {
 		result, err := tx.exec("INSERT INTO tasks (id, owner, context_id, state, created, updated, status, untranscribed) VALUES (?1, ?2, ?3, ?4, ?5, ?5, ?6, 0)",
-			string(task.ID), owner, task.ContextID, string(task.Status.State), updated(&task.Status), status)
+			string(task.ID), owner, task.ContextID, string(task.Status.State), staged.Updated(&task.Status), status)
 		if code(err) == sqlite3.SQLITE_CONSTRAINT_UNIQUE {
 			return taskstore.ErrExists
 		}
@@ -66,7 +48,7 @@ func (s *Store) CreateWith(_ context.Context, owner string, task *a2a.Task, with
 				return err
 			}
 		}
-		return content.write(tx, open.seq)
+		return writeChange(tx, open.seq, content)
 	}}))
 	if err == nil && !task.Status.State.Terminal() {
 		s.mu.Lock()
@@ -82,23 +64,26 @@ func (s *Store) Apply(ctx context.Context, owner string, id a2a.TaskID, update t
 	if err != nil {
 		return err
 	}
-	await, err := s.enqueue(id, task, update)
-	if await == nil {
+	write, await, err := task.updates.Add(update, func(b *staged.Batch[*op]) (*op, error) {
+		o := s.batchOp(id, task, b)
+		return o, s.writer.add(o)
+	})
+	if !await {
 		return err
 	}
-	return s.writer.wait(await)
+	return s.writer.wait(write)
 }
 
 // awaitWrites returns once a task's updates so far have been committed. A fault goes to the task's next update.
 func (s *Store) awaitWrites(id a2a.TaskID) {
-	var unwritten *batch
 	s.mu.Lock()
-	if task := s.open[id]; task != nil {
-		unwritten = task.latest
-	}
+	task := s.open[id]
 	s.mu.Unlock()
-	if unwritten != nil {
-		_ = s.writer.wait(&unwritten.op)
+	if task == nil {
+		return
+	}
+	if write, ok := task.updates.Unwritten(); ok {
+		_ = s.writer.wait(write)
 	}
 }
 
@@ -127,67 +112,42 @@ func (s *Store) openTask(ctx context.Context, owner string, id a2a.TaskID) (*ope
 	return task, nil
 }
 
-// enqueue adds an update to the task's batch, and returns the batch's operation if the caller must wait for it.
-func (s *Store) enqueue(id a2a.TaskID, task *openTask, update taskstore.Update) (*op, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if lost := task.lost; lost != nil {
-		task.lost = nil
-		return nil, lost
+func (s *Store) batchOp(id a2a.TaskID, task *openTask, b *staged.Batch[*op]) *op {
+	return &op{
+		about:  &task.key,
+		urgent: b.OnlyEnds,
+		run: func(tx *pool) error {
+			if err := b.Seal(); err != nil {
+				return err
+			}
+			return writeChange(tx, task.seq, &b.Change)
+		},
+		settle: func(err error) {
+			if b.Settle(err) {
+				s.mu.Lock()
+				defer s.mu.Unlock()
+				delete(s.open, id)
+			}
+		},
 	}
-	b := task.waiting
-	if b == nil {
-		b = s.newBatch(id, task)
-		if err := s.writer.add(&b.op); err != nil {
-			return nil, err
-		}
-		task.waiting, task.latest = b, b
-	}
-	b.add(update)
-	if b.awaited = update.Durable() || b.size+b.notificationSize > maxWaitingBytes; !b.awaited {
-		return nil, nil
-	}
-	return &b.op, nil
 }
 
-func (s *Store) newBatch(id a2a.TaskID, task *openTask) *batch {
-	b := &batch{op: op{about: &task.key}}
-	seal := func() {
-		if task.waiting == b {
-			task.waiting = nil
+func writeChange(tx *pool, task int64, c *staged.Change) error {
+	for piece, err := range c.Pieces() {
+		if err == nil {
+			_, err = tx.exec("INSERT INTO pieces (task, kind, body) VALUES (?, ?, ?)", task, int(piece.Kind), piece.JSON)
+		}
+		if err != nil {
+			return err
 		}
 	}
-	b.run = func(tx *pool) error {
-		s.mu.Lock()
-		seal()
-		gap := b.gap
-		s.mu.Unlock()
-		if gap != nil {
-			return gap
-		}
-		return b.write(tx, task.seq)
+	if err := writeReceipts(tx, task, c); err != nil {
+		return err
 	}
-	b.urgent = func() bool {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		return b.gap == nil && b.finishes() && b.size == 0
+	if err := writeNotifications(tx, task, c.Notifications); err != nil || c.Status == nil {
+		return err
 	}
-	b.settle = func(err error) {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		seal()
-		if task.latest == b {
-			task.latest = nil
-		}
-		switch next := task.waiting; {
-		case err == nil && b.finishes():
-			delete(s.open, id)
-		case err == nil:
-		case next != nil: // it hands the fault on when its own turn comes
-			next.gap = err
-		case !b.awaited:
-			task.lost = err
-		}
-	}
-	return b
+	_, err := tx.exec("UPDATE tasks SET state = ?, updated = ?, status = ? WHERE seq = ?",
+		string(c.Status.State), staged.Updated(c.Status), asJSON{c.Status}, task)
+	return err
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
+	"github.com/ambassy/ambassy/acpbridge/internal/store/staged"
 	"github.com/ambassy/ambassy/shared/taskstore"
 )
 
@@ -65,7 +66,7 @@ func TestChunksShareARowAndCannotPileUpInMemory(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := open(t, t.TempDir())
 		rows := func() (n int) {
-			must(t, s.reader.one(t.Context(), "SELECT count(*) FROM pieces WHERE kind = ?", []any{pieceChunk}, &n))
+			must(t, s.reader.one(t.Context(), "SELECT count(*) FROM pieces WHERE kind = ?", []any{int(staged.Chunk)}, &n))
 			return n
 		}
 		create(t, s, "t", "c", a2a.TaskStateWorking)
@@ -73,7 +74,7 @@ func TestChunksShareARowAndCannotPileUpInMemory(t *testing.T) {
 			apply(t, s, "t", chunk("x"))
 		}
 		equal(t, "the rows while the chunks are small", rows(), 0)
-		apply(t, s, "t", chunk(strings.Repeat("x", maxWaitingBytes)))
+		apply(t, s, "t", chunk(strings.Repeat("x", staged.MaxWaitingBytes)))
 		equal(t, "the rows once they are large", rows(), 1)
 
 		apply(t, s, "t", become(a2a.TaskStateCompleted))
@@ -137,7 +138,7 @@ func TestAFullDiskFailsTheWriteClearlyAndDamagesNothing(t *testing.T) {
 		_, err := s.writer.conn.exec("PRAGMA max_page_count = 1")
 		must(t, err)
 
-		err = s.Apply(t.Context(), owner, "t", chunk(strings.Repeat("x", 2*maxWaitingBytes)))
+		err = s.Apply(t.Context(), owner, "t", chunk(strings.Repeat("x", 2*staged.MaxWaitingBytes)))
 		if !errors.Is(err, taskstore.ErrFull) || !strings.Contains(err.Error(), "STATE_DIR") {
 			t.Fatalf("Apply = %v", err)
 		}

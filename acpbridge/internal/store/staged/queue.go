@@ -6,8 +6,8 @@ import (
 	"github.com/ambassy/ambassy/shared/taskstore"
 )
 
-// maxWaitingBytes of a task's output wait in memory. Beyond that the task waits for the database.
-const maxWaitingBytes = 1 << 20
+// MaxWaitingBytes of a task's output wait in memory. Beyond that the task waits for the database.
+const MaxWaitingBytes = 1 << 20
 
 // A Queue gathers one task's updates into batches, and keeps the promise of [taskstore.Store.Apply]
 // for a batch that fails with nobody waiting. W is the back end's handle on a write.
@@ -44,7 +44,7 @@ func (q *Queue[W]) Add(update taskstore.Update, submit func(*Batch[W]) (W, error
 		q.waiting, q.latest = b, b
 	}
 	b.Add(update)
-	b.awaited = update.Durable() || b.artifactBytes+b.copiedBytes > maxWaitingBytes
+	b.awaited = update.Durable() || b.artifactBytes+b.copiedBytes > MaxWaitingBytes
 	return b.write, b.awaited, nil
 }
 
