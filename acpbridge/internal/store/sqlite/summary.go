@@ -1,7 +1,6 @@
 package sqlite
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
@@ -11,7 +10,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
-	"github.com/ambassy/ambassy/shared/parts"
+	"github.com/ambassy/ambassy/acpbridge/internal/store/listed"
 )
 
 const (
@@ -124,13 +123,7 @@ func (s *Store) summaries(ctx context.Context, ids, order string, args ...any) (
 			return fmt.Errorf("decode context %q: %w", r.Ref.ContextID, err)
 		}
 		r.Created, r.LastUsed = time.UnixMilli(created).UTC(), time.UnixMilli(lastUsed).UTC()
-		r.Status, r.Budget = parts.MessageText(status), r.Budget.Plus(unbilled)
-		var form struct {
-			Question string `json:"question"`
-		}
-		if r.State == domain.NeedsAnswer && status != nil && parts.DecodeData(status.Parts, &form) == nil {
-			r.Status = cmp.Or(form.Question, r.Status) // without the fields
-		}
+		r.Status, r.Budget = listed.Status(r.State, status), r.Budget.Plus(unbilled)
 		all = append(all, r)
 		return nil
 	})

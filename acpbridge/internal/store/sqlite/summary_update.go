@@ -7,9 +7,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/google/uuid"
-
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
+	"github.com/ambassy/ambassy/acpbridge/internal/store/listed"
 	"github.com/ambassy/ambassy/shared/taskstore"
 )
 
@@ -24,6 +23,18 @@ const (
 
 	busyStates = `('TASK_STATE_SUBMITTED', 'TASK_STATE_WORKING')`
 )
+
+// unlistedTask is a task on its way into the list and the search.
+type unlistedTask struct {
+	seq     int64
+	id      string
+	key     domain.Key
+	state   string
+	updated int64
+
+	listed.Task
+	tokens string
+}
 
 // UpdateList takes changed tasks into the list and the search, the newest first, and returns how many are left.
 func (s *Store) UpdateList(ctx context.Context, mask func(string) string) (left int, err error) {
@@ -43,11 +54,14 @@ func (s *Store) listBatch(ctx context.Context, mask func(string) string, where s
 	defer s.listing.Unlock()
 	var tasks []*unlistedTask
 	var reading *unlistedTask
+	var pieces listed.Reader
 	size := 0
 	finish := func() {
 		if reading != nil {
-			reading.digest(mask)
-			tasks, size, reading = append(tasks, reading), size+len(reading.words), nil
+			reading.Task = pieces.Task(mask)
+			pieces = listed.Reader{}
+			reading.tokens = indexed(reading.Words)
+			tasks, size, reading = append(tasks, reading), size+len(reading.tokens), nil
 		}
 	}
 	err = s.reader.each(ctx, unlistedQuery(where), args, func(rows *sql.Rows) error {
@@ -62,9 +76,9 @@ func (s *Store) listBatch(ctx context.Context, mask func(string) string, where s
 				return errEnough
 			}
 			reading = &t
-			reading.read(status)
+			pieces.Read(status)
 		}
-		reading.read(piece)
+		pieces.Read(piece)
 		return nil
 	})
 	if finish(); err != nil || len(tasks) == 0 {
@@ -130,19 +144,16 @@ func writeSummary(tx *pool, key domain.Key, tasks []*unlistedTask, mask func(str
 		return err
 	}
 	for _, t := range tasks {
-		documents[id<<32+t.seq] = document{t.words, indexed(t.id)}
-		if _, err := tx.exec("REPLACE INTO task_summaries VALUES (?, ?, ?, ?, ?, ?)", t.seq, id, t.title, t.question, t.changes, listedBytes+len(t.title)+len(t.words)); err != nil {
+		documents[id<<32+t.seq] = document{t.tokens, indexed(listed.Words(t.id))}
+		if _, err := tx.exec("REPLACE INTO task_summaries VALUES (?, ?, ?, ?, ?, ?)", t.seq, id, t.Title, t.Question, t.Changes, listedBytes+len(t.Title)+len(t.tokens)); err != nil {
 			return err
 		}
 	}
 	if err := tx.one(context.Background(), sumUp, []any{id}, &repo); err != nil || !isNew && repo == repoBefore {
 		return err
 	}
-	if uuid.Validate(key.ContextID) == nil {
-		documents[id<<32] = document{indexed(mask(repo)), indexed(mask(key.ContextID))}
-	} else { // a name that somebody chose
-		documents[id<<32] = document{words: indexed(mask(repo + " " + key.ContextID))}
-	}
+	words, ids := listed.Names(repo, key.ContextID, mask)
+	documents[id<<32] = document{indexed(words), indexed(ids)}
 	return nil
 }
 

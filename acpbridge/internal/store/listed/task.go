@@ -1,4 +1,5 @@
-package sqlite
+// Package listed is what the list of conversations and its search take from a task, for any back end.
+package listed
 
 import (
 	"crypto/sha256"
@@ -9,29 +10,31 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
+	"github.com/ambassy/ambassy/shared/parts"
 	"github.com/ambassy/ambassy/shared/patches"
 	"github.com/ambassy/ambassy/shared/safetext"
 )
 
 const (
-	maxTitleBytes  = 200
-	answerArtifact = "acp-answer"
+	// Answer is the one artifact whose parts are read.
+	Answer        = "acp-answer"
+	maxTitleBytes = 200
 )
 
-// unlistedTask is a task on its way into the list and the search.
-type unlistedTask struct {
-	seq     int64
-	id      string
-	key     domain.Key
-	state   string
-	updated int64
+// A Task is what the list keeps of one.
+type Task struct {
+	// Question is a digest of the first prompt.
+	Title, Question, Changes string
+	// Words are the [Words] of what was asked and answered.
+	Words string
+}
 
-	prompts         []string
-	answer          strings.Builder
-	remarks         []string // the questions, and the words of the ending
-	changes         string
-	title, question string
-	words           string
+// A Reader gathers a task's pieces. The zero value is ready.
+type Reader struct {
+	prompts []string
+	answer  strings.Builder
+	remarks []string // the questions, and the words of the ending
+	changes string
 }
 
 // pieceText is what the list needs of a message or an artifact. It leaves the files undecoded.
@@ -52,8 +55,8 @@ func (p pieceText) texts() (texts []string) {
 	return texts
 }
 
-// read takes one of the task's pieces. One that is damaged costs the list only its words.
-func (t *unlistedTask) read(body []byte) {
+// Read takes one of the task's pieces. One that is damaged costs the list only its words.
+func (t *Reader) Read(body []byte) {
 	var piece pieceText
 	_ = json.Unmarshal(body, &piece)
 	switch {
@@ -67,7 +70,7 @@ func (t *unlistedTask) read(body []byte) {
 		}
 	case piece.Role == a2a.MessageRoleAgent:
 		t.remarks = append(t.remarks, piece.texts()...)
-	case piece.ArtifactID == answerArtifact:
+	case piece.ArtifactID == Answer:
 		t.answer.WriteString(strings.Join(piece.texts(), ""))
 	case piece.Name == "files", piece.Name == patches.Changes, piece.Name == patches.Turn: // the last is the task's own, where there is one
 		if t.changes = piece.Description; t.changes == "no changes" {
@@ -76,18 +79,30 @@ func (t *unlistedTask) read(body []byte) {
 	}
 }
 
-// digest turns what was read into what is stored.
-func (t *unlistedTask) digest(mask func(string) string) {
-	for i, prompt := range t.prompts {
-		t.prompts[i] = mask(prompt)
+// Task returns what is stored of all that was read.
+func (t *Reader) Task(mask func(string) string) Task {
+	task := Task{Changes: t.changes}
+	var prompts []string
+	for _, prompt := range t.prompts {
+		prompts = append(prompts, mask(prompt))
 	}
-	if len(t.prompts) > 0 {
-		sum := sha256.Sum256([]byte(t.prompts[0]))
-		t.title, t.question = titleOf(t.prompts[0]), hex.EncodeToString(sum[:8])
+	if len(prompts) > 0 {
+		sum := sha256.Sum256([]byte(prompts[0]))
+		task.Title, task.Question = titleOf(prompts[0]), hex.EncodeToString(sum[:8])
 	}
-	t.words = indexed(strings.Join(t.prompts, "\n")) + " " + indexed(mask(t.answer.String()+"\n"+strings.Join(t.remarks, "\n")))
-	t.prompts, t.remarks = nil, nil
-	t.answer.Reset()
+	task.Words = Words(strings.Join(prompts, "\n")) + " " + Words(mask(t.answer.String()+"\n"+strings.Join(t.remarks, "\n")))
+	return task
+}
+
+// Status returns the words of a task's status message, which may be nil. A question comes without its fields.
+func Status(state domain.Progress, message *a2a.Message) string {
+	var form struct {
+		Question string `json:"question"`
+	}
+	if state == domain.NeedsAnswer && message != nil && parts.DecodeData(message.Parts, &form) == nil && form.Question != "" {
+		return form.Question
+	}
+	return parts.MessageText(message)
 }
 
 // titleOf returns a prompt's first words, on one line.
