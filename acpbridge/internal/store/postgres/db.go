@@ -9,11 +9,13 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
+	"database/sql"
 	"embed"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"log/slog"
 	"net"
 	"strings"
 	"sync"
@@ -27,6 +29,9 @@ import (
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
 	"github.com/pressly/goose/v3/lock"
+	"github.com/riverqueue/river/riverdriver/riverpgxv5"
+	"github.com/riverqueue/river/rivermigrate"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/ambassy/ambassy/shared/parts"
 	"github.com/ambassy/ambassy/shared/taskstore"
@@ -48,6 +53,9 @@ type DB struct {
 	wakes  *wakes
 	writer atomic.Pointer[writer] // that of the latest Join
 	open   sync.Map               // a2a.TaskID to *openTask
+	sums   *ownSums
+	// delivering keeps thousands of webhooks from taking the connections that the leases need.
+	delivering *semaphore.Weighted
 }
 
 // Open connects, and brings the schema up to date. The error wraps [taskstore.ErrUnavailable] if waiting may help.
@@ -70,7 +78,7 @@ func Open(ctx context.Context, url string) (*DB, error) {
 		pool.Close()
 		return nil, err
 	}
-	return &DB{pool: pool, wakes: listenForWakes(config.ConnConfig)}, nil
+	return &DB{pool: pool, wakes: listenForWakes(config.ConnConfig), sums: newOwnSums(), delivering: semaphore.NewWeighted(2)}, nil
 }
 
 func migrate(ctx context.Context, pool *pgxpool.Pool) error {
@@ -84,7 +92,8 @@ func migrate(ctx context.Context, pool *pgxpool.Pool) error {
 	}
 	files, _ := fs.Sub(migrations, "migrations")                             // the name is valid
 	locker, _ := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, 600)) // and so are the numbers
-	provider, err := goose.NewProvider(goose.DialectPostgres, stdlib.OpenDBFromPool(pool), files, goose.WithSessionLocker(locker), goose.WithTableName("schema_versions"))
+	database := stdlib.OpenDBFromPool(pool)
+	provider, err := goose.NewProvider(goose.DialectPostgres, database, files, goose.WithSessionLocker(locker), goose.WithTableName("schema_versions"))
 	if err != nil {
 		return err
 	}
@@ -95,8 +104,31 @@ func migrate(ctx context.Context, pool *pgxpool.Pool) error {
 	stored, known, err := provider.GetVersions(ctx)
 	if err == nil && stored > known {
 		return fmt.Errorf("the database has schema version %d and this acpbridge knows only %d; upgrade acpbridge", stored, known)
+	} else if err == nil {
+		err = migrateRiver(ctx, pool, database, locker)
 	}
 	return explain(ctx, err)
+}
+
+// migrateRiver brings the tables of the job queue up to date, under the same lock as ours.
+func migrateRiver(ctx context.Context, pool *pgxpool.Pool, database *sql.DB, locker lock.SessionLocker) error {
+	migrator, err := rivermigrate.New(riverpgxv5.New(pool), &rivermigrate.Config{Logger: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		return err
+	}
+	if state, err := migrator.Validate(ctx, nil); err != nil || state.OK {
+		return err
+	}
+	session, err := database.Conn(ctx)
+	if err != nil {
+		return err
+	}
+	defer session.Close()
+	if err := locker.SessionLock(ctx, session); err != nil {
+		return err
+	}
+	_, err = migrator.Migrate(ctx, rivermigrate.DirectionUp, nil)
+	return errors.Join(err, locker.SessionUnlock(ctx, session))
 }
 
 // Close lets go of the connections. A replica calls [DB.Leave] first.
