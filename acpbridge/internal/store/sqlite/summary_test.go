@@ -14,6 +14,7 @@ import (
 	"modernc.org/sqlite"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
+	"github.com/ambassy/ambassy/acpbridge/internal/store/listed"
 	"github.com/ambassy/ambassy/acpbridge/internal/store/storetest"
 )
 
@@ -140,7 +141,7 @@ func TestATaskThatEndsWhileItIsBeingListedIsListedAgain(t *testing.T) {
 		if !ended {
 			ended = true
 			last := chunk("last words")
-			last.Artifact.ID = answerArtifact
+			last.Artifact.ID = listed.Answer
 			apply(t, s, "t", last, become(a2a.TaskStateFailed))
 		}
 		return text
