@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ambassy/ambassy/e2e/internal/harness"
+	"github.com/ambassy/ambassy/e2e/internal/show"
 )
 
 // This is what make demo runs, less the pauses.
@@ -19,7 +19,7 @@ func TestDemoPassesAndLeavesNothingBehind(t *testing.T) {
 	t.Setenv("TMPDIR", temp)
 
 	var out strings.Builder
-	if err := harness.Run(t.Context(), (&demo{screen: &screen{out: &out}, keyboard: strings.NewReader("\n")}).run); err != nil {
+	if err := (&show.Screen{Out: &out, Keyboard: strings.NewReader("\n")}).Run(t.Context(), play); err != nil {
 		t.Fatalf("%v\n%s", err, &out)
 	}
 	for _, want := range []string{"Whom should the script greet?", "I wrote greet.sh.", "/login?code=", "The demo passed"} {
@@ -29,13 +29,5 @@ func TestDemoPassesAndLeavesNothingBehind(t *testing.T) {
 	}
 	if left, err := os.ReadDir(temp); err != nil || len(left) > 0 {
 		t.Errorf("left in the temporary folder: %v, %v", left, err)
-	}
-}
-
-func TestFalseClaimIsShownAndFails(t *testing.T) {
-	var out strings.Builder
-	err := harness.Run(t.Context(), func(r *harness.Runner) { (&screen{t: r, out: &out}).check("it works", false) })
-	if err == nil || out.String() != "  ✗ it works\n" {
-		t.Fatalf("got %v and %q", err, &out)
 	}
 }

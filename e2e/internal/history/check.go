@@ -73,6 +73,7 @@ func Check(h *History) *Report {
 		c.checkStreams(j, task)
 		c.checkOutcome(j, task)
 		c.checkWorkKept(j, task, completed[j.Conversation])
+		c.checkRunsOnce(j, len(completed[j.Conversation]) > 0)
 		if task.Status.State == a2a.TaskStateCompleted {
 			completed[j.Conversation] = append(completed[j.Conversation], j.Name)
 		}
@@ -158,6 +159,8 @@ func (c *checker) checkOutcome(j *Job, task Event) {
 		c.require(ended && slices.ContainsFunc(c.acts[j.Name], finished), Truthful, j.Name, "it is completed, but its agent did not finish: %q", answer)
 		if c.wentOn(j.Name) {
 			outcome += " after going on"
+		} else if c.prompts(j.Name) > 1 {
+			outcome += " after starting again"
 		}
 	case a2a.TaskStateCanceled:
 		c.require(j.Canceled, Truthful, j.Name, "it is canceled, which nobody asked for: %s", task.Status.Text)
@@ -184,6 +187,21 @@ func (c *checker) checkWorkKept(j *Job, task Event, completed []string) {
 			}
 		}
 	}
+}
+
+// checkRunsOnce lets a job start once more only if its conversation had nothing saved to go on from.
+func (c *checker) checkRunsOnce(j *Job, saved bool) {
+	prompts := c.prompts(j.Name)
+	c.require(prompts <= 1 || prompts == 2 && !saved, InOrder, j.Name, "its prompt was sent %d times", prompts)
+}
+
+func (c *checker) prompts(job string) (count int) {
+	for _, act := range c.acts[job] {
+		if act.Verb == Began {
+			count++
+		}
+	}
+	return count
 }
 
 // wentOn reports whether a job got a later prompt. The session may then be from before the job's own.

@@ -42,7 +42,7 @@ var completed = Status{State: a2a.TaskStateCompleted, Time: 9}
 // sound has two jobs. The second begins at replica A, which freezes, and goes on at B.
 func sound() *History {
 	return &History{
-		Faults: []Fault{{Kind: "freeze", From: second(3), Until: second(10), Unattended: []int{101}}},
+		Faults: []Fault{{Kind: "freeze", From: second(3), Until: second(10), Unattended: []int{1}}},
 		Jobs: []*Job{
 			jobOf("one", completed, wholeTurn("1.1")...),
 			jobOf("two", completed, append(wholeTurn("1.2")[:2], wholeTurn("2.2")...)...),
@@ -53,10 +53,10 @@ func sound() *History {
 			{second(5), "B", "talk", "two", a2a.TaskStateWorking}, {second(6), "B", "talk", "two", a2a.TaskStateCompleted},
 		},
 		Acts: []Act{
-			{second(0), 1, 101, "one", Began, ""}, {second(1), 1, 101, "one", Finished, "1.1"},
-			{second(2), 1, 101, "two", Began, "one"}, {second(2), 1, 101, "two", Read, "one"},
-			{second(5), 2, 102, "two", WentOn, "one"}, {second(5), 2, 102, "two", Read, "one"}, {second(6), 2, 102, "two", Finished, "2.2"},
-			{second(11), 1, 101, "two", Worked, ""},
+			{second(0), 1, "one", Began, ""}, {second(1), 1, "one", Finished, "1.1"},
+			{second(2), 1, "two", Began, "one"}, {second(2), 1, "two", Read, "one"},
+			{second(5), 2, "two", WentOn, "one"}, {second(5), 2, "two", Read, "one"}, {second(6), 2, "two", Finished, "2.2"},
+			{second(11), 1, "two", Worked, ""},
 		},
 	}
 }
@@ -112,7 +112,7 @@ func TestEachBreachIsFoundUnderItsRule(t *testing.T) {
 		"an event after the ending": {OneEnding, func(h *History) { stream(h).Events = append(stream(h).Events, said("")) }},
 
 		"a prompt twice": {InOrder, func(h *History) { h.Acts[4].Verb = Began }},
-		"overtaken":      {InOrder, func(h *History) { h.Acts = append(h.Acts, Act{second(12), 2, 102, "one", Worked, ""}) }},
+		"overtaken":      {InOrder, func(h *History) { h.Acts = append(h.Acts, Act{second(12), 2, "one", Worked, ""}) }},
 		"unasked work":   {InOrder, func(h *History) { h.Acts[7].Job = "three" }},
 
 		"a file is gone":    {WorkKept, func(h *History) { h.Acts[5].Text = "" }},

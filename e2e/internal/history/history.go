@@ -27,7 +27,7 @@ type History struct {
 type Fault struct {
 	Kind        string
 	From, Until time.Time
-	// Unattended are the processes under a frozen replica. It cannot stop them until it wakes.
+	// Unattended are the agents of a frozen replica. It cannot stop them until it wakes.
 	Unattended []int `json:",omitempty"`
 }
 
@@ -66,10 +66,10 @@ type Write struct {
 type Act struct {
 	Time time.Time
 	// Agent numbers the starts of the agent, at all replicas.
-	Agent, PID int
-	Job        string
-	Verb       Verb
-	Text       string `json:",omitempty"`
+	Agent int
+	Job   string
+	Verb  Verb
+	Text  string `json:",omitempty"`
 }
 
 // A Verb says what an agent did.

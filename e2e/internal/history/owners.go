@@ -57,7 +57,7 @@ func (c *checker) checkAgents() {
 		agent, place int
 		replaced     map[int]time.Time // by agent
 	}
-	conversations, places, begun := map[string]*conversation{}, map[string]int{}, map[string]bool{}
+	conversations, places := map[string]*conversation{}, map[string]int{}
 	for i, j := range c.Jobs {
 		places[j.Name] = i
 		conversations[j.Conversation] = &conversation{replaced: map[int]time.Time{}}
@@ -66,10 +66,6 @@ func (c *checker) checkAgents() {
 		j := c.jobs[act.Job]
 		if !c.require(j != nil, InOrder, act.Job, "agent %d worked on it, which nobody asked for", act.Agent) {
 			continue
-		}
-		if act.Verb == Began {
-			c.require(!begun[j.Name], InOrder, j.Name, "its prompt was sent twice")
-			begun[j.Name] = true
 		}
 		at := conversations[j.Conversation]
 		switch since, replaced := at.replaced[act.Agent]; {
@@ -91,6 +87,6 @@ func (c *checker) checkAgents() {
 // unattended reports whether an agent acted while its replica was frozen, or had only just woken.
 func (c *checker) unattended(act Act) bool {
 	return slices.ContainsFunc(c.Faults, func(f Fault) bool {
-		return act.Time.After(f.From) && act.Time.Before(f.Until.Add(stopWithin)) && slices.Contains(f.Unattended, act.PID)
+		return act.Time.After(f.From) && act.Time.Before(f.Until.Add(stopWithin)) && slices.Contains(f.Unattended, act.Agent)
 	})
 }
