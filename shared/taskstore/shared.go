@@ -35,4 +35,11 @@ type Shared interface {
 	// EventsAfter waits until a task has durable events past a position. It
 	// returns the first of them, in order, with the position that they lead to.
 	EventsAfter(ctx context.Context, id a2a.TaskID, after Position) ([][]byte, Position, error)
+
+	// ReserveParked has a task count as parked until its next status, and returns how many others count so, by
+	// owner. Of two calls at any servers, the later one counts the task of the earlier.
+	ReserveParked(ctx context.Context, id a2a.TaskID) (others map[string]int, err error)
+
+	// WaitingWebhooks counts an owner's configs whose queues are not empty: those with this [PushConfig.Host], and all.
+	WaitingWebhooks(ctx context.Context, owner, host string) (atHost, inAll int, err error)
 }

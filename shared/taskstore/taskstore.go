@@ -9,6 +9,8 @@ package taskstore
 import (
 	"context"
 	"errors"
+	"net/url"
+	"strings"
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -166,4 +168,13 @@ type PushConfig struct {
 	// Version is the version of A2A that the config was set in, and so the one
 	// that its receiver reads.
 	Version a2a.ProtocolVersion `json:"version"`
+}
+
+// Host returns the host and port of the config's URL, in lower case.
+func (c PushConfig) Host() string {
+	u, err := url.Parse(c.URL)
+	if err != nil {
+		return ""
+	}
+	return strings.ToLower(u.Host)
 }

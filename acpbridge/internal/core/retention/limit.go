@@ -28,6 +28,7 @@ const (
 // time before which finished work must go, and each folder is then pruned as if by age.
 type Limit struct {
 	changed chan struct{}
+	stuck   bool // as the last check found
 
 	mu      sync.Mutex
 	folders []*Pruner
@@ -63,9 +64,9 @@ type Excess struct {
 
 // Run prunes for size at once, after each change and from time to time, until ctx ends. Zero is the default size.
 func (l *Limit) Run(ctx context.Context, maxBytes int64) {
-	for stuck := false; ; {
+	for {
 		began := time.Now()
-		stuck = l.enforce(ctx, maxBytes, stuck)
+		l.Enforce(ctx, maxBytes)
 		pause := min(max(checkDelay, 20*time.Since(began)), checkInterval) // a twentieth of the time, in a large folder
 		select {
 		case <-l.changed:
@@ -79,6 +80,11 @@ func (l *Limit) Run(ctx context.Context, maxBytes int64) {
 			return
 		}
 	}
+}
+
+// Enforce prunes for size once. Calls must not overlap.
+func (l *Limit) Enforce(ctx context.Context, maxBytes int64) {
+	l.stuck = l.enforce(ctx, maxBytes, l.stuck)
 }
 
 // enforce makes one check, and reports whether storage is over the limit with nothing that can go. That is logged only when it is news.
@@ -175,7 +181,11 @@ func (l *Limit) check(ctx context.Context, request Request, spared time.Duration
 
 // measure walks only the workspaces that may have changed since they were last walked.
 func (p *Pruner) measure(ctx context.Context) (domain.Storage, error) {
-	unmeasured, err := p.Store.Unmeasured(ctx)
+	store, ok := p.Store.(Measured)
+	if !ok {
+		return p.Store.Storage(ctx)
+	}
+	unmeasured, err := store.Unmeasured(ctx)
 	if err != nil {
 		return domain.Storage{}, err
 	}
@@ -187,7 +197,7 @@ func (p *Pruner) measure(ctx context.Context) (domain.Storage, error) {
 		if err := ctx.Err(); err != nil {
 			return domain.Storage{}, err
 		}
-		if err := p.Store.SaveWorkspaceSize(ctx, c.Key, bytes, began); err != nil {
+		if err := store.SaveWorkspaceSize(ctx, c.Key, bytes, began); err != nil {
 			return domain.Storage{}, fmt.Errorf("record a workspace's size: %w", err)
 		}
 	}

@@ -29,14 +29,18 @@ type Store interface {
 	// DeleteOldTasks keeps a task that has a push notification waiting.
 	DeleteOldTasks(ctx context.Context, cutoff time.Time) (int, error)
 
-	// Unmeasured returns the conversations whose workspaces may have changed since SaveWorkspaceSize.
-	Unmeasured(context.Context) ([]domain.Conversation, error)
-	SaveWorkspaceSize(ctx context.Context, key domain.Key, bytes int64, began time.Time) error
 	Storage(context.Context) (domain.Storage, error)
 	// OldestWork returns what could be removed, the least recently used first, until that adds up to bytes.
 	OldestWork(ctx context.Context, bytes int64) ([]domain.FinishedWork, error)
 	// Compact gives [domain.Storage.Slack] back to the disk.
 	Compact(context.Context) error
+}
+
+// Measured is a [Store] that has to be told the sizes of the workspaces. One that keeps saves of them knows.
+type Measured interface {
+	// Unmeasured returns the conversations whose workspaces may have changed since SaveWorkspaceSize.
+	Unmeasured(context.Context) ([]domain.Conversation, error)
+	SaveWorkspaceSize(ctx context.Context, key domain.Key, bytes int64, began time.Time) error
 }
 
 // Pruner removes what has grown old in one state folder.
@@ -48,6 +52,8 @@ type Pruner struct {
 	// Retire stops a conversation's idle adapter, and calls remove while no message can enter it. For a busy
 	// conversation it returns an error without calling remove. It is nil when no bridge is serving.
 	Retire func(ctx context.Context, key domain.Key, remove func() error) error
+	// AtHolder is set among replicas. It has the conversation's holder run [Pruner.Remove].
+	AtHolder func(ctx context.Context, key domain.Key, cutoff time.Time) (removed bool, err error)
 	// Limit is the one that the folder is added to. With none, only age counts.
 	Limit *Limit
 }
@@ -80,10 +86,29 @@ type Conversation struct {
 	LastUsed  time.Time `json:"lastUsed"`
 }
 
-// Run prunes by age, at once and then from time to time, until ctx ends.
+// Interval is the time between two sweeps by age.
+func Interval(retention time.Duration) time.Duration {
+	return min(max(retention, minInterval), maxInterval)
+}
+
+// Sweep prunes by age.
+func (p *Pruner) Sweep(ctx context.Context, retention time.Duration) {
+	(&sweep{Pruner: p}).run(ctx, "", retention)
+}
+
+// Run sweeps at once and then from time to time, until ctx ends. A replica sweeps only
+// its own folder in this way, since one of them calls [Pruner.Sweep] for all.
 func (p *Pruner) Run(ctx context.Context, retention time.Duration) {
-	for tick := time.Tick(min(max(retention, minInterval), maxInterval)); ; {
-		(&sweep{Pruner: p}).run(ctx, "", retention)
+	for tick := time.Tick(Interval(retention)); ; {
+		if p.AtHolder == nil {
+			p.Sweep(ctx, retention)
+		} else {
+			s := sweep{Pruner: p, cutoff: time.Now().Add(-retention)}
+			s.strays(ctx, s.cutoff)
+			if s.repositories(s.cutoff); ctx.Err() == nil && !s.report.empty() {
+				s.log("")
+			}
+		}
 		select {
 		case <-tick:
 		case <-ctx.Done():
@@ -176,30 +201,36 @@ func (s *sweep) conversations(ctx context.Context) {
 // errInUse keeps Retire from forgetting a conversation that was used after it was found to be old.
 var errInUse = errors.New("the conversation is in use")
 
-// retire deletes the record before the folder. A crash in between leaves a stray for a later sweep, where the
-// other order would leave a conversation with half of its files.
 func (s *sweep) retire(ctx context.Context, c domain.Conversation) (removed bool) {
-	what := fmt.Sprintf("context %.100q", c.Key.ContextID)
+	var err error
+	if s.AtHolder != nil {
+		removed, err = s.AtHolder(ctx, c.Key, s.cutoff)
+	} else {
+		removed, err = s.Remove(ctx, c, s.cutoff)
+	}
+	s.failed(fmt.Sprintf("context %.100q", c.Key.ContextID), err)
+	return removed
+}
+
+// Remove removes a conversation, unless it has been used since cutoff. It deletes the record before the folder. A crash
+// in between leaves a stray for a later sweep, where the other order would leave a conversation with half of its files.
+func (p *Pruner) Remove(ctx context.Context, c domain.Conversation, cutoff time.Time) (removed bool, err error) {
 	forget := func() error {
-		var err error
-		if removed, err = s.Store.DeleteExpiredConversation(ctx, c.Key, s.cutoff); s.failed(what, err) {
-			return err
-		}
-		if !removed {
+		if removed, err = p.Store.DeleteExpiredConversation(ctx, c.Key, cutoff); err == nil && !removed {
 			return errInUse
 		}
-		return nil
+		return err
 	}
-	if s.Retire == nil {
+	if p.Retire == nil {
 		_ = forget()
 	} else {
-		_ = s.Retire(ctx, c.Key, forget) // a refusal is no fault, and forget has reported its own
+		_ = p.Retire(ctx, c.Key, forget) // a refusal is no fault, and forget has kept its own
 	}
 	// A message that arrives now gets a new folder, so it need not wait while the old one is deleted.
 	if removed {
-		s.failed(what, s.Workspaces.Remove(c.Workspace))
+		err = p.Workspaces.Remove(c.Workspace)
 	}
-	return removed
+	return removed, err
 }
 
 func (s *sweep) strays(ctx context.Context, cutoff time.Time) {

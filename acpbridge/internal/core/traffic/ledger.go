@@ -11,6 +11,10 @@ import (
 // Ledger holds a caller to one daily cap over several agents. Each agent's store
 // keeps that agent's share. The zero value has no agents.
 type Ledger struct {
+	// Elsewhere is set if other processes share the stores, each with sums of its own. It returns what those have counted
+	// for a caller on a day, in US dollars, once all that this one has counted is durable.
+	Elsewhere func(ctx context.Context, caller, day string) (float64, error)
+
 	mu     sync.Mutex
 	agents []*Spending
 }
@@ -29,6 +33,10 @@ func (s *Spending) load(ctx context.Context, caller string) error {
 			continue
 		}
 		day := today()
+		if s.Elsewhere != nil {
+			agent.callers[caller] = &daily{day: day}
+			continue
+		}
 		spent, err := agent.store.Spent(ctx, caller, day)
 		if err != nil {
 			return fmt.Errorf("today's spend could not be read: %w", err)
@@ -38,7 +46,19 @@ func (s *Spending) load(ctx context.Context, caller string) error {
 	return nil
 }
 
-// spentToday is a caller's cost with all agents, in US dollars.
+// spentElsewhere is asked before each use of a cap. So no cap rests on old figures, or on a task's that a crash would lose.
+func (s *Spending) spentElsewhere(ctx context.Context, caller string, capped bool) (float64, error) {
+	if s.Elsewhere == nil || !capped {
+		return 0, nil
+	}
+	usd, err := s.Elsewhere(ctx, caller, today())
+	if err != nil {
+		return 0, fmt.Errorf("today's spend could not be read: %w", err)
+	}
+	return usd, nil
+}
+
+// spentToday is a caller's cost with all agents of this process, in US dollars.
 func (l *Ledger) spentToday(caller string) (sum float64) {
 	for _, agent := range l.agents {
 		if share := agent.callers[caller]; share != nil {

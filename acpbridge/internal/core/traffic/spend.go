@@ -11,7 +11,7 @@ import (
 // Store keeps what each caller has spent on each day, such as "2026-01-31".
 type Store interface {
 	Spent(ctx context.Context, caller, day string) (domain.Budget, error)
-	// SaveSpentSoon does not wait. The sum is durable no later than a task's ending that follows.
+	// SaveSpentSoon replaces this process's sum, and does not wait. The sum is durable no later than a task's ending that follows.
 	SaveSpentSoon(ctx context.Context, caller, day string, spent domain.Budget)
 	// AddReportedSoon adds to a sum of its own, which Spent leaves out.
 	AddReportedSoon(ctx context.Context, caller, day string, used domain.Budget)
@@ -61,13 +61,17 @@ func (e CapError) Error() string { return string(e) }
 
 // Open returns the account of a new task. The error is a [CapError] if its caller can spend no more today.
 func (s *Spending) Open(ctx context.Context, caller string) (*Account, error) {
+	elsewhere, err := s.spentElsewhere(ctx, caller, s.caps.Daily > 0)
+	if err != nil {
+		return nil, err
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err := s.load(ctx, caller); err != nil {
 		return nil, err
 	}
 	a := &Account{all: s, ctx: context.WithoutCancel(ctx), caller: caller, today: s.callers[caller]}
-	return a, a.checkCaps()
+	return a, a.checkCaps(elsewhere)
 }
 
 func today() string { return time.Now().UTC().Format(time.DateOnly) }
@@ -80,8 +84,8 @@ func (d *daily) current() *domain.Budget {
 	return &d.spent
 }
 
-func (a *Account) checkCaps() error {
-	switch caps, today := a.all.caps, a.all.spentToday(a.caller); {
+func (a *Account) checkCaps(elsewhere float64) error {
+	switch caps, today := a.all.caps, domain.RoundUSD(a.all.spentToday(a.caller)+elsewhere); {
 	case caps.Task > 0 && a.spentUSD >= caps.Task:
 		return CapError(fmt.Sprintf("this task has cost $%.4f, which reaches ACP_MAX_COST_USD (%g)", a.spentUSD, caps.Task))
 	case a.limitUSD > 0 && a.spentUSD >= a.limitUSD:
@@ -130,11 +134,18 @@ func (a *Account) admit(model string, priced bool) error {
 		return CapError(fmt.Sprintf("the price of the model %q is not known, so no cap on cost can hold it; choose another with the option model or with ACP_MODEL, or unset ACP_MAX_COST_USD and ACP_MAX_DAILY_COST_USD", model))
 	}
 	a.all.mu.Lock()
-	defer a.all.mu.Unlock()
-	if !priced && a.limitUSD > 0 {
+	limited := a.limitUSD > 0
+	a.all.mu.Unlock()
+	if !priced && limited {
 		return UnpricedError(model)
 	}
-	return a.checkCaps()
+	elsewhere, err := a.all.spentElsewhere(a.ctx, a.caller, limited || a.all.caps != (Caps{}))
+	if err != nil {
+		return err
+	}
+	a.all.mu.Lock()
+	defer a.all.mu.Unlock()
+	return a.checkCaps(elsewhere)
 }
 
 // UnpricedError names a model that a caller's own cap cannot hold.

@@ -2,6 +2,7 @@ package traffic
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -133,5 +134,21 @@ func TestAHostThatTheOperatorAllowsStaysAllowed(t *testing.T) {
 	if !slices.Equal(during, []string{"earlier:443", "yes:443", "yes:443"}) || !slices.Equal(after, []string{"yes:443"}) ||
 		!slices.Equal(k.asked, []string{"yes:443", "no:443"}) || !slices.Equal(k.Hosts(), []string{"earlier:443", "yes:443"}) {
 		t.Errorf("allowed %q, then %q; asked %q; kept %q", during, after, k.asked, k.Hosts())
+	}
+}
+
+func TestADailyCapCountsOtherProcessesAndHoldsWithoutThem(t *testing.T) {
+	store, elsewhere, fault := memoryStore{{"alice", today()}: {CostUSD: 0.5}}, 0.5, error(nil)
+	s := NewSpending(Caps{Daily: 1}, store)
+	s.Elsewhere = func(context.Context, string, string) (float64, error) { return elsewhere, fault }
+	running := begin(t, s, "alice")
+	if err := running.spend(0.25); err != nil {
+		t.Fatalf("what others have stored counts twice: %v", err)
+	}
+	if fault = errors.New("the database is away"); !errors.Is(running.spend(0), fault) {
+		t.Error("a request passed with no word of the others")
+	}
+	if elsewhere, fault = 0.75, nil; !errors.As(running.spend(0), new(CapError)) {
+		t.Error("a running task passed the cap that another process has reached")
 	}
 }

@@ -134,6 +134,9 @@ func migrateRiver(ctx context.Context, pool *pgxpool.Pool, database *sql.DB, loc
 // Close lets go of the connections. A replica calls [DB.Leave] first.
 func (db *DB) Close() {
 	db.Abandon()
+	last, cancel := context.WithTimeout(context.Background(), stopTimeout)
+	defer cancel()
+	_ = db.saveSums(last) // there is nowhere else to put them
 	db.wakes.close()
 	db.pool.Close()
 }

@@ -201,11 +201,11 @@ func (db *DB) tidy(ctx context.Context) error {
 	return errors.Join(err, db.exec(ctx, "DELETE FROM calls WHERE "+old), db.deliverLeftovers())
 }
 
-// changeAll repeats a statement, whose $1 is batch, until it changes fewer rows than that. It returns how many it changed, even with an error.
+// changeAll repeats a statement, whose last argument is batch, until it changes fewer rows than that. It returns how many it changed, even with an error.
 func (db *DB) changeAll(ctx context.Context, query string, batch int, args ...any) (total int, _ error) {
 	for {
 		bounded, cancel := context.WithTimeout(ctx, longTimeout)
-		result, err := db.pool.Exec(bounded, query, append([]any{batch}, args...)...)
+		result, err := db.pool.Exec(bounded, query, append(args, batch)...)
 		cancel()
 		n := int(result.RowsAffected())
 		if total += n; err != nil || n < batch {

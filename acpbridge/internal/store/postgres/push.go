@@ -15,17 +15,23 @@ import (
 const configRow = "(SELECT seq FROM push_configs WHERE task = $1 AND id = $2)"
 
 func queuePushConfig(t *tx, task a2a.TaskID, config taskstore.PushConfig) {
-	t.Queue("INSERT INTO push_configs (task, id, body) VALUES ($1, $2, $3) ON CONFLICT (task, id) DO UPDATE SET body = excluded.body",
-		string(task), digest(config.ID), asJSON{config})
+	t.Queue(`INSERT INTO push_configs (task, id, body, host) SELECT id, $2, $3, $4 FROM tasks WHERE id = $1 FOR KEY SHARE
+		ON CONFLICT (task, id) DO UPDATE SET body = excluded.body, host = excluded.host, failures = 0`,
+		string(task), digest(config.ID), asJSON{config}, []byte(config.Host()))
 }
 
 func queueNotifications(t *tx, task a2a.TaskID, notifications []taskstore.Notification) {
+	if len(notifications) == 0 {
+		return
+	}
+	// The lock orders this with a Dequeue that marks a config as behind, and with the end of a config's job.
+	t.Queue("SELECT FROM push_configs WHERE task = $1 FOR NO KEY UPDATE", string(task))
 	for _, n := range notifications {
-		// The lock orders this with a Dequeue that marks the config as behind.
 		t.Queue(`INSERT INTO notifications (config, id, kind, created, body)
-			SELECT seq, $3, $4, $5, $6 FROM push_configs WHERE task = $1 AND id = $2 AND ($7 OR NOT behind) FOR SHARE`,
+			SELECT seq, $3, $4, $5, $6 FROM push_configs WHERE task = $1 AND id = $2 AND ($7 OR NOT behind)`,
 			string(task), digest(n.ConfigID), n.ID, int(n.Kind), n.Created.UnixMilli(), n.Body, n.Kind.Essential())
 	}
+	queuePushJobs(t, "task = $1", string(task))
 }
 
 // SetPushConfig implements [taskstore.Store].
@@ -73,12 +79,22 @@ func (s *Store) Undelivered(ctx context.Context) ([]taskstore.Webhook, error) {
 		})
 }
 
+// WaitingWebhooks implements [taskstore.Shared].
+func (s *Store) WaitingWebhooks(ctx context.Context, owner, host string) (atHost, inAll int, err error) {
+	err = s.db.one(ctx, "SELECT count(*) FILTER (WHERE c.host = $2), count(*) FROM push_configs c JOIN tasks t ON t.id = c.task WHERE c.has_job AND t.caller = $1",
+		[]any{s.caller(owner), []byte(host)}, &atHost, &inAll)
+	return atHost, inAll, err
+}
+
 // NextNotification implements [taskstore.Outbox].
 func (s *Store) NextNotification(ctx context.Context, task a2a.TaskID, configID string) (first taskstore.Notification, more bool, err error) {
 	var created int64
+	var read pgx.Batch
+	read.Queue(`SELECT id, kind, created, body, EXISTS (SELECT 1 FROM notifications WHERE config = n.config AND seq > n.seq)
+		FROM notifications n WHERE config = `+configRow+` ORDER BY seq LIMIT 1`, string(task), digest(configID)).
+		QueryRow(func(row pgx.Row) error { return row.Scan(&first.ID, &first.Kind, &created, &first.Body, &more) })
 	if err = s.awaitWrites(ctx, task); err == nil {
-		err = s.db.one(ctx, `SELECT id, kind, created, body, EXISTS (SELECT 1 FROM notifications WHERE config = n.config AND seq > n.seq)
-			FROM notifications n WHERE config = `+configRow+` ORDER BY seq LIMIT 1`, []any{string(task), digest(configID)}, &first.ID, &first.Kind, &created, &first.Body, &more)
+		err = s.db.forDelivery(ctx, &read)
 	}
 	first.ConfigID, first.Created = configID, time.UnixMilli(created).UTC()
 	return first, more, err
@@ -89,18 +105,12 @@ func (s *Store) Dequeue(ctx context.Context, task a2a.TaskID, first taskstore.No
 	if err := s.awaitWrites(ctx, task); err != nil {
 		return err
 	}
-	bounded, cancel := context.WithTimeout(ctx, shortTimeout)
-	defer cancel()
-	id, config := string(task), digest(first.ConfigID)
-	return explain(ctx, pgx.BeginFunc(bounded, s.db.pool, func(open pgx.Tx) error {
-		removed, err := open.Exec(bounded, "DELETE FROM notifications WHERE config = "+configRow+" AND id = $3 AND seq = (SELECT min(seq) FROM notifications WHERE config = "+configRow+")",
-			id, config, first.ID)
-		if err != nil || !lost || removed.RowsAffected() == 0 {
-			return err
-		}
-		var batch pgx.Batch
-		batch.Queue("UPDATE push_configs SET behind = true WHERE task = $1 AND id = $2", id, config)
-		batch.Queue("DELETE FROM notifications WHERE config = "+configRow+" AND kind < $3", id, config, int(taskstore.KindState))
-		return open.SendBatch(bounded, &batch).Close()
-	}))
+	var batch pgx.Batch
+	batch.Queue("SELECT FROM push_configs WHERE task = $1 AND id = $2 FOR NO KEY UPDATE", string(task), digest(first.ConfigID))
+	batch.Queue(`WITH removed AS (DELETE FROM notifications WHERE config = `+configRow+` AND id = $3
+				AND seq = (SELECT min(seq) FROM notifications WHERE config = `+configRow+`) RETURNING config, seq),
+			dropped AS (DELETE FROM notifications n USING removed r WHERE $4 AND n.config = r.config AND n.seq > r.seq AND n.kind < $5)
+		UPDATE push_configs c SET behind = behind OR $4, failures = 0 FROM removed r WHERE c.seq = r.config AND ($4 OR failures > 0)`,
+		string(task), digest(first.ConfigID), first.ID, lost, int(taskstore.KindState))
+	return s.db.forDelivery(ctx, &batch)
 }

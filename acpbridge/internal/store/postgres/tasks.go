@@ -174,7 +174,7 @@ func (o *openTask) write(t *tx, task a2a.TaskID, c *staged.Change) error {
 	}
 	queueNotifications(t, task, c.Notifications)
 	if c.Status != nil {
-		t.Queue("UPDATE tasks SET state = $2, updated = $3, status = $4 WHERE id = $1", id, string(c.Status.State), staged.Updated(c.Status), asJSON{c.Status})
+		t.Queue("UPDATE tasks SET state = $2, updated = $3, status = $4, parking = false WHERE id = $1", id, string(c.Status.State), staged.Updated(c.Status), asJSON{c.Status})
 	}
 	if len(c.Events) > 0 {
 		t.Queue(`WITH moved AS (UPDATE tasks SET position = position + 1 WHERE id = $1 RETURNING id, position)

@@ -29,7 +29,9 @@ func (s *Sender) CheckOn() error {
 
 // Accept checks a caller's config and returns it as it will be stored.
 func (s *Sender) Accept(ctx context.Context, given *a2a.PushConfig) (*taskstore.PushConfig, error) {
-	if err := cmp.Or(s.CheckOn(), s.CheckURL(given.URL), s.checkRoom(listen.Caller(ctx), given)); err != nil {
+	if err := cmp.Or(s.CheckOn(), s.CheckURL(given.URL)); err != nil {
+		return nil, err
+	} else if err := s.checkRoom(ctx, receiverKey{listen.Caller(ctx), hostOf(given)}); err != nil {
 		return nil, err
 	}
 	config := &taskstore.PushConfig{PushConfig: *given, Version: check.VersionIn(ctx)}

@@ -41,16 +41,19 @@ type request struct {
 }
 
 // deliverFirst makes one attempt at the first notification of a queue. It returns nil if that has left the queue.
-func (s *Sender) deliverFirst(ctx context.Context, w *webhook, config taskstore.PushConfig, attempt int) error {
-	r, err := s.prepare(ctx, w.owner, config)
+func (s *Sender) deliverFirst(ctx context.Context, to *receiver, config taskstore.PushConfig, attempt int) error {
+	r, err := s.prepare(ctx, to.key.owner, config)
 	if len(r.body) > smallBodyBytes {
-		if !w.receiver.large.TryAcquire(1) {
-			if err := w.receiver.large.Acquire(ctx, 1); err != nil {
+		if id := r.ID; !to.large.TryAcquire(1) {
+			if err := s.awaitRoom(ctx, to); err != nil {
 				return err
 			}
-			r, err = s.prepare(ctx, w.owner, config) // so that the first copy is not kept during the wait
+			r, err = s.prepare(ctx, to.key.owner, config)    // so that the first copy is not kept during the wait
+			if err == nil && s.shared != nil && r.ID != id { // another server has replaced the config
+				err = errNoAttempt
+			}
 		}
-		defer w.receiver.large.Release(1)
+		defer to.large.Release(1)
 	}
 	if err != nil {
 		return err

@@ -8,13 +8,10 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
-	"github.com/cenkalti/backoff/v5"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/ambassy/ambassy/shared/a2aserver/internal/a2aerr"
@@ -40,6 +37,7 @@ type Sender struct {
 	hosts     []Host
 	barred    func(host string, port int) bool // may be nil
 	store     taskstore.Reliable
+	shared    taskstore.Shared // nil unless other servers deliver too (shared.go)
 	report    func(error)
 	preparing *semaphore.Weighted
 
@@ -103,21 +101,30 @@ func (s *Sender) Restore(ctx context.Context) error {
 	return err
 }
 
-func hostOf(config *a2a.PushConfig) string {
-	u, err := url.Parse(config.URL)
-	if err != nil {
-		return ""
-	}
-	return strings.ToLower(u.Host)
-}
+func hostOf(config *a2a.PushConfig) string { return taskstore.PushConfig{PushConfig: *config}.Host() }
 
-func (s *Sender) checkRoom(owner string, config *a2a.PushConfig) error {
+// waiting counts a caller's webhooks with something to deliver.
+func (s *Sender) waiting(ctx context.Context, at receiverKey) (atReceiver, inAll int, err error) {
+	if s.shared != nil {
+		return s.shared.WaitingWebhooks(ctx, at.owner, at.host)
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if r := s.receivers[receiverKey{owner, hostOf(config)}]; r != nil && r.webhooks >= maxAtReceiver {
-		return a2aerr.New(a2a.ErrServerError, "you have %d webhooks at %s with notifications waiting, which is the limit; try again once they are delivered", maxAtReceiver, r.key.host)
+	if r := s.receivers[at]; r != nil {
+		atReceiver = r.webhooks
 	}
-	if s.forCaller[owner] >= maxForCaller {
+	return atReceiver, s.forCaller[at.owner], nil
+}
+
+func (s *Sender) checkRoom(ctx context.Context, at receiverKey) error {
+	atReceiver, inAll, err := s.waiting(ctx, at)
+	if err != nil {
+		return a2aerr.New(a2a.ErrServerError, "%v; try again", err)
+	}
+	if atReceiver >= maxAtReceiver {
+		return a2aerr.New(a2a.ErrServerError, "you have %d webhooks at %s with notifications waiting, which is the limit; try again once they are delivered", maxAtReceiver, at.host)
+	}
+	if inAll >= maxForCaller {
 		return a2aerr.New(a2a.ErrServerError, "you have %d webhooks with notifications waiting, which is the limit; try again once they are delivered", maxForCaller)
 	}
 	return nil
@@ -125,6 +132,9 @@ func (s *Sender) checkRoom(owner string, config *a2a.PushConfig) error {
 
 // Wake has a config's queue delivered. Call it when the queue has grown, or the config has changed.
 func (s *Sender) Wake(ctx context.Context, owner string, config taskstore.PushConfig) {
+	if s.shared != nil {
+		return
+	}
 	key := webhookKey{config.TaskID, config.ID}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -135,16 +145,26 @@ func (s *Sender) Wake(ctx context.Context, owner string, config taskstore.PushCo
 	if s.remove(key); s.closed {
 		return
 	}
-	at := receiverKey{owner, hostOf(&config.PushConfig)}
+	ctx, stop := context.WithCancel(context.WithoutCancel(ctx))
+	w := &webhook{owner: owner, receiver: s.useReceiver(receiverKey{owner, config.Host()}), stop: stop, config: config}
+	s.active[key] = w
+	s.forCaller[owner]++
+	s.running.Go(func() { s.serve(ctx, w) })
+}
+
+// useReceiver and leaveReceiver have the lock.
+func (s *Sender) useReceiver(at receiverKey) *receiver {
 	if s.receivers[at] == nil {
 		s.receivers[at] = &receiver{key: at, large: semaphore.NewWeighted(maxLargeRequests)}
 	}
-	ctx, stop := context.WithCancel(context.WithoutCancel(ctx))
-	w := &webhook{owner: owner, receiver: s.receivers[at], stop: stop, config: config}
-	s.active[key] = w
-	s.forCaller[owner]++
-	w.receiver.webhooks++
-	s.running.Go(func() { s.serve(ctx, w) })
+	s.receivers[at].webhooks++
+	return s.receivers[at]
+}
+
+func (s *Sender) leaveReceiver(r *receiver) {
+	if r.webhooks--; r.webhooks == 0 {
+		delete(s.receivers, r.key)
+	}
 }
 
 // Stop ends the attempts for a config that has been deleted.
@@ -162,9 +182,7 @@ func (s *Sender) remove(key webhookKey) {
 	w.stop()
 	delete(s.active, key)
 	s.forCaller[w.owner]--
-	if w.receiver.webhooks--; w.receiver.webhooks == 0 {
-		delete(s.receivers, w.receiver.key)
-	}
+	s.leaveReceiver(w.receiver)
 }
 
 // Close gives each webhook until ctx ends, or an attempt fails, to take what is queued.
@@ -193,26 +211,30 @@ func (s *Sender) Close(ctx context.Context) {
 
 // serve delivers a webhook's queue in order, until it is empty.
 func (s *Sender) serve(ctx context.Context, w *webhook) {
-	pauses := backoff.ExponentialBackOff{InitialInterval: firstPause, Multiplier: 2, MaxInterval: maxPause}
 	for attempt := 1; ctx.Err() == nil; attempt++ {
 		s.mu.Lock()
 		config := w.config
 		w.woken = false
 		s.mu.Unlock()
 
-		switch err := s.deliverFirst(ctx, w, config, attempt); {
+		switch err := s.deliverFirst(ctx, w.receiver, config, attempt); {
 		case err == nil, errors.Is(err, errQueueEmpty):
 			if err != nil {
 				s.removeUnlessWoken(w)
 			}
 			attempt = 0
-			pauses.Reset()
-		case !s.pause(ctx, pauses.NextBackOff()):
+		case !s.pause(ctx, pauseAfter(attempt)):
 			return
 		case attempt == minAttempts:
-			s.report(fmt.Errorf("task %s: a push notification is not getting through, and is kept for further attempts: %w", config.TaskID, err))
+			s.reportDelay(config.TaskID, err)
 		}
 	}
+}
+
+func pauseAfter(attempt int) time.Duration { return min(firstPause<<min(attempt-1, 16), maxPause) }
+
+func (s *Sender) reportDelay(task a2a.TaskID, err error) {
+	s.report(fmt.Errorf("task %s: a push notification is not getting through, and is kept for further attempts: %w", task, err))
 }
 
 func (s *Sender) removeUnlessWoken(w *webhook) {

@@ -31,12 +31,18 @@ func (t *task) addArtifact(event *a2a.TaskArtifactUpdateEvent) error {
 // setStatus takes a status from the executor.
 func (t *task) setStatus(status a2a.TaskStatus, metadata map[string]any) error {
 	parks := taskstore.Parked(status.State)
-	if m := t.manager; parks && !t.counted && !t.countAsParked() {
-		t.decide(decision{a2a.TaskStateRejected, fmt.Sprintf(
-			"The task needs a reply, but at most %d tasks may wait for one%s%s. Answer or cancel some, then try again.",
-			m.MaxParked, inBrackets(m.MaxParkedSetting), m.shareOf(m.parked, t.owner))})
-		t.endExecution()
-		return nil
+	if m := t.manager; parks && !t.counted {
+		parked, err := t.parkedQuota()
+		if err != nil {
+			return err
+		}
+		if !t.countAsParked(parked) {
+			t.decide(decision{a2a.TaskStateRejected, fmt.Sprintf(
+				"The task needs a reply, but at most %d tasks may wait for one%s%s. Answer or cancel some, then try again.",
+				m.MaxParked, inBrackets(m.MaxParkedSetting), m.shareOf(parked, t.owner))})
+			t.endExecution()
+			return nil
+		}
 	}
 	update := t.statusUpdate(status.State, status.Message)
 	if parks || status.State.Terminal() {

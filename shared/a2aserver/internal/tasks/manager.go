@@ -100,6 +100,7 @@ func Open(ctx context.Context, config Config) (*Manager, error) {
 	m.closing, m.beginClosing = context.WithCancel(context.WithoutCancel(ctx))
 	m.overdue, m.markOverdue = context.WithCancel(context.WithoutCancel(ctx))
 	if m.Forward != nil {
+		m.Push.Share(m.shared())
 		return m, nil
 	}
 	summaries, err := m.Store.Unfinished(ctx)

@@ -6,10 +6,26 @@ import (
 	"github.com/ambassy/ambassy/shared/internal/quota"
 )
 
+// parkedQuota returns the count that decides whether the task may park: that of all servers, if they share the store.
+func (t *task) parkedQuota() (*quota.Quota, error) {
+	m := t.manager
+	if m.Forward == nil {
+		return m.parked, nil
+	}
+	others, err := m.shared().ReserveParked(t.ctx, t.id)
+	all := quota.New(m.MaxParked, m.Callers)
+	for owner, n := range others {
+		all.Take(owner, n)
+	}
+	return all, err
+}
+
 // countAsParked moves a running task to the parked ones, if its owner has room there.
-func (t *task) countAsParked() bool {
-	if !t.manager.parked.TryTake(t.owner, 1) {
+func (t *task) countAsParked(parked *quota.Quota) bool {
+	if !parked.TryTake(t.owner, 1) {
 		return false
+	} else if parked != t.manager.parked {
+		t.manager.parked.Take(t.owner, 1)
 	}
 	t.uncount()
 	t.counted = true
