@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,7 +29,7 @@ func (f failedCheck) Error() string { return "not ready: " + f.name }
 // Health answers /healthz and /readyz. A service is ready while every check
 // passes, until it is told to stop. The zero value has no checks and never stops.
 type Health struct {
-	stopping <-chan struct{}
+	stopping, refusing <-chan struct{}
 
 	mu     sync.Mutex
 	checks []check
@@ -49,11 +50,15 @@ func (h *Health) Add(name string, run func(context.Context) error) {
 }
 
 // StopWith has h count as stopping whenever other does. Call it before h serves.
-func (h *Health) StopWith(other *Health) { h.stopping = other.stopping }
+func (h *Health) StopWith(other *Health) { h.stopping, h.refusing = other.stopping, other.refusing }
+
+// ServeUntil is for a service behind a balancer. When it is told to stop it is no longer
+// ready, but takes requests until ctx ends. Call it before h serves.
+func (h *Health) ServeUntil(ctx context.Context) { h.refusing = ctx.Done() }
 
 // ready returns nil, or an error that is fit for anyone to read.
 func (h *Health) ready(ctx context.Context) error {
-	if h.isStopping() {
+	if closed(h.stopping) {
 		return errStopping
 	}
 	h.mu.Lock()
@@ -70,9 +75,9 @@ func (h *Health) ready(ctx context.Context) error {
 	return nil
 }
 
-func (h *Health) isStopping() bool {
+func closed(c <-chan struct{}) bool {
 	select {
-	case <-h.stopping:
+	case <-c:
 		return true
 	default:
 		return false
@@ -91,7 +96,7 @@ func (h *Health) Handler(prefix string, next http.Handler) http.Handler {
 			answer(w, nil)
 		case reads && r.URL.Path == readyz:
 			answer(w, h.ready(r.Context()))
-		case h.isStopping():
+		case closed(cmp.Or(h.refusing, h.stopping)):
 			w.Header().Set("Connection", "close")
 			answer(w, errStopping)
 		default:

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -22,7 +23,6 @@ import (
 	"github.com/ambassy/ambassy/acpbridge/internal/core/turn"
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/acpbridge/internal/settings"
-	"github.com/ambassy/ambassy/acpbridge/internal/store/sqlite"
 	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
 	"github.com/ambassy/ambassy/acpbridge/internal/workspace"
 	"github.com/ambassy/ambassy/shared/a2aserver"
@@ -41,7 +41,8 @@ type agent struct {
 	// folderSteps and takeFolder set these.
 	spec       domain.Spec
 	workspaces *workspace.Manager
-	store      *sqlite.Store
+	store      store
+	folder     io.Closer // gives up the store and the lock
 	spending   *traffic.Spending
 
 	// adapterSteps set these, with finding locked. Once launchable is true they no longer change.
@@ -97,7 +98,7 @@ func (a *agent) takeFolder(ctx context.Context) (err error) {
 		err = runSteps(ctx, a, folderSteps)
 	}
 	if err == nil && a.store == nil {
-		if a.store, err = sqlite.Open(ctx, a.cfg.Dir(), a.cfg.Agent); err == nil {
+		if err = a.openStore(ctx); err == nil {
 			a.spending = traffic.NewSpending(a.caps(), a.store)
 			a.bridge.ledger.Add(a.spending)
 		}
@@ -116,7 +117,7 @@ func (a *agent) closeFolder() error {
 	if a.store == nil {
 		return nil
 	}
-	return a.store.Close()
+	return a.folder.Close()
 }
 
 // join gives the agent its place on the ports, in the admin API, in the log, the metrics and the traces.
@@ -173,7 +174,7 @@ func (a *agent) serve(ctx context.Context) (err error) {
 	}
 
 	tasks := &executor.Executor{Conversations: a.conversations, Events: a.events}
-	if err := a.member.Open(ctx, a2aserver.Options{
+	options := a2aserver.Options{
 		Executor: tasks, Store: tasks.Announcing(a.store),
 		ParkedTimeout: cfg.ParkedTimeout.Duration(), ParkedTimeoutSetting: "ACP_PARKED_TIMEOUT_MS",
 		MaxParked: int(cfg.MaxParked), MaxParkedSetting: "ACP_MAX_PARKED",
@@ -184,7 +185,11 @@ func (a *agent) serve(ctx context.Context) (err error) {
 			b.storage.Changed()
 		},
 		Report: a.report, NoPushTo: b.leadsToConsole,
-	}); err != nil {
+	}
+	if cfg.Replica() {
+		options.Forward = a.forward
+	}
+	if err := a.member.Open(ctx, options); err != nil {
 		return errors.Join(err, socket.Close())
 	}
 	a.socket = socket
@@ -243,6 +248,9 @@ func (a *agent) announce() {
 func (a *agent) storeHealth(ctx context.Context) error {
 	if !a.serving.Load() {
 		return errors.New("the agent does not have its folder")
+	}
+	if replica := a.bridge.replica; replica != nil {
+		return replica.Health()
 	}
 	return a.store.Ping(ctx)
 }

@@ -19,9 +19,11 @@ import (
 	"github.com/ambassy/ambassy/acpbridge/internal/core/approval"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/notify"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/pool"
+	"github.com/ambassy/ambassy/acpbridge/internal/core/replica"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/retention"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/traffic"
 	"github.com/ambassy/ambassy/acpbridge/internal/settings"
+	"github.com/ambassy/ambassy/acpbridge/internal/store/postgres"
 	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
 	"github.com/ambassy/ambassy/shared/a2aserver"
 	"github.com/ambassy/ambassy/shared/jsonlog"
@@ -48,6 +50,10 @@ type bridge struct {
 	traces    trace.TracerProvider
 	admin     *admin.API
 
+	// These are nil without ACP_DATABASE_URL.
+	db      *postgres.DB
+	replica *replica.Replica
+
 	console    *access.Listener // nil if it is off
 	consoleURL string           // ends in a slash, or is empty
 
@@ -70,6 +76,12 @@ func (b *bridge) run(ctx context.Context) (err error) {
 	defer flush()
 	if err := runSteps(ctx, b, bridgeSteps); err != nil {
 		return err
+	}
+	if b.cfg.Replica() {
+		if err := b.openDatabase(ctx); err != nil {
+			return err
+		}
+		defer b.db.Close()
 	}
 	for _, cfg := range b.cfg.Each() {
 		b.agents = append(b.agents, &agent{bridge: b, cfg: cfg})
@@ -110,8 +122,14 @@ func (b *bridge) forAgents(stage func(*agent) error) error {
 	return errors.Join(faults...)
 }
 
-func (b *bridge) serve(ctx context.Context, log *jsonlog.Log) (err error) {
-	cfg, registry := b.cfg, telemetry.NewRegistry()
+// serve runs until told ends. A replica serves on while it drains.
+func (b *bridge) serve(told context.Context, log *jsonlog.Log) (err error) {
+	ctx, cfg, registry := told, b.cfg, telemetry.NewRegistry()
+	if cfg.Replica() {
+		ctx = context.WithoutCancel(told)
+	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
 	graceOver, endGrace := context.WithCancel(context.WithoutCancel(ctx))
 	defer endGrace()
 	b.graceOver, b.slots, b.approvals = graceOver, pool.NewSlots(int(cfg.MaxAdapters), cfg.CountCallers()), approval.NewQueue(cfg.ApprovalTimeout.Duration())
@@ -123,6 +141,10 @@ func (b *bridge) serve(ctx context.Context, log *jsonlog.Log) (err error) {
 	})
 	if err != nil {
 		return err
+	}
+	if cfg.Replica() {
+		b.replica = b.newReplica()
+		b.rt.Health.ServeUntil(ctx)
 	}
 	err = b.bindConsole(ctx)
 	defer b.closeConsole()
@@ -144,28 +166,34 @@ func (b *bridge) serve(ctx context.Context, log *jsonlog.Log) (err error) {
 
 	var agents, background sync.WaitGroup
 	defer background.Wait()
-	running, stop := context.WithCancel(ctx)
 	defer stop()
+	if cfg.Replica() {
+		background.Go(func() {
+			defer stop()
+			b.runReplica(told, endGrace)
+		})
+		defer b.rt.Stop()
+	}
 	for _, a := range b.agents {
-		agents.Go(func() { a.run(running) })
-		background.Go(func() { a.doctor.run(running) })
+		agents.Go(func() { a.run(ctx) })
+		background.Go(func() { a.doctor.run(ctx) })
 	}
-	background.Go(func() { b.serveConsole(running) })
+	background.Go(func() { b.serveConsole(ctx) })
 	if b.notifier != nil {
-		background.Go(func() { b.notifier.Run(running) })
+		background.Go(func() { b.notifier.Run(ctx) })
 	}
-	background.Go(func() { b.stopWhenAskedAndIdle(running) })
-	background.Go(func() { b.admin.Feed.FollowApprovals(running, b.approvals) })
-	background.Go(func() { b.storage.Run(running, int64(cfg.MaxStorageBytes)) })
+	background.Go(func() { b.stopWhenAskedAndIdle(ctx) })
+	background.Go(func() { b.admin.Feed.FollowApprovals(ctx, b.approvals) })
+	background.Go(func() { b.storage.Run(ctx, int64(cfg.MaxStorageBytes)) })
 	background.Go(func() {
-		<-running.Done()
+		<-ctx.Done()
 		b.rt.Stop()
 		// What is left is killed early enough for its task to be settled within the grace.
 		defer time.AfterFunc(cfg.ShutdownTimeout.Duration()*7/10, endGrace).Stop()
 		defer context.AfterFunc(b.rt.Grace(), endGrace)()
 		agents.Wait()
 	})
-	return b.server.Run(running, b.rt)
+	return b.server.Run(ctx, b.rt)
 }
 
 // anyAgent makes a check that passes while one agent does, so that no supervisor stops the rest for one that is broken.

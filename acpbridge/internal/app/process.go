@@ -74,7 +74,12 @@ func (b *bridge) stopWhenAskedAndIdle(ctx context.Context) {
 		}
 		return b.refreshed
 	}
-	for !b.server.IfQuiet(stopIfIdle) {
+	b.awaitQuiet(ctx, stopIfIdle)
+}
+
+// awaitQuiet returns once decide has said yes at a moment when no request was being answered, or ctx ends.
+func (b *bridge) awaitQuiet(ctx context.Context, decide func() bool) {
+	for !b.server.IfQuiet(decide) {
 		select {
 		case <-ctx.Done():
 			return
@@ -86,6 +91,9 @@ func (b *bridge) stopWhenAskedAndIdle(ctx context.Context) {
 func (a *agent) busy(ctx context.Context) bool {
 	if !a.serving.Load() || a.conversations.AwaitsAgent() { // the new set-up may be what they wait for
 		return false
+	}
+	if replica := a.bridge.replica; replica != nil {
+		return replica.AtWork()
 	}
 	tasks, err := a.store.Unfinished(ctx)
 	return err != nil || slices.ContainsFunc(tasks, func(task taskstore.Summary) bool { return !taskstore.Parked(task.Status.State) })

@@ -93,8 +93,13 @@ func (b *bridge) checkState(context.Context) (finding, error) {
 // findToken makes a token if the operator has set none. It is that of the caller
 // with no name, who also owns what was stored while no token was asked for.
 func (b *bridge) findToken(context.Context) (finding, error) {
-	if b.cfg.Token == "" && len(b.cfg.Tokens) == 0 {
-		folder := localtoken.Folder(b.cfg.StateDir)
+	folder := localtoken.Folder(b.cfg.StateDir)
+	switch cfg := b.cfg; {
+	case cfg.Token != "" || len(cfg.Tokens) > 0 || cfg.Replica() && cfg.OIDCIssuer != "":
+	case cfg.Replica():
+		return finding{}, service.Usagef("replicas must all take the same tokens, so none is made for them\n"+
+			"fix: set A2A_TOKEN, A2A_TOKENS or A2A_OIDC_ISSUER; if callers have the token in %s, make that A2A_TOKEN", folder.Path())
+	default:
 		token, err := folder.Make()
 		if err != nil {
 			return finding{}, err
@@ -110,7 +115,9 @@ func (b *bridge) describeToken() finding {
 		return good.because("callers need the token in %s", b.tokenFolder.Path())
 	case len(b.cfg.Tokens) > 0:
 		return good.because("callers need a token of A2A_TOKENS")
-	case b.cfg.Token != "" && localtoken.Given(b.cfg.Token) == "":
+	case b.cfg.Token == "":
+		return good.because("callers need a token of A2A_OIDC_ISSUER")
+	case localtoken.Given(b.cfg.Token) == "":
 		return warning.because("callers need no token (A2A_TOKEN=none), so every user of this machine can put the agent to work")
 	}
 	return good.because("callers need A2A_TOKEN")

@@ -59,7 +59,7 @@ func (c *Config) Secrets() []string {
 	for _, token := range c.Tokens {
 		secrets = append(secrets, token)
 	}
-	return append(secrets, export.Secrets(c.Env)...)
+	return slices.Concat(secrets, export.Secrets(c.Env), c.replicaSecrets())
 }
 
 // Launch is the part of the settings that says how an adapter is started.

@@ -75,6 +75,10 @@ type Config struct {
 
 	MaxCost      Dollars `envconfig:"ACP_MAX_COST_USD" section:"spend" desc:"Cost in US dollars at which a task is stopped, with its work kept. Unset, there is no cap."`
 	MaxDailyCost Dollars `envconfig:"ACP_MAX_DAILY_COST_USD" desc:"Cost in US dollars that one caller may run up in a day, in UTC, with all agents together. Unset, there is no cap."`
+
+	DatabaseURL DatabaseURL     `envconfig:"ACP_DATABASE_URL" section:"replicas" secret:"true" desc:"PostgreSQL database, such as postgres://user:password@host/ambassy. All bridges that name it act as one. Unset, the bridge keeps its tasks in SQLite, under STATE_DIR."`
+	BlobURL     config.Secret   `envconfig:"ACP_BLOB_URL" secret:"true" desc:"Where replicas save the conversations' files: a folder that all of them share, or s3://bucket/prefix. ACP_DATABASE_URL needs it."`
+	Lease       config.Duration `envconfig:"ACP_LEASE_MS" default:"15s" desc:"Time after which a replica that gives no sign loses its conversations. An outage of the database that is shorter stops no agent."`
 }
 
 // noMode is the ACP_MODE of an agent that has no modes.
@@ -116,7 +120,7 @@ func (c *Config) Check() error {
 	if int(c.Warm) > int(c.MaxAdapters) {
 		fault("ACP_WARM", "must not be more than ACP_MAX_ADAPTERS (%d)", c.MaxAdapters)
 	}
-	return errors.Join(append(faults, c.checkConsole())...)
+	return errors.Join(append(faults, c.checkConsole(), c.checkReplica())...)
 }
 
 // Words is a command line, split by the shell's rules for quotes, ~ and variables.

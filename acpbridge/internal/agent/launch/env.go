@@ -20,7 +20,7 @@ var (
 
 	// withheld matches the bridges' tokens, their collector's, and the marks that a parent agent leaves,
 	// with which Claude refuses to start or reports to that parent.
-	withheld = lazyRegexp(`^(A2A_TOKENS?|A2A_AGENTS|MCP_TOKEN|OTEL_EXPORTER_OTLP_(TRACES_)?HEADERS|CLAUDECODE|CLAUDE_CODE_(ENTRYPOINT|SSE_PORT|SESSION_ID)` +
+	withheld = lazyRegexp(`^(A2A_TOKENS?|A2A_AGENTS|MCP_TOKEN|ACP_(DATABASE|BLOB)_URL|OTEL_EXPORTER_OTLP_(TRACES_)?HEADERS|CLAUDECODE|CLAUDE_CODE_(ENTRYPOINT|SSE_PORT|SESSION_ID)` +
 		`|CODEX_(SANDBOX.*|THREAD_ID)|GEMINI_CLI|OPENCODE|OPENCODE_PID)$`)
 
 	proxyName  = lazyRegexp(`^(?i:(HTTPS?|ALL|NO)_PROXY)$`)

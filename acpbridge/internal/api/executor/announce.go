@@ -17,7 +17,22 @@ import (
 // has it, and ends some tasks by itself. So replies, questions and endings are emitted on their way to the
 // store: what a subscriber writes of them then shares their commit, and no crash parts the two.
 func (e *Executor) Announcing(store taskstore.Reliable) taskstore.Reliable {
-	return &announcing{Reliable: store, events: e.Events}
+	a := &announcing{Reliable: store, events: e.Events}
+	if shared, ok := store.(taskstore.Shared); ok {
+		return announcingShared{shared, a}
+	}
+	return a
+}
+
+// announcingShared keeps a store's further methods.
+type announcingShared struct {
+	taskstore.Shared
+	announcing *announcing
+}
+
+// Apply implements [taskstore.Store].
+func (a announcingShared) Apply(ctx context.Context, owner string, id a2a.TaskID, update taskstore.Update) error {
+	return a.announcing.Apply(ctx, owner, id, update)
 }
 
 type announcing struct {

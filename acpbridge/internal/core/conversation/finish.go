@@ -16,7 +16,7 @@ const collectTimeout = 2 * time.Minute
 
 // finish hands over the work and ends the task.
 func (t *Task) finish(ctx context.Context, outcome translate.Outcome) {
-	if t.outlivesShutdown(ctx, outcome) {
+	if t.abandoned.Load() || t.outlivesShutdown(ctx, outcome) {
 		t.report.Leave() // it keeps its place in the queue, so that no later task overtakes it
 		return
 	}

@@ -59,7 +59,9 @@ type Task struct {
 	checkpoint       checkpoint
 	place            atomic.Int64 // in the history, of the latest message that did not steer
 	asking           atomic.Bool  // a turn waits for the reply
+	abandoned        atomic.Bool  // its conversation is another replica's
 	stored, released signal
+	finished         signal // its goroutine has returned
 
 	// The rest belongs to the task's goroutine.
 	options   options.Options
@@ -95,7 +97,7 @@ func (m *Manager) newTask(ctx context.Context, r Request) *Task {
 		report: report.New(a2a.TaskInfo{TaskID: r.Task, ContextID: r.Key.ContextID}, translate.AnswerBegun(r.Stored), events), events: events,
 
 		checkpoint: checkpoint{ctx: context.WithoutCancel(ctx), store: m.cfg.Store, task: r.Task, current: r.Checkpoint},
-		accepted:   r.Accepted, unbilled: r.Checkpoint.Unbilled, stored: newSignal(), released: newSignal(),
+		accepted:   r.Accepted, unbilled: r.Checkpoint.Unbilled, stored: newSignal(), released: newSignal(), finished: newSignal(),
 	}
 	t.place.Store(int64(r.Place))
 	t.report.Restore(r.Checkpoint)
@@ -117,6 +119,7 @@ func (m *Manager) start(ctx context.Context, t *Task, run func(context.Context) 
 	ctx, t.stop = context.WithCancelCause(context.WithoutCancel(ctx))
 	m.tasks[t.id] = t
 	m.goroutines.Go(func() {
+		defer t.finished.raise()
 		defer t.stop(nil)
 		t.finish(ctx, run(ctx))
 	})

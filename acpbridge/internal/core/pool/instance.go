@@ -42,6 +42,9 @@ type Instance struct {
 	disposable atomic.Bool
 	inTurn     sync.Mutex
 	stopped    chan struct{}
+	// graceOver ends when what still runs is to be killed.
+	graceOver context.Context
+	endGrace  context.CancelFunc
 }
 
 // start runs an adapter. It takes over the slot, and releases it on failure.
@@ -67,6 +70,7 @@ func (p *Pool) start(ctx context.Context, slot *Slot, r Request) (*Instance, err
 	})
 
 	i := &Instance{Slot: slot, Workspace: r.Workspace, Events: p.cfg.Events.For(r.IDs), cfg: &p.cfg, stopped: make(chan struct{})}
+	i.graceOver, i.endGrace = context.WithCancel(p.cfg.GraceOver)
 	i.disposable.Store(r.disposable)
 	err := i.start(ctx, r)
 	if restoreFailure(ctx, err) != nil { // the cause may have passed
@@ -126,7 +130,7 @@ func (i *Instance) start(ctx context.Context, r Request) (err error) {
 			Rights: r.Spec.Rights, Workspace: i.Workspace.Dir, Made: r.Spec.Source.Made(), Protected: profile.ConfigPaths(),
 			Confined: launcher.Confined(), ReadOnly: i.readOnly, Exposed: cfg.Exposed, AskingMode: agent.Mode,
 		},
-		Sandbox: i.sandbox, MaxFileBytes: i.Workspace.MaxFileBytes, ForceKillAfter: cfg.Adapter.ForceKillAfter, GraceOver: cfg.GraceOver,
+		Sandbox: i.sandbox, MaxFileBytes: i.Workspace.MaxFileBytes, ForceKillAfter: cfg.Adapter.ForceKillAfter, GraceOver: i.graceOver,
 	})
 	i.Adapter, err = acpclient.Start(ctx, cfg.Adapter, i.adapterOptions(r))
 	if err != nil {
@@ -164,9 +168,15 @@ func (i *Instance) stopWhenEvicted(open context.Context) {
 	defer i.unused.Unlock()
 	var stopping sync.WaitGroup
 	stopping.Go(i.Host.Close)
-	i.Adapter.Stop(i.cfg.GraceOver)
+	i.Adapter.Stop(i.graceOver)
 	stopping.Wait()
 	i.cleanUp()
+}
+
+// Kill evicts the instance, and gives its processes no time to stop.
+func (i *Instance) Kill(reason string) {
+	i.endGrace()
+	i.Evict(reason)
 }
 
 // Reasons for evicting an adapter.
@@ -194,6 +204,7 @@ func (i *Instance) cleanUp() {
 		i.noteCleanup(i.Workspace.Remove())
 	}
 	i.release()
+	i.endGrace()
 	close(i.stopped)
 }
 

@@ -75,11 +75,16 @@ func (r *Replica) letGoOf(t *term, most Use) int {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for ref, h := range t.held {
-		if most == AtWork || h.using == 0 && h.isReady() && !h.leaving && r.cfg.Worker.Use(ref) <= most {
+		if most == AtWork || r.usedAtMost(ref, h, most) {
 			r.letGo(t, ref, h, true)
 		}
 	}
 	return len(t.held)
+}
+
+// usedAtMost has the lock. It is false while a conversation comes or goes, or a call is under way.
+func (r *Replica) usedAtMost(ref domain.Ref, h *holding, most Use) bool {
+	return h.using == 0 && h.isReady() && !h.leaving && r.cfg.Worker.Use(ref) <= most
 }
 
 func (h *holding) isReady() bool {
@@ -100,7 +105,7 @@ func (r *Replica) letGo(t *term, ref domain.Ref, h *holding, claimed bool) {
 	t.work.Go(func() {
 		h.users.Wait()
 		if claimed {
-			r.cfg.Worker.LetGo(context.WithoutCancel(t.ctx), ref, t.ctx.Err() != nil)
+			r.cfg.Worker.LetGo(t.ctx, ref)
 			_ = r.cfg.Store.Release(ref) // it fails only if the lease is gone already
 		}
 		r.mu.Lock()

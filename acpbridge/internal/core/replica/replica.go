@@ -52,16 +52,16 @@ const (
 
 // Worker runs the conversations that this replica holds.
 type Worker interface {
-	// Agents are those that can take a conversation now.
-	Agents() []string
+	// Agents returns those that are served, and those of them whose adapters start.
+	Agents() (served, working []string)
 	// TakeUp comes first, and goes on with the unfinished tasks.
 	TakeUp(ctx context.Context, ref domain.Ref, epoch int64) error
 	// Answer may be given the same call twice. Its error is for a call that it has not begun.
 	Answer(context.Context, domain.Call) ([]byte, error)
 	Use(domain.Ref) Use
 	// LetGo comes last, also after a TakeUp that failed. It returns when nothing of the conversation
-	// runs here any more. If the lease is lost, nothing can be saved, and so nothing is worth waiting for.
-	LetGo(ctx context.Context, ref domain.Ref, lost bool)
+	// runs here any more. Once lease has ended nothing can be saved, and so nothing is worth waiting for.
+	LetGo(lease context.Context, ref domain.Ref)
 }
 
 // Config describes a replica.
@@ -92,7 +92,9 @@ type term struct {
 	end  context.CancelCauseFunc
 	work sync.WaitGroup
 
-	held map[domain.Ref]*holding // Replica.mu guards it
+	// Replica.mu guards these.
+	held    map[domain.Ref]*holding
+	failing bool // the latest renewal has failed
 }
 
 // New returns a replica that has yet to join.
@@ -101,20 +103,20 @@ func New(cfg Config) *Replica { return &Replica{cfg: cfg} }
 // beat is the time between two renewals, and between two looks for work that others have left.
 func (r *Replica) beat() time.Duration { return min(r.cfg.Lease/5, time.Second) }
 
-// Run keeps the replica a member until ctx ends. It then lets go of what it holds, so call [Replica.Drain] first.
+// Run keeps the replica a member until ctx ends. What it still holds is then lost, so call [Replica.Drain] first.
 func (r *Replica) Run(ctx context.Context) {
-	for told := false; ctx.Err() == nil; {
+	for told := ""; ctx.Err() == nil; {
 		t := &term{id: rand.Text(), held: map[domain.Ref]*holding{}}
 		asked := time.Now()
 		if err := r.cfg.Store.Join(ctx, r.self(t), r.cfg.Lease); err != nil {
-			if !told && ctx.Err() == nil {
+			if err.Error() != told && ctx.Err() == nil {
 				r.cfg.Narrate("this replica cannot join, and keeps trying: %v", err)
 			}
-			told = true
+			told = err.Error()
 			sleep(ctx, r.beat())
 			continue
 		}
-		told = false
+		told = ""
 		r.cfg.Narrate("this replica has joined as %s", t.id)
 		r.serve(ctx, t, asked)
 	}
@@ -125,26 +127,23 @@ var errLeaving = errors.New("the replica is shutting down")
 func (r *Replica) serve(ctx context.Context, t *term, joined time.Time) {
 	t.ctx, t.end = context.WithCancelCause(context.WithoutCancel(ctx))
 	r.setTerm(t)
-	var renewing, looking sync.WaitGroup
-	renewing.Go(func() { t.end(r.renew(t, joined)) })
-	active, stop := context.WithCancel(t.ctx)
-	defer stop()
-	looking.Go(func() { r.look(active, t) })
-	looking.Go(func() { r.cfg.Store.AnswerCalls(active, t.id, r.taker(t)) })
+	var looking sync.WaitGroup
+	looking.Go(func() { t.end(r.renew(t, joined)) })
+	looking.Go(func() { r.look(t.ctx, t) })
+	looking.Go(func() { r.cfg.Store.AnswerCalls(t.ctx, t.id, r.taker(t)) })
 	select {
 	case <-t.ctx.Done():
 		r.cfg.Narrate("this replica has lost its leases, and stops its agents: %v", context.Cause(t.ctx))
 	case <-ctx.Done():
 	}
 
-	defer context.AfterFunc(t.ctx, r.cfg.Store.Abandon)() // or a write would wait for the database
-	stop()
 	r.setTerm(nil)
-	r.letGoOf(t, AtWork)
+	t.end(errLeaving)
+	if r.letGoOf(t, AtWork) > 0 || ctx.Err() == nil {
+		r.cfg.Store.Abandon() // or a write would wait for the database
+	}
 	looking.Wait()
 	t.work.Wait()
-	t.end(errLeaving)
-	renewing.Wait()
 	leaving, cancel := context.WithTimeout(context.WithoutCancel(ctx), r.beat())
 	defer cancel()
 	_ = r.cfg.Store.Leave(leaving, t.id) // or else the others wait for the leases to run out
@@ -154,7 +153,11 @@ func (r *Replica) serve(ctx context.Context, t *term, joined time.Time) {
 func (r *Replica) renew(t *term, renewed time.Time) (fault error) {
 	for {
 		valid, cancel := context.WithDeadline(t.ctx, renewed.Add(r.cfg.Lease-r.beat()))
-		sleep(valid, r.beat())
+		if fault == nil {
+			sleep(valid, r.beat())
+		} else {
+			sleep(valid, r.beat()/10)
+		}
 		asked := time.Now()
 		err := valid.Err()
 		if err == nil {
@@ -170,9 +173,19 @@ func (r *Replica) renew(t *term, renewed time.Time) (fault error) {
 		case err == nil:
 			renewed = asked
 		}
+		if fault == nil && err != nil {
+			r.cfg.Narrate("this replica cannot renew its leases, and keeps trying: %v", err)
+		} else if fault != nil && err == nil {
+			r.cfg.Narrate("the database answers again, and this replica has kept its leases")
+		}
 		fault = err
+		r.mu.Lock()
+		t.failing = err != nil
+		r.mu.Unlock()
 	}
 }
+
+const takenInOneBeat = 64
 
 // look gives up what is unused, and takes up what others have left.
 func (r *Replica) look(ctx context.Context, t *term) {
@@ -182,12 +195,12 @@ func (r *Replica) look(ctx context.Context, t *term) {
 		for _, name := range gone {
 			r.cfg.Narrate("the replica %s has given no sign in time, and has lost its conversations", name)
 		}
-		self := r.self(t)
-		if self.Draining {
-			continue
-		}
-		unheld, _ := r.cfg.Store.Unheld(ctx, self.Agents, max(1, self.Slots))
+		served, _ := r.cfg.Worker.Agents()
+		unheld, _ := r.cfg.Store.Unheld(ctx, served, takenInOneBeat)
 		for _, ref := range unheld {
+			if target, _ := r.targetOf(ctx, t, ref); target != t.id {
+				continue
+			}
 			if done, err := r.hold(ctx, t, ref); err == nil {
 				done()
 			}
@@ -195,9 +208,9 @@ func (r *Replica) look(ctx context.Context, t *term) {
 	}
 }
 
-// Drain takes no further conversation, and hands each over once it has no task at work. It returns when
-// none is left, or ctx ends. Calls for the others are passed on all the while.
-func (r *Replica) Drain(ctx context.Context) {
+// Drain takes no further conversation, and hands each over once it has no task at work. When patience
+// ends it stops the rest. It returns when none is left, or ctx ends. Calls are passed on all the while.
+func (r *Replica) Drain(ctx, patience context.Context) {
 	r.mu.Lock()
 	r.draining = true
 	t := r.term
@@ -205,20 +218,34 @@ func (r *Replica) Drain(ctx context.Context) {
 	if t == nil {
 		return
 	}
-	_ = r.cfg.Store.Renew(ctx, r.self(t), r.cfg.Lease) // the others hear of it now, or at the next beat
-	for r.letGoOf(t, Waiting) > 0 && ctx.Err() == nil {
+	_ = r.cfg.Store.Renew(patience, r.self(t), r.cfg.Lease) // the others hear of it now, or at the next beat
+	for r.letGoOf(t, Waiting) > 0 && patience.Err() == nil {
+		sleep(patience, routeRetry)
+	}
+	for r.letGoOf(t, AtWork) > 0 && ctx.Err() == nil {
 		sleep(ctx, routeRetry)
 	}
 }
 
-// Health is nil while the replica is a member that takes conversations.
-func (r *Replica) Health(context.Context) error {
+// AtWork reports whether a task is queued or running here.
+func (r *Replica) AtWork() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	switch {
-	case r.draining:
-		return errLeaving
-	case r.term == nil:
+	if r.term != nil {
+		for ref, h := range r.term.held {
+			if !r.usedAtMost(ref, h, Waiting) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// Health is nil while the replica is a member whose database answers.
+func (r *Replica) Health() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.term == nil || r.term.failing {
 		return errNoMember
 	}
 	return nil
@@ -226,7 +253,8 @@ func (r *Replica) Health(context.Context) error {
 
 func (r *Replica) self(t *term) domain.Replica {
 	self := r.cfg.Self
-	self.ID, self.Agents = t.id, r.cfg.Worker.Agents()
+	self.ID = t.id
+	_, self.Agents = r.cfg.Worker.Agents()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	self.Draining, self.Held = r.draining, len(t.held)

@@ -5,16 +5,20 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
+	"github.com/ambassy/ambassy/shared/tracing"
 )
 
 const (
 	routeRetry = 50 * time.Millisecond
 	// callTimeout is for one call at its holder. The longest is a cancel, which waits for the agent to stop.
 	callTimeout = 2 * time.Minute
+
+	actorKey = "actor"
 )
 
 var errNoMember = errors.New("this replica cannot reach its database")
@@ -51,6 +55,10 @@ func (r *Replica) Do(ctx context.Context, call domain.Call) ([]byte, error) {
 }
 
 func (r *Replica) pass(ctx context.Context, t *term, target string, call domain.Call) ([]byte, error) {
+	values := tracing.Headers(ctx)
+	values[actorKey] = domain.ActorOf(ctx)
+	maps.Copy(values, call.Values)
+	call.Values = values
 	reply, err := r.cfg.Store.Call(ctx, t.id, target, call)
 	switch {
 	case err != nil:
@@ -67,7 +75,8 @@ func (r *Replica) pass(ctx context.Context, t *term, target string, call domain.
 func (r *Replica) taker(t *term) func(domain.Call, func([]byte)) {
 	return func(call domain.Call, reply func([]byte)) {
 		t.work.Go(func() {
-			ctx, cancel := context.WithTimeout(t.ctx, callTimeout)
+			ctx := tracing.Continue(t.ctx, call.Values[tracing.ParentKey], call.Values[tracing.StateKey])
+			ctx, cancel := context.WithTimeout(domain.WithActor(ctx, call.Values[actorKey]), callTimeout)
 			defer cancel()
 			switch body, err := r.answer(ctx, t, call); {
 			case err == nil:
@@ -109,12 +118,19 @@ func (r *Replica) targetOf(ctx context.Context, t *term, ref domain.Ref) (string
 		return holder, err
 	}
 	unfit := func(other domain.Replica) bool { return other.Draining || !slices.Contains(other.Agents, ref.Agent) }
-	if self := r.self(t); !unfit(self) && self.Held < self.Slots {
+	self := r.self(t)
+	if !unfit(self) && self.Held < self.Slots {
 		return t.id, nil
 	}
 	others, err := r.cfg.Store.Replicas(ctx)
-	if others = slices.DeleteFunc(others, unfit); len(others) == 0 {
-		return "", cmp.Or(err, fmt.Errorf("no replica can run %s now", ref.Agent))
+	others = slices.DeleteFunc(others, func(other domain.Replica) bool { return unfit(other) || other.ID == t.id && unfit(self) })
+	switch {
+	case err != nil:
+		return "", err
+	case len(others) == 0 && self.Draining:
+		return "", fmt.Errorf("this replica is shutting down, and no other can run %s now", ref.Agent)
+	case len(others) == 0: // the task then fails with the cause, as at a lone bridge
+		return t.id, nil
 	}
 	// Among equals this one is first. Behind a round-robin balancer that spreads a burst, which the counts are too late for.
 	return slices.MinFunc(others, func(a, b domain.Replica) int {

@@ -68,18 +68,27 @@ func (db *DB) AnswerCalls(ctx context.Context, replica string, take func(call do
 		})
 		for _, t := range calls {
 			take(t.call, func(reply []byte) {
-				// A caller that gets no reply makes its call again.
-				_ = db.exec(context.WithoutCancel(ctx), "WITH answered AS (UPDATE calls SET reply = coalesce($2, ''::bytea), body = '' WHERE id = $1) SELECT pg_notify($3, $4)",
-					t.id, reply, channel, string(replyTopic(t.id)))
+				persist(ctx, func() error {
+					return db.exec(context.WithoutCancel(ctx), "WITH answered AS (UPDATE calls SET reply = coalesce($2, ''::bytea), body = '' WHERE id = $1) SELECT pg_notify($3, $4)",
+						t.id, reply, channel, string(replyTopic(t.id)))
+				})
 			})
 		}
-		if err != nil {
-			pause(ctx)
+		if err != nil && pause(ctx) { // some may be marked as taken that never got here
+			persist(ctx, func() error {
+				return db.exec(ctx, "UPDATE calls SET taken = false WHERE target = $1 AND reply IS NULL", replica)
+			})
 		} else if len(calls) < callsAtOnce {
 			select {
 			case <-woken:
 			case <-ctx.Done():
 			}
 		}
+	}
+}
+
+// persist repeats a write through an outage, until ctx ends. A caller that it leaves without a reply calls again.
+func persist(ctx context.Context, write func() error) {
+	for errors.Is(write(), taskstore.ErrUnavailable) && pause(ctx) {
 	}
 }

@@ -42,6 +42,8 @@ const (
 	shortTimeout = 5 * time.Second
 	longTimeout  = time.Minute
 	retryWait    = 100 * time.Millisecond
+
+	poolSize = 8
 )
 
 //go:embed migrations/*.sql
@@ -49,17 +51,31 @@ var migrations embed.FS
 
 // DB is safe for concurrent use.
 type DB struct {
-	pool   *pgxpool.Pool
-	wakes  *wakes
-	writer atomic.Pointer[writer] // that of the latest Join
-	open   sync.Map               // a2a.TaskID to *openTask
-	sums   *ownSums
+	pool     *pgxpool.Pool
+	wakes    *wakes
+	prepared atomic.Bool
+	writer   atomic.Pointer[writer] // that of the latest Join
+	open     sync.Map               // a2a.TaskID to *openTask
+	sums     *ownSums
 	// delivering keeps thousands of webhooks from taking the connections that the leases need.
 	delivering *semaphore.Weighted
 }
 
 // Open connects, and brings the schema up to date. The error wraps [taskstore.ErrUnavailable] if waiting may help.
 func Open(ctx context.Context, url string) (*DB, error) {
+	db, err := New(url)
+	if err != nil {
+		return nil, err
+	}
+	if err := db.Prepare(ctx); err != nil {
+		db.Close()
+		return nil, err
+	}
+	return db, nil
+}
+
+// New is Open for a replica, which starts while the database is away too. [DB.Join] prepares the schema.
+func New(url string) (*DB, error) {
 	config, err := pgxpool.ParseConfig(url)
 	if err != nil { // its text may quote the password
 		return nil, errors.New("ACP_DATABASE_URL is not a URL that PostgreSQL takes, such as postgres://user:password@host/database")
@@ -70,15 +86,23 @@ func Open(ctx context.Context, url string) (*DB, error) {
 	// A frozen replica must not keep its locks.
 	config.ConnConfig.RuntimeParams["idle_in_transaction_session_timeout"] = fmt.Sprint(longTimeout.Milliseconds())
 	config.ConnConfig.RuntimeParams["application_name"] = "acpbridge"
-	pool, err := pgxpool.NewWithConfig(ctx, config)
+	if !strings.Contains(url, "pool_max_conns") { // the driver would go by the machine's processors
+		config.MaxConns = poolSize
+	}
+	pool, err := pgxpool.NewWithConfig(context.Background(), config)
 	if err != nil {
 		return nil, err
 	}
-	if err := migrate(ctx, pool); err != nil {
-		pool.Close()
-		return nil, err
-	}
 	return &DB{pool: pool, wakes: listenForWakes(config.ConnConfig), sums: newOwnSums(), delivering: semaphore.NewWeighted(2)}, nil
+}
+
+// Prepare brings the schema up to date, unless it has.
+func (db *DB) Prepare(ctx context.Context) (err error) {
+	if !db.prepared.Load() {
+		err = migrate(ctx, db.pool)
+		db.prepared.Store(err == nil)
+	}
+	return err
 }
 
 func migrate(ctx context.Context, pool *pgxpool.Pool) error {
@@ -204,6 +228,14 @@ type outage struct{ cause error }
 func (outage) Error() string        { return "the database does not answer" }
 func (outage) Is(target error) bool { return target == taskstore.ErrUnavailable }
 func (o outage) Unwrap() error      { return o.cause }
+
+// Detailed is for the operator: it adds the driver's words to an outage. They name no password.
+func Detailed(err error) error {
+	if o, ok := errors.AsType[outage](err); ok {
+		return fmt.Errorf("%w: %s", err, strings.Join(strings.Fields(o.cause.Error()), " "))
+	}
+	return err
+}
 
 // digest makes a key of any length and content fit for an index.
 func digest(fields ...string) []byte {

@@ -42,12 +42,15 @@ func (db *DB) leaseOf(key []byte) (*lease, error) {
 // Join adds a replica, whose leases last for term unless it renews them. Times are the database's, so clocks need not agree.
 func (db *DB) Join(ctx context.Context, r domain.Replica, term time.Duration) error {
 	db.Abandon()
+	if err := db.Prepare(ctx); err != nil {
+		return Detailed(err)
+	}
 	err := db.exec(ctx, "INSERT INTO replicas (id, name, version, agents, slots, draining, expires) VALUES ($1, $2, $3, coalesce($4, '{}'::text[]), $5, $6, now() + $7)",
 		r.ID, r.Name, r.Version, r.Agents, r.Slots, r.Draining, term)
 	if err == nil {
 		db.writer.Store(startWriter(r.ID, db.pool.Config().ConnConfig))
 	}
-	return err
+	return Detailed(err)
 }
 
 // Renew extends all of a replica's leases with one write. After they have been taken it returns [domain.ErrNotHolder].
@@ -57,7 +60,7 @@ func (db *DB) Renew(ctx context.Context, r domain.Replica, term time.Duration) e
 	if errors.Is(err, taskstore.ErrNotFound) {
 		return errNotHolder
 	}
-	return err
+	return Detailed(err)
 }
 
 // Abandon fails every write that is waiting, and all later ones until the next Join. It needs no database.

@@ -54,10 +54,7 @@ var _ taskstore.Reliable = (*Store)(nil)
 // Open takes the folder's lock, and makes or migrates its database. A database that is damaged, or that
 // a newer acpbridge wrote, is refused and left as it is. Conversations that were stored with no spec get agent.
 func Open(ctx context.Context, dir, agent string) (_ *Store, err error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, fmt.Errorf("make the state folder: %w; check STATE_DIR", err)
-	}
-	lock, err := takeLock(ctx, dir)
+	lock, err := Lock(ctx, dir)
 	if err != nil {
 		return nil, err
 	}
@@ -89,7 +86,11 @@ func Open(ctx context.Context, dir, agent string) (_ *Store, err error) {
 	return &Store{path: path, lock: lock, reader: reader, writer: w, open: map[a2a.TaskID]*openTask{}}, nil
 }
 
-func takeLock(ctx context.Context, dir string) (*flock.Flock, error) {
+// Lock makes a state folder, and keeps other bridges out of it. A replica takes it for its cache.
+func Lock(ctx context.Context, dir string) (*flock.Flock, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, fmt.Errorf("make the state folder: %w; check STATE_DIR", err)
+	}
 	ctx, cancel := context.WithTimeout(ctx, lockTimeout)
 	defer cancel()
 	lock := flock.New(filepath.Join(dir, lockName))

@@ -1,0 +1,91 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/ambassy/ambassy/acpbridge/internal/core/replica"
+	"github.com/ambassy/ambassy/acpbridge/internal/domain"
+)
+
+// a2aCall is the kind of call that one replica's A2A server makes to another's.
+const a2aCall = "a2a"
+
+// forward is a2aserver.Options.Forward.
+func (a *agent) forward(ctx context.Context, caller, contextID string, call []byte) ([]byte, error) {
+	ref := domain.Ref{Agent: a.cfg.Agent, Key: domain.Key{Owner: caller, ContextID: contextID}}
+	return a.bridge.replica.Do(ctx, domain.Call{Ref: ref, Kind: a2aCall, Body: call})
+}
+
+// worker is the bridge as a [replica.Worker].
+type worker struct{ *bridge }
+
+// agent returns nil for one that does not serve.
+func (w worker) agent(ref domain.Ref) *agent {
+	for _, a := range w.agents {
+		if a.cfg.Agent == ref.Agent && a.serving.Load() {
+			return a
+		}
+	}
+	return nil
+}
+
+func (w worker) Agents() (served, working []string) {
+	for _, a := range w.agents {
+		if a.serving.Load() {
+			served = append(served, a.cfg.Agent)
+			if a.adapters.Health(w.graceOver) == nil {
+				working = append(working, a.cfg.Agent)
+			}
+		}
+	}
+	return served, working
+}
+
+func (w worker) TakeUp(ctx context.Context, ref domain.Ref, epoch int64) error {
+	a := w.agent(ref)
+	if a == nil {
+		return fmt.Errorf("this replica does not serve %s", ref.Agent)
+	}
+	return a.member.TakeUp(ctx, ref.Owner, ref.ContextID)
+}
+
+func (w worker) Answer(ctx context.Context, call domain.Call) ([]byte, error) {
+	a := w.agent(call.Ref)
+	switch call.Kind {
+	case a2aCall:
+		return a.member.Answer(ctx, call.Ref.Owner, call.Body)
+	}
+	return nil, errors.New("the replica that holds this conversation is of an older version")
+}
+
+func (w worker) Use(ref domain.Ref) replica.Use {
+	a := w.agent(ref)
+	switch atWork, parked := a.member.Live(ref.Owner, ref.ContextID); {
+	case atWork:
+		return replica.AtWork
+	case parked || a.conversations.Has(ref.Key):
+		return replica.Waiting
+	}
+	return replica.Unused
+}
+
+func (w worker) LetGo(lease context.Context, ref domain.Ref) {
+	a := w.agent(ref)
+	if a == nil {
+		return
+	}
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		_ = a.member.LetGo(w.rt.Grace(), ref.Owner, ref.ContextID) // the shutdown says if it has run out of time
+		a.conversations.LetGo(lease, ref.Key)
+	}()
+	select {
+	case <-stopped:
+	case <-lease.Done():
+		a.conversations.Abandon(ref.Key)
+		<-stopped
+	}
+}
