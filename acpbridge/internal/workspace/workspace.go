@@ -10,6 +10,7 @@
 //	ws-…/start      the state of the repository that a clone was made of
 //	ws-…/next/      a newer clone, during an update
 //	ws-…/ledger/    a clone's baseline: the git data from which patches are made
+//	ws-…/saved      at a replica, the save that the folder held when it was let go
 //
 // The agent writes the first two, and everything in them is taken to be hostile.
 package workspace
@@ -78,8 +79,10 @@ type Manager struct {
 	cfg    Config
 	parent *sandbox.Parent
 
+	trimming sync.Mutex // held while a cached folder is removed
+
 	mu      sync.Mutex
-	created map[string]bool // made by this process, so not a crash's leftover even if nothing records it
+	created map[string]bool // made or taken up by this process, so not a crash's leftover even if nothing records it
 }
 
 // New makes the folder that holds the workspaces.
@@ -114,13 +117,7 @@ func (m *Manager) Create(ctx context.Context, source domain.Source) (*Workspace,
 	if _, err := os.Stat(source.Path); !source.Made() && err != nil {
 		return nil, fmt.Errorf("the folder of ACP_CWD is gone: %w", err)
 	}
-	_ = os.Mkdir(m.parent.Dir(), 0o700) // it may have been deleted to make room
-	m.mu.Lock()
-	name, _, err := m.parent.Create()
-	if err == nil {
-		m.created[name] = true
-	}
-	m.mu.Unlock()
+	name, err := m.makeHome()
 	if err != nil {
 		return nil, fmt.Errorf("make a workspace: %w", err)
 	}
@@ -135,6 +132,16 @@ func (m *Manager) Create(ctx context.Context, source domain.Source) (*Workspace,
 		return nil, errors.Join(fmt.Errorf("make a workspace: %w", err), w.Remove())
 	}
 	return w, nil
+}
+
+func (m *Manager) makeHome() (name string, err error) {
+	_ = os.Mkdir(m.parent.Dir(), 0o700) // it may have been deleted to make room
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if name, _, err = m.parent.Create(); err == nil {
+		m.created[name] = true
+	}
+	return name, err
 }
 
 // Open finds a workspace again, and checks that it still is where it was made.
