@@ -163,6 +163,7 @@ const (
 	SessionLost   TroubleKind = "session.lost"
 	LoginRefused  TroubleKind = "login.refused"
 	WorkspaceLost TroubleKind = "workspace.lost"
+	SaveFailed    TroubleKind = "save.failed"
 	CleanupFailed TroubleKind = "cleanup.failed"
 )
 

@@ -13,6 +13,8 @@ const (
 	AwaitingAdapter Stage = "wait for adapter"
 	StartingAdapter Stage = "start adapter"
 	Updating        Stage = "update workspace"
+	Restoring       Stage = "restore workspace"
+	Saving          Stage = "save workspace"
 	Collecting      Stage = "collect changes"
 )
 

@@ -29,6 +29,11 @@ func (t *Task) acquire(ctx context.Context) (*pool.Instance, error) {
 	if err := c.permit.Await(ctx, t.makeWay); err != nil {
 		return nil, err
 	}
+	if known {
+		if err := t.takeUp(ctx, &record); err != nil {
+			return nil, err
+		}
+	}
 	instance, err := t.liveInstance(ctx, spec)
 	live := instance != nil
 	if live {
@@ -62,6 +67,7 @@ func (t *Task) acquire(ctx context.Context) (*pool.Instance, error) {
 			return nil, err
 		}
 		t.current = true
+		t.holdNew(instance.Workspace)
 		t.report.Notice(instance.Workspace.Notice(ctx))
 	case changed:
 		err = t.save(ctx, record)
@@ -93,7 +99,9 @@ func (t *Task) newInstance(ctx context.Context, spec domain.Spec, record domain.
 		switch request.Workspace, err = m.cfg.Workspaces.Open(record.Workspace, spec.Source); {
 		case errors.Is(err, workspace.ErrGone): // and the session's history with it
 			t.events.Emit(telemetry.Trouble{Kind: telemetry.WorkspaceLost, Err: err})
-			t.report.Notice("This conversation's workspace is gone, so the agent works in a new one.")
+			if !t.startsAgain {
+				t.report.Notice("This conversation's workspace is gone, so the agent works in a new one.")
+			}
 			if request.Spec.Hosts, request.Spec.Source.Commit = nil, ""; !spec.Source.Named() {
 				request.Spec.Source = m.cfg.Spec.Source
 			} else if spec.Source.Sent {

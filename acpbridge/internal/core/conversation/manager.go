@@ -54,6 +54,7 @@ type Config struct {
 	Pool       *pool.Pool
 	Workspaces *workspace.Manager
 	Store      Store
+	Saves      *Saves // nil for a lone bridge
 	Spending   *traffic.Spending
 	Events     *telemetry.Stream
 	// GraceOver ends when a shutdown has no more time.
@@ -70,12 +71,16 @@ type Manager struct {
 	mu            sync.Mutex
 	conversations map[domain.Key]*conversation // those with a task or an adapter
 	tasks         map[a2a.TaskID]*Task
+	files         map[domain.Key]*heldFiles
 	closed        bool
 }
 
 // NewManager returns a manager with nothing running. It takes over the pool.
 func NewManager(cfg Config) *Manager {
-	return &Manager{cfg: cfg, started: time.Now(), conversations: map[domain.Key]*conversation{}, tasks: map[a2a.TaskID]*Task{}}
+	return &Manager{
+		cfg: cfg, started: time.Now(),
+		conversations: map[domain.Key]*conversation{}, tasks: map[a2a.TaskID]*Task{}, files: map[domain.Key]*heldFiles{},
+	}
 }
 
 // Close ends every turn and every adapter, and waits for them. It leaves unfinished the tasks that can go on after a restart.
@@ -136,7 +141,11 @@ func (m *Manager) Retire(ctx context.Context, key domain.Key, remove func() erro
 		}
 	}
 	defer e.conversation.record.Store(nil)
-	return remove()
+	err := remove()
+	if err == nil {
+		m.setFiles(key, nil)
+	}
+	return err
 }
 
 // Waiting returns how many tasks wait for an earlier task or for an adapter.

@@ -62,9 +62,15 @@ func (t *Task) takeTurn(ctx context.Context, message []*a2a.Part) (turn.Result, 
 	before, resumable := t.checkpoint.get(), t.resumable
 	var unmarked error
 	result := turn.Run(ctx, m.cfg.Turns, turn.Request{
-		Prompt: c.brief(instance.Workspace, prompt), Instance: instance, Report: t.report, Account: t.account, Events: t.events, Arrived: t.arrived, Replies: t.replies,
+		Prompt: t.briefMove(instance.Workspace, c.brief(instance.Workspace, prompt)), Instance: instance, Report: t.report, Account: t.account, Events: t.events, Arrived: t.arrived, Replies: t.replies,
 		Steering: &t.steering, Gap: t.checkpoint.noteGap,
-		Asking: func(asking bool) { t.asking.Store(asking); m.setAsking(t.entry, asking) },
+		Asking: func(asking bool) {
+			if asking { // a reply may be long in coming. If this fails, the save at the turn's end decides.
+				_ = t.saveFiles(ctx, true)
+			}
+			t.asking.Store(asking)
+			m.setAsking(t.entry, asking)
+		},
 		Sending: func() error {
 			if unmarked = t.markSent(instance, message == nil); unmarked != nil {
 				return unmarked

@@ -15,6 +15,7 @@ import (
 	"github.com/ambassy/ambassy/acpbridge/internal/core/report"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/translate"
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
+	"github.com/ambassy/ambassy/shared/options"
 )
 
 // This file carries a task over a restart.
@@ -23,15 +24,20 @@ const healthPoll = 250 * time.Millisecond
 
 // Why a task that was running cannot go on.
 var (
-	errUnknown   = errors.New("the version that ran it kept no record of how far it had got")
-	errSecond    = errors.New("it had gone on after a restart once already")
-	errShared    = errors.New("a task in ACP_CWD never goes on by itself")
-	errNoSession = errors.New("the agent's session could not be restored")
+	errUnknown    = errors.New("the version that ran it kept no record of how far it had got")
+	errSecond     = errors.New("it had gone on after a restart once already")
+	errSecondLoss = errors.New("it had gone on after the loss of a replica once already")
+	errShared     = errors.New("a task in ACP_CWD never goes on by itself")
+	errNoSession  = errors.New("the agent's session could not be restored")
 )
 
-func interrupted(reason error) error {
+func (t *Task) cannotGoOn(reason error) translate.Outcome {
+	event := "the bridge was restarted"
+	if t.manager.cfg.Saves != nil {
+		event = "its replica was lost or shut down"
+	}
 	// The reason is only quoted: whatever its kind, the task has begun, and so fails.
-	return fmt.Errorf("the bridge was restarted while the task was running, and %s. Its saved output is kept; send the message again, with a new messageId", reason.Error())
+	return translate.Outcome{Err: fmt.Errorf("%s while the task was running, and %s. Its saved output is kept; send the message again, with a new messageId", event, reason.Error())}
 }
 
 // Checkpoint returns how far a stored task has got.
@@ -52,29 +58,48 @@ func (t *Task) goOn(ctx context.Context) translate.Outcome {
 	stopReason, closed := translate.AnswerClosed(t.interrupted)
 	switch {
 	case c.Unknown:
-		return translate.Outcome{Err: interrupted(errUnknown)}
+		return t.cannotGoOn(errUnknown)
 	case c.Failure != "":
 		return translate.Outcome{Err: errors.New(c.Failure)}
 	case closed:
 		if err := t.reopenWorkspace(ctx); err != nil {
-			return translate.Outcome{Err: interrupted(err)}
+			return t.cannotGoOn(err)
 		}
 		return translate.Outcome{StopReason: stopReason}
-	case c.WentOn:
-		return translate.Outcome{Err: interrupted(errSecond)}
+	case c.WentOn && t.manager.cfg.Saves == nil:
+		return t.cannotGoOn(errSecond)
 	}
 	record, _, err := t.manager.Record(ctx, t.key)
 	if err == nil && !record.Spec.Source.Made() {
 		err = errShared
 	}
+	if err == nil && t.manager.cfg.Saves != nil {
+		err = t.findSavedPoint(ctx)
+	}
 	if err != nil {
-		return translate.Outcome{Err: interrupted(err)}
+		return t.cannotGoOn(err)
 	}
 	outcome := t.run(ctx, nil)
 	if outcome.Err != nil && t.workspace == nil {
-		outcome.Err = interrupted(outcome.Err)
+		outcome.Err = t.cannotGoOn(outcome.Err).Err
 	}
 	return outcome
+}
+
+// findSavedPoint sees how much of the interrupted turn was saved. A replica that has handed the task over has saved it all.
+func (t *Task) findSavedPoint(ctx context.Context) error {
+	last, err := t.manager.cfg.Saves.Store.Save(ctx, t.key)
+	if err != nil {
+		return err
+	}
+	t.startsAgain = last.SessionID == ""
+	if t.wentBack = t.startsAgain || last.Behind; t.wentBack && t.checkpoint.get().WentOn {
+		return errSecondLoss
+	}
+	if t.startsAgain {
+		t.options.Checkout, err = options.ReadCheckout(translate.Request(t.interrupted))
+	}
+	return err
 }
 
 // reopenWorkspace is for a task that has only its work left to hand over.
@@ -87,6 +112,9 @@ func (t *Task) reopenWorkspace(ctx context.Context) error {
 	}
 	record, _, err := t.manager.Record(ctx, t.key)
 	if err == nil {
+		err = t.takeUp(ctx, &record)
+	}
+	if err == nil {
 		t.workspace, err = t.manager.cfg.Workspaces.Open(record.Workspace, record.Spec.Source)
 	}
 	t.mayWrite = err == nil && !record.Spec.Choices.ReadOnly
@@ -95,25 +123,51 @@ func (t *Task) reopenWorkspace(ctx context.Context) error {
 
 // goOnPrompt is what an interrupted turn's session is told, if this is that session.
 func (t *Task) goOnPrompt(instance *pool.Instance) ([]acp.ContentBlock, error) {
-	if memory := t.entry.conversation.memory; memory != report.Resumed && memory != report.Live {
+	if t.startsAgain {
+		return translate.StartAgain(instance.Workspace, t.interrupted, instance.Adapter.Capabilities.PromptCapabilities)
+	}
+	c := t.entry.conversation
+	// A first turn may be handed over before the agent has stored its session. The request is all that it then lacks.
+	handedOverFirst := t.manager.cfg.Saves != nil && !t.wentBack && c.record.Load().Budget.Turns <= 1
+	if c.memory != report.Resumed && c.memory != report.Live && !handedOverFirst {
 		return nil, errNoSession
 	}
-	return translate.GoOn(instance.Workspace, t.interrupted)
+	return translate.GoOn(instance.Workspace, t.interrupted, t.wentBack)
 }
 
 // markSent records that the agent may have the task's latest message. It is called just before the prompt is written.
 func (t *Task) markSent(instance *pool.Instance, goingOn bool) error {
+	alone := t.manager.cfg.Saves == nil
 	if goingOn { // first, so that it is stored with the mark
-		t.report.Notice("The bridge was restarted while the task was running, and the agent went on from where it was.")
+		t.sayItGoesOn()
+	}
+	if err := t.markWorking(instance.Workspace, instance.Adapter.Session); err != nil {
+		return err
 	}
 	if err := t.checkpoint.save(func(c *domain.Checkpoint) {
-		c.Delivered, c.WentOn, c.Notices = int(t.place.Load()), c.WentOn || goingOn, t.report.Notices()
+		c.Delivered, c.WentOn, c.Notices = int(t.place.Load()), c.WentOn || goingOn && (alone || t.wentBack), t.report.Notices()
 	}); err != nil {
 		return err
 	}
 	abilities := instance.Adapter.Capabilities
-	t.resumable = !t.checkpoint.get().WentOn && instance.Workspace.Source.Made() && (abilities.LoadSession || abilities.SessionCapabilities.Resume != nil)
+	t.resumable = (!alone || !t.checkpoint.get().WentOn) && instance.Workspace.Source.Made() && (abilities.LoadSession || abilities.SessionCapabilities.Resume != nil)
 	return nil
+}
+
+func (t *Task) sayItGoesOn() {
+	switch {
+	case t.manager.cfg.Saves == nil:
+		t.report.Notice("The bridge was restarted while the task was running, and the agent went on from where it was.")
+	case t.startsAgain:
+		t.report.Notice("The replica that ran the task was lost before it had saved anything, so the task started again from its message.")
+	case t.wentBack:
+		t.report.Notice("The replica that ran the task was lost. The files and the agent's memory went back to the last saved point, and the agent went on from there.")
+	default:
+		t.report.Notice("The task was handed to another replica while it was running, and the agent went on from where it was.")
+	}
+	if t.wentBack {
+		t.report.Write((*translate.Task).SeparateAttempts)
+	}
 }
 
 // outlivesShutdown reports whether a shutdown has stopped a task that the next run of the bridge can take up.

@@ -79,6 +79,8 @@ type Task struct {
 	interrupted *a2a.Task     // as that run left it, if the task was running
 	unbilled    domain.Budget // what a turn of that run had used
 	resumable   bool          // the turn in flight could go on after a restart
+	// Of an interrupted task: its replica was lost with work that it had not saved, or had saved no session at all.
+	wentBack, startsAgain bool
 }
 
 // Submit queues a task. The error is a [translate.Rejection] if it is turned away.
@@ -195,6 +197,9 @@ func (t *Task) run(ctx context.Context, message []*a2a.Part) translate.Outcome {
 			return result.Outcome
 		}
 
+		if err := t.saveFiles(ctx, false); err != nil && ctx.Err() == nil && !t.report.Parked() {
+			return translate.Outcome{Err: err}
+		}
 		t.dequeue() // the conversation is free meanwhile, and so is its adapter
 		reply, err := t.awaitReply(ctx, question)
 		if err == nil {

@@ -46,7 +46,7 @@ func (t *Task) update(ctx context.Context, ws *workspace.Workspace) error {
 	t.current = true
 	t.report.Notice(updated.Notice)
 	t.entry.conversation.briefing += " " + updated.Briefing
-	return nil
+	return t.saveFiles(ctx, false) // a task that goes on at another replica does not update again
 }
 
 // checkBehind looks at the repository while the turn runs. What it returns tells the caller if that has moved on.

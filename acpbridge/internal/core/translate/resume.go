@@ -10,6 +10,7 @@ import (
 	acp "github.com/coder/acp-go-sdk"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/workspace"
+	"github.com/ambassy/ambassy/shared/options"
 	"github.com/ambassy/ambassy/shared/parts"
 )
 
@@ -18,13 +19,19 @@ const (
 		"Go on from where you were, and repeat nothing that is done or said. The attached file has the request, and the end of what the caller got of your answer. " +
 		"Read it first: you may have no record of its last part, or of any of it.]\n\n"
 
+	goBack = "[The machine that ran you was lost during your last turn. Your files and your memory went back to the last saved point, " +
+		"so work that you did after that is gone, even if you told the caller of it. What it did outside your folder may remain. Nobody cancelled the work. " +
+		"The attached file has the request, and the end of what the caller got of your answer. Read it first, see what is missing, do that, and give your whole answer.]\n\n"
+
+	startAgain = "[A first attempt at this request was lost with its machine, and left no files. What it did outside its folder may remain.]\n\n"
+
 	answerTailBytes = 2000
 )
 
 // GoOn returns the prompt for a session whose turn a restart cut short. The task's messages go in a file. In the
 // prompt they would be a second order to do the work, and without them an agent that was killed before it had
-// stored them would go on with the task before.
-func GoOn(ws *workspace.Workspace, task *a2a.Task) ([]acp.ContentBlock, error) {
+// stored them would go on with the task before. wentBack says that the files lack the end of that turn.
+func GoOn(ws *workspace.Workspace, task *a2a.Task, wentBack bool) ([]acp.ContentBlock, error) {
 	var text strings.Builder
 	for _, message := range task.History {
 		if message.Role == a2a.MessageRoleAgent {
@@ -32,7 +39,7 @@ func GoOn(ws *workspace.Workspace, task *a2a.Task) ([]acp.ContentBlock, error) {
 			continue
 		}
 		text.WriteString("# The caller wrote\n\n")
-		blocks, err := Prompt(ws, message.Parts, acp.PromptCapabilities{})
+		blocks, err := Prompt(ws, options.WithoutCheckout(message.Parts), acp.PromptCapabilities{})
 		if err != nil {
 			fmt.Fprintf(&text, "(%v)\n\n", err)
 		}
@@ -54,7 +61,32 @@ func GoOn(ws *workspace.Workspace, task *a2a.Task) ([]acp.ContentBlock, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the request could not be saved in the workspace: %w", err)
 	}
-	return []acp.ContentBlock{acp.TextBlock(goOn), acp.ResourceLinkBlock(path.Base(paths[0]), (&url.URL{Scheme: "file", Path: paths[0]}).String())}, nil
+	order := goOn
+	if wentBack {
+		order = goBack
+	}
+	return []acp.ContentBlock{acp.TextBlock(order), acp.ResourceLinkBlock(path.Base(paths[0]), (&url.URL{Scheme: "file", Path: paths[0]}).String())}, nil
+}
+
+// Request returns all that was said in a task's messages, as the content of one.
+func Request(task *a2a.Task) (content []*a2a.Part) {
+	for _, message := range task.History {
+		if len(content) > 0 {
+			content = append(content, parts.Text("\n\n"))
+		}
+		if message.Role != a2a.MessageRoleAgent {
+			content = append(content, message.Parts...)
+		} else if asked := FormOf(message.Parts); asked != nil {
+			content = append(content, parts.Text(asked.Quote()))
+		}
+	}
+	return content
+}
+
+// StartAgain returns the prompt for a new session in a new workspace, when nothing is left of a task's first attempt.
+func StartAgain(ws *workspace.Workspace, task *a2a.Task, abilities acp.PromptCapabilities) ([]acp.ContentBlock, error) {
+	prompt, err := Prompt(ws, options.WithoutCheckout(Request(task)), abilities)
+	return append([]acp.ContentBlock{acp.TextBlock(startAgain)}, prompt...), err
 }
 
 // AnswerBegun reports whether a stored task, which may be nil, has any of its answer.
@@ -84,4 +116,14 @@ func answerOf(task *a2a.Task) []*a2a.Part {
 func (t *Task) Interrupt() []a2a.Event {
 	events := t.Close(nil)
 	return events[:len(events)-1]
+}
+
+// SeparateAttempts says in an answer that has begun that what follows comes from another attempt.
+func (t *Task) SeparateAttempts() []a2a.Event {
+	if !t.hasText {
+		return nil
+	}
+	t.write("\n\n[The replica that wrote the text above was lost, and so was the work that it had not saved. A new attempt follows.]")
+	t.interrupted = true
+	return t.Flush()
 }
