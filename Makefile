@@ -18,8 +18,8 @@ PROGRAMS = ./revisor ./acpbridge ./mcpbridge ./wiretap ./fakes/cmd/...
 TEST_BIN = .tools/test
 WITH_PROGRAMS = AMBASSY_BIN="$$PWD/$(TEST_BIN)"
 
-.PHONY: help setup demo run build test test-adapters test-interop test-release test-programs \
-	cover lint picture bench soak reliability install uninstall dist release clean
+.PHONY: help setup demo cluster run build test test-adapters test-cluster test-interop test-release test-programs \
+	cover lint picture bench soak reliability faults install uninstall dist release clean
 # The test targets share $(TEST_BIN), and the benchmarks want the machine to themselves.
 .NOTPARALLEL:
 
@@ -31,6 +31,9 @@ setup: install ## Install, find your agents and connect your MCP clients (REPOS=
 
 demo: ## Run the whole chain against a scripted agent (needs only Go)
 	@go run ./e2e/cmd/demo
+
+cluster: ## Show a task outlive its replica, on loopback (needs PostgreSQL and HAProxy)
+	@go run ./e2e/cmd/cluster
 
 run: build ## Start both bridges with a real agent (ACP_AGENT=claude, codex, gemini or opencode)
 	@exec bash .make/run.sh
@@ -44,6 +47,9 @@ test: test-programs ## Run every test that needs only Go
 test-adapters: test-programs ## Drive the real adapters and MCP clients against the fake model (needs Linux and Node)
 	@bash .make/npm-ci.sh e2e/adapters
 	$(WITH_PROGRAMS) $(GO_TEST) $(RACE) -tags adapters ./e2e/adapters/...
+
+test-cluster: test-programs ## Test replicas and their store (needs PostgreSQL)
+	$(WITH_PROGRAMS) bash .make/test-cluster.sh $(GO_TEST) $(RACE)
 
 test-interop: test-programs ## Test against other A2A and MCP implementations (needs Node)
 	@bash .make/npm-ci.sh e2e/interop
@@ -77,6 +83,9 @@ soak: ## Put the chain under load and faults for ten minutes (SOAK_FLAGS=-short)
 
 reliability: ## Kill the bridges 1,000 times under load, and check every task (RELIABILITY_FLAGS=-short)
 	go run ./e2e/cmd/reliability $(RELIABILITY_FLAGS)
+
+faults: ## Put three replicas through 200 faults, and check their history (FAULTS_FLAGS=-short)
+	go run ./e2e/cmd/faults $(FAULTS_FLAGS)
 
 install: ## Install the services, shell completion and the manual under PREFIX (~/.local)
 	@bash .make/install.sh install "$(DESTDIR)" "$(PREFIX)" "$(VERSION)"

@@ -16,7 +16,7 @@ packages() { printf './%s/... ' "$@"; }
 # Its cache holds absolute paths, so one that other checkouts share reports issues in their files.
 export GOLANGCI_LINT_CACHE=$PWD/.tools/golangci-lint
 check golangci-lint run --allow-serial-runners $(packages $modules)
-check go vet -tags adapters,interop,release work
+check go vet -tags adapters,cluster,interop,release work
 check npm --prefix e2e/browser run --silent lint
 
 # With the flags of "make dist", so that the two share the build cache.

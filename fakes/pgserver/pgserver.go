@@ -68,6 +68,12 @@ func New(settings ...string) (_ *Server, err error) {
 	return s, nil
 }
 
+// Installed returns [ErrNotInstalled] or nil.
+func Installed() error {
+	_, err := findPrograms()
+	return err
+}
+
 func findPrograms() (dir string, err error) {
 	if initdb, err := exec.LookPath("initdb"); err == nil {
 		initdb, err = filepath.EvalSymlinks(initdb)
