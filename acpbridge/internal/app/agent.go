@@ -168,6 +168,9 @@ func (a *agent) serve(ctx context.Context) (err error) {
 		Events: a.events, GraceOver: b.graceOver,
 	})
 	a.pruner = &retention.Pruner{Store: a.store, Workspaces: a.workspaces, Events: a.events, Retire: a.conversations.Retire, Limit: b.storage}
+	if cfg.Replica() {
+		a.pruner.AtHolder = a.pruneAtHolder
+	}
 	socket, err := admin.Listen(ctx, cfg.Dir(), b.admin, cfg.Agent)
 	if err != nil {
 		return err

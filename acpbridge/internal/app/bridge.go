@@ -82,6 +82,7 @@ func (b *bridge) run(ctx context.Context) (err error) {
 			return err
 		}
 		defer b.db.Close()
+		b.ledger.Elsewhere = b.db.SpentElsewhere
 	}
 	for _, cfg := range b.cfg.Each() {
 		b.agents = append(b.agents, &agent{bridge: b, cfg: cfg})
@@ -184,7 +185,7 @@ func (b *bridge) serve(told context.Context, log *jsonlog.Log) (err error) {
 	}
 	background.Go(func() { b.stopWhenAskedAndIdle(ctx) })
 	background.Go(func() { b.admin.Feed.FollowApprovals(ctx, b.approvals) })
-	background.Go(func() { b.storage.Run(ctx, int64(cfg.MaxStorageBytes)) })
+	background.Go(func() { b.runJobs(ctx) })
 	background.Go(func() {
 		<-ctx.Done()
 		b.rt.Stop()

@@ -56,6 +56,8 @@ func (w worker) Answer(ctx context.Context, call domain.Call) ([]byte, error) {
 	switch call.Kind {
 	case a2aCall:
 		return a.member.Answer(ctx, call.Ref.Owner, call.Body)
+	case pruneCall:
+		return a.answerPrune(ctx, call)
 	}
 	return nil, errors.New("the replica that holds this conversation is of an older version")
 }

@@ -54,6 +54,8 @@ type Pruner struct {
 	Retire func(ctx context.Context, key domain.Key, remove func() error) error
 	// AtHolder is set among replicas. It has the conversation's holder run [Pruner.Remove].
 	AtHolder func(ctx context.Context, key domain.Key, cutoff time.Time) (removed bool, err error)
+	// SweepBlobs is set among replicas. It deletes the saves of the conversations that are gone.
+	SweepBlobs func(context.Context) error
 	// Limit is the one that the folder is added to. With none, only age counts.
 	Limit *Limit
 }
@@ -126,6 +128,9 @@ func (p *Pruner) Prune(ctx context.Context, actor string, request Request) Repor
 		s.report.Excess = excess
 	}
 	s.run(ctx, actor, request.OlderThan)
+	if p.SweepBlobs != nil && !request.DryRun {
+		s.failed("saved workspaces", p.SweepBlobs(ctx))
+	}
 	return s.report
 }
 

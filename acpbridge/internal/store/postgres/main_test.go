@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/rand"
 	"log"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -26,6 +27,14 @@ func TestMain(m *testing.M) {
 		log.Fatal(err)
 	}
 	defer server.Close()
+	// New databases are copies of this one, which is quicker than migrating each.
+	url, _ := server.NewDatabase()
+	template, err := Open(context.Background(), url[:strings.LastIndex(url, "/")]+"/template1?sslmode=disable")
+	if err != nil {
+		log.Print(err)
+	} else {
+		template.Close()
+	}
 	m.Run()
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/ambassy/ambassy/acpbridge/internal/core/retention"
 	"github.com/ambassy/ambassy/shared/taskstore"
 )
 
@@ -17,24 +18,25 @@ const mebibyte = 1 << 20
 func workspaceSizes(t *testing.T, open func(*testing.T, string) Store) {
 	dir, later := t.TempDir(), time.Now().Add(time.Hour)
 	s := open(t, dir)
-	unmeasured := func() []string {
-		found, err := s.Unmeasured(t.Context())
-		equal(t, "Unmeasured", err, nil)
-		return slices.Sorted(maps.Keys(states(found)))
+	unmeasured := func(what string, want ...string) {
+		if measured, ok := s.(retention.Measured); ok {
+			found, err := measured.Unmeasured(t.Context())
+			equal(t, what, []any{slices.Sorted(maps.Keys(states(found))), err}, []any{want, nil})
+		}
 	}
 	converse(t, s, "idle", a2a.TaskStateCompleted)
 	converse(t, s, "parked", a2a.TaskStateInputRequired)
 	converse(t, s, "working", a2a.TaskStateWorking)
-	equal(t, "the new conversations", unmeasured(), []string{"idle", "parked", "working"})
-	for _, id := range unmeasured() {
+	unmeasured("the new conversations", "idle", "parked", "working")
+	for _, id := range []string{"idle", "parked", "working"} {
 		equal(t, "SaveWorkspaceSize", s.SaveWorkspaceSize(t.Context(), key(id), 100*mebibyte, later), nil)
 	}
 	equal(t, "Close", s.Close(), nil)
 
 	s = open(t, dir)
-	equal(t, "those to measure again", unmeasured(), []string{"working"})
+	unmeasured("those to measure again", "working")
 	addAt(t, s, "next", "idle", later, 0)
-	equal(t, "those after a task", unmeasured(), []string{"idle", "working"})
+	unmeasured("those after a task", "idle", "working")
 	storage, err := s.Storage(t.Context())
 	equal(t, "the hundreds of MiB, and the latest ending", []any{storage.Bytes / (100 * mebibyte), storage.LatestEnding.UnixMilli(), err},
 		[]any{int64(3), later.UnixMilli(), nil})

@@ -17,7 +17,6 @@ import (
 type Store interface {
 	taskstore.Reliable
 	DeleteOldTasks(context.Context, time.Time) (int, error)
-	Unmeasured(context.Context) ([]domain.Conversation, error)
 	SaveWorkspaceSize(context.Context, domain.Key, int64, time.Time) error
 	Storage(context.Context) (domain.Storage, error)
 	OldestWork(context.Context, int64) ([]domain.FinishedWork, error)
