@@ -106,6 +106,9 @@ func (c *checker) checkStreams(j *Job, stored Event) {
 		var last Status
 		seen, ended := map[Status]bool{}, false
 		for i, event := range stream.Events {
+			if i == 1 && event.Status == last && (ended || last.State == a2a.TaskStateInputRequired) {
+				continue // a message that is sent again gets its task, and then the update that would have closed its stream
+			}
 			c.require(event.Snapshot == (i == 0), EveryEvent, j.Name, "a stream must have one snapshot, at its start, but event %d is %v", i, event)
 			c.require(!ended, OneEnding, j.Name, "%v came after the ending", event)
 			if event.Status.State == "" {

@@ -62,8 +62,9 @@ func sound() *History {
 }
 
 func TestASoundHistoryPassesAfterItsWayThroughAFile(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "history.json")
-	if err := sound().Save(path); err != nil {
+	path, h := filepath.Join(t.TempDir(), "history.json"), sound()
+	h.Jobs[0].Streams = append(h.Jobs[0].Streams, Stream{Events: []Event{h.Jobs[0].Stored["one"], {Status: completed}}}) // its message, sent again
+	if err := h.Save(path); err != nil {
 		t.Fatal(err)
 	}
 	h, err := Load(path)

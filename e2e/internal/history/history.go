@@ -25,7 +25,9 @@ type History struct {
 
 // A Fault is something that was done to the cluster.
 type Fault struct {
-	Kind        string
+	Kind string
+	// Replica is empty for a fault of the database.
+	Replica     string `json:",omitempty"`
 	From, Until time.Time
 	// Unattended are the agents of a frozen replica. It cannot stop them until it wakes.
 	Unattended []int `json:",omitempty"`
