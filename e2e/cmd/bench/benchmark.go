@@ -19,6 +19,8 @@ type benchmark struct {
 	measures []measure
 	// realAgent says that it may run only in a network namespace.
 	realAgent bool
+	// postgres says that it is left out on a machine that has none.
+	postgres bool
 	// warmUps are rounds that are not counted.
 	warmUps int
 	setUp   func(*setup) (ours, other side)
@@ -30,7 +32,7 @@ type side func(context.Context) ([]float64, error)
 // A measure is a row of the table. Its target is for ours divided by the other.
 type measure struct {
 	label, unit     string
-	atLeast, atMost float64 // one of the four targets is set
+	atLeast, atMost float64 // at most one of the four targets is set
 	// addsAtMost is a target for ours less the other.
 	addsAtMost float64
 	// under is a target for ours alone.

@@ -20,6 +20,7 @@ import (
 	"github.com/ambassy/ambassy/e2e/internal/harness"
 	"github.com/ambassy/ambassy/e2e/internal/probe"
 	"github.com/ambassy/ambassy/e2e/internal/realagent"
+	"github.com/ambassy/ambassy/fakes/pgserver"
 	"github.com/ambassy/ambassy/shared/safetext"
 )
 
@@ -32,6 +33,7 @@ func benchmarks() []benchmark {
 		listOfShort(), listOfLong(), longTranscript(), stalledBrowser(),
 		askAgainstDirect(), tapAgainstDirect("tap-stream", streaming), tapAgainstDirect("tap-send", blocking),
 		gatewayAgainstDirect(), readyAgainstWorktree(), patchAgainstStatus(),
+		threeAgainstOne(), chunkAtAnotherReplica(), databaseForTurns(), databaseAtRest(),
 	}
 	if runtime.GOOS == "linux" {
 		all = append(all, largeRequests())
@@ -107,6 +109,10 @@ func runAll(t *harness.Runner, chosen []benchmark, opts options, notIsolated err
 	for _, b := range chosen {
 		if b.realAgent && notIsolated != nil {
 			fmt.Fprintf(os.Stderr, "Leaving out %s: %v\n", b.name, notIsolated)
+			continue
+		}
+		if err := pgserver.Installed(); b.postgres && err != nil {
+			fmt.Fprintf(os.Stderr, "Leaving out %s: %v\n", b.name, err)
 			continue
 		}
 		fmt.Fprintf(os.Stderr, "Measuring %s…\n", b.name)

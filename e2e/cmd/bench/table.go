@@ -24,6 +24,9 @@ type result struct {
 func (r result) ratio() float64 { return quantile(r.samples[0], 0.5) / quantile(r.samples[1], 0.5) }
 
 func (r result) verdict() (target, outcome string) {
+	if r.atLeast+r.atMost+r.addsAtMost+r.under == 0 {
+		return "", ""
+	}
 	target, met := fmt.Sprintf("≤ %g×", r.atMost), r.ratio() <= r.atMost
 	if r.atLeast > 0 {
 		target, met = fmt.Sprintf("≥ %g×", r.atLeast), r.ratio() >= r.atLeast
