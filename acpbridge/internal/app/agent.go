@@ -23,6 +23,8 @@ import (
 	"github.com/ambassy/ambassy/acpbridge/internal/core/turn"
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/acpbridge/internal/settings"
+	"github.com/ambassy/ambassy/acpbridge/internal/store/postgres"
+	"github.com/ambassy/ambassy/acpbridge/internal/store/sqlite"
 	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
 	"github.com/ambassy/ambassy/acpbridge/internal/workspace"
 	"github.com/ambassy/ambassy/shared/a2aserver"
@@ -42,7 +44,9 @@ type agent struct {
 	spec       domain.Spec
 	workspaces *workspace.Manager
 	store      store
-	folder     io.Closer // gives up the store and the lock
+	own        *sqlite.Store   // the same, for a lone bridge
+	shared     *postgres.Store // or for a replica
+	folder     io.Closer       // gives up the store and the lock
 	spending   *traffic.Spending
 
 	// adapterSteps set these, with finding locked. Once launchable is true they no longer change.
@@ -153,10 +157,7 @@ func (a *agent) open(ctx context.Context) error {
 
 func (a *agent) serve(ctx context.Context) (err error) {
 	b, cfg := a.bridge, a.cfg
-	a.store.OnChange(func(key domain.Key) { b.admin.Feed.Changed(domain.Ref{Agent: cfg.Agent, Key: key}) })
-	if err := a.transcripts.Open(ctx, a.store); err != nil {
-		a.report(fmt.Errorf("bring the transcripts up to date: %w", err))
-	}
+	a.followStore(ctx)
 	a.adapters = a.newPool(ctx, b.graceOver, a.healthChanged)
 	a.conversations = conversation.NewManager(conversation.Config{
 		Spec: a.spec, Confined: cfg.Confine != launch.Off, MaxQueued: int(cfg.MaxQueued), IdleTimeout: cfg.IdleTimeout.Duration(),
@@ -255,7 +256,7 @@ func (a *agent) storeHealth(ctx context.Context) error {
 	if replica := a.bridge.replica; replica != nil {
 		return replica.Health()
 	}
-	return a.store.Ping(ctx)
+	return a.own.Ping(ctx)
 }
 
 // health is nil if the agent could take a task now.

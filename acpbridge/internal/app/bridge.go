@@ -145,6 +145,7 @@ func (b *bridge) serve(told context.Context, log *jsonlog.Log) (err error) {
 	}
 	if cfg.Replica() {
 		b.replica = b.newReplica()
+		b.shareAdmin()
 		b.rt.Health.ServeUntil(ctx)
 	}
 	err = b.bindConsole(ctx)
@@ -184,8 +185,10 @@ func (b *bridge) serve(told context.Context, log *jsonlog.Log) (err error) {
 		background.Go(func() { b.notifier.Run(ctx) })
 	}
 	background.Go(func() { b.stopWhenAskedAndIdle(ctx) })
-	background.Go(func() { b.admin.Feed.FollowApprovals(ctx, b.approvals) })
 	background.Go(func() { b.runJobs(ctx) })
+	if !cfg.Replica() { // the replicas' store announces them
+		background.Go(func() { b.admin.Feed.FollowApprovals(ctx, b.approvals) })
+	}
 	background.Go(func() {
 		<-ctx.Done()
 		b.rt.Stop()

@@ -4,11 +4,15 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"sync"
+
+	"github.com/cenkalti/backoff/v5"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/api/admin"
 	"github.com/ambassy/ambassy/acpbridge/internal/api/console"
 	"github.com/ambassy/ambassy/acpbridge/internal/api/console/access"
 	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
+	"github.com/ambassy/ambassy/shared/service"
 )
 
 func (b *bridge) consoleConfig() access.Config {
@@ -35,8 +39,26 @@ func (b *bridge) bindConsole(ctx context.Context) (err error) {
 		return err
 	}
 	b.consoleURL = b.console.Address.URL.String()
-	b.admin.Logins = access.NewLogins(access.Folder(b.cfg.LoginsDir()), b.console.Address, b.emit)
+	if b.db != nil {
+		b.admin.Logins = access.NewSharedLogins(b.db, b.console.Address, b.emit)
+	} else {
+		b.admin.Logins = access.NewLogins(access.Folder(b.cfg.LoginsDir()), b.console.Address, b.emit)
+	}
 	return nil
+}
+
+// shareAdmin has a replica's operator see, and act on, the work of all.
+func (b *bridge) shareAdmin() {
+	b.admin.Feed.Share(b.db)
+	b.admin.Cluster = &admin.Cluster{Name: b.replicaName(), Replicas: b.db.Replicas, Do: b.replica.Do, Approvals: b.approvals.Share(b.db), Files: b.db}
+}
+
+// shareConsoleFiles returns once the other replicas can serve the scripts of this one's pages, or ctx has ended.
+func (b *bridge) shareConsoleFiles(ctx context.Context) {
+	files, version := console.StaticFiles()
+	_, _ = backoff.Retry(ctx, func() (any, error) { // the replica reports an outage
+		return nil, b.db.PutConsoleFiles(ctx, service.Version(), version, files)
+	}, backoff.WithMaxElapsedTime(0))
 }
 
 func (b *bridge) isConsole(host string, port int) bool {
@@ -60,6 +82,11 @@ func (b *bridge) closeConsole() {
 func (b *bridge) serveConsole(ctx context.Context) {
 	if b.console == nil {
 		return
+	}
+	if b.db != nil {
+		var sharing sync.WaitGroup
+		defer sharing.Wait()
+		sharing.Go(func() { b.shareConsoleFiles(ctx) })
 	}
 	if err := b.console.Serve(ctx, b.admin.Logins, console.New(b.admin)); err != nil {
 		b.rt.Report(err)

@@ -105,7 +105,7 @@ func (d *doctor) Health(ctx context.Context) admin.Health {
 	}
 	h.Busy, h.Idle, h.Spare = a.adapters.Count(pool.Busy)+a.adapters.Count(pool.Asking), a.adapters.Count(pool.Idle), a.adapters.Count(pool.Spare)
 	h.Queued = a.conversations.Waiting()
-	switch err := cmp.Or(a.store.Ping(ctx), a.adapters.Health(ctx)); {
+	switch err := cmp.Or(a.storeHealth(ctx), a.adapters.Health(ctx)); {
 	case errors.Is(err, pool.ErrNotStarted):
 		h.Starting = true
 	case err != nil:

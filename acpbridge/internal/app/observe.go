@@ -1,7 +1,13 @@
 package app
 
 import (
+	"context"
+	"fmt"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
 	"github.com/ambassy/ambassy/acpbridge/internal/api/admin"
+	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
 	"github.com/ambassy/ambassy/shared/jsonlog"
 )
@@ -19,6 +25,25 @@ func (a *agent) subscribers(log *jsonlog.Log, secrets telemetry.Secrets) []telem
 	return all
 }
 
+// followStore connects the store with the transcripts and the feed, before any task runs. Replicas have one feed for all agents.
+func (a *agent) followStore(ctx context.Context) {
+	if a.shared != nil {
+		a.transcripts.Share(a.shared)
+		return
+	}
+	a.own.OnChange(func(key domain.Key) { a.bridge.admin.Feed.Changed(domain.Ref{Agent: a.cfg.Agent, Key: key}) })
+	if err := a.transcripts.Open(ctx, a.own); err != nil {
+		a.report(fmt.Errorf("bring the transcripts up to date: %w", err))
+	}
+}
+
+func (a *agent) queued(ctx context.Context, key domain.Key) ([]a2a.TaskID, error) {
+	if a.shared != nil { // the queue may be another replica's
+		return a.shared.Queued(ctx, key)
+	}
+	return a.conversations.Queued(key), nil
+}
+
 // services are what the operator reaches of an agent that serves.
 func (a *agent) services() admin.Services {
 	return admin.Services{
@@ -29,6 +54,6 @@ func (a *agent) services() admin.Services {
 		Transcripts: a.transcripts,
 
 		Server: a.member, Tasks: a.store, Offer: a.offer, CheckOptions: a.checkOptions,
-		Queued: a.conversations.Queued, Steers: func() bool { return a.can().steers },
+		Queued: a.queued, Steers: func() bool { return a.can().steers },
 	}
 }

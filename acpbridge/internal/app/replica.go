@@ -35,12 +35,16 @@ func databaseFault(err error) error {
 	return fmt.Errorf("the database of ACP_DATABASE_URL cannot be used: %w", postgres.Detailed(err))
 }
 
-func (b *bridge) newReplica() *replica.Replica {
+func (b *bridge) replicaName() string {
 	host, _ := os.Hostname()              // the name is only for people
 	bound, _ := url.Parse(b.server.URL()) // it is valid
+	return net.JoinHostPort(host, bound.Port())
+}
+
+func (b *bridge) newReplica() *replica.Replica {
 	return replica.New(replica.Config{
 		Store: b.db, Worker: worker{b}, Lease: b.cfg.Lease.Duration(), Narrate: b.rt.Narrate,
-		Self: domain.Replica{Name: net.JoinHostPort(host, bound.Port()), Version: service.Version(), Slots: int(b.cfg.MaxAdapters)},
+		Self: domain.Replica{Name: b.replicaName(), Version: service.Version(), Slots: int(b.cfg.MaxAdapters)},
 	})
 }
 

@@ -8,9 +8,6 @@ import (
 	"github.com/ambassy/ambassy/acpbridge/internal/core/conversation"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/retention"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/traffic"
-	"github.com/ambassy/ambassy/acpbridge/internal/core/transcript"
-	"github.com/ambassy/ambassy/acpbridge/internal/domain"
-	"github.com/ambassy/ambassy/acpbridge/internal/store/postgres"
 	"github.com/ambassy/ambassy/acpbridge/internal/store/sqlite"
 	"github.com/ambassy/ambassy/shared/taskstore"
 )
@@ -21,13 +18,8 @@ type store interface {
 	conversation.Store
 	traffic.Store
 	retention.Store
-	transcript.Store
 	admin.Catalog
 	admin.Tasks
-
-	// OnChange has announce told of each conversation that has changed. The zero key stands for any.
-	OnChange(announce func(domain.Key))
-	Ping(context.Context) error
 }
 
 // openStore also locks the agent's state folder, until it is closed.
@@ -35,7 +27,7 @@ func (a *agent) openStore(ctx context.Context) error {
 	if !a.cfg.Replica() {
 		own, err := sqlite.Open(ctx, a.cfg.Dir(), a.cfg.Agent)
 		if err == nil {
-			a.store, a.folder = own, own
+			a.store, a.own, a.folder = own, own, own
 		}
 		return err
 	}
@@ -43,17 +35,7 @@ func (a *agent) openStore(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	rest, err := sqlite.Open(ctx, filepath.Join(a.cfg.Dir(), "pending"), a.cfg.Agent)
-	if err == nil {
-		a.store, a.folder = pendingStore{a.bridge.db.Store(a.cfg.Agent), pendingRest{rest}}, lock
-	}
-	return err
+	a.shared = a.bridge.db.Store(a.cfg.Agent)
+	a.store, a.folder = a.shared, lock
+	return nil
 }
-
-// pendingStore takes from a scratch database the methods that PostgreSQL's store does not have yet.
-type pendingStore struct {
-	*postgres.Store
-	pendingRest
-}
-
-type pendingRest struct{ *sqlite.Store }

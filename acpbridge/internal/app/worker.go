@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/ambassy/ambassy/acpbridge/internal/api/admin"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/replica"
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 )
@@ -48,12 +49,17 @@ func (w worker) TakeUp(ctx context.Context, ref domain.Ref, epoch int64) error {
 	if a == nil {
 		return fmt.Errorf("this replica does not serve %s", ref.Agent)
 	}
+	if err := a.transcripts.TakeUp(ctx, ref.Key); err != nil {
+		return fmt.Errorf("bring the transcript up to date: %w", err)
+	}
 	return a.member.TakeUp(ctx, ref.Owner, ref.ContextID)
 }
 
 func (w worker) Answer(ctx context.Context, call domain.Call) ([]byte, error) {
 	a := w.agent(call.Ref)
 	switch call.Kind {
+	case admin.CallKind:
+		return w.admin.Obey(ctx, call), nil
 	case a2aCall:
 		return a.member.Answer(ctx, call.Ref.Owner, call.Body)
 	case pruneCall:
@@ -78,6 +84,7 @@ func (w worker) LetGo(lease context.Context, ref domain.Ref) {
 	if a == nil {
 		return
 	}
+	defer a.transcripts.LetGo(ref.Key)
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
@@ -14,9 +13,6 @@ import (
 	"github.com/ambassy/ambassy/shared/parts"
 	"github.com/ambassy/ambassy/shared/taskstore"
 )
-
-// actTimeout bounds an action. The longest is a cancel, which waits for the agent's work.
-const actTimeout = 2 * time.Minute
 
 // Server is an agent's A2A server, as the operator enters it. See a2aserver.Member.
 type Server interface {
@@ -48,106 +44,86 @@ func (m Message) in(contextID string, task a2a.TaskID) *a2a.Message {
 // Answer replies to a parked task, if it still asks the same question. A reply that
 // does not fit is refused here, so the question stays as it is.
 func (api *API) Answer(ctx context.Context, actor string, ref domain.Ref, task a2a.TaskID, reply Reply) error {
-	acted := telemetry.Acted{Actor: actor, Action: telemetry.ActionAnswer, MessageID: reply.ID}
-	return api.act(ctx, acted, &ref, &task, func(ctx context.Context, s *Services) error {
-		message := reply.in(ref.ContextID, task)
-		if reply.Fields != nil {
-			data, err := parts.Data(reply.Fields)
-			if err != nil {
-				return err
-			}
-			message.Parts = a2a.ContentParts{data}
+	_, err := api.act(ctx, order{Action: telemetry.ActionAnswer, Actor: actor, Ref: ref, Task: task, Reply: reply})
+	return err
+}
+
+func (s *Services) answer(ctx context.Context, o order) error {
+	message := o.Reply.in(o.Ref.ContextID, o.Task)
+	if o.Reply.Fields != nil {
+		data, err := parts.Data(o.Reply.Fields)
+		if err != nil {
+			return err
 		}
-		return s.sendToTask(ctx, ref.Key, message, func(status a2a.TaskStatus) error {
-			switch question := questionIn(status); {
-			case question == nil:
-				return errors.New("the question is no longer open")
-			case question.ID != reply.Question:
-				return errors.New("the question has changed since this answer was written, so it was not sent")
-			case question.Form != nil:
-				if _, err := question.Form.Answer(message.Parts); err != nil {
-					return fmt.Errorf("that answer does not fit: %w", err)
-				}
-			case parts.Blank(message.Parts):
-				return errEmpty
+		message.Parts = a2a.ContentParts{data}
+	}
+	return s.sendToTask(ctx, o.Ref.Key, message, func(status a2a.TaskStatus) error {
+		switch question := questionIn(status); {
+		case question == nil:
+			return errors.New("the question is no longer open")
+		case question.ID != o.Reply.Question:
+			return errors.New("the question has changed since this answer was written, so it was not sent")
+		case question.Form != nil:
+			if _, err := question.Form.Answer(message.Parts); err != nil {
+				return fmt.Errorf("that answer does not fit: %w", err)
 			}
-			return nil
-		})
+		case parts.Blank(message.Parts):
+			return errEmpty
+		}
+		return nil
 	})
 }
 
 // Steer gives a message to a task that is at work. It never becomes the reply to a question that has come meanwhile.
 func (api *API) Steer(ctx context.Context, actor string, ref domain.Ref, task a2a.TaskID, message Message) error {
-	acted := telemetry.Acted{Actor: actor, Action: telemetry.ActionSteer, MessageID: message.ID}
-	return api.act(ctx, acted, &ref, &task, func(ctx context.Context, s *Services) error {
-		if strings.TrimSpace(message.Text) == "" {
-			return errEmpty
+	_, err := api.act(ctx, order{Action: telemetry.ActionSteer, Actor: actor, Ref: ref, Task: task, Reply: Reply{Message: message}})
+	return err
+}
+
+func (s *Services) steer(ctx context.Context, o order) error {
+	if strings.TrimSpace(o.Reply.Text) == "" {
+		return errEmpty
+	}
+	return s.sendToTask(ctx, o.Ref.Key, o.Reply.in(o.Ref.ContextID, o.Task), func(status a2a.TaskStatus) error {
+		if taskstore.Parked(status.State) {
+			return errors.New("the agent has asked a question meanwhile, so this was not sent; answer that first")
 		}
-		return s.sendToTask(ctx, ref.Key, message.in(ref.ContextID, task), func(status a2a.TaskStatus) error {
-			if taskstore.Parked(status.State) {
-				return errors.New("the agent has asked a question meanwhile, so this was not sent; answer that first")
-			}
-			return nil
-		})
+		return nil
 	})
 }
 
 // FollowUp adds a task to a conversation. It runs when those before it have ended.
-func (api *API) FollowUp(ctx context.Context, actor string, ref domain.Ref, message Message) (task a2a.TaskID, err error) {
-	acted := telemetry.Acted{Actor: actor, Action: telemetry.ActionFollowUp, MessageID: message.ID}
-	err = api.act(ctx, acted, &ref, &task, func(ctx context.Context, s *Services) error {
-		if page, err := s.Tasks.List(ctx, ref.Owner, taskstore.Query{ContextID: ref.ContextID, Limit: 1, View: statusOnly}); err != nil {
-			return err
-		} else if page.Total == 0 || ref.ContextID == "" {
-			return errNoConversation
-		}
-		made, err := s.sendAsNewTask(ctx, ref.Owner, message.in(ref.ContextID, ""))
-		task = made.TaskID
-		return err
-	})
-	return task, err
+func (api *API) FollowUp(ctx context.Context, actor string, ref domain.Ref, message Message) (a2a.TaskID, error) {
+	made, err := api.act(ctx, order{Action: telemetry.ActionFollowUp, Actor: actor, Ref: ref, Reply: Reply{Message: message}})
+	return made.TaskID, err
+}
+
+func (s *Services) followUp(ctx context.Context, o order) (a2a.TaskInfo, error) {
+	if page, err := s.Tasks.List(ctx, o.Ref.Owner, taskstore.Query{ContextID: o.Ref.ContextID, Limit: 1, View: statusOnly}); err != nil {
+		return a2a.TaskInfo{}, err
+	} else if page.Total == 0 || o.Ref.ContextID == "" {
+		return a2a.TaskInfo{}, errNoConversation
+	}
+	return s.sendAsNewTask(ctx, o.Ref.Owner, o.Reply.in(o.Ref.ContextID, ""))
 }
 
 // Cancel ends a task that is queued, at work or parked, and waits until it has.
 func (api *API) Cancel(ctx context.Context, actor string, ref domain.Ref, task a2a.TaskID) error {
-	if s, err := api.serving(ref.Agent); err == nil {
-		if stored, err := s.task(ctx, ref.Key, task, statusOnly); err == nil && stored.Status.State == a2a.TaskStateCanceled {
-			return nil // a second tap
-		}
-	}
-	return api.act(ctx, telemetry.Acted{Actor: actor, Action: telemetry.ActionCancel}, &ref, &task, func(ctx context.Context, s *Services) error {
-		if _, err := s.task(ctx, ref.Key, task, statusOnly); err != nil {
-			return err
-		}
-		err := s.Server.Cancel(ctx, ref.Owner, task)
-		if errors.Is(err, a2a.ErrTaskNotCancelable) {
-			return errors.New("the task has already ended")
-		}
-		return err
-	})
-}
-
-// act does something in an operator's name, and puts it on the record, with the ids that ref and task have
-// afterwards. An operator who hangs up stops nothing, or the record could tell of a refusal that was none.
-func (api *API) act(ctx context.Context, acted telemetry.Acted, ref *domain.Ref, task *a2a.TaskID, do func(context.Context, *Services) error) error {
-	ctx, cancel := context.WithTimeout(domain.WithActor(context.WithoutCancel(ctx), acted.Actor), actTimeout)
-	defer cancel()
-	s, err := api.serving(ref.Agent)
-	if err == nil {
-		err = do(ctx, s)
-	}
-	acted.Err = err
-	api.record(*ref, *task, acted)
+	_, err := api.act(ctx, order{Action: telemetry.ActionCancel, Actor: actor, Ref: ref, Task: task})
 	return err
 }
 
-// record tells the agent's stream of an action. One that names no agent goes to that of the first.
-func (api *API) record(ref domain.Ref, task a2a.TaskID, acted telemetry.Acted) {
-	agent, err := api.agent(ref.Agent)
-	if err != nil {
-		agent = api.Agents[0]
+func (s *Services) cancel(ctx context.Context, o order) error {
+	if stored, err := s.task(ctx, o.Ref.Key, o.Task, statusOnly); err != nil {
+		return err
+	} else if stored.Status.State == a2a.TaskStateCanceled {
+		return errDoneBefore
 	}
-	agent.Events.For(telemetry.IDs{Caller: ref.Owner, ContextID: ref.ContextID, TaskID: string(task)}).Emit(acted)
+	err := s.Server.Cancel(ctx, o.Ref.Owner, o.Task)
+	if errors.Is(err, a2a.ErrTaskNotCancelable) {
+		return errors.New("the task has already ended")
+	}
+	return err
 }
 
 func (s *Services) sendToTask(ctx context.Context, key domain.Key, message *a2a.Message, fits func(a2a.TaskStatus) error) error {

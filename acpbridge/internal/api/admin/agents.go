@@ -28,7 +28,7 @@ type Services struct {
 	Tasks  Tasks
 	Offer  func() Offer
 	// Queued returns the tasks of a conversation that wait for an earlier one.
-	Queued func(domain.Key) []a2a.TaskID
+	Queued func(context.Context, domain.Key) ([]a2a.TaskID, error)
 	// Steers reports whether the agent takes a message while it works.
 	Steers func() bool
 	// CheckOptions says why a new conversation would be refused these.

@@ -6,8 +6,6 @@ package admin
 import (
 	"encoding/json"
 	"net/http"
-	"strconv"
-	"time"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/api/console/access"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/activity"
@@ -15,9 +13,6 @@ import (
 	"github.com/ambassy/ambassy/acpbridge/internal/core/retention"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/traffic"
 )
-
-// holdFor is how long a request for a change in the approvals is held when there is none.
-const holdFor = 30 * time.Second
 
 // API is what an operator can see and do. A bridge has one, whose fields are set before its first call.
 type API struct {
@@ -31,6 +26,7 @@ type API struct {
 	Approvals *approval.Queue
 	Feed      activity.Feed
 	Logins    *access.Logins // nil if the console is off
+	Cluster   *Cluster       // nil for a lone bridge
 }
 
 // handler serves the socket in the folder of one agent.
@@ -49,19 +45,6 @@ func (api *API) handler(actor, agent string) http.Handler {
 	}))
 	api.serveLogins(mux, actor)
 	return mux
-}
-
-func (api *API) approvals(r *http.Request, _ struct{}) (approval.Snapshot, error) {
-	snapshot, changed := api.Approvals.Snapshot()
-	if r.URL.Query().Get("after") == strconv.FormatUint(snapshot.Version, 10) {
-		select {
-		case <-changed:
-		case <-time.After(holdFor):
-		case <-r.Context().Done():
-		}
-		snapshot, _ = api.Approvals.Snapshot()
-	}
-	return snapshot, nil
 }
 
 // route makes a handler of a function. The request's body, if it has one, is decoded

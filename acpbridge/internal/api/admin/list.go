@@ -108,11 +108,12 @@ func (api *API) pageOf(ctx context.Context, a *Agent, query domain.SummaryQuery,
 		list.Faults = append(list.Faults, fmt.Sprintf("the conversations of %s are out of date: %v", a.Name, err))
 	}
 	page, err := s.Catalog.Summaries(ctx, query)
+	if err == nil {
+		err = errors.Join(api.complete(ctx, a.Name, s, page.Open), api.complete(ctx, a.Name, s, page.Ended))
+	}
 	if err != nil {
 		return domain.SummaryPage{}, fmt.Errorf("the conversations of %s could not be read: %w", a.Name, err)
 	}
-	api.complete(a.Name, s, page.Open)
-	api.complete(a.Name, s, page.Ended)
 	return page, nil
 }
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/google/uuid"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
@@ -58,26 +59,28 @@ func (api *API) Offers(ctx context.Context) (offers []Offer) {
 // Start sends a task to each of its agents, and returns the conversations. It sends none
 // unless all can keep their options. After a later error it returns those that have begun.
 func (api *API) Start(ctx context.Context, actor string, task NewTask) (started []domain.Ref, err error) {
-	acted := telemetry.Acted{Actor: actor, Action: telemetry.ActionStart, MessageID: task.ID}
-	if agent, err := api.checkStart(ctx, task); err != nil {
-		acted.Err = err
-		api.record(domain.Ref{Agent: agent, Key: domain.Key{Owner: task.Caller}}, "", acted)
-		return nil, acted.Err
+	o := order{Action: telemetry.ActionStart, Actor: actor, Ref: domain.Ref{Key: domain.Key{Owner: task.Caller}}, Reply: Reply{Message: task.Message}}
+	if o.Ref.Agent, err = api.checkStart(ctx, task); err != nil {
+		return nil, api.refuse(o, err)
 	}
 	for _, try := range task.Tries {
-		ref, id := domain.Ref{Agent: try.Agent, Key: domain.Key{Owner: task.Caller}}, a2a.TaskID("")
-		if err := api.act(ctx, acted, &ref, &id, func(ctx context.Context, s *Services) error {
-			message := task.in("", "")
-			try.Options.Attach(message)
-			made, err := s.sendAsNewTask(ctx, task.Caller, message)
-			ref.ContextID, id = made.ContextID, made.TaskID
-			return err
-		}); err != nil {
+		o.Ref.Agent, o.Options = try.Agent, try.Options
+		if api.Cluster != nil { // a repeat must find the same holder, at whichever replica it arrives
+			o.Ref.ContextID = uuid.NewSHA1(uuid.Nil, fmt.Appendf(nil, "%q %q %q", try.Agent, task.Caller, task.ID)).String()
+		}
+		made, err := api.act(ctx, o)
+		if err != nil {
 			return started, err
 		}
-		started = append(started, ref)
+		started = append(started, domain.Ref{Agent: try.Agent, Key: domain.Key{Owner: task.Caller, ContextID: made.ContextID}})
 	}
 	return started, nil
+}
+
+func (s *Services) start(ctx context.Context, o order) (a2a.TaskInfo, error) {
+	message := o.Reply.in(o.Ref.ContextID, "")
+	o.Options.Attach(message)
+	return s.sendAsNewTask(ctx, o.Ref.Owner, message)
 }
 
 // checkStart finds what a caller would learn only from a rejected task, and the agent that it concerns.

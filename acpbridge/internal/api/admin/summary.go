@@ -3,10 +3,12 @@ package admin
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/core/activity"
+	"github.com/ambassy/ambassy/acpbridge/internal/core/approval"
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/shared/safetext"
 )
@@ -45,7 +47,9 @@ func (api *API) Summary(ctx context.Context, ref domain.Ref) (domain.Summary, er
 	} else if !found {
 		return domain.Summary{}, fmt.Errorf("the conversation %.100q was %w; it may have been pruned", ref.ContextID, ErrNotFound)
 	}
-	return api.complete(ref.Agent, s, []domain.Summary{summary})[0], nil
+	rows := []domain.Summary{summary}
+	err = api.complete(ctx, ref.Agent, s, rows)
+	return rows[0], err
 }
 
 // TaskSummaries returns a conversation's tasks, the oldest first.
@@ -94,7 +98,10 @@ func (api *API) Tries(ctx context.Context, ref domain.Ref) (tries []domain.Summa
 		}
 		for _, try := range asked {
 			if try.Repo == own.Repo || repoUnknown(try) || repoUnknown(own) {
-				tries = append(tries, api.complete(a.Name, other, []domain.Summary{try})...)
+				tries = append(tries, try)
+				if err := api.complete(ctx, a.Name, other, tries[len(tries)-1:]); err != nil {
+					return nil, err
+				}
 				break
 			}
 		}
@@ -105,14 +112,17 @@ func (api *API) Tries(ctx context.Context, ref domain.Ref) (tries []domain.Summa
 // repoUnknown holds for a conversation that has not got as far as a workspace.
 func repoUnknown(s domain.Summary) bool { return s.Repo == "" && s.Budget.Turns == 0 }
 
-// complete adds to an agent's rows what its store does not know, and returns them.
-func (api *API) complete(agent string, s *Services, rows []domain.Summary) []domain.Summary {
-	approvals, _ := api.Approvals.Snapshot()
+// complete adds to an agent's rows what its store does not know.
+func (api *API) complete(ctx context.Context, agent string, s *Services, rows []domain.Summary) (err error) {
+	var waiting []approval.Pending
+	if slices.ContainsFunc(rows, func(row domain.Summary) bool { return row.State.Section() != domain.Ended }) {
+		waiting, err = api.Waiting(ctx)
+	}
 	for i := range rows {
 		row := &rows[i]
 		row.Ref.Agent = agent
-		for _, p := range approvals.Waiting {
-			if row.State.Section() != domain.Ended && p.Agent == agent && p.Caller == row.Ref.Owner && p.ContextID == row.Ref.ContextID {
+		for _, p := range waiting {
+			if row.State.Section() != domain.Ended && p.Ref() == row.Ref {
 				row.State, row.ApprovalID, row.TaskID, row.Status = domain.NeedsApproval, p.ID, p.TaskID, p.Summary()
 				break
 			}
@@ -121,5 +131,5 @@ func (api *API) complete(agent string, s *Services, rows []domain.Summary) []dom
 			row.Status = safetext.Shorten(strings.Join(strings.Fields(s.Events.Quote(row.Status)), " "), maxStatusBytes)
 		}
 	}
-	return rows
+	return err
 }

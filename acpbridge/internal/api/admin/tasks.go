@@ -63,7 +63,10 @@ func (api *API) OpenTasks(ctx context.Context, ref domain.Ref) (open []OpenTask,
 	if err != nil {
 		return nil, err
 	}
-	queued := s.Queued(ref.Key)
+	queued, err := s.Queued(ctx, ref.Key)
+	if err != nil {
+		return nil, err
+	}
 	for _, task := range unfinished {
 		if status := task.Status; task.Owner == ref.Owner && task.ContextID == ref.ContextID {
 			if status.State == a2a.TaskStateWorking && slices.Contains(queued, task.ID) {

@@ -7,7 +7,16 @@ import (
 
 	"github.com/ambassy/ambassy/acpbridge/internal/api/admin"
 	"github.com/ambassy/ambassy/acpbridge/internal/api/console/access"
+	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 )
+
+// agentsView is the dot of agents.html.
+type agentsView struct {
+	Agents []agentView
+	// Replica names the one whose agents these are. It and Replicas are empty for a lone bridge.
+	Replica  string
+	Replicas []domain.Replica
+}
 
 // agentView is one card of agents.html.
 type agentView struct {
@@ -29,8 +38,12 @@ var gradeBadges = map[string]badge{
 }
 
 // agents is the page of each agent's health.
-func (c *console) agents(r *http.Request) (page, error) {
-	var views []agentView
+func (c *console) agents(r *http.Request) (_ page, err error) {
+	var all agentsView
+	if cluster := c.api.Cluster; cluster != nil {
+		all.Replica = cluster.Name
+		all.Replicas, err = cluster.Replicas(r.Context())
+	}
 	pace := 5 * time.Second
 	for _, health := range c.api.Health(r.Context()) {
 		view := agentView{Health: health}
@@ -44,9 +57,9 @@ func (c *console) agents(r *http.Request) (page, error) {
 		if health.Checkup.Running || health.Starting {
 			pace = time.Second
 		}
-		views = append(views, view)
+		all.Agents = append(all.Agents, view)
 	}
-	return page{Template: "agents", Title: "Agents", Styles: []string{"agents.css"}, Live: liveEvery(pace), Data: views}, nil
+	return page{Template: "agents", Title: "Agents", Styles: []string{"agents.css"}, Live: liveEvery(pace), Data: all}, err
 }
 
 // Badge sums the agent up. An adapter may start well and still lack a login.

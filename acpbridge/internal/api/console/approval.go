@@ -72,10 +72,6 @@ func (a approvalCard) Paths() []string {
 	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(a.Whole.Paths))), func(path string) bool { return named[path] })
 }
 
-func askerOf(p approval.Pending) domain.Ref {
-	return domain.Ref{Agent: p.Agent, Key: domain.Key{Owner: p.Caller, ContextID: p.ContextID}}
-}
-
 // approvalView is the dot of approval.html. It has a Card, a Decision, or neither if the request is forgotten.
 type approvalView struct {
 	Request  approval.Pending
@@ -91,12 +87,15 @@ func (c *console) approval(r *http.Request) (page, error) {
 	if err != nil && !errors.Is(err, admin.ErrNotFound) {
 		return page{}, err
 	}
-	snapshot, _ := c.api.Approvals.Snapshot()
-	view := approvalView{Request: request, Decision: decision, Others: slices.DeleteFunc(snapshot.Waiting, func(p approval.Pending) bool { return p.ID == id })}
+	waiting, unread := c.api.Waiting(r.Context())
+	if unread != nil {
+		return page{}, unread
+	}
+	view := approvalView{Request: request, Decision: decision, Others: slices.DeleteFunc(waiting, func(p approval.Pending) bool { return p.ID == id })}
 	p := page{Template: "approval", Title: "Request", Styles: []string{"text.css", "diff.css", "conversation.css"}, Live: liveAll, Data: &view}
 	if err == nil {
-		view.Asker, _ = c.api.Summary(r.Context(), askerOf(request)) // the request can be judged without its conversation's title
-		view.Asker.Ref = askerOf(request)
+		view.Asker, _ = c.api.Summary(r.Context(), request.Ref()) // the request can be judged without its conversation's title
+		view.Asker.Ref = request.Ref()
 		if decision == nil {
 			view.Card, p.Live = newApprovalCard(request), liveIn(view.Asker.Ref)
 		}
@@ -106,7 +105,9 @@ func (c *console) approval(r *http.Request) (page, error) {
 
 func (c *console) approve(r *http.Request) (string, error) {
 	id := r.URL.Query().Get("id")
-	if request, decision, err := c.api.Approval(id); err == nil && decision == nil && newApprovalCard(request).TooLarge {
+	if request, decision, err := c.api.Approval(id); err != nil && !errors.Is(err, admin.ErrNotFound) {
+		return "", err
+	} else if err == nil && decision == nil && newApprovalCard(request).TooLarge {
 		return "", errors.New("this request is too large to show whole, so it cannot be approved here")
 	}
 	return "", c.decide(r, approval.Answer{ID: id, Approve: true})
@@ -123,7 +124,9 @@ func (c *console) decide(r *http.Request, answer approval.Answer) error {
 	if err == nil {
 		return nil
 	}
-	switch _, earlier, _ := c.api.Approval(answer.ID); {
+	switch _, earlier, unread := c.api.Approval(answer.ID); {
+	case earlier == nil && !errors.Is(unread, admin.ErrNotFound): // it may still wait, at another replica
+		return err
 	case earlier == nil:
 		return errors.New("the request no longer waits, so your answer changed nothing")
 	case earlier.Actor != actor || earlier.Allow() != answer.Approve:

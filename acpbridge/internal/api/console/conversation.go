@@ -3,6 +3,7 @@ package console
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net/http"
 	"slices"
 	"strings"
@@ -119,14 +120,28 @@ func (c *console) conversation(r *http.Request) (page, error) {
 			view.Plan = entry.Plan
 		}
 	}
-	snapshot, _ := c.api.Approvals.Snapshot()
-	if waiting := slices.DeleteFunc(snapshot.Waiting, func(p approval.Pending) bool { return askerOf(p) != head.Ref }); len(waiting) > 0 {
-		view.Approval, view.OtherApprovals = newApprovalCard(waiting[0]), waiting[1:]
+	if err := c.addApprovals(r.Context(), &view); err != nil {
+		return page{}, err
 	}
 	return page{
 		Template: "conversation", Title: head.Title, Styles: []string{"text.css", "diff.css", "conversation.css"},
 		Live: liveIn(head.Ref), Cursor: view.Timeline.cursor.String(), Data: view,
 	}, nil
+}
+
+// addApprovals shows the oldest request whole. If that is settled just now, the page is refreshed anyway.
+func (c *console) addApprovals(ctx context.Context, view *conversationView) error {
+	waiting, err := c.api.Waiting(ctx)
+	if waiting = slices.DeleteFunc(waiting, func(p approval.Pending) bool { return p.Ref() != view.Head.Ref }); len(waiting) == 0 {
+		return err
+	}
+	oldest, decision, err := c.api.Approval(waiting[0].ID)
+	if err == nil && decision == nil {
+		view.Approval, view.OtherApprovals = newApprovalCard(oldest), waiting[1:]
+	} else if errors.Is(err, admin.ErrNotFound) {
+		return nil
+	}
+	return err
 }
 
 // Steerable is the task that a message would steer, if there is one.

@@ -76,7 +76,7 @@ func (c *console) hold(ctx context.Context, changed <-chan struct{}) {
 
 func (c *console) status(r *http.Request) status {
 	version, _ := c.api.Feed.Watch()
-	s := status{Version: c.versionText(version), PageVersion: c.versionText(version), StaticVersion: staticVersion()}
+	s := status{Version: c.versionText(version), PageVersion: c.versionText(version), StaticVersion: c.staticVersionFor(r)}
 	if ref, err := refOf(r); err == nil {
 		own, _ := c.api.Feed.WatchConversation(ref)
 		s.PageVersion = "conversation-" + c.versionText(own)
@@ -85,8 +85,11 @@ func (c *console) status(r *http.Request) status {
 	return s
 }
 
-// versionText tells a version of the feed from the same number before a restart.
+// versionText tells a version of the feed from the same number before a restart. Those of replicas never repeat.
 func (c *console) versionText(version uint64) string {
+	if c.api.Cluster != nil {
+		return fmt.Sprintf("%x", version)
+	}
 	return fmt.Sprintf("%x-%d", c.started.UnixNano(), version)
 }
 
@@ -94,17 +97,17 @@ func (c *console) versionText(version uint64) string {
 type waitingCount struct {
 	mu sync.Mutex
 	n  int
-	// staleAt is the first version that n may not hold for.
-	staleAt uint64
+	// version is the one that n was counted at, or nil.
+	version *uint64
 }
 
 // at gives the last count if there can be no new one. The list says why.
 func (w *waitingCount) at(ctx context.Context, api *admin.API, version uint64) int {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if version >= w.staleAt {
+	if w.version == nil || *w.version != version {
 		if list, err := api.List(ctx, admin.ListQuery{Limit: 1}); err == nil {
-			w.n, w.staleAt = list.Sections[domain.NeedsPerson], version+1
+			w.n, w.version = list.Sections[domain.NeedsPerson], &version
 		}
 	}
 	return w.n

@@ -5,8 +5,8 @@ import "net/http"
 // routes lists every URL of the console. A GET changes nothing.
 func (c *console) routes() http.Handler {
 	mux := http.NewServeMux()
-	mux.HandleFunc("GET /static/{name}", serveStatic)
-	mux.HandleFunc("GET /static/{version}/{name}", serveStatic)
+	mux.HandleFunc("GET /static/{name}", c.serveStatic)
+	mux.HandleFunc("GET /static/{version}/{name}", c.serveStatic)
 	mux.HandleFunc("GET /live", c.serveStatus)
 	mux.Handle("GET /", c.page(unknownPage))
 	mux.Handle("GET /{$}", c.page(c.list))

@@ -26,7 +26,7 @@ func closed(c <-chan struct{}) bool {
 func TestAChangeWakesTheListAndItsOwnConversation(t *testing.T) {
 	var feed Feed
 	other := ref
-	for feed.of(other) == feed.of(ref) {
+	for feed.groupOf(other) == feed.groupOf(ref) {
 		other.Owner += "x"
 	}
 	before, list := feed.Watch()

@@ -19,6 +19,28 @@ type Feed struct {
 	all signal
 	// Conversations share these, so that nothing has to be forgotten. Now and then a watcher wakes for another's change.
 	conversations [1024]signal
+	shared        Shared // nil for a lone bridge
+}
+
+// Shared tells all replicas of each change in the same order, so a version means the same at each.
+type Shared interface {
+	// GroupOf returns the number under which a conversation's changes are told.
+	GroupOf(domain.Ref) int
+	// OnChange gives a negative group for a change that may be in any conversation.
+	OnChange(func(group int, version uint64))
+	// Announce tells of such a change.
+	Announce()
+}
+
+// Share has the feed follow that of all replicas. It comes before any other use.
+func (f *Feed) Share(shared Shared) {
+	f.shared = shared
+	shared.OnChange(func(group int, version uint64) {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.raise(group, version)
+	})
+	shared.Announce()
 }
 
 type signal struct {
@@ -33,8 +55,8 @@ func (s *signal) watch() (uint64, <-chan struct{}) {
 	return s.version, s.changed
 }
 
-func (s *signal) raise() {
-	s.version++
+func (s *signal) raise(version uint64) {
+	s.version = version
 	if s.changed != nil {
 		close(s.changed)
 		s.changed = nil
@@ -43,11 +65,16 @@ func (s *signal) raise() {
 
 var seed = maphash.MakeSeed()
 
-func (f *Feed) of(ref domain.Ref) *signal {
-	return &f.conversations[maphash.Comparable(seed, ref)%uint64(len(f.conversations))]
+func (f *Feed) groupOf(ref domain.Ref) int {
+	if f.shared != nil {
+		return f.shared.GroupOf(ref)
+	}
+	return int(maphash.Comparable(seed, ref) % uint64(len(f.conversations)))
 }
 
-// Watch returns a version that grows with every change, and a channel that the next one closes. Call it before reading.
+func (f *Feed) of(group int) *signal { return &f.conversations[group%len(f.conversations)] }
+
+// Watch returns a version that is new after every change, and a channel that the next one closes. Call it before reading.
 func (f *Feed) Watch() (version uint64, changed <-chan struct{}) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -58,20 +85,33 @@ func (f *Feed) Watch() (version uint64, changed <-chan struct{}) {
 func (f *Feed) WatchConversation(ref domain.Ref) (version uint64, changed <-chan struct{}) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.of(ref).watch()
+	return f.of(f.groupOf(ref)).watch()
 }
 
 // Changed announces a change that a read would now show. With no context id, it may be in any conversation.
 func (f *Feed) Changed(ref domain.Ref) {
+	if f.shared != nil {
+		f.shared.Announce()
+		return
+	}
+	group := -1
+	if ref.ContextID != "" {
+		group = f.groupOf(ref)
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.all.raise()
-	if ref.ContextID != "" {
-		f.of(ref).raise()
+	f.raise(group, f.all.version+1)
+}
+
+// raise has the lock.
+func (f *Feed) raise(group int, version uint64) {
+	f.all.raise(version)
+	if group >= 0 {
+		f.of(group).raise(version)
 		return
 	}
 	for i := range f.conversations {
-		f.conversations[i].raise()
+		f.conversations[i].raise(version)
 	}
 }
 

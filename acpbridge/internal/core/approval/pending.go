@@ -9,6 +9,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/diff"
 
+	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/acpbridge/internal/policy"
 	"github.com/ambassy/ambassy/shared/safetext"
 )
@@ -41,7 +42,7 @@ type Pending struct {
 	Asked     time.Time `json:"asked"`
 	Expires   time.Time `json:"expires"`
 
-	// Whole is the request with nothing cut. It does not leave the process.
+	// Whole is the request with nothing cut. It is not printed.
 	Whole *policy.Request `json:"-"`
 }
 
@@ -104,6 +105,11 @@ func unified(diffs []policy.Diff) string {
 		all.WriteString(text)
 	}
 	return all.String()
+}
+
+// Ref names the conversation that asks.
+func (p Pending) Ref() domain.Ref {
+	return domain.Ref{Agent: p.Agent, Key: domain.Key{Owner: p.Caller, ContextID: p.ContextID}}
 }
 
 // Summary names the request in one short line.

@@ -66,6 +66,7 @@ func (d Decision) Allow() bool { return d.Outcome == Approved }
 // Queue is where requests wait. It is safe for concurrent use.
 type Queue struct {
 	timeout time.Duration
+	board   *Board // nil for a lone bridge
 
 	mu      sync.Mutex
 	waiting []*entry  // oldest first
@@ -144,6 +145,9 @@ func (q *Queue) add(e *entry) bool {
 		e.ID = hex.EncodeToString(id[:])
 	}
 	q.waiting = append(q.waiting, e)
+	if q.board != nil {
+		q.board.post(e.Pending)
+	}
 	q.announce()
 	return true
 }
@@ -217,7 +221,12 @@ func (q *Queue) Answer(actor string, a Answer) (Pending, error) {
 	}
 	pending, ok := q.settle(decision)
 	if !ok {
-		return Pending{}, fmt.Errorf("no request %q is waiting: it may have been answered, withdrawn or timed out; `acpbridge approvals` lists those that are", a.ID)
+		return Pending{}, NotWaiting(a.ID)
 	}
 	return pending, nil
+}
+
+// NotWaiting is the error for an answer to a request that does not wait.
+func NotWaiting(id string) error {
+	return fmt.Errorf("no request %q is waiting: it may have been answered, withdrawn or timed out; `acpbridge approvals` lists those that are", id)
 }

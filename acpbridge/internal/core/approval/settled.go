@@ -22,6 +22,9 @@ func (q *Queue) remember(p Pending, decision Decision) {
 		Paths: p.Paths[:min(len(p.Paths), 10)], Asked: p.Asked, Expires: p.Expires,
 	}
 	q.settled = append(q.settled[max(0, len(q.settled)+1-maxSettled):], settled{brief, decision})
+	if q.board != nil {
+		q.board.settle(brief, decision)
+	}
 }
 
 // Find returns a request that waits, with no decision, or one that was settled lately, in brief.

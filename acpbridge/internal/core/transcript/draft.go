@@ -1,6 +1,7 @@
 package transcript
 
 import (
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -31,6 +32,7 @@ type draft struct {
 	losing    bool // since the last write
 	asked     bool // the store will come for a write
 	uncreated bool // the store does not have the task yet
+	dropped   bool // the conversation has gone to another replica
 }
 
 // item is an entry in the making. What is added to it in pieces is masked when it is written, so a secret can span them.
@@ -52,7 +54,7 @@ func (d *draft) change(edit func(*draft)) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	edit(d)
-	if d.asked || len(d.unwritten) == 0 && d.spent == (domain.Budget{}) {
+	if d.asked || d.dropped || len(d.unwritten) == 0 && d.spent == (domain.Budget{}) {
 		return
 	}
 	d.asked = true
@@ -151,6 +153,9 @@ func (w *write) take() domain.TranscriptChange {
 func (w *write) done(seqs []int64, err error) {
 	if err != nil && w.withTask { // there is no task
 		w.recorder.locked(func() { delete(w.recorder.tasks, w.task) })
+		return
+	} else if errors.Is(err, domain.ErrNotHolder) { // the next holder goes on from what is stored
+		w.drop()
 		return
 	} else if err != nil {
 		w.retry()

@@ -26,9 +26,14 @@ type Store interface {
 	SaveTranscriptSoon(domain.TranscriptWrite)
 	// SaveTranscriptWithTask makes the write when the task is created, both or neither.
 	SaveTranscriptWithTask(a2a.TaskID, domain.TranscriptWrite)
-	OpenEntries(context.Context) (map[domain.Key][]domain.Entry, error)
 	// Transcribe puts the entries of an untranscribed task before all others, once.
 	Transcribe(context.Context, domain.Key, a2a.TaskID, []domain.Entry) error
+}
+
+// OwnStore is a store that one bridge has to itself.
+type OwnStore interface {
+	Store
+	OpenEntries(context.Context) (map[domain.Key][]domain.Entry, error)
 	Unfinished(context.Context) ([]taskstore.Summary, error)
 }
 
@@ -36,6 +41,7 @@ type Store interface {
 type Recorder struct {
 	secrets telemetry.Secrets
 	store   Store
+	shared  SharedStore // the same, or nil for a lone bridge
 
 	mu    sync.Mutex
 	tasks map[string]*draft     // those that are open, by id
@@ -48,15 +54,11 @@ func NewRecorder(secrets telemetry.Secrets) *Recorder {
 }
 
 // Open gives the recorder its store, before any task runs. The error is about what an earlier run has left: it records all the same.
-func (r *Recorder) Open(ctx context.Context, store Store) error {
+func (r *Recorder) Open(ctx context.Context, store OwnStore) error {
 	r.store = store
 	open, err := store.OpenEntries(ctx)
 	for key, entries := range open {
-		r.newDraft(key, "").change(func(d *draft) {
-			for _, entry := range entries {
-				d.interrupt(&item{Entry: entry})
-			}
-		})
+		r.interrupt(key, entries)
 	}
 	// A task from before transcripts gets its entries before it goes on, or it would get the rest twice.
 	unfinished, listErr := store.Unfinished(ctx)
@@ -64,6 +66,15 @@ func (r *Recorder) Open(ctx context.Context, store Store) error {
 		err = errors.Join(err, r.transcribe(ctx, domain.Key{Owner: task.Owner, ContextID: task.ContextID}))
 	}
 	return errors.Join(err, listErr)
+}
+
+// interrupt closes the entries that an earlier run has left open.
+func (r *Recorder) interrupt(key domain.Key, open []domain.Entry) {
+	r.newDraft(key, "").change(func(d *draft) {
+		for _, entry := range open {
+			d.interrupt(&item{Entry: entry})
+		}
+	})
 }
 
 // Record is the [telemetry.Subscriber].

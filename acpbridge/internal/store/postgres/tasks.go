@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -18,12 +19,14 @@ import (
 type Store struct {
 	db    *DB
 	agent string
+
+	withTask sync.Map // a2a.TaskID to domain.TranscriptWrite
 }
 
 var _ taskstore.Shared = (*Store)(nil)
 
 // Store returns the part of an agent.
-func (db *DB) Store(agent string) *Store { return &Store{db, agent} }
+func (db *DB) Store(agent string) *Store { return &Store{db: db, agent: agent} }
 
 func (s *Store) key(owner, contextID string) []byte { return digest(s.agent, owner, contextID) }
 
@@ -64,15 +67,15 @@ func (s *Store) CreateWith(_ context.Context, owner string, task *a2a.Task, with
 		return err
 	}
 	open, content := &openTask{lease: held, agent: s.agent, owner: owner}, staged.Opening(task, with)
-	err = held.writer.do(&op{lease: held, queue: func(t *tx) error {
-		t.Queue("INSERT INTO tasks (id, conversation, caller, agent, owner, context_id, state, updated, status) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
+	err = held.writer.do(s.withTranscript(task.ID, &op{lease: held, queue: func(t *tx) error {
+		t.Queue("INSERT INTO tasks (id, conversation, caller, agent, owner, context_id, state, created, updated, status) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $8, $9)",
 			string(task.ID), held.key, s.caller(owner), s.agent, []byte(owner), []byte(task.ContextID),
 			string(task.Status.State), staged.Updated(&task.Status), asJSON{task.Status})
 		if with.PushConfig != nil {
 			queuePushConfig(t, task.ID, *with.PushConfig)
 		}
 		return open.write(t, task.ID, content)
-	}})
+	}}))
 	if err == nil && !task.Status.State.Terminal() {
 		s.db.open.Store(task.ID, open)
 	}

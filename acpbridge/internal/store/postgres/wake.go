@@ -30,6 +30,7 @@ type wakes struct {
 
 	mu      sync.Mutex
 	waiters map[topic]map[chan struct{}]bool
+	changed func(group int, version uint64)
 }
 
 func listenForWakes(config *pgx.ConnConfig) *wakes {
@@ -57,7 +58,7 @@ func (w *wakes) listen(ctx context.Context, config *pgx.ConnConfig) {
 		return do(ctx)
 	}
 	err = within(func(ctx context.Context) error {
-		_, err := conn.Exec(ctx, "LISTEN "+channel)
+		_, err := conn.Exec(ctx, "LISTEN "+channel+"; "+announcement())
 		return err
 	})
 	w.wakeAll() // for what they have missed
@@ -77,6 +78,7 @@ func (w *wakes) next(ctx context.Context, conn *pgx.Conn) error {
 	defer w.mu.Unlock()
 	for name := range strings.FieldsSeq(notification.Payload) {
 		w.wake(topic(name))
+		w.tellChange(topic(name))
 	}
 	return nil
 }

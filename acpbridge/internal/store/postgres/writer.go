@@ -193,6 +193,9 @@ func (w *writer) attempt(ops []*op) (err error) {
 		if err := o.queue(t); err != nil {
 			return err
 		}
+		if o.lease != nil {
+			t.wake(changeTopic(o.lease.key))
+		}
 	}
 	for names := range slices.Chunk(slices.Collect(maps.Keys(t.topics)), topicsInPayload) {
 		var payload strings.Builder

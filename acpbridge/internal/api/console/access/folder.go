@@ -32,6 +32,14 @@ func (f Folder) Put(record Record) error {
 	return os.Rename(draft.Name(), f.path(record.ID))
 }
 
+// Update implements [Store].
+func (f Folder) Update(record Record) error {
+	if _, err := f.Get(record.ID); err != nil {
+		return err
+	}
+	return f.Put(record)
+}
+
 // Get implements [Store]. A damaged file holds no login.
 func (f Folder) Get(id string) (record Record, _ error) {
 	// The id comes from a cookie.

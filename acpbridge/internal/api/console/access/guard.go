@@ -11,6 +11,7 @@ import (
 
 	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
 	"github.com/ambassy/ambassy/shared/listen"
+	"github.com/ambassy/ambassy/shared/taskstore"
 )
 
 // keyHeader carries a login's key.
@@ -76,6 +77,9 @@ func (g *gate) needLogin(pages http.Handler) http.Handler {
 		switch {
 		case errors.Is(err, errNoLogin):
 			g.signedOut(w, r)
+			return
+		case errors.Is(err, taskstore.ErrUnavailable):
+			unavailable(w, r)
 			return
 		case err != nil:
 			g.refuse(w, r, http.StatusInternalServerError, "The logins cannot be read. Check STATE_DIR with \"acpbridge doctor\".")

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"strings"
+	"sync"
 	"time"
 	"unicode/utf8"
 
@@ -31,13 +32,47 @@ type Link struct {
 	Port int `json:"port"`
 }
 
-// A pendingLink is kept in memory alone, so a restart ends it.
+// A linkStore keeps the links that are not yet used, by the hashes of their codes.
+type linkStore interface {
+	put(codeHash, name string, lifetime time.Duration) error
+	// take removes a link, and returns the time that it had left, which is none for a dead one.
+	take(codeHash string) (name string, left time.Duration, err error)
+	clear() error
+}
+
+// memoryLinks are those of a lone bridge, so a restart ends them.
+type memoryLinks struct {
+	mu    sync.Mutex
+	links map[string]pendingLink
+}
+
 type pendingLink struct {
 	name    string
 	expires time.Time
 }
 
-func (p pendingLink) expired() bool { return !time.Now().Before(p.expires) }
+func (m *memoryLinks) put(codeHash, name string, lifetime time.Duration) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	maps.DeleteFunc(m.links, func(_ string, link pendingLink) bool { return time.Until(link.expires) <= 0 })
+	m.links[codeHash] = pendingLink{name, time.Now().Add(lifetime)}
+	return nil
+}
+
+func (m *memoryLinks) take(codeHash string) (string, time.Duration, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	link := m.links[codeHash]
+	delete(m.links, codeHash)
+	return link.name, time.Until(link.expires), nil
+}
+
+func (m *memoryLinks) clear() error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	clear(m.links)
+	return nil
+}
 
 // NewLink returns a link to a login of that name. With no name, the login is named after its browser.
 func (l *Logins) NewLink(actor, name string) (Link, error) {
@@ -45,24 +80,23 @@ func (l *Logins) NewLink(actor, name string) (Link, error) {
 		return Link{}, fmt.Errorf("a login's name must be one line of at most %d characters", maxNameLength)
 	}
 	code, expires := rand.Text(), time.Now().Add(LinkLifetime)
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	maps.DeleteFunc(l.links, func(_ string, link pendingLink) bool { return link.expired() })
-	l.links[hash(code)] = pendingLink{name, expires}
+	if err := l.links.put(hash(code), name, LinkLifetime); err != nil {
+		return Link{}, err
+	}
 	l.emit(telemetry.LinkMade{Actor: actor, Name: name})
 	return Link{URL: l.URL() + "login?code=" + code, Expires: expires.UTC().Truncate(time.Second), Remote: l.address.remote(), Port: l.address.Port}, nil
 }
 
 // redeem uses up a link, and makes its login.
 func (l *Logins) redeem(code, userAgent string) (login Login, cookie, key string, err error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	link, found := l.links[hash(code)]
-	if !found || link.expired() {
-		return Login{}, "", "", errDeadLink
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	name, left, err := l.links.take(hash(code))
+	if left <= 0 {
+		return Login{}, "", "", cmp.Or(err, errDeadLink)
 	}
-	if login, cookie, key, err = l.add(cmp.Or(link.name, browserName(userAgent))); err == nil {
-		delete(l.links, hash(code))
+	if login, cookie, key, err = l.add(cmp.Or(name, browserName(userAgent))); err != nil {
+		_ = l.links.put(hash(code), name, left) // or a new link is needed
 	}
 	return login, cookie, key, err
 }

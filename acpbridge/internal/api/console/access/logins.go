@@ -55,6 +55,8 @@ type Record struct {
 // Store keeps logins. Get's error for an unknown id wraps [fs.ErrNotExist].
 type Store interface {
 	Put(Record) error
+	// Update brings back no login that another replica has deleted.
+	Update(Record) error
 	Get(id string) (Record, error)
 	List() ([]Record, error)
 	Delete(id string) error
@@ -63,12 +65,14 @@ type Store interface {
 // Logins are those of one console, and the links that lead to new ones.
 type Logins struct {
 	store   Store
+	links   linkStore
 	address Address
 	emit    func(telemetry.Event)
 
-	mu    sync.Mutex
-	links map[string]pendingLink // by the hash of the code
-	open  map[*openRequest]struct{}
+	writing sync.Mutex // keeps a use from bringing back a login that is being revoked
+
+	mu   sync.Mutex
+	open map[*openRequest]struct{}
 }
 
 // An openRequest is one that a login has made, and that has not been answered in full.
@@ -79,7 +83,7 @@ type openRequest struct {
 
 // NewLogins returns the logins of the console at an address.
 func NewLogins(store Store, address Address, emit func(telemetry.Event)) *Logins {
-	return &Logins{store: store, address: address, emit: emit, links: map[string]pendingLink{}, open: map[*openRequest]struct{}{}}
+	return &Logins{store: store, address: address, emit: emit, links: &memoryLinks{links: map[string]pendingLink{}}, open: map[*openRequest]struct{}{}}
 }
 
 // URL returns where browsers find the console.
@@ -102,28 +106,35 @@ func (l *Logins) add(name string) (login Login, cookie, key string, err error) {
 
 // enter checks a cookie. The context that it returns ends with the login, or at leave.
 func (l *Logins) enter(ctx context.Context, id, cookie string) (_ context.Context, _ Record, leave func(), _ error) {
+	// The request is open before the login is read, so a revocation in between ends it too.
+	ctx, end := context.WithCancel(ctx)
+	request := &openRequest{id, end}
+	l.locked(func() { l.open[request] = struct{}{} })
+	forget := func() {
+		l.locked(func() { delete(l.open, request) })
+		end()
+	}
+	record, err := l.store.Get(id)
+	if errors.Is(err, fs.ErrNotExist) || err == nil && (record.CookieHash != hash(cookie) || record.expired()) {
+		err = errNoLogin
+	}
+	if err != nil {
+		forget()
+		return nil, Record{}, nil, err
+	}
+	if time.Since(record.LastUsed) >= lastUseStep && l.writing.TryLock() { // or a later request does it
+		record.LastUsed = time.Now().UTC().Truncate(time.Second)
+		_ = l.store.Update(record) // a full disk must not lock the operator out
+		l.writing.Unlock()
+	}
+	ctx, expire := context.WithDeadline(WithLogin(ctx, record.Login), record.Expires)
+	return ctx, record, func() { expire(); forget() }, nil
+}
+
+func (l *Logins) locked(do func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	record, err := l.store.Get(id)
-	switch {
-	case err != nil && !errors.Is(err, fs.ErrNotExist):
-		return nil, Record{}, nil, err
-	case err != nil, record.CookieHash != hash(cookie), record.expired():
-		return nil, Record{}, nil, errNoLogin
-	}
-	if time.Since(record.LastUsed) >= lastUseStep {
-		record.LastUsed = time.Now().UTC().Truncate(time.Second)
-		_ = l.store.Put(record) // a full disk must not lock the operator out
-	}
-	ctx, end := context.WithDeadline(WithLogin(ctx, record.Login), record.Expires)
-	request := &openRequest{id, end}
-	l.open[request] = struct{}{}
-	return ctx, record, func() {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		delete(l.open, request)
-		end()
-	}, nil
+	do()
 }
 
 func (l Login) expired() bool { return !time.Now().Before(l.Expires) }
@@ -153,26 +164,31 @@ type Revocation struct {
 
 // Revoke ends logins, with the requests that they have open, and returns them.
 func (l *Logins) Revoke(actor string, which Revocation) (revoked []Login, err error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	logins, err := l.List()
-	if err != nil {
-		return nil, err
-	}
+	l.writing.Lock()
+	defer l.writing.Unlock()
 	if which.All {
-		clear(l.links)
-	} else if logins, err = choose(logins, strings.TrimSpace(which.Login)); err != nil {
+		if err := l.links.clear(); err != nil {
+			return nil, err
+		}
+	}
+	logins, err := l.List()
+	if err == nil && !which.All {
+		logins, err = choose(logins, strings.TrimSpace(which.Login))
+	}
+	if err != nil {
 		return nil, err
 	}
 	for i, login := range logins {
 		if err := l.store.Delete(login.ID); err != nil {
 			return logins[:i], fmt.Errorf("cannot revoke the login %s: %w", login.ID, err)
 		}
-		for request := range l.open {
-			if request.loginID == login.ID {
-				request.end()
+		l.locked(func() {
+			for request := range l.open {
+				if request.loginID == login.ID {
+					request.end()
+				}
 			}
-		}
+		})
 		l.emit(telemetry.LoginRevoked{Actor: actor, Login: login.Actor()})
 	}
 	return logins, nil

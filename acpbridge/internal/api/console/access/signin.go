@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
+	"github.com/ambassy/ambassy/shared/taskstore"
 )
 
 var (
@@ -26,7 +27,7 @@ var (
 
 // A view is what the one page of this package shows.
 type view struct {
-	State string // signed-in, signed-out or dead-link
+	State string // signed-in, signed-out, dead-link or unavailable
 	Key   string
 }
 
@@ -54,6 +55,8 @@ func (g *gate) signIn(w http.ResponseWriter, r *http.Request) {
 	case errors.Is(err, errDeadLink):
 		g.logRefusal(r, http.StatusUnauthorized, err.Error())
 		show(w, http.StatusUnauthorized, view{State: "dead-link"})
+	case errors.Is(err, taskstore.ErrUnavailable):
+		unavailable(w, r)
 	case err != nil:
 		g.refuse(w, r, http.StatusInternalServerError, "The login cannot be stored: "+err.Error())
 	default:
@@ -84,9 +87,24 @@ func openedByPerson(r *http.Request) bool {
 // signedOut tells a person how to sign in. The page's script brings them back here afterwards.
 func (g *gate) signedOut(w http.ResponseWriter, r *http.Request) {
 	g.logRefusal(r, http.StatusUnauthorized, "no login")
-	if r.Method == http.MethodGet && strings.Contains(r.Header.Get("Accept"), "text/html") {
+	if wantsPage(r) {
 		show(w, http.StatusUnauthorized, view{State: "signed-out"})
 	} else {
 		http.Error(w, "You are signed out. Open a new link from \"acpbridge console\".", http.StatusUnauthorized)
 	}
+}
+
+// unavailable answers while the replicas' database does not. It signs nobody out, and its page tries again by itself.
+func unavailable(w http.ResponseWriter, r *http.Request) {
+	if wantsPage(r) {
+		w.Header().Set("Refresh", "3")
+		show(w, http.StatusServiceUnavailable, view{State: "unavailable"})
+	} else {
+		w.Header().Set("Ambassy-Outage", "database")
+		http.Error(w, "The bridge's database does not answer.", http.StatusServiceUnavailable)
+	}
+}
+
+func wantsPage(r *http.Request) bool {
+	return r.Method == http.MethodGet && strings.Contains(r.Header.Get("Accept"), "text/html")
 }

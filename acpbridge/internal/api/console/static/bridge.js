@@ -5,6 +5,9 @@ const answerWithin = 30_000;
 /** The bridge has answered, and said no. Any other error means that no answer came. */
 export class Refusal extends Error {}
 
+/** The bridge has answered, but its database has not. */
+export class Outage extends Error {}
+
 // The content security policy lets only this policy turn text into elements. It gets nothing but the bridge's own pages.
 const { trustedTypes } = /** @type {{trustedTypes?: {createPolicy<T>(name: string, rules: T): T}}} */ (globalThis);
 const rules = { createHTML: (/** @type {string} */ html) => html };
@@ -24,6 +27,7 @@ function parse(html) {
 export async function request(url, options) {
   const response = await fetch(url, { signal: AbortSignal.timeout(answerWithin), ...options });
   if (response.ok) return response;
+  if (response.headers.has("Ambassy-Outage")) throw new Outage((await response.text()).trim());
   if (response.status >= 502) throw new Error("a proxy answered in place of the bridge");
   // Without a login, this URL shows a page that says so, and comes back here after the next sign-in.
   if (response.status === 401) location.reload();
@@ -53,4 +57,7 @@ export async function post(url, body) {
 }
 
 /** @param {unknown} error */
-export const causeOf = (error) => (error instanceof Refusal ? error.message : "The bridge did not answer. Try again.");
+export function causeOf(error) {
+  if (error instanceof Refusal) return error.message;
+  return `${error instanceof Outage ? error.message : "The bridge did not answer."} Try again.`;
+}

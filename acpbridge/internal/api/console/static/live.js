@@ -1,6 +1,6 @@
 // Keeps the page current. It asks the bridge whether anything has changed, and if so gets the page again.
 
-import { load, Refusal, request } from "./bridge.js";
+import { load, Outage, Refusal, request } from "./bridge.js";
 import { morph } from "./morph.js";
 import { announce, banner, main, part, pause, setText } from "./page.js";
 import { changePage, handsOff } from "./place.js";
@@ -36,9 +36,10 @@ export async function stayCurrent() {
       await catchUp(!inDoubt && !document.hidden && !main.dataset.every, signal);
       failures = 0;
       banner(refusal);
-    } catch {
+    } catch (error) {
       // One failure may be a connection that was closed as idle, or this page being left.
-      if (!signal.aborted && ++failures > 1) banner("Lost the bridge. Trying again; what you typed is kept.");
+      const cause = error instanceof Outage ? error.message : "Lost the bridge.";
+      if (!signal.aborted && ++failures > 1) banner(`${cause} Trying again; what you typed is kept.`);
     }
     document.body.classList.toggle("lost", failures > 1);
     const took = performance.now() - began;
@@ -53,7 +54,8 @@ export async function stayCurrent() {
  */
 async function catchUp(hold, interrupted) {
   const signal = AbortSignal.any([interrupted, AbortSignal.timeout(hold ? answerWithin.held : answerWithin.atOnce)]);
-  const response = await request(main.dataset.live ?? "/live", { signal, headers: hold ? { "Ambassy-Version": version } : {} });
+  const headers = { "Ambassy-Version": hold ? version : "", "Ambassy-Static": document.body.dataset.staticVersion ?? "" };
+  const response = await request(main.dataset.live ?? "/live", { signal, headers });
   const status = /** @type {Status} */ (await response.json());
   version = status.version;
   if (status.waiting > waiting) announce(`${status.waiting} waiting for you.`);
