@@ -121,7 +121,6 @@ func TestWorkFromAnotherMachineIsAppliedAndUpdatedAsAtHome(t *testing.T) {
 
 func TestWhatCannotBeSentIsRefusedWithItsCause(t *testing.T) {
 	t.Parallel()
-	home := t.TempDir()
 	tm := newTeam(t, harness.Env{"A2A_MAX_BODY_BYTES": "256KiB"})
 	tm.pushed(t, "large", `head -c 200000 /dev/urandom >data.bin`).ask(1, "", "--here").says("too large", "Push it", "data.bin")
 	tm.project(t, `git init -q`).ask(1, "", "--here").says("no remote", tm.server+"/org")
@@ -149,7 +148,7 @@ func TestWhatCannotBeSentIsRefusedWithItsCause(t *testing.T) {
 	dotfiles.ask(1, "", "--here").says("holds your home folder")
 
 	// A bridge that takes no URL gets none of the work.
-	tm.bridge.Restart(tm.bridge.SamePort(), harness.Env{"ACP_REPOS": home})
+	tm.bridge.Restart(tm.bridge.SamePort(), harness.Env{"ACP_REPOS": ""})
 	p.ask(1, "", "--here").says("Only the path was sent")
 	tasks, err := tm.bridge.A2A().ListTasks(harness.Context(t), &a2a.ListTasksRequest{ContextID: p.context, PageSize: 1})
 	if harness.Check(t, err); len(tasks.Tasks[0].History[0].Parts) != 1 {

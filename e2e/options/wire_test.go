@@ -34,7 +34,7 @@ func TestTheCardListsWhatMayBeChosenAndNoPath(t *testing.T) {
 	card, err := agentcard.DefaultResolver.Resolve(harness.Context(t), s.bridge.URL)
 	harness.Check(t, err)
 	offer, declared := options.Offered(card)
-	equal(t, "the offer", fmt.Sprint(offer, declared), "{[usual large plain] [low high] [app lib] [] 0 []} true")
+	equal(t, "the offer", fmt.Sprint(offer, declared), "{[usual large plain] [low high] [app lib] [] 0 "+options.MachineDigest()+" []} true")
 	if _, text := s.bridge.Get("/.well-known/agent-card.json"); strings.Contains(text, s.Dir) {
 		t.Errorf("the card shows a path: %s", text)
 	}

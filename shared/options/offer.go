@@ -18,9 +18,14 @@ type Offer struct {
 	URLs []string `json:"urls,omitempty"`
 	// MaxCheckoutBytes is the size of the largest pack that the agent takes in a checkout.
 	MaxCheckoutBytes int64 `json:"maxCheckoutBytes,omitempty"`
+	// Machine is the agent's [MachineDigest]. A path names the caller's folder only on that machine.
+	Machine string `json:"machine,omitempty"`
 	// Folders come with URLs. They hold the [FolderDigest] of each folder in which a path will do instead.
 	Folders []string `json:"folders,omitempty"`
 }
+
+// MachineDigest stands for this machine, and does not show its name.
+func MachineDigest() string { return FolderDigest("") }
 
 // FolderDigest stands for a folder of this machine, and does not show its path. The path must be free of symlinks.
 func FolderDigest(path string) string {
@@ -34,6 +39,9 @@ func FolderDigest(path string) string {
 func (o Offer) Extension() a2a.AgentExtension {
 	list := func(names []string) []string { return append([]string{}, names...) } // nil would go out as null
 	params := map[string]any{"models": list(o.Models), "efforts": list(o.Efforts), "repos": list(o.Repos)}
+	if o.Machine != "" {
+		params["machine"] = o.Machine
+	}
 	if len(o.URLs) > 0 {
 		params["urls"], params["maxCheckoutBytes"], params["folders"] = o.URLs, o.MaxCheckoutBytes, list(o.Folders)
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/ambassy/ambassy/shared/giturl"
 	"github.com/ambassy/ambassy/shared/unpushed"
 )
 
@@ -38,6 +39,20 @@ type Options struct {
 	Update bool `json:"update,omitempty"`
 	// Checkout goes with a URL in Repo. It travels as a part, so [ReadCheckout] reads it.
 	Checkout *unpushed.Checkout `json:"-"`
+}
+
+// WithoutCredential drops a password or a token from a URL in Repo. Call it before [Options.Attach], since
+// a message is stored as it was sent. A URL that may have one and cannot be read gives an [*Error].
+func (o Options) WithoutCredential() (Options, error) {
+	if !giturl.Is(o.Repo) || !strings.ContainsAny(o.Repo, "@?") {
+		return o, nil
+	}
+	url, err := giturl.Parse(o.Repo)
+	if err != nil {
+		return Options{}, Refuse("repo", "the URL cannot be used: %v", err)
+	}
+	o.Repo = url.String()
+	return o, nil
 }
 
 // Error says why an option is refused.

@@ -79,7 +79,7 @@ func (a *agent) card(started *abilities) *a2a.AgentCard {
 			can.offer.URLs = append(can.offer.URLs, prefix.String())
 		}
 		for _, folder := range a.workspaces.Folders() {
-			can.offer.Folders = append(can.offer.Folders, options.FolderDigest(folder))
+			can.offer.Machine, can.offer.Folders = options.MachineDigest(), append(can.offer.Folders, options.FolderDigest(folder))
 		}
 	}
 	where := "Each context has a workspace of its own, empty at first; files that the agent makes or changes come back as the artifact \"files\"."

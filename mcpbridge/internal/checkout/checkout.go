@@ -28,14 +28,19 @@ type Sender struct {
 }
 
 // Address returns the options as they are to go to the agent. A path in Repo stays if the agent can read it, or
-// if it is nothing of this machine's. Otherwise it becomes a URL with a checkout.
+// if it is nothing of this machine's. Otherwise it becomes a URL with a checkout, or is refused.
 func (s Sender) Address(ctx context.Context, o options.Options) (options.Options, error) {
 	folder, offer := localFolder(o.Repo), s.Offer
-	if folder == "" || len(offer.URLs) == 0 {
+	elsewhere := offer.Machine != "" && offer.Machine != options.MachineDigest()
+	switch {
+	case folder == "", len(offer.URLs) == 0 && !elsewhere:
 		return o, nil
+	case len(offer.URLs) == 0:
+		return o, fmt.Errorf("the agent is on another machine or in a container, where %s would be another folder, and it fetches no repository. "+
+			"Have the operator add your git server's URL to ACP_REPOS. To work on the agent's own copy, give the name that its card lists", folder)
 	}
 	r, err := open(ctx, folder)
-	if err != nil && len(offer.Folders) > 0 {
+	if err != nil && offer.Machine == options.MachineDigest() {
 		return o, nil // the agent can read a bare repository too
 	} else if err != nil {
 		return o, err

@@ -66,7 +66,7 @@ func offerOf(card *upstream.Card) *options.Offer {
 	if !takesOptions {
 		return nil
 	}
-	offer.Folders, offer.MaxCheckoutBytes = nil, 0 // those are for the bridge
+	offer.Machine, offer.Folders, offer.MaxCheckoutBytes = "", nil, 0 // those are for the bridge
 	for _, list := range []*[]string{&offer.Models, &offer.Efforts, &offer.Repos, &offer.URLs} {
 		names, room := []string{}, maxOfferBytes
 		for _, name := range *list {

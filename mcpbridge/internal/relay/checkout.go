@@ -27,14 +27,8 @@ type addressed struct {
 }
 
 func (r *Relay) address(ctx context.Context, agent *upstream.Agent, call Call) (a addressed, err error) {
-	a.Options = call.Options
-	if giturl.Is(a.Repo) && strings.ContainsAny(a.Repo, "@?") { // it may have a credential
-		url, err := giturl.Parse(a.Repo)
-		if err != nil {
-			return a, options.Refuse("repo", "the URL cannot be used: %v", err)
-		}
-		a.Repo = url.String()
-		return a, nil
+	if a.Options, err = call.Options.WithoutCredential(); err != nil || giturl.Is(a.Repo) {
+		return a, err
 	}
 	if a.Repo == "" && !a.Update {
 		return a, nil
@@ -48,7 +42,7 @@ func (r *Relay) address(ctx context.Context, agent *upstream.Agent, call Call) (
 		return a, err
 	}
 	offer, _ := endpoint.Card.Offer()
-	if len(offer.URLs) == 0 {
+	if len(offer.URLs) == 0 && offer.Machine == "" {
 		a.whyPath = fmt.Sprintf("Only the path was sent, since the card of agent %s offers to fetch no repository. "+
 			"An acpbridge on another machine needs a URL prefix in ACP_REPOS, and a version that takes one.", agent.Alias)
 		return a, nil

@@ -10,6 +10,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 
 	fake "github.com/ambassy/ambassy/fakes/a2aagent"
+	"github.com/ambassy/ambassy/mcpbridge/internal/state"
 	"github.com/ambassy/ambassy/mcpbridge/internal/upstream"
 	"github.com/ambassy/ambassy/shared/options"
 )
@@ -91,6 +92,27 @@ func TestAModelLearnsWhatItMayChoose(t *testing.T) {
 	for _, lesson := range []string{"have Codex review my changes", "coder, plain", "project that you are in", "readOnly"} {
 		if !strings.Contains(hello.Instructions, lesson) || len(hello.Instructions) > 1500 {
 			t.Errorf("instructions of %d bytes do not teach %q", len(hello.Instructions), lesson)
+		}
+	}
+}
+
+func TestAFolderOfThisMachineIsNotNamedToAnAgentOnAnother(t *testing.T) {
+	here := t.TempDir()
+	const elsewhere = "digest of another machine"
+	for _, c := range []struct {
+		offer         options.Offer
+		repo, refusal string
+	}{
+		{options.Offer{Machine: elsewhere}, here, "on another machine"},
+		{options.Offer{Machine: elsewhere, URLs: []string{"https://host.invalid/"}, Folders: []string{"a digest"}}, here, "not in the work tree"},
+		{options.Offer{Machine: elsewhere}, "app", ""},
+		{options.Offer{Machine: elsewhere}, here + "/only/there", ""},
+		{options.Offer{Machine: options.MachineDigest()}, here, ""},
+	} {
+		r, agent := start(t, offering(c.offer), func(s *setup) { s.relay.Checkouts = state.Checkouts(t.TempDir()) })
+		got := r.call("a2a_ask", args{"text": "x", "repo": c.repo})
+		if sent := len(agent.Requests(fake.Send)) > 0; sent != (c.refusal == "") || !strings.Contains(got.text, c.refusal) {
+			t.Errorf("%s, to %+v: sent %t: %s", c.repo, c.offer, sent, got.text)
 		}
 	}
 }
