@@ -110,6 +110,7 @@ func (b *bridge) tryPort(ctx context.Context, setting string, port int) finding 
 
 // tryAdapter has a pool start one adapter, as a bridge does to learn that it is ready.
 func (a *agent) tryAdapter(ctx context.Context, say func(string, finding)) {
+	defer a.workspaces.KeepStrays(ctx)()
 	a.launchable.Store(true)
 	a.events = telemetry.NewStream(a.secrets())
 	adapters := a.newPool(ctx, ctx, func(*acpclient.Adapter, error) {})

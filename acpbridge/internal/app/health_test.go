@@ -3,6 +3,7 @@ package app
 import (
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/api/admin"
@@ -59,4 +60,19 @@ func TestAPruneSparesACheckupAndAShutdownEndsIt(t *testing.T) {
 		t.Errorf("the checkup's workspace is gone: %+v", report)
 	}
 	f.stop() // which requires that the adapter is gone
+}
+
+func TestAPruneSparesTheDoctorOfAnotherProcess(t *testing.T) {
+	f := start(t, fake.Script{OnInitialize: []fake.Step{fake.AfterStarts(1, fake.Mark("stuck"), fake.Wait("on"))}})
+	var said strings.Builder
+	var doctor sync.WaitGroup
+	doctor.Go(func() { Doctor(f.ctx, new(*f.bridge.cfg), &said) })
+	f.mark("stuck")
+	if report := f.bridge.agents[0].pruner.Prune(f.ctx, operator, retention.Request{}); report.Strays > 0 || report.Faults != nil {
+		t.Errorf("the prune gave %+v", report)
+	}
+	f.open("on")
+	if doctor.Wait(); !strings.Contains(said.String(), "speaks ACP") {
+		t.Error(&said)
+	}
 }

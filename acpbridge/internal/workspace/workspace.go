@@ -28,6 +28,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gofrs/flock"
+
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/acpbridge/internal/workspace/git"
 	"github.com/ambassy/ambassy/shared/sandbox"
@@ -206,6 +208,19 @@ func (m *Manager) holdsSource(name string) bool {
 	return strings.HasPrefix(m.cfg.Source.Path+"/", m.home(name)+"/")
 }
 
+// KeepStrays has [Manager.Strays] find none, in any process, until release is called. It is for
+// a manager that works beside a running bridge, which would take its workspaces for a crash's leftovers.
+func (m *Manager) KeepStrays(ctx context.Context) (release func()) {
+	lock := m.straysLock()
+	_, _ = lock.TryRLockContext(ctx, 20*time.Millisecond) // Strays holds it only while it lists a folder
+	return func() { _ = lock.Close() }
+}
+
+// straysLock is on the folder itself. A file system that cannot lock one does without.
+func (m *Manager) straysLock() *flock.Flock {
+	return flock.New(m.parent.Dir(), flock.SetFlag(os.O_RDONLY))
+}
+
 // Strays returns the folders that an earlier process made and that are not among known: a crash leaves
 // those of its spares behind. One that holds work reported after cutoff is kept, since restoring an old
 // backup of the database makes strays of real conversations.
@@ -213,6 +228,11 @@ func (m *Manager) Strays(known []string, cutoff time.Time) ([]string, error) {
 	known = slices.Sorted(slices.Values(known))
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	lock := m.straysLock()
+	defer lock.Close()
+	if alone, err := lock.TryLock(); !alone && err == nil {
+		return nil, nil
+	}
 	names, err := m.parent.Names()
 	return slices.DeleteFunc(names, func(name string) bool {
 		if _, found := slices.BinarySearch(known, name); found || m.created[name] || m.holdsSource(name) {
