@@ -9,8 +9,10 @@ type Checkpoint struct {
 	// that may have reached the agent. It is durable before the agent can have it.
 	Delivered int `json:"delivered,omitempty"`
 	// WentOn says that the agent may have been told to go on, which it is only once.
-	WentOn   bool `json:"wentOn,omitempty"`
-	Canceled bool `json:"canceled,omitempty"`
+	WentOn bool `json:"wentOn,omitempty"`
+	// Canceled says that a cancel has begun: the caller's, unless ByOperator.
+	Canceled   bool `json:"canceled,omitempty"`
+	ByOperator bool `json:"byOperator,omitempty"`
 	// Failure is why the task's last turn failed. It is durable before the answer is closed.
 	Failure string `json:"failure,omitempty"`
 	// Gap is why the answer may lack a part, which fails the task. It is durable before what follows the gap.

@@ -66,7 +66,7 @@ func (e *Executor) resume(ctx context.Context, u unfinished) dispatched {
 	stored := u.call.StoredTask
 	switch {
 	case u.checkpoint.Canceled:
-		state, text := translate.Ending(translate.Outcome{Canceled: true})
+		state, text := translate.Ending(translate.Outcome{Canceled: true, ByOperator: u.checkpoint.ByOperator})
 		return dispatched{instead: translate.Status(u.call, state, "", parts.Text(text))}
 	case u.running():
 		task, err := e.Conversations.GoOn(ctx, keyOf(u.call), stored, u.checkpoint)

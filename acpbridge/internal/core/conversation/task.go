@@ -162,7 +162,8 @@ func (t *Task) Reply(content []*a2a.Part, place int) {
 // may outlive [pool.ErrShutdown]. Its events go on until it has handed over what it has.
 func (t *Task) Stop(cause error) {
 	if errors.Is(cause, ErrCanceled) {
-		_ = t.checkpoint.save(func(c *domain.Checkpoint) { c.Canceled = true }) // a full disk must not stop a cancel
+		byOperator := errors.Is(cause, ErrCanceledByOperator)
+		_ = t.checkpoint.save(func(c *domain.Checkpoint) { c.Canceled, c.ByOperator = true, byOperator }) // a full disk must not stop a cancel
 	}
 	t.stop(cause)
 }
