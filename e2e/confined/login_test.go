@@ -51,8 +51,9 @@ func claudeLogin(token string) string { return `{"claudeAiOauth":{"accessToken":
 func TestASubscriptionIsLentToOneCallerOnLoopback(t *testing.T) {
 	const alice, bob = `"alice":"alices-token-0123456789"`, `"bob":"bobs-token-0123456789"`
 	for why, env := range map[string]harness.Env{
-		"several callers": {"A2A_TOKENS": "{" + alice + "," + bob + "}"},
-		"beyond loopback": {"PUBLIC_URL": "https://bridge.test", "A2A_TOKEN": "a-token-0123456789"},
+		"several callers":                   {"A2A_TOKENS": "{" + alice + "," + bob + "}"},
+		"several callers (A2A_OIDC_ISSUER)": {"A2A_OIDC_ISSUER": "http://127.0.0.1:1", "A2A_OIDC_AUDIENCE": "bridge"},
+		"beyond loopback":                   {"PUBLIC_URL": "https://bridge.test", "A2A_TOKEN": "a-token-0123456789"},
 	} {
 		t.Run(why, func(t *testing.T) {
 			r := harness.New(t)

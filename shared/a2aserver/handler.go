@@ -75,7 +75,7 @@ func (h *Handler) Shutdown(ctx context.Context) error { return h.tasks.Close(ctx
 func (o Options) guarded(h a2asrv.RequestHandler, served *card.Card, health *service.Health) http.Handler {
 	mux := binding.NewMux(o.traced(h), served, o.withShared().memory, o.report)
 	for pattern, route := range o.Routes {
-		mux.Handle(pattern, route)
+		mux.Handle(pattern, o.Settings.forFixedTokens(route))
 	}
 	return listen.NewGuard(o.httpListener()).Wrap(health.Handler("/", mux))
 }

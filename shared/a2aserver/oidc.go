@@ -5,8 +5,10 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/ambassy/ambassy/shared/a2aserver/internal/binding"
 	"github.com/ambassy/ambassy/shared/a2aserver/internal/signin"
 	"github.com/ambassy/ambassy/shared/config"
+	"github.com/ambassy/ambassy/shared/listen"
 	"github.com/ambassy/ambassy/shared/localtoken"
 )
 
@@ -43,6 +45,24 @@ func (s *Settings) checkOIDC() error {
 		return config.Faultf("A2A_TOKEN", "cannot be none with A2A_OIDC_ISSUER, which asks every caller for a token; unset one of them")
 	}
 	return nil
+}
+
+// SignsIn reports whether a caller's name is that of a user of the identity provider.
+func (s *Settings) SignsIn(caller string) bool {
+	_, fixed := s.Tokens[caller]
+	issuer := s.OIDCIssuer.Parsed()
+	return issuer != nil && !fixed && strings.HasPrefix(caller, signin.NamePrefix(issuer))
+}
+
+// forFixedTokens turns the provider's users away: the operator has not chosen them one by one.
+func (s *Settings) forFixedTokens(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if s.SignsIn(listen.Caller(r.Context())) {
+			binding.Refuse(w, r, http.StatusForbidden, "this needs A2A_TOKEN or a token of A2A_TOKENS, not one of the identity provider")
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
 }
 
 // newSignIn returns nil if there is no identity provider.

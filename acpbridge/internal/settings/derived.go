@@ -47,6 +47,8 @@ func (c *Config) shared() string {
 	switch {
 	case len(c.Tokens) > 1, len(c.Tokens) == 1 && c.Token != "":
 		return "has several callers (A2A_TOKENS)"
+	case c.OIDCIssuer != "":
+		return "has several callers (A2A_OIDC_ISSUER)"
 	case c.Exposed():
 		return "is served beyond loopback (HOST or PUBLIC_URL)"
 	}

@@ -55,8 +55,11 @@ func bare(issuer *url.URL) string {
 	return strings.TrimSuffix(strings.TrimRight(issuer.String(), "/"), discoveryPath)
 }
 
-// Identify is a [listen.Config.Identify]. The name begins with the provider's host, so that
-// nobody inherits the tasks of a caller with a fixed token, or of one from an earlier provider.
+// NamePrefix begins the name of each of a provider's users, so that nobody inherits
+// the tasks of a caller with a fixed token, or of one from an earlier provider.
+func NamePrefix(issuer *url.URL) string { return strings.ToLower(issuer.Host) + "/" }
+
+// Identify is a [listen.Config.Identify].
 func (c *Checker) Identify(ctx context.Context, token string) (caller string, refusal listen.Refusal) {
 	refuse := func(status int, format string, args ...any) (string, listen.Refusal) {
 		return "", listen.Refusal{Status: status, Message: fmt.Sprintf(format, args...)}
@@ -87,7 +90,7 @@ func (c *Checker) Identify(ctx context.Context, token string) (caller string, re
 			return refuse(http.StatusForbidden, "the claim %s of the bearer token has no value that A2A_OIDC_REQUIRE allows", claim)
 		}
 	}
-	return strings.ToLower(c.config.Issuer.Host) + "/" + name, listen.Refusal{}
+	return NamePrefix(c.config.Issuer) + name, listen.Refusal{}
 }
 
 // holds reports whether a claim is one of the values or, for a list, has one.
