@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -35,6 +36,8 @@ type Reader struct {
 	answer  strings.Builder
 	remarks []string // the questions, and the words of the ending
 	changes string
+	// secretAsked says that the last message was a question which asked for a secret.
+	secretAsked bool
 }
 
 // pieceText is what the list needs of a message or an artifact. It leaves the files undecoded.
@@ -55,12 +58,26 @@ func (p pieceText) texts() (texts []string) {
 	return texts
 }
 
+func (p pieceText) asksSecret() bool {
+	type field struct{ Secret bool }
+	for _, part := range p.Parts {
+		var form struct{ Fields []field }
+		if json.Unmarshal(part.Data, &form) == nil && slices.Contains(form.Fields, field{Secret: true}) {
+			return true
+		}
+	}
+	return false
+}
+
 // Read takes one of the task's pieces. One that is damaged costs the list only its words.
 func (t *Reader) Read(body []byte) {
 	var piece pieceText
 	_ = json.Unmarshal(body, &piece)
 	switch {
+	case piece.Role == a2a.MessageRoleUser && t.secretAsked && t.prompts != nil: // a status may come before the first prompt
+		t.secretAsked = false
 	case piece.Role == a2a.MessageRoleUser:
+		t.secretAsked = false
 		texts := piece.texts()
 		for _, part := range piece.Parts {
 			texts = append(texts, part.Filename, string(part.Data))
@@ -69,7 +86,7 @@ func (t *Reader) Read(body []byte) {
 			t.prompts = append(t.prompts, prompt)
 		}
 	case piece.Role == a2a.MessageRoleAgent:
-		t.remarks = append(t.remarks, piece.texts()...)
+		t.remarks, t.secretAsked = append(t.remarks, piece.texts()...), piece.asksSecret()
 	case piece.ArtifactID == Answer:
 		t.answer.WriteString(strings.Join(piece.texts(), ""))
 	case piece.Name == "files", piece.Name == patches.Changes, piece.Name == patches.Turn: // the last is the task's own, where there is one
