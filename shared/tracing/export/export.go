@@ -58,7 +58,7 @@ func Start(ctx context.Context, name string, env *config.Env, report func(error)
 }
 
 func newProvider(ctx context.Context, name string, variables variables, faults *reporter) (*sdk.TracerProvider, error) {
-	defer variables.lend()()
+	defer variables.setForProcess()()
 	described, err := resource.New(ctx,
 		resource.WithAttributes(attribute.String("service.name", name), attribute.String("service.version", service.Version())),
 		resource.WithTelemetrySDK(), resource.WithFromEnv())
@@ -78,17 +78,17 @@ func newProvider(ctx context.Context, name string, variables variables, faults *
 	return sdk.NewTracerProvider(sdk.WithResource(described), sdk.WithBatcher(reportingExporter{exporter, faults})), nil
 }
 
-var lending sync.Mutex
+var processEnv sync.Mutex
 
-// lend makes these the only OTEL_* variables of the process, until restore is called. The SDK
+// setForProcess makes these the only OTEL_* variables of the process, until restore is called. The SDK
 // reads nothing but the real environment, where no secret of the env file may stay.
-func (v variables) lend() (restore func()) {
-	lending.Lock()
+func (v variables) setForProcess() (restore func()) {
+	processEnv.Lock()
 	before := otelOf(os.Environ())
 	v.replace(before)
 	return func() {
 		before.replace(v)
-		lending.Unlock()
+		processEnv.Unlock()
 	}
 }
 

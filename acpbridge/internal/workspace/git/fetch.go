@@ -111,16 +111,16 @@ func (m *Mirror) prepare(offered advertisement) error {
 	})
 }
 
-// tied runs git, and kills it with all its children if standard input closes first, as it does when the bridge is
+// gitUntilInputCloses runs git, and kills it with all its children if standard input closes first, as it does when the bridge is
 // killed. Otherwise a fetch could go on without the lock.
-const tied = `exec 3<&0 </dev/null
+const gitUntilInputCloses = `exec 3<&0 </dev/null
 (read -r _ <&3; kill -9 0) >/dev/null 2>&1 &
 git "$@" 3<&-; status=$?
 kill $!; wait; exit $status`
 
 // contact runs a command that talks to the server, with the operator's configuration and credentials.
 func (m *Mirror) contact(ctx context.Context, args ...string) (string, error) {
-	g := runner{dir: filepath.Dir(m.dir), wrapper: []string{"sh", "-c", tied, "git"}}
+	g := runner{dir: filepath.Dir(m.dir), wrapper: []string{"sh", "-c", gitUntilInputCloses, "git"}}
 	g.config = []string{"http.followRedirects=false", "credential.interactive=false", "http.lowSpeedLimit=1", "http.lowSpeedTime=120",
 		"gc.auto=6700", "gc.autoDetach=false", "maintenance.autoDetach=false"}
 	g.env = append(slices.DeleteFunc(slices.Clone(m.environ), redirectsGit), "GIT_DIR="+m.gitDir, "LC_ALL=C", "GIT_ALLOW_PROTOCOL=https:http:ssh",
