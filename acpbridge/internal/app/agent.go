@@ -165,7 +165,7 @@ func (a *agent) serve(ctx context.Context) (err error) {
 			Timeout: cfg.TurnTimeout.Duration(), SilenceTimeout: cfg.SilenceTimeout.Duration(), Heartbeat: b.heartbeat,
 			MaxOutputBytes: int64(cfg.MaxOutputBytes), Approvals: b.approvals, TraceParent: a.traces.TurnParent,
 		},
-		Pool: a.adapters, Workspaces: a.workspaces, Store: a.store, Spending: a.spending,
+		Pool: a.adapters, Workspaces: a.workspaces, Store: a.store, Saves: a.saves(), Spending: a.spending,
 		Events: a.events, GraceOver: b.graceOver,
 	})
 	a.pruner = &retention.Pruner{Store: a.store, Workspaces: a.workspaces, Events: a.events, Retire: a.conversations.Retire, Limit: b.storage}
@@ -229,6 +229,7 @@ func (a *agent) run(ctx context.Context) {
 	defer background.Wait()
 	background.Go(func() { a.pruner.Run(ctx, a.cfg.Retention.Duration()) })
 	background.Go(func() { a.keepReposListed(ctx) })
+	background.Go(func() { a.trimCache(ctx) })
 	background.Go(func() { a.bridge.admin.Feed.KeepUp(ctx, a.store, a.events.Mask) })
 	<-ctx.Done()
 	a.conversations.Close()

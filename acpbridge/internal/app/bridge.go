@@ -25,6 +25,7 @@ import (
 	"github.com/ambassy/ambassy/acpbridge/internal/settings"
 	"github.com/ambassy/ambassy/acpbridge/internal/store/postgres"
 	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
+	"github.com/ambassy/ambassy/acpbridge/internal/workspace/saved"
 	"github.com/ambassy/ambassy/shared/a2aserver"
 	"github.com/ambassy/ambassy/shared/jsonlog"
 	"github.com/ambassy/ambassy/shared/localtoken"
@@ -53,6 +54,7 @@ type bridge struct {
 	// These are nil without ACP_DATABASE_URL.
 	db      *postgres.DB
 	replica *replica.Replica
+	blobs   saved.Bucket
 
 	console    *access.Listener // nil if it is off
 	consoleURL string           // ends in a slash, or is empty

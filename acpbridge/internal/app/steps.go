@@ -32,6 +32,7 @@ var (
 		{"state", (*bridge).checkState},
 		{"token", (*bridge).findToken},
 		{"logs", (*bridge).checkLogs},
+		{"blobs", (*bridge).checkBlobs},
 	}
 	// folderSteps must pass for an agent to take requests.
 	folderSteps = []step[*agent]{
@@ -154,7 +155,7 @@ func (a *agent) openWorkspaces(ctx context.Context) (_ finding, err error) {
 		return finding{}, nil
 	}
 	if a.workspaces, err = workspace.New(workspace.Config{
-		Dir: a.cfg.Dir(), Source: a.spec.Source, MaxFileBytes: int64(a.cfg.MaxFileBytes),
+		Dir: a.workspacesDir(), Source: a.spec.Source, MaxFileBytes: int64(a.cfg.MaxFileBytes),
 		Repos: a.cfg.Repos, Hidden: a.cfg.Launch().Hidden(),
 		Cache: a.cfg.Cache(), MaxCheckoutBytes: a.cfg.MaxCheckoutBytes(),
 		ConfineGit: func(read, write []string) []string { return a.launcher.ConfineGit(read, write) },

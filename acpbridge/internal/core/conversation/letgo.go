@@ -36,6 +36,7 @@ func (m *Manager) LetGo(lease context.Context, key domain.Key) {
 			delete(m.tasks, t.id)
 		}
 	})
+	m.releaseFiles(lease, key)
 }
 
 // Abandon hurries a LetGo whose lease is lost: the agent is killed, and each task is left without an ending.
@@ -47,6 +48,9 @@ func (m *Manager) Abandon(key domain.Key) {
 	}
 	if instance != nil {
 		instance.Kill("lease")
+	}
+	if files := m.filesOf(key); files != nil {
+		files.abandon()
 	}
 }
 

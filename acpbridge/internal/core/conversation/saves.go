@@ -2,7 +2,6 @@ package conversation
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -39,6 +38,9 @@ type Saves struct {
 
 // heldFiles is the workspace of a conversation that this replica holds, from its first task here until it is let go.
 type heldFiles struct {
+	wanted  context.Context // ends when nothing can be saved any more
+	abandon context.CancelFunc
+
 	mu     sync.Mutex
 	folder *saved.Folder
 	next   domain.Save // what the next save is to record, but for its content
@@ -57,6 +59,7 @@ func (m *Manager) setFiles(key domain.Key, files *heldFiles) {
 	m.mu.Lock()
 	before := m.files[key]
 	if delete(m.files, key); files != nil {
+		files.wanted, files.abandon = context.WithCancel(context.Background())
 		m.files[key] = files
 	}
 	m.mu.Unlock()
@@ -170,9 +173,7 @@ func (t *Task) saveFiles(ctx context.Context, inTurn bool) error {
 func (m *Manager) saveFiles(ctx context.Context, key domain.Key, files *heldFiles, inTurn bool) (leftOut []string, err error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, transferTimeout, fmt.Errorf("it took longer than %v", transferTimeout))
 	defer cancel()
-	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	defer context.AfterFunc(m.cfg.GraceOver, func() { stop(errors.New("the shutdown left no time for it")) })()
+	defer context.AfterFunc(files.wanted, cancel)()
 	files.mu.Lock()
 	defer files.mu.Unlock()
 	err = files.folder.Save(ctx, func(result saved.Result) error {

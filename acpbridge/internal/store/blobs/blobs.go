@@ -15,7 +15,7 @@ import (
 var errForm = errors.New("ACP_BLOB_URL is neither the full path of a folder nor a URL such as file:///srv/blobs or s3://bucket/prefix?region=eu-west-1")
 
 // Open sends no request. env is where S3's usual variables are looked for.
-func Open(location string, env map[string]string) (saved.Bucket, error) {
+func Open(location string, env func(string) string) (saved.Bucket, error) {
 	location = strings.TrimSpace(location)
 	if rest, ok := strings.CutPrefix(location, "~/"); ok {
 		home, _ := os.UserHomeDir() // without one the path stays relative, and is refused

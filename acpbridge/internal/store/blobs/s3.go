@@ -21,14 +21,14 @@ type s3 struct {
 	bucket, prefix string
 }
 
-func openS3(u *url.URL, env map[string]string) (*s3, error) {
+func openS3(u *url.URL, env func(string) string) (*s3, error) {
 	query := u.Query()
 	for name := range query {
 		if name != "endpoint" && name != "region" {
 			return nil, fmt.Errorf("ACP_BLOB_URL has the parameter %.30q, and takes only endpoint and region", name)
 		}
 	}
-	endpoint, err := url.Parse(cmp.Or(query.Get("endpoint"), env["AWS_ENDPOINT_URL_S3"], env["AWS_ENDPOINT_URL"], "https://s3.amazonaws.com"))
+	endpoint, err := url.Parse(cmp.Or(query.Get("endpoint"), env("AWS_ENDPOINT_URL_S3"), env("AWS_ENDPOINT_URL"), "https://s3.amazonaws.com"))
 	if err != nil || endpoint.Scheme != "http" && endpoint.Scheme != "https" || strings.Trim(endpoint.Path, "/") != "" {
 		return nil, errors.New("the endpoint of ACP_BLOB_URL is not an address such as https://s3.example.com:9000")
 	}
@@ -37,7 +37,7 @@ func openS3(u *url.URL, env map[string]string) (*s3, error) {
 		return nil, err
 	}
 	client, err := minio.New(endpoint.Host, &minio.Options{
-		Creds: keys, Secure: endpoint.Scheme == "https", Region: cmp.Or(query.Get("region"), env["AWS_REGION"]),
+		Creds: keys, Secure: endpoint.Scheme == "https", Region: cmp.Or(query.Get("region"), env("AWS_REGION")),
 		MaxRetries: 1, // package saved tries again
 	})
 	if err != nil {
@@ -47,13 +47,13 @@ func openS3(u *url.URL, env map[string]string) (*s3, error) {
 }
 
 // keysFor takes those in the URL, else those in the variables, else the role of the machine or the pod.
-func keysFor(u *url.URL, env map[string]string) (*credentials.Credentials, error) {
+func keysFor(u *url.URL, env func(string) string) (*credentials.Credentials, error) {
 	switch secret, _ := u.User.Password(); {
 	case u.User != nil:
 		return credentials.NewStaticV4(u.User.Username(), secret, ""), nil
-	case env["AWS_ACCESS_KEY_ID"] != "":
-		return credentials.NewStaticV4(env["AWS_ACCESS_KEY_ID"], env["AWS_SECRET_ACCESS_KEY"], env["AWS_SESSION_TOKEN"]), nil
-	case strings.EqualFold(env["AWS_EC2_METADATA_DISABLED"], "true") && env["AWS_WEB_IDENTITY_TOKEN_FILE"] == "":
+	case env("AWS_ACCESS_KEY_ID") != "":
+		return credentials.NewStaticV4(env("AWS_ACCESS_KEY_ID"), env("AWS_SECRET_ACCESS_KEY"), env("AWS_SESSION_TOKEN")), nil
+	case strings.EqualFold(env("AWS_EC2_METADATA_DISABLED"), "true") && env("AWS_WEB_IDENTITY_TOKEN_FILE") == "":
 		return nil, errors.New("ACP_BLOB_URL has no keys; write s3://KEY:SECRET@bucket, or set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
 	}
 	return credentials.NewIAM(""), nil
