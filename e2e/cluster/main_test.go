@@ -8,10 +8,14 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/ambassy/ambassy/e2e/internal/browser"
 	"github.com/ambassy/ambassy/e2e/internal/cluster"
 )
 
-func TestMain(m *testing.M) { cluster.Main(m) }
+func TestMain(m *testing.M) {
+	defer browser.Close()
+	cluster.Main(m)
+}
 
 func must(t *testing.T, err error) {
 	t.Helper()

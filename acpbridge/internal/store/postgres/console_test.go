@@ -15,8 +15,24 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
+	"github.com/ambassy/ambassy/acpbridge/internal/store/storetest"
 	"github.com/ambassy/ambassy/shared/taskstore"
 )
+
+func TestConversationContract(t *testing.T) {
+	t.Parallel()
+	storetest.Run(t, func(t *testing.T, dir string) storetest.Store { return openLone(t, dir) })
+}
+
+func TestCatalogContract(t *testing.T) {
+	t.Parallel()
+	storetest.RunCatalog(t, func(t *testing.T) storetest.Catalog { return openLone(t, t.TempDir()) })
+}
+
+// SaveWorkspaceSize stands in for a save, which is where this store has a workspace's size.
+func (s lone) SaveWorkspaceSize(ctx context.Context, key domain.Key, bytes int64, _ time.Time) error {
+	return s.db.exec(ctx, "INSERT INTO saves (conversation, workspace, root, bytes, session_id, dir, behind) VALUES ($1, '', '', $2, '', '', false)", s.key(key.Owner, key.ContextID), bytes)
+}
 
 func (s lone) keys(ctx context.Context) ([]domain.Key, error) {
 	return collect(ctx, s.db, "SELECT DISTINCT owner, context_id FROM tasks", nil, func(row pgx.CollectableRow, key *domain.Key) error {
