@@ -122,6 +122,7 @@ type Options struct {
 	// of Execute has that span. By default it is OpenTelemetry's global provider.
 	TracerProvider trace.TracerProvider
 
+	away   func() error // see Group.RefuseWhile
 	memory *budget.Budget
 	signIn *signin.Checker
 }

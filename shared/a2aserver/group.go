@@ -106,6 +106,9 @@ func (g *Group) Run(ctx context.Context, rt *service.Runtime) error {
 	if g.grpc.server != nil {
 		binding.ServeGRPC(g.grpc.server, options.grpcListener(), options.traced(byTenant(g.find)), options.memory, options.report)
 	}
+	if g.grpc.server != nil && options.away != nil {
+		g.grpc.server.Handler = binding.RefuseGRPCWhile(options.away, g.grpc.server.Handler)
+	}
 	return g.run(ctx, rt, g.stopMembers)
 }
 

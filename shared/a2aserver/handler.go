@@ -77,5 +77,9 @@ func (o Options) guarded(h a2asrv.RequestHandler, served *card.Card, health *ser
 	for pattern, route := range o.Routes {
 		mux.Handle(pattern, o.Settings.forFixedTokens(route))
 	}
-	return listen.NewGuard(o.httpListener()).Wrap(health.Handler("/", mux))
+	var routed http.Handler = mux
+	if o.away != nil {
+		routed = binding.RefuseWhile(o.away, mux)
+	}
+	return listen.NewGuard(o.httpListener()).Wrap(health.Handler("/", routed))
 }

@@ -6,12 +6,16 @@ import (
 	"github.com/ambassy/ambassy/shared/listen"
 )
 
-// These methods are for a member with [Options.Forward]. Its program decides which
+// RefuseWhile has every A2A call answered with 503 and Retry-After, or with gRPC's UNAVAILABLE, for as long
+// as away returns an error. The caller reads that error. Call it before Run.
+func (g *Group) RefuseWhile(away func() error) { g.options.away = away }
+
+// The methods below are for a member with [Options.Forward]. Its program decides which
 // server holds a context, and calls them there. The member is open.
 
 // TakeUp does for one context what a start does for all: a parked task goes
 // on waiting, and a running one fails unless the executor is a [Resumer].
-// After an error, call LetGo.
+// So does one that cannot be read. After an error, call LetGo.
 func (m *Member) TakeUp(ctx context.Context, caller, contextID string) error {
 	open, err := m.manager()
 	if err != nil {

@@ -50,6 +50,7 @@ func Doctor(ctx context.Context, cfg *settings.Config, out io.Writer) (sound boo
 		say("port", b.tryPort(ctx, "GRPC_PORT", int(cfg.GRPCPort.Port)))
 	}
 	say("console", b.tryConsole(ctx))
+	b.tryDatabase(ctx, say)
 	startable := trySteps(ctx, b, bridgeSteps, say)
 	for _, own := range cfg.Each() {
 		if cfg.Several() {

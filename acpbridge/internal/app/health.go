@@ -76,6 +76,7 @@ func (d *doctor) examine(ctx context.Context) (findings []admin.Finding, login s
 		text, fix, _ := strings.Cut(f.text, "\nfix: ")
 		findings = append(findings, admin.Finding{Check: check, Grade: string(f.grade), Text: text, Fix: fix})
 	}
+	b.tryDatabase(ctx, say)
 	a.examine(ctx, trySteps(ctx, b, bridgeSteps, say), say)
 	return findings, a.credential.Kind
 }

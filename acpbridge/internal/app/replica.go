@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ambassy/ambassy/acpbridge/internal/confine/keeper"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/replica"
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/acpbridge/internal/store/postgres"
@@ -42,14 +43,31 @@ func (b *bridge) replicaName() string {
 }
 
 func (b *bridge) newReplica() *replica.Replica {
-	return replica.New(replica.Config{
+	keeper.KillIfFrozenFor(b.cfg.Lease.Duration())
+	r := replica.New(replica.Config{
 		Store: b.db, Worker: worker{b}, Lease: b.cfg.Lease.Duration(), Narrate: b.rt.Narrate,
 		Self: domain.Replica{Name: b.replicaName(), Version: service.Version(), Slots: int(b.cfg.MaxAdapters)},
+	})
+	b.server.RefuseWhile(r.Health)
+	return r
+}
+
+func (a *agent) addReplicaMetrics() {
+	r := a.bridge.replica
+	a.metrics.Gauge("conversations_held", "Conversations whose lease this replica has.", nil, func() int { return r.Held(a.cfg.Agent) })
+	a.metrics.Gauge("database_up", "1 while this replica is a member and renews its leases.", nil, func() int {
+		if r.Health() != nil {
+			return 0
+		}
+		return 1
 	})
 }
 
 // runReplica keeps the bridge a member until told ends, and returns when it has handed over its conversations.
 func (b *bridge) runReplica(told context.Context, endGrace func()) {
+	for _, a := range b.agents {
+		a.addReplicaMetrics()
+	}
 	var member sync.WaitGroup
 	defer member.Wait()
 	staying, leave := context.WithCancel(b.rt.Grace())

@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,8 @@ import (
 	"github.com/ambassy/ambassy/acpbridge/internal/api/admin"
 	"github.com/ambassy/ambassy/acpbridge/internal/core/replica"
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
+	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
+	"github.com/ambassy/ambassy/shared/taskstore"
 )
 
 // a2aCall is the kind of call that one replica's A2A server makes to another's.
@@ -17,6 +20,10 @@ const a2aCall = "a2a"
 func (a *agent) forward(ctx context.Context, caller, contextID string, call []byte) ([]byte, error) {
 	ref := domain.Ref{Agent: a.cfg.Agent, Key: domain.Key{Owner: caller, ContextID: contextID}}
 	return a.bridge.replica.Do(ctx, domain.Call{Ref: ref, Kind: a2aCall, Body: call})
+}
+
+func (a *agent) emitFor(ref domain.Ref, event telemetry.Event) {
+	a.events.For(telemetry.IDs{Caller: ref.Owner, ContextID: ref.ContextID}).Emit(event)
 }
 
 // worker is the bridge as a [replica.Worker].
@@ -49,8 +56,11 @@ func (w worker) TakeUp(ctx context.Context, ref domain.Ref, epoch int64) error {
 	if a == nil {
 		return fmt.Errorf("this replica does not serve %s", ref.Agent)
 	}
-	if err := a.transcripts.TakeUp(ctx, ref.Key); err != nil {
-		return fmt.Errorf("bring the transcript up to date: %w", err)
+	a.emitFor(ref, telemetry.Lease{Change: telemetry.LeaseTaken, Epoch: epoch})
+	if err := a.transcripts.TakeUp(ctx, ref.Key); ctx.Err() != nil || errors.Is(err, taskstore.ErrUnavailable) {
+		return cmp.Or(err, ctx.Err())
+	} else if err != nil { // the tasks must go on all the same
+		a.report(fmt.Errorf("bring a transcript up to date: %w", err))
 	}
 	return a.member.TakeUp(ctx, ref.Owner, ref.ContextID)
 }
@@ -93,8 +103,10 @@ func (w worker) LetGo(lease context.Context, ref domain.Ref) {
 	}()
 	select {
 	case <-stopped:
+		a.emitFor(ref, telemetry.Lease{Change: telemetry.LeaseReleased})
 	case <-lease.Done():
 		a.conversations.Abandon(ref.Key)
 		<-stopped
+		a.emitFor(ref, telemetry.Lease{Change: telemetry.LeaseLost})
 	}
 }

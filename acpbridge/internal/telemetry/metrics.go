@@ -29,6 +29,7 @@ func (r Registry) Handler() http.Handler {
 type Metrics struct {
 	registry                              prometheus.Registerer
 	tasks, tokens, cost, verdicts, errors *prometheus.CounterVec
+	leases                                *prometheus.CounterVec
 	firstText                             prometheus.Histogram
 }
 
@@ -51,6 +52,7 @@ func (r Registry) NewMetrics(labels map[string]string) *Metrics {
 		cost:     counter("cost_usd_total", "Cost of the model requests that have passed the gateway.", "caller"),
 		verdicts: counter("permission_verdicts_total", "Answers to the agent's requests.", "verdict", "allow", "deny"),
 		errors:   counter("upstream_errors_total", "Failures of the adapter or its model.", "stage", "start", "turn"),
+		leases:   counter("leases_total", "Conversations that this replica has taken, released or lost.", "change"),
 		firstText: promauto.With(registry).NewHistogram(prometheus.HistogramOpts{
 			Namespace: namespace, Name: "first_text_seconds", Help: "Time from a task's arrival to the first text of its answer.",
 			Buckets: prometheus.ExponentialBuckets(0.005, 2, 16),
@@ -75,6 +77,8 @@ func (m *Metrics) Count(ids IDs, event Event) {
 		m.verdicts.WithLabelValues(e.verdict()).Inc()
 	case ModelRequested:
 		m.cost.WithLabelValues(ids.Caller).Add(e.Usage.CostUSD)
+	case Lease:
+		m.leases.WithLabelValues(string(e.Change)).Inc()
 	case StartFailed:
 		m.errors.WithLabelValues("start").Inc()
 	case TurnEnded:

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -19,10 +20,10 @@ import (
 
 const keeperArg = "__keep"
 
-// The keeper reads one [Command] as a line of JSON, then one byte for each order. When
-// its orders end, because Kill closed them or the bridge died, it kills the tree.
+// The keeper reads a firstOrder as a line of JSON, then one byte for each further order. When
+// its orders end, because Kill closed them or the bridge died or froze, it kills the tree.
 // It writes a startReport and, later, an Exit.
-const orderTerm = 'T'
+const orderTerm, orderNothing = 'T', '.'
 
 type startReport struct {
 	PID   int    `json:"pid"`
@@ -72,7 +73,8 @@ func keep() {
 
 	orders := bufio.NewReader(os.NewFile(fdOrders, "orders"))
 	reports := json.NewEncoder(os.NewFile(fdReports, "reports"))
-	pid, err := startCommand(orders)
+	var first firstOrder
+	pid, err := startCommand(orders, &first)
 	if err != nil {
 		_ = reports.Encode(startReport{Error: err.Error()})
 		return
@@ -82,11 +84,16 @@ func keep() {
 	signals := make(chan syscall.Signal)
 	go func() {
 		for {
-			if _, err := orders.ReadByte(); err != nil {
+			silent := time.AfterFunc(cmp.Or(first.Silence, math.MaxInt64), func() { signals <- syscall.SIGKILL })
+			order, err := orders.ReadByte()
+			if !silent.Stop() {
+				return
+			} else if err != nil {
 				signals <- syscall.SIGKILL
 				return
+			} else if order == orderTerm {
+				signals <- syscall.SIGTERM
 			}
-			signals <- syscall.SIGTERM
 		}
 	}()
 
@@ -122,13 +129,12 @@ func keep() {
 	}
 }
 
-func startCommand(orders *bufio.Reader) (pid int, err error) {
-	var command Command
+func startCommand(orders *bufio.Reader, command *firstOrder) (pid int, err error) {
 	if err := becomeKeeper(); err != nil {
 		return 0, err
 	}
 	line, err := orders.ReadBytes('\n')
-	if err := cmp.Or(err, json.Unmarshal(line, &command)); err != nil {
+	if err := cmp.Or(err, json.Unmarshal(line, command)); err != nil {
 		return 0, err
 	}
 	if err := os.Chdir(cmp.Or(command.Dir, ".")); err != nil {

@@ -121,7 +121,10 @@ func (p *Process) watch(command Command, stderr *Tail, started chan<- error) {
 	defer close(p.gone)
 	defer p.reports.Close()
 	// A keeper that cannot be told what to run has died, which the next read shows.
-	_ = json.NewEncoder(p.orders).Encode(command)
+	first := firstOrder{command, time.Duration(longestSilence.Load())}
+	if _ = json.NewEncoder(p.orders).Encode(first); first.Silence > 0 {
+		go p.giveSigns(first.Silence)
+	}
 
 	decoder := json.NewDecoder(io.LimitReader(p.reports, maxReportBytes))
 	var start startReport
@@ -179,8 +182,7 @@ func (p *Process) Exit() Exit {
 // Stop ends the whole tree and waits for it: SIGTERM, then SIGKILL once grace has
 // passed or ctx is done.
 func (p *Process) Stop(ctx context.Context, grace time.Duration) {
-	_ = p.orders.SetWriteDeadline(time.Now().Add(time.Second))
-	_, _ = p.orders.Write([]byte{orderTerm}) // fails only when the keeper is gone or already killing
+	p.order(orderTerm)
 	select {
 	case <-p.gone:
 		return

@@ -87,6 +87,20 @@ func (r *Replica) usedAtMost(ref domain.Ref, h *holding, most Use) bool {
 	return h.using == 0 && h.isReady() && !h.leaving && r.cfg.Worker.Use(ref) <= most
 }
 
+// Held counts an agent's conversations here.
+func (r *Replica) Held(agent string) (count int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.term != nil {
+		for ref := range r.term.held {
+			if ref.Agent == agent {
+				count++
+			}
+		}
+	}
+	return count
+}
+
 func (h *holding) isReady() bool {
 	select {
 	case <-h.ready:

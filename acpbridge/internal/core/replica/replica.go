@@ -105,18 +105,18 @@ func (r *Replica) beat() time.Duration { return min(r.cfg.Lease/5, time.Second) 
 
 // Run keeps the replica a member until ctx ends. What it still holds is then lost, so call [Replica.Drain] first.
 func (r *Replica) Run(ctx context.Context) {
-	for told := ""; ctx.Err() == nil; {
+	for told := (time.Time{}); ctx.Err() == nil; {
 		t := &term{id: rand.Text(), held: map[domain.Ref]*holding{}}
 		asked := time.Now()
 		if err := r.cfg.Store.Join(ctx, r.self(t), r.cfg.Lease); err != nil {
-			if err.Error() != told && ctx.Err() == nil {
+			if time.Since(told) > time.Minute && ctx.Err() == nil {
+				told = time.Now()
 				r.cfg.Narrate("this replica cannot join, and keeps trying: %v", err)
 			}
-			told = err.Error()
 			sleep(ctx, r.beat())
 			continue
 		}
-		told = ""
+		told = time.Time{}
 		r.cfg.Narrate("this replica has joined as %s", t.id)
 		r.serve(ctx, t, asked)
 	}

@@ -128,7 +128,7 @@ func (r *Replica) targetOf(ctx context.Context, t *term, ref domain.Ref) (string
 	case err != nil:
 		return "", err
 	case len(others) == 0 && self.Draining:
-		return "", fmt.Errorf("this replica is shutting down, and no other can run %s now", ref.Agent)
+		return "", fmt.Errorf("the agent is shutting down here, and no other replica can run %s now", ref.Agent)
 	case len(others) == 0: // the task then fails with the cause, as at a lone bridge
 		return t.id, nil
 	}

@@ -41,6 +41,7 @@ const (
 	// shortTimeout bounds a connection or a statement with few rows, and longTimeout one that moves a task's content.
 	shortTimeout = 5 * time.Second
 	longTimeout  = time.Minute
+	closeTimeout = time.Second
 	retryWait    = 100 * time.Millisecond
 
 	poolSize = 8
@@ -52,6 +53,7 @@ var migrations embed.FS
 // DB is safe for concurrent use.
 type DB struct {
 	pool     *pgxpool.Pool
+	renewals *pgxpool.Pool // one connection, so that no load keeps a replica from renewing its leases
 	wakes    *wakes
 	prepared atomic.Bool
 	writer   atomic.Pointer[writer] // that of the latest Join
@@ -93,7 +95,10 @@ func New(url string) (*DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &DB{pool: pool, wakes: listenForWakes(config.ConnConfig), sums: newOwnSums(), delivering: semaphore.NewWeighted(2)}, nil
+	single := config.Copy()
+	single.MaxConns, single.MinConns, single.MinIdleConns = 1, 0, 0
+	renewals, _ := pgxpool.NewWithConfig(context.Background(), single) // it fails only for a size below 1
+	return &DB{pool: pool, renewals: renewals, wakes: listenForWakes(config.ConnConfig), sums: newOwnSums(), delivering: semaphore.NewWeighted(2)}, nil
 }
 
 // Prepare brings the schema up to date, unless it has.
@@ -105,14 +110,21 @@ func (db *DB) Prepare(ctx context.Context) (err error) {
 	return err
 }
 
-func migrate(ctx context.Context, pool *pgxpool.Pool) error {
-	first, cancel := context.WithTimeout(ctx, shortTimeout)
+func checkEncoding(ctx context.Context, pool *pgxpool.Pool) error {
+	bounded, cancel := context.WithTimeout(ctx, shortTimeout)
 	defer cancel()
 	var encoding string
-	if err := pool.QueryRow(first, "SHOW server_encoding").Scan(&encoding); err != nil {
+	if err := pool.QueryRow(bounded, "SHOW server_encoding").Scan(&encoding); err != nil {
 		return explain(ctx, err)
 	} else if encoding != "UTF8" {
 		return fmt.Errorf("the database has the encoding %s; create it with ENCODING 'UTF8'", encoding)
+	}
+	return nil
+}
+
+func migrate(ctx context.Context, pool *pgxpool.Pool) error {
+	if err := checkEncoding(ctx, pool); err != nil {
+		return err
 	}
 	files, _ := fs.Sub(migrations, "migrations")                             // the name is valid
 	locker, _ := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, 600)) // and so are the numbers
@@ -162,8 +174,20 @@ func (db *DB) Close() {
 	defer cancel()
 	_ = db.saveSums(last) // there is nowhere else to put them
 	db.wakes.close()
-	db.pool.Close()
+	closed := make(chan struct{})
+	go func() {
+		defer close(closed)
+		db.renewals.Close()
+		db.pool.Close()
+	}()
+	select {
+	case <-closed:
+	case <-time.After(closeTimeout): // the driver would wait much longer for a server that is cut off
+	}
 }
+
+// Ping returns an error while the database does not answer.
+func (s *Store) Ping(ctx context.Context) error { return s.db.Ping(ctx) }
 
 // Ping returns an error while the database does not answer.
 func (db *DB) Ping(ctx context.Context) error { return db.exec(ctx, "SELECT 1") }

@@ -55,12 +55,14 @@ func (db *DB) Join(ctx context.Context, r domain.Replica, term time.Duration) er
 
 // Renew extends all of a replica's leases with one write. After they have been taken it returns [domain.ErrNotHolder].
 func (db *DB) Renew(ctx context.Context, r domain.Replica, term time.Duration) error {
-	err := db.one(ctx, "UPDATE replicas SET agents = coalesce($2, '{}'::text[]), draining = $3, expires = now() + $4 WHERE id = $1 RETURNING true",
-		[]any{r.ID, r.Agents, r.Draining, term}, new(bool))
-	if errors.Is(err, taskstore.ErrNotFound) {
+	bounded, cancel := context.WithTimeout(ctx, shortTimeout)
+	defer cancel()
+	renewed, err := db.renewals.Exec(bounded, "UPDATE replicas SET agents = coalesce($2, '{}'::text[]), draining = $3, expires = now() + $4 WHERE id = $1",
+		r.ID, r.Agents, r.Draining, term)
+	if err == nil && renewed.RowsAffected() == 0 {
 		return errNotHolder
 	}
-	return Detailed(err)
+	return Detailed(explain(ctx, err))
 }
 
 // Abandon fails every write that is waiting, and all later ones until the next Join. It needs no database.
@@ -98,6 +100,23 @@ func (db *DB) Replicas(ctx context.Context) ([]domain.Replica, error) {
 		func(row pgx.CollectableRow, r *domain.Replica) error {
 			return row.Scan(&r.ID, &r.Name, &r.Version, &r.Agents, &r.Slots, &r.Draining, &r.Joined, &r.Held, &r.Busy)
 		})
+}
+
+// Inspect is Replicas for a database that may have no schema yet. It checks what a start would refuse, and changes nothing.
+func (db *DB) Inspect(ctx context.Context) ([]domain.Replica, error) {
+	if err := checkEncoding(ctx, db.pool); err != nil {
+		return nil, err
+	}
+	var prepared, mayCreate bool
+	switch err := db.one(ctx, "SELECT to_regclass('replicas') IS NOT NULL, coalesce(has_schema_privilege(current_schema(), 'CREATE'), false)", nil, &prepared, &mayCreate); {
+	case err != nil:
+		return nil, err
+	case prepared:
+		return db.Replicas(ctx)
+	case !mayCreate:
+		return nil, errors.New("its user may not create tables; make that user the database's owner")
+	}
+	return nil, nil
 }
 
 // Holder returns the id of the replica that holds a conversation, or "".

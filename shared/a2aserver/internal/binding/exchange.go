@@ -108,7 +108,7 @@ func (a adapter) GetTask(ctx context.Context, req *a2a.GetTaskRequest) (*a2a.Tas
 	x := exchangeIn(ctx)
 	task, err := a.RequestHandler.GetTask(taskstore.WithReserve(ctx, x.reserve), req)
 	if err != nil {
-		return nil, err
+		return nil, x.failedRead(err)
 	}
 	size := parts.TaskMemory(task)
 	if err := x.reserve(size); err != nil {
@@ -121,7 +121,7 @@ func (a adapter) ListTasks(ctx context.Context, req *a2a.ListTasksRequest) (*a2a
 	x := exchangeIn(ctx)
 	page, err := a.RequestHandler.ListTasks(taskstore.WithReserve(ctx, x.reserve), req)
 	if err != nil {
-		return nil, err
+		return nil, x.failedRead(err)
 	}
 	size := 0
 	for _, task := range page.Tasks {

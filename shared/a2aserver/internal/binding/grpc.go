@@ -182,8 +182,8 @@ func writeStatus(w http.ResponseWriter, refusal *status.Status) {
 	w.Header().Set("Content-Type", "application/grpc")
 	w.Header().Set("Grpc-Status", strconv.Itoa(int(refusal.Code())))
 	w.Header().Set("Grpc-Message", strings.ReplaceAll(url.PathEscape(refusal.Message()), "%20", " "))
-	if refusal == busy {
-		details, _ := proto.Marshal(busy.Proto())
+	if refusal.Code() == codes.Unavailable {
+		details, _ := proto.Marshal(refusal.Proto())
 		w.Header().Set("Grpc-Status-Details-Bin", base64.RawStdEncoding.EncodeToString(details))
 		w.Header().Set("Grpc-Retry-Pushback-Ms", strconv.FormatInt(budget.RetryAfter.Milliseconds(), 10))
 	}

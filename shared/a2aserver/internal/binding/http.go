@@ -29,6 +29,8 @@ const keepAlive = 15 * time.Second
 // legacyAdvice is for a client of 0.3 on a binding that has only 1.0.
 const legacyAdvice = "use A2A 1.0, or 0.3 over JSON-RPC, at the addresses in " + a2asrv.WellKnownAgentCardPath
 
+const jsonrpcPattern, restPattern = "POST /{$}", "/"
+
 // NewMux serves the card, JSON-RPC and REST. report is told of a panic.
 func NewMux(h a2asrv.RequestHandler, served *card.Card, memory *budget.Budget, report func(error)) *http.ServeMux {
 	h = adapter{h}
@@ -38,13 +40,13 @@ func NewMux(h a2asrv.RequestHandler, served *card.Card, memory *budget.Budget, r
 	}
 	mux := http.NewServeMux()
 	mux.Handle("GET "+a2asrv.WellKnownAgentCardPath, served)
-	mux.Handle("POST /{$}", activating(served, jsonrpcHandler(memory, a2asrv.NewJSONRPCHandler(h, options...), a2av0.NewJSONRPCHandler(h, options...))))
+	mux.Handle(jsonrpcPattern, activating(served, jsonrpcHandler(memory, a2asrv.NewJSONRPCHandler(h, options...), a2av0.NewJSONRPCHandler(h, options...))))
 	mux.HandleFunc("/{$}", func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Allow", http.MethodPost)
 		Refuse(w, r, http.StatusMethodNotAllowed, "this is an A2A agent: POST JSON-RPC here, or GET "+a2asrv.WellKnownAgentCardPath)
 	})
 	mux.HandleFunc(a2av0.RESTPathPrefix+"/", refuseLegacyREST)
-	mux.Handle("/", activating(served, restHandler(memory, a2asrv.NewRESTHandler(h, options...))))
+	mux.Handle(restPattern, activating(served, restHandler(memory, a2asrv.NewRESTHandler(h, options...))))
 	return mux
 }
 

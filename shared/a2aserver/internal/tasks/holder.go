@@ -131,7 +131,29 @@ func (m *Manager) TakeUp(ctx context.Context, owner, contextID string) error {
 	if m.closing.Err() != nil {
 		return ErrShutdown
 	}
-	return m.takeUp(ctx, summaries)
+	err = m.takeUp(ctx, summaries)
+	if err == nil || ctx.Err() != nil || errors.Is(err, taskstore.ErrUnavailable) {
+		return err
+	}
+	m.Report(err)
+	for _, summary := range summaries { // any other server would meet the same fault
+		if m.find(listen.WithCaller(ctx, owner), summary.ID) == nil {
+			m.giveUp(ctx, summary, err)
+		}
+	}
+	return nil
+}
+
+// giveUp fails a stored task that cannot be taken up.
+func (m *Manager) giveUp(ctx context.Context, summary taskstore.Summary, cause error) {
+	t := m.newTask(ctx, summary.Owner, summary.ID, summary.ContextID)
+	m.running.Take(t.owner, 1)
+	t.mu.Lock()
+	t.status = summary.Status
+	_ = t.restorePush(ctx) // it may be the cause
+	t.finish(failure("The task lost its replica, and no other can take it up: %v. Send the message again, with a new messageId.", cause))
+	t.mu.Unlock()
+	m.adopt(t)
 }
 
 // LetGo is a2aserver.Member.LetGo.
@@ -153,6 +175,12 @@ func (m *Manager) liveIn(owner, contextID string) []*task {
 	defer m.mu.Unlock()
 	return slices.Clone(m.inContext[contextKey{owner, contextID}])
 }
+
+// An outage is the caller's error for a store that cannot be reached.
+type outage struct{ error }
+
+func (o outage) Unwrap() error      { return o.error }
+func (outage) Is(target error) bool { return target == taskstore.ErrUnavailable }
 
 // leftToAnother ends a task here, with no ending, if the store no longer takes this server's writes. The task is locked.
 func (t *task) leftToAnother(err error) bool {

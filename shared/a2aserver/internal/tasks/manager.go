@@ -238,7 +238,7 @@ func (m *Manager) storeError(id a2a.TaskID, err error) error {
 	case errors.Is(err, taskstore.ErrTaken):
 		return errTakenElsewhere
 	case errors.Is(err, taskstore.ErrUnavailable):
-		return a2aerr.New(a2a.ErrServerError, "%v; try again", err)
+		return outage{a2aerr.New(a2a.ErrServerError, "%v; try again", err)}
 	}
 	m.Report(fmt.Errorf("the task store failed: %w", err))
 	return a2aerr.New(a2a.ErrInternalError, "the agent's task store failed: %v", err)

@@ -128,6 +128,9 @@ func (m *Manager) repeat(ctx context.Context, e *execution, id a2a.TaskID) error
 			return err
 		}
 		return t.join(ctx, e)
+	} else if m.Forward != nil { // another server may be running it, and the sender's reads it from the store
+		e.answer(&a2a.Task{ID: id}, nil)
+		return nil
 	}
 	stored, err := m.get(ctx, e.request.User.Name, id, taskstore.View{})
 	if err != nil {
