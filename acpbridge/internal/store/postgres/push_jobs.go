@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"sync"
 	"time"
 
@@ -42,7 +43,7 @@ func queuePushJobs(t *tx, where string, args ...any) {
 		Query(func(rows pgx.Rows) error {
 			var job pushArgs
 			_, err := pgx.ForEachRow(rows, []any{&job.Config}, func() error {
-				jobs = append(jobs, river.InsertManyParams{Args: job, InsertOpts: &river.InsertOpts{Queue: pushQueue}})
+				jobs = append(jobs, river.InsertManyParams{Args: job, InsertOpts: &river.InsertOpts{Queue: pushQueue, MaxAttempts: math.MaxInt16}})
 				return nil
 			})
 			return err
@@ -69,6 +70,9 @@ type pushWorker struct {
 	db   *DB
 	jobs Jobs
 }
+
+// NextRetry is for a job that River has found stuck.
+func (*pushWorker) NextRetry(*river.Job[pushArgs]) time.Time { return time.Now() }
 
 // Work never fails its job, which River would give up in the end. When to give up a notification is for Deliver to say.
 func (w *pushWorker) Work(ctx context.Context, job *river.Job[pushArgs]) error {
