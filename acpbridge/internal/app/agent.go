@@ -170,7 +170,7 @@ func (a *agent) serve(ctx context.Context) (err error) {
 	})
 	a.pruner = &retention.Pruner{Store: a.store, Workspaces: a.workspaces, Events: a.events, Retire: a.conversations.Retire, Limit: b.storage}
 	if cfg.Replica() {
-		a.pruner.AtHolder = a.pruneAtHolder
+		a.pruner.AtHolder, a.pruner.SweepBlobs = a.pruneAtHolder, b.sweepBlobs
 	}
 	socket, err := admin.Listen(ctx, cfg.Dir(), b.admin, cfg.Agent)
 	if err != nil {

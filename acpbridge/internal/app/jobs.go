@@ -33,6 +33,7 @@ func (b *bridge) runJobs(ctx context.Context) {
 			b.storage.Enforce(ctx, maxBytes)
 			return nil
 		}},
+		{Name: "delete blobs", Every: time.Minute, Run: b.sweepBlobs},
 	}})
 }
 
