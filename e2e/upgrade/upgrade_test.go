@@ -194,7 +194,7 @@ func (in *installation) shown(bridge *harness.Service) []byte {
 		configs = append(configs, found...)
 	}
 	equal(in.t, "the numbers of tasks and push configs", []int{len(list.Tasks), len(configs)}, []int{6, 3})
-	conversations := json.RawMessage(in.Run("acpbridge", in.env(""), "conversations", "--json").Stdout)
+	conversations := json.RawMessage(in.Run("acpbridge", bridge.Env, "conversations", "--json").Stdout)
 	text, err := json.MarshalIndent(map[string]any{"tasks": list.Tasks, "pushConfigs": configs, "conversations": conversations}, "", " ")
 	must(in.t, err)
 	return text

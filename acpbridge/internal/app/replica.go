@@ -73,6 +73,7 @@ func (b *bridge) runReplica(told context.Context, endGrace func()) {
 	staying, leave := context.WithCancel(b.rt.Grace())
 	defer leave()
 	member.Go(func() { b.replica.Run(staying) })
+	member.Go(func() { b.mentionUnmigrated(told) })
 
 	<-told.Done()
 	b.rt.Stop()

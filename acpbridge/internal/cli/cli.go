@@ -26,7 +26,7 @@ func commands(rt *service.Runtime) []*cobra.Command {
 		doctorCommand(rt),
 		consoleCommand(rt),
 		conversationsCommand(rt), transcriptCommand(rt),
-		pruneCommand(rt),
+		pruneCommand(rt), migrateCommand(rt),
 		installAdapterCommand(rt),
 		loginCommand(rt),
 		approvalsCommand(rt), approveCommand(rt), denyCommand(rt),

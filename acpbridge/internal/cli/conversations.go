@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 	"text/tabwriter"
 	"time"
 
@@ -16,7 +15,6 @@ import (
 
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/acpbridge/internal/settings"
-	"github.com/ambassy/ambassy/acpbridge/internal/store/sqlite"
 	"github.com/ambassy/ambassy/acpbridge/internal/workspace"
 	"github.com/ambassy/ambassy/shared/safetext"
 	"github.com/ambassy/ambassy/shared/service"
@@ -48,10 +46,15 @@ func conversationsCommand(rt *service.Runtime) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			list, dirs := []listedConversation{}, []string{}
+			store, err := openStored(cmd.Context(), cfg)
+			if err != nil {
+				return err
+			}
+			defer store.close()
+			list := []listedConversation{}
 			for _, own := range agents {
-				found, unread := readConversations(cmd.Context(), own)
-				list, dirs, err = append(list, found...), append(dirs, own.Dir()), errors.Join(err, unread)
+				found, unread := readConversations(cmd.Context(), store, own)
+				list, err = append(list, found...), errors.Join(err, unread)
 			}
 			slices.SortStableFunc(list, func(a, b listedConversation) int { return b.LastUsed.Compare(a.LastUsed) })
 			switch {
@@ -62,7 +65,7 @@ func conversationsCommand(rt *service.Runtime) *cobra.Command {
 				encoder.SetIndent("", "  ")
 				return errors.Join(encoder.Encode(list), err)
 			case len(list) == 0:
-				rt.Narrate("No conversations in %s.", strings.Join(dirs, " or "))
+				rt.Narrate("No conversations in %s.", storedIn(agents))
 				return nil
 			}
 			return errors.Join(printConversations(rt.Stdout, list, len(agents) > 1), err)
@@ -72,12 +75,16 @@ func conversationsCommand(rt *service.Runtime) *cobra.Command {
 	return cmd
 }
 
-func readConversations(ctx context.Context, cfg *settings.Config) (list []listedConversation, err error) {
-	stored, err := sqlite.ReadConversations(ctx, cfg.Dir())
-	for _, c := range stored {
+func readConversations(ctx context.Context, store stored, cfg *settings.Config) (list []listedConversation, err error) {
+	all, err := store.conversations(ctx, cfg)
+	for _, c := range all {
+		place := workspace.Path(cfg.Dir(), c.Workspace, c.Spec.Source)
+		if cfg.Replica() { // its folder among the blobs, since it has a path only at the replica that holds it
+			place = c.Workspace
+		}
 		list = append(list, listedConversation{
 			Agent: cfg.Agent, ContextID: c.Key.ContextID, Owner: c.Key.Owner, State: c.State,
-			Workspace: workspace.Path(cfg.Dir(), c.Workspace, c.Spec.Source), WorkspaceKind: c.Spec.Source.Kind,
+			Workspace: place, WorkspaceKind: c.Spec.Source.Kind,
 			Spec:      c.Spec,
 			SessionID: c.SessionID, Budget: c.Budget, Created: c.Created, LastUsed: c.LastUsed,
 		})

@@ -32,7 +32,7 @@ func pruneCommand(rt *service.Runtime) *cobra.Command {
 		Long: "Removes finished tasks, and conversations with their workspaces, whether or not the bridge runs.\n" +
 			"A conversation with an open task stays, and so does ACP_CWD.\n" +
 			"If all agents together take more than ACP_MAX_STORAGE_BYTES, newer work goes too, the oldest first.\n" +
-			"With no AGENT it prunes every agent that the bridge serves.",
+			"With no AGENT it prunes every agent that the bridge serves. With ACP_DATABASE_URL, run it beside a running replica.",
 		Example: "  acpbridge prune --older-than 7d --dry-run",
 		RunE: withSettings(rt, func(cmd *cobra.Command, cfg *settings.Config, args []string) (err error) {
 			request.OlderThan, request.MaxBytes = cfg.Retention.Duration(), int64(cfg.MaxStorageBytes)
@@ -47,10 +47,7 @@ func pruneCommand(rt *service.Runtime) *cobra.Command {
 				if len(agents) > 1 {
 					fmt.Fprintf(rt.Stdout, "%s:\n", own.Agent)
 				}
-				report, failure := admin.NewClient(own.Dir()).Prune(cmd.Context(), request)
-				if errors.Is(failure, admin.ErrNotRunning) {
-					report, failure = pruneAlone(cmd.Context(), own, cfg.Each(), request)
-				}
+				report, failure := pruneAgent(cmd.Context(), own, cfg.Each(), request)
 				if err = errors.Join(err, failure); failure == nil {
 					printPruned(rt.Stdout, report, request.DryRun)
 				}
@@ -77,6 +74,22 @@ func parseAge(text string) (time.Duration, error) {
 		return 0, service.Usagef("--older-than must be an age with its unit, such as 12h or 7d, and %q is none", text)
 	}
 	return age.Duration(), nil
+}
+
+var errNoReplica = errors.New("no replica runs with this STATE_DIR, and only a replica prunes PostgreSQL: run this beside one, with its settings, or start one here")
+
+func pruneAgent(ctx context.Context, own *settings.Config, served []*settings.Config, request retention.Request) (retention.Report, error) {
+	if own.Replica() && sqlite.InUse(own.Dir()) { // the socket would lead to a lone bridge
+		return retention.Report{}, errNoReplica
+	}
+	report, err := admin.NewClient(own.Dir()).Prune(ctx, request)
+	switch {
+	case !errors.Is(err, admin.ErrNotRunning):
+		return report, err
+	case own.Replica():
+		return report, errNoReplica
+	}
+	return pruneAlone(ctx, own, served, request)
 }
 
 // pruneAlone does the work of a bridge that is not running. The served agents' folders count toward the limit, as far as they can be opened.

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
@@ -16,7 +15,6 @@ import (
 	"github.com/ambassy/ambassy/acpbridge/internal/core/transcript"
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/acpbridge/internal/settings"
-	"github.com/ambassy/ambassy/acpbridge/internal/store/sqlite"
 	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
 	"github.com/ambassy/ambassy/shared/safetext"
 	"github.com/ambassy/ambassy/shared/service"
@@ -39,7 +37,12 @@ func transcriptCommand(rt *service.Runtime) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			found, err := findConversations(cmd.Context(), agents, args[0])
+			store, err := openStored(cmd.Context(), cfg)
+			if err != nil {
+				return err
+			}
+			defer store.close()
+			found, err := findConversations(cmd.Context(), store, agents, args[0])
 			if cmd.Flags().Changed("caller") {
 				found = slices.DeleteFunc(found, func(c foundConversation) bool { return c.caller() != cmp.Or(caller, unnamedCaller) })
 			}
@@ -51,7 +54,8 @@ func transcriptCommand(rt *service.Runtime) *cobra.Command {
 			if asJSON {
 				format = &jsonTranscript{out: out}
 			}
-			return errors.Join(found[0].print(cmd.Context(), format), out.Flush(), err)
+			printed := store.readTranscripts(cmd.Context(), found[0].cfg, func(reader transcriptReader) error { return found[0].print(cmd.Context(), reader, format) })
+			return errors.Join(printed, out.Flush(), err)
 		}),
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print a JSON object")
@@ -75,35 +79,29 @@ type foundConversation struct {
 func (c foundConversation) caller() string { return cmp.Or(c.key.Owner, unnamedCaller) }
 
 // findConversations also takes an id as it is copied from `conversations`: with spaces around it, or shortened.
-func findConversations(ctx context.Context, agents []*settings.Config, id string) (found []foundConversation, err error) {
+func findConversations(ctx context.Context, store stored, agents []*settings.Config, id string) (found []foundConversation, err error) {
 	for _, cfg := range agents {
-		reader, openErr := sqlite.OpenTranscripts(ctx, cfg.Dir())
-		if err = errors.Join(err, openErr); reader == nil {
-			continue
-		}
-		keys, findErr := reader.Find(ctx, id, false)
-		if start, shortened := strings.CutSuffix(strings.TrimSpace(id), "…"); len(keys) == 0 && start != id {
-			keys, findErr = reader.Find(ctx, start, shortened)
-		}
-		for _, key := range keys {
-			found = append(found, foundConversation{cfg, key})
-		}
-		err = errors.Join(err, findErr, reader.Close())
+		err = errors.Join(err, store.readTranscripts(ctx, cfg, func(reader transcriptReader) error {
+			keys, err := reader.Find(ctx, id, false)
+			if start, shortened := strings.CutSuffix(strings.TrimSpace(id), "…"); len(keys) == 0 && start != id {
+				keys, err = reader.Find(ctx, start, shortened)
+			}
+			for _, key := range keys {
+				found = append(found, foundConversation{cfg, key})
+			}
+			return err
+		}))
 	}
 	return found, err
 }
 
 func notOne(found []foundConversation, agents []*settings.Config, id, caller string) error {
 	if len(found) == 0 {
-		var dirs []string
-		for _, cfg := range agents {
-			dirs = append(dirs, cfg.Dir())
-		}
 		if caller != "" {
 			caller = fmt.Sprintf(" of the caller %.100q", caller)
 		}
 		return fmt.Errorf("no conversation or task%s in %s has the id %.200q; it may have been pruned, and `acpbridge conversations` lists those that are left",
-			caller, strings.Join(dirs, " or "), id)
+			caller, storedIn(agents), id)
 	}
 	const listed = 20
 	var choices strings.Builder
@@ -119,12 +117,7 @@ func notOne(found []foundConversation, agents []*settings.Config, id, caller str
 	return service.Usagef("%d conversations have the id %.200q; choose one:%s", len(found), id, &choices)
 }
 
-func (c foundConversation) print(ctx context.Context, format transcriptFormat) error {
-	reader, err := sqlite.OpenTranscripts(ctx, c.cfg.Dir())
-	if reader == nil {
-		return cmp.Or(err, io.ErrUnexpectedEOF)
-	}
-	defer reader.Close()
+func (c foundConversation) print(ctx context.Context, reader transcriptReader, format transcriptFormat) error {
 	whole, _, err := reader.Transcript(ctx, c.key, domain.TranscriptQuery{Limit: 1})
 	if err != nil {
 		return err
@@ -141,8 +134,12 @@ func (c foundConversation) print(ctx context.Context, format transcriptFormat) e
 func contextIDs(rt *service.Runtime) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, typed string) (ids []cobra.Completion, _ cobra.ShellCompDirective) {
 		var cfg settings.Config
-		if len(args) == 0 && rt.Load(&cfg) == nil {
-			found, _ := findConversations(cmd.Context(), cfg.Each(), typed+"…") // what cannot be read is not offered
+		if len(args) > 0 || rt.Load(&cfg) != nil {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		if store, err := openStored(cmd.Context(), &cfg); err == nil { // what cannot be read is not offered
+			defer store.close()
+			found, _ := findConversations(cmd.Context(), store, cfg.Each(), typed+"…")
 			for _, c := range found {
 				if plainWord(c.key.ContextID) {
 					ids = append(ids, c.key.ContextID)

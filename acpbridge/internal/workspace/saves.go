@@ -103,7 +103,7 @@ func (m *Manager) trim(name string, cutoff time.Time) error {
 }
 
 // Upload saves the workspace of a conversation from a lone bridge's state folder, and changes nothing there.
-// What earlier holds, which may be zero, is not sent again.
+// What earlier holds, which may be zero, is not sent again. It reads the whole save back.
 func Upload(ctx context.Context, bucket saved.Bucket, stateDir string, c domain.Conversation, earlier domain.Save, keep func(string) bool) (save domain.Save, leftOut []string, err error) {
 	home, err := filepath.EvalSymlinks(filepath.Join(stateDir, parentName, c.Workspace))
 	if errors.Is(err, fs.ErrNotExist) || c.Workspace == "" {
@@ -123,5 +123,8 @@ func Upload(ctx context.Context, bucket saved.Bucket, stateDir string, c domain.
 		leftOut = r.LeftOut
 		return nil
 	})
+	if err == nil {
+		err = folder.Verify(ctx, save.Root)
+	}
 	return save, leftOut, err
 }

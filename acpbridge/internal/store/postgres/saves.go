@@ -69,7 +69,9 @@ func (s *Store) MarkSaveBehind(key domain.Key) error {
 // UnneededBlobs returns some of those that are due to be deleted.
 func (db *DB) UnneededBlobs(ctx context.Context) ([]domain.UnneededBlob, error) {
 	return collect(ctx, db, "SELECT workspace, name FROM unneeded_blobs WHERE due <= now() ORDER BY due LIMIT 200", nil,
-		func(row pgx.CollectableRow, b *domain.UnneededBlob) error { return row.Scan(&b.Workspace, asText{&b.Name}) })
+		func(row pgx.CollectableRow, b *domain.UnneededBlob) error {
+			return row.Scan(&b.Workspace, asText{&b.Name})
+		})
 }
 
 // ForgetBlobs notes that they have been deleted.

@@ -35,9 +35,13 @@ func (s *Store) AddReportedSoon(_ context.Context, caller, day string, used doma
 }
 
 // Spend returns what has passed the gateway, and what the agent has reported besides, on the days from first to last.
-func (s *Store) Spend(ctx context.Context, first, last string) (all []domain.Spend, err error) {
+func (s *Store) Spend(ctx context.Context, first, last string) ([]domain.Spend, error) {
 	s.writer.flush()
-	err = s.reader.each(ctx, `SELECT day, owner, false, spent FROM spend WHERE day BETWEEN ?1 AND ?2
+	return readSpend(ctx, s.reader, first, last)
+}
+
+func readSpend(ctx context.Context, p *pool, first, last string) (all []domain.Spend, err error) {
+	err = p.each(ctx, `SELECT day, owner, false, spent FROM spend WHERE day BETWEEN ?1 AND ?2
 		UNION ALL
 		SELECT day, owner, true, json_object('turns', turns, 'totalTokens', tokens, 'costUsd', usd, 'unpriced', json(iif(unpriced, 'true', 'false')),
 			'otherCost', json_object('amount', other, 'currency', currency)) FROM reported_spend WHERE day BETWEEN ?1 AND ?2
