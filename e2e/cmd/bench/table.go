@@ -64,7 +64,11 @@ func printTable(out io.Writer, machine string, results []result) {
 	row(slices.Repeat([]string{"---"}, 7)...)
 	for _, r := range results {
 		target, outcome := r.verdict()
-		row(r.benchmark, r.label, spread(r.samples[0], r.unit), spread(r.samples[1], r.unit), figure(r.ratio())+"×", target, outcome)
+		ratio := figure(r.ratio()) + "×"
+		if target == "" { // a count may be 0
+			ratio = ""
+		}
+		row(r.benchmark, r.label, spread(r.samples[0], r.unit), spread(r.samples[1], r.unit), ratio, target, outcome)
 	}
 	table.Flush()
 }

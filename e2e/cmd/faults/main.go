@@ -30,10 +30,10 @@ func run() int {
 	flag.DurationVar(&t.lease, "lease", 1500*time.Millisecond, "the replicas' ACP_LEASE_MS")
 	flag.StringVar(&t.path, "history", "", "a `file` to keep the history in, also if the run passes")
 	earlier := flag.String("check", "", "run nothing, and check the history in this `file`")
-	short := flag.Bool("short", false, "the form for CI: 8 faults, seed 1")
+	short := flag.Bool("short", false, "the form for CI: 8 faults, seed 1, a lease of 2s")
 	flag.Parse()
 	if *short {
-		t.faults, t.seed = 8, 1
+		t.faults, t.seed, t.lease = 8, 1, 2*time.Second
 		flag.Parse() // again, so that the other flags win
 	}
 	if flag.NArg() > 0 || t.faults < 1 || t.lease <= 0 {
