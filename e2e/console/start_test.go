@@ -2,11 +2,14 @@ package console_test
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
@@ -100,4 +103,30 @@ func TestTwoAgentsTryANewTaskForTheChosenCaller(t *testing.T) {
 	p.Until(`location.pathname + new URLSearchParams(location.search).getAll("caller")`, "/comparelaptop,laptop")
 	p.Shows("main", "Claude's try")
 	p.Shows("main", "Codex's try")
+}
+
+func TestANewTaskTakesAURLAndACallerWhoSignsIn(t *testing.T) {
+	f, provider := harness.New(t), harness.NewIdentityProvider(t)
+	inFolder(t, f, filepath.Join(f.Dir, "app"), firstCommit+"; git clone -q --bare . ../server/org/app.git; git -C ../server/org/app.git update-server-info")
+	server := httptest.NewServer(http.FileServer(http.Dir(filepath.Join(f.Dir, "server"))))
+	t.Cleanup(server.Close)
+	agent := f.FakeAgent(acpagent.Script{})
+	s := startScene(t, f, agent.Env().With(provider.Env(), harness.Env{"ACP_REPOS": server.URL + "/org"}))
+	user := harness.DialA2A(t, s.bridge.URL, provider.Token("one", "dev", time.Hour))
+	user.Send("hello").Want(a2a.TaskStateCompleted)
+
+	p := s.open("/new")
+	p.Fill("[name=text]", acpagent.Prompt(acpagent.GetFile("a.txt"), acpagent.Say("It has {{result}}")))
+	p.Fill("[name=repo]", "other")
+	p.Fill("[name=otherRepo]", strings.Replace(server.URL, "//", "//me:pasted-password@", 1)+"/org/app.git/ ")
+	p.Fill("[name=caller]", provider.Listener.Addr().String()+"/one")
+	p.settle()
+	p.Click("#start button", "Start")
+	p.Shows("main", "It has one")
+
+	tasks, err := user.Client.ListTasks(harness.Context(t), &a2a.ListTasksRequest{})
+	harness.Check(t, err)
+	if chosen := fmt.Sprint(tasks.Tasks[0].History[0].Metadata); !strings.Contains(chosen, "repo:"+server.URL+"/org/app]") {
+		t.Errorf("the user's latest task has %s", chosen)
+	}
 }

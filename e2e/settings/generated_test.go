@@ -95,8 +95,8 @@ func readSchemas(t *testing.T) []*section {
 }
 
 // literal finds what a tag, being in backquotes itself, cannot mark as code:
-// JSON, a path or the name of a variable.
-var literal = regexp.MustCompile(`\{\S+\}|\B~?/[\w./]*\w|\b(?:PORT|[A-Z0-9]+(?:_[A-Z0-9]+)+)\b`)
+// JSON, a URL, a path or the name of a variable.
+var literal = regexp.MustCompile(`\{\S+\}|\w+://\S*\w|\B~?/[\w./]*\w|\b(?:PORT|[A-Z0-9]+(?:_[A-Z0-9]+)+)\b`)
 
 func asMarkdown(s setting) string {
 	text := literal.ReplaceAllString(s.description, "`$0`")

@@ -108,7 +108,7 @@ type Options struct {
 	NoPushTo func(host string, port int) bool
 
 	// Routes are further handlers behind the guards and the token, by
-	// [http.ServeMux] pattern.
+	// [http.ServeMux] pattern. The users of an identity provider are refused.
 	Routes map[string]http.Handler
 
 	// OnOutcome is called once each time a task finishes or parks, whoever

@@ -137,7 +137,7 @@ func (b *bridge) serve(told context.Context, log *jsonlog.Log) (err error) {
 	defer endGrace()
 	b.graceOver, b.slots, b.approvals = graceOver, pool.NewSlots(int(cfg.MaxAdapters), cfg.CountCallers()), approval.NewQueue(cfg.ApprovalTimeout.Duration())
 	b.storage = retention.NewLimit()
-	b.admin = &admin.API{Callers: b.callers(), Mcpbridge: b.mcpbridgeCommand(), Caps: b.agents[0].caps(), Approvals: b.approvals}
+	b.admin = &admin.API{Callers: b.callers(), SignsIn: cfg.SignsIn, Mcpbridge: b.mcpbridgeCommand(), Caps: b.agents[0].caps(), Approvals: b.approvals}
 	b.server, err = a2aserver.NewGroup(ctx, a2aserver.Options{
 		Settings: cfg.Settings, TokenFolder: b.tokenFolder, Report: b.rt.Report, TracerProvider: b.traces,
 		Routes: map[string]http.Handler{"GET /metrics": registry.Handler()},

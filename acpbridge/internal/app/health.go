@@ -61,11 +61,6 @@ func (d *doctor) examine(ctx context.Context) (findings []admin.Finding, login s
 	defer cancel()
 	b := &bridge{cfg: new(*served.bridge.cfg), tokenFolder: served.bridge.tokenFolder, slots: pool.NewSlots(1, 1)}
 	a := &agent{bridge: b, cfg: served.cfg}
-	if served.serving.Load() {
-		if _, err := served.findLauncher(ctx); err == nil { // which its workspaces need
-			a.workspaces = served.workspaces // a prune would take a workspace of any other's for a leftover
-		}
-	}
 	say := func(check string, f finding) {
 		if f.grade == "" {
 			return

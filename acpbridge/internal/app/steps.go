@@ -111,6 +111,14 @@ func (b *bridge) findToken(context.Context) (finding, error) {
 }
 
 func (b *bridge) describeToken() finding {
+	fixed := b.describeFixedToken()
+	if b.cfg.OIDCIssuer != "" {
+		return good.because("%s, or a token of A2A_OIDC_ISSUER", fixed.text)
+	}
+	return fixed
+}
+
+func (b *bridge) describeFixedToken() finding {
 	switch {
 	case b.tokenFolder != "":
 		return good.because("callers need the token in %s", b.tokenFolder.Path())
@@ -150,9 +158,6 @@ func tryWriting(setting, dir string) (finding, error) {
 func (a *agent) openWorkspaces(ctx context.Context) (_ finding, err error) {
 	if a.spec, err = a.cfg.Spec(ctx); err != nil {
 		return operatorsFault(err)
-	}
-	if a.workspaces != nil { // a checkup shares those of the agent that serves
-		return finding{}, nil
 	}
 	if a.workspaces, err = workspace.New(workspace.Config{
 		Dir: a.workspacesDir(), Source: a.spec.Source, MaxFileBytes: int64(a.cfg.MaxFileBytes),

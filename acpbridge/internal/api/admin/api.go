@@ -17,8 +17,10 @@ import (
 // API is what an operator can see and do. A bridge has one, whose fields are set before its first call.
 type API struct {
 	Agents []*Agent
-	// Callers are those for whom a task can be started, the usual one first.
+	// Callers are those with a fixed token, the usual one first.
 	Callers []string
+	// SignsIn reports whether a caller is a user of the identity provider.
+	SignsIn func(caller string) bool
 	// Mcpbridge is the shell command that starts an mcpbridge with this bridge's settings.
 	Mcpbridge string
 	Caps      traffic.Caps

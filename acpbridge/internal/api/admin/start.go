@@ -32,7 +32,7 @@ type Offer struct {
 // NewTask is the first task of a new conversation with each of some agents.
 type NewTask struct {
 	Message
-	// Caller is one of [API.Callers], who will own the conversations.
+	// Caller is one of [API.Owners], who will own the conversations.
 	Caller string
 	Tries  []Try
 }
@@ -54,6 +54,18 @@ func (api *API) Offers(ctx context.Context) (offers []Offer) {
 		offers = append(offers, offer)
 	}
 	return offers
+}
+
+// Owners returns the callers to offer for a new task. Of the identity provider's users, the bridge knows those who have a conversation.
+func (api *API) Owners(ctx context.Context) []string {
+	owners := slices.Clone(api.Callers)
+	list, _ := api.List(ctx, ListQuery{Limit: 1}) // it fails only once ctx has ended
+	for _, caller := range list.Callers {
+		if api.SignsIn(caller.Value) {
+			owners = append(owners, caller.Value)
+		}
+	}
+	return owners
 }
 
 // Start sends a task to each of its agents, and returns the conversations. It sends none
@@ -90,7 +102,7 @@ func (api *API) checkStart(ctx context.Context, task NewTask) (agent string, err
 		return "", errors.New("write what the agent should do")
 	case len(task.Tries) == 0:
 		return "", errors.New("choose an agent")
-	case !slices.Contains(api.Callers, task.Caller):
+	case !slices.Contains(api.Callers, task.Caller) && !api.SignsIn(task.Caller):
 		return "", fmt.Errorf("no token is that of the caller %.100q, so nobody could fetch the work; choose another", task.Caller)
 	}
 	ctx, cancel := context.WithTimeout(ctx, actTimeout)

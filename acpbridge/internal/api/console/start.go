@@ -32,7 +32,7 @@ type startView struct {
 
 // startForm is the page on which a new conversation begins.
 func (c *console) startForm(r *http.Request) (page, error) {
-	view := startView{Offers: c.api.Offers(r.Context()), Callers: c.api.Callers, CapUSD: c.api.Caps.Task}
+	view := startView{Offers: c.api.Offers(r.Context()), Callers: c.api.Owners(r.Context()), CapUSD: c.api.Caps.Task}
 	p := page{Template: "start", Title: "New task", Styles: []string{"start.css"}}
 	for _, offer := range slices.Backward(view.Offers) {
 		if offer.Default.Kind != "" {
@@ -85,6 +85,9 @@ func newTaskIn(form url.Values) (task admin.NewTask, err error) {
 		if shared.Repo = field("otherRepo"); shared.Repo == "" {
 			return task, badRequest("say where the other repository is")
 		}
+	}
+	if shared, err = shared.WithoutCredential(); err != nil {
+		return task, badRequest(err.Error())
 	}
 	if form.Has("readOnly") {
 		shared.ReadOnly = new(true)
