@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"maps"
 	"slices"
 
@@ -10,6 +11,7 @@ import (
 
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/acpbridge/internal/store/transfer"
+	"github.com/ambassy/ambassy/shared/taskstore"
 )
 
 var _ transfer.Target = (*Store)(nil)
@@ -110,7 +112,7 @@ func (t *importTx) standings(keys [][]byte) []transfer.Standing {
 // one waits for the commit, and a kill leaves none behind.
 func (s *Store) Import(ctx context.Context, installation string, contexts []*transfer.Context) error {
 	keys, holder := s.keysOf(contexts), rand.Text()
-	return s.db.importing(ctx, func(t *importTx) error {
+	err := s.db.importing(ctx, func(t *importTx) error {
 		var leased int
 		t.batch.Queue("INSERT INTO replicas (id, name, version, agents, slots, draining, expires) VALUES ($1, 'migrate', '', '{}', 0, true, now())", holder)
 		t.batch.Queue(`WITH taken AS (INSERT INTO leases (conversation, replica) SELECT unnest($1::bytea[]), $2 ON CONFLICT DO NOTHING RETURNING 1)
@@ -149,6 +151,10 @@ func (s *Store) Import(ctx context.Context, installation string, contexts []*tra
 		t.batch.Queue("SELECT announce_change()")
 		return nil
 	})
+	if errors.Is(explainConflict(err), taskstore.ErrExists) {
+		return errors.New("its tasks are in PostgreSQL already, under another caller or agent")
+	}
+	return err
 }
 
 // ImportSpend implements [transfer.Target]. An installation has sums of its own, as a process does.
