@@ -18,23 +18,29 @@ func TestAnotherReplicaGoesOnWithTheSameFilesAndMemory(t *testing.T) {
 	server, err := pgserver.New("fsync=off")
 	harness.Check(t, err)
 	t.Cleanup(func() { _ = server.Close() })
-	each(t, all(), func(t *testing.T, s *setup) {
-		c := cluster.Start(t, cluster.Config{Replicas: 1, Server: server, Env: s.env.With(harness.Env{"ACP_COMMAND": "", "ACP_MODE": "", "ACP_CONFINE_WRITE": "", "ACP_LATE_TEXT_MS": ""})})
-		request := s.script(model.Run("echo plum >fruit.txt"), model.Say("The word is quince."))
-		first := c.Replicas[0].A2A().Send(request).Want(a2a.TaskStateCompleted)
-		t.Log(s.Run("/bin/sh", nil, "-c", "cd "+c.Replicas[0].Fixture.StateDir+"/acpbridge/*/cache/workspaces/*/private; find agent home -type f -printf '%s %p\n' | grep -v skills/ | head -70").Stdout, c.SQL("SELECT bytes FROM saves"))
-		c.Replicas[0].Kill() // so only the save at the end of the turn counts
-		c.SQL("UPDATE replicas SET expires = now()")
-
-		second := c.Add().A2A().Send(s.script(model.Run("cat fruit.txt"), model.Say("Done.")), harness.InContext(first.ContextID)).Want(a2a.TaskStateCompleted)
-		if second.Session() != "resumed" {
-			t.Errorf("the session is %s: %s", second.Session(), second.StatusText())
+	each(t, []string{codex, claude, gemini}, func(t *testing.T, s *setup) {
+		noFake := harness.Env{"ACP_COMMAND": "", "ACP_MODE": "", "ACP_CONFINE_WRITE": "", "ACP_LATE_TEXT_MS": ""}
+		c := cluster.Start(t, cluster.Config{Replicas: 1, Server: server, Env: s.env.With(noFake)})
+		words, in := []string{"quince", "medlar", "sloe"}, harness.InContext("moving")
+		var said []string
+		for i, word := range words {
+			if i > 0 { // by a kill, so that only the save at the end of the turn counts
+				c.Replicas[i-1].Kill()
+				c.SQL("UPDATE replicas SET expires = now()")
+				c.Add()
+			}
+			request := s.script(model.Run("echo "+word+" >>fruit.txt; cat fruit.txt"), model.Say("The word is "+word+"."))
+			turn := c.Replicas[i].A2A().Send(request, in).Want(a2a.TaskStateCompleted)
+			if i > 0 && turn.Session() != "resumed" {
+				t.Fatalf("the session is %s: %s", turn.Session(), turn.StatusText())
+			}
+			var memory strings.Builder
+			for _, message := range s.lastRequest().Messages {
+				memory.WriteString(message.Text + "\n")
+			}
+			wantAll(t, "the request to the model", memory.String(), said...)
+			wantAll(t, "the command's output", s.lastResult(), words[:i+1]...)
+			said = append(said, request, turn.Answer())
 		}
-		var memory strings.Builder
-		for _, message := range s.lastRequest().Messages {
-			memory.WriteString(message.Text + "\n")
-		}
-		wantAll(t, "the second replica's request", memory.String(), request, "The word is quince.")
-		wantAll(t, "the command's output", s.lastResult(), "plum")
 	})
 }

@@ -44,7 +44,7 @@ func (a *agent) saves() *conversation.Saves {
 		return nil
 	}
 	return &conversation.Saves{
-		Store: a.bridge.db.Store(a.cfg.Agent),
+		Store: a.bridge.db.Store(a.cfg.Agent), TiedToFolder: a.cfg.Profile().TiedToFolder,
 		Blobs: workspace.Blobs{Bucket: a.bridge.blobs, Keep: launch.Saved, Patience: a.cfg.Lease.Duration()},
 	}
 }

@@ -26,6 +26,8 @@ var opencode = Profile{
 	MCP:        MCP{calls: opencodeCallsMCP},
 	setup:      setupOpencode,
 	SignIn:     &SignIn{Args: []string{"auth", "login"}, Folders: map[string]string{"XDG_DATA_HOME": "."}},
+
+	TiedToFolder: true,
 }
 
 // opencodeReference matches the places where opencode's settings take a value from

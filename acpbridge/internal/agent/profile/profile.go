@@ -46,6 +46,8 @@ type Profile struct {
 	Trail time.Duration
 	// CancelLeavesCommands says that session/cancel does not stop a running command.
 	CancelLeavesCommands bool
+	// TiedToFolder says that a session fails every prompt once its workspace has another path.
+	TiedToFolder bool
 	// OwnSandbox says that the agent may need to make a sandbox inside the bridge's. Codex
 	// does: with use_legacy_landlock, which needs no namespace, it refuses every command.
 	OwnSandbox bool

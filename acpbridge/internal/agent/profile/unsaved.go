@@ -14,8 +14,11 @@ var unsaved = []string{
 	"settings.json", "config.toml", ".env", ".gemini/settings.json", ".gemini/.env", "config",
 	// Records of the environment, which holds tokens.
 	"shell-snapshots", "shell_snapshots", "session-env",
+	// Indexes that name this machine's paths and processes. The agents make them again from their history.
+	"state_*.sqlite*", "thread_history_*.sqlite*", "thread-writer-locks", "sessions/*.json", "sessions/*.key",
+	".gemini/projects.json", ".gemini/*/*/.project_root",
 	// Logs, caches and temporary files.
-	"debug", "telemetry", "statsig", "cache", "log", "logs_*.sqlite*", "tmp", ".tmp", "skills/.system", "data/opencode/log", "data/opencode/bin",
+	"debug", "telemetry", "statsig", "cache", "log", "logs_*.sqlite*", "*.sqlite-shm", "tmp", ".tmp", "skills/.system", "data/opencode/log", "data/opencode/bin",
 }
 
 // Unsaved reports whether a path in [Host.Folder] stays on its machine when a conversation moves to another.

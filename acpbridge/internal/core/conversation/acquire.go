@@ -116,7 +116,9 @@ func (t *Task) newInstance(ctx context.Context, spec domain.Spec, record domain.
 			if err := t.mend(ctx, request.Workspace); err != nil {
 				return nil, err
 			}
-			request.Session, request.Spent = acp.SessionId(record.SessionID), record.Budget
+			if t.formerDir(request.Workspace) == "" || !m.cfg.Saves.TiedToFolder {
+				request.Session, request.Spent = acp.SessionId(record.SessionID), record.Budget
+			}
 		}
 	}
 	return m.cfg.Pool.Acquire(ctx, request)

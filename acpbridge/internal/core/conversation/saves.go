@@ -34,6 +34,8 @@ type SaveStore interface {
 type Saves struct {
 	Store SaveStore
 	Blobs workspace.Blobs
+	// TiedToFolder says that the agent cannot go on with a session at another path.
+	TiedToFolder bool
 }
 
 // heldFiles is the workspace of a conversation that this replica holds, from its first task here until it is let go.
@@ -121,18 +123,26 @@ func (t *Task) takeUp(ctx context.Context, record *domain.Conversation) error {
 	return nil
 }
 
-// briefMove tells an agent whose history names its folder at another replica.
-func (t *Task) briefMove(ws *workspace.Workspace, prompt []acp.ContentBlock) []acp.ContentBlock {
+// formerDir returns the working folder that the agent's history names, if that is not this one.
+func (t *Task) formerDir(ws *workspace.Workspace) string {
 	files := t.manager.filesOf(t.key)
 	if files == nil {
-		return prompt
+		return ""
 	}
 	files.mu.Lock()
 	defer files.mu.Unlock()
-	if was := files.next.Dir; was == "" || was == ws.Dir {
+	if files.next.Dir == ws.Dir {
+		return ""
+	}
+	return files.next.Dir
+}
+
+func (t *Task) briefMove(ws *workspace.Workspace, prompt []acp.ContentBlock) []acp.ContentBlock {
+	former := t.formerDir(ws)
+	if former == "" {
 		return prompt
 	}
-	text := fmt.Sprintf("[Your working folder has moved, with its files, from %s to %s.]\n\n", files.next.Dir, ws.Dir)
+	text := fmt.Sprintf("[Your working folder has moved, with its files, from %s to %s.]\n\n", former, ws.Dir)
 	return append([]acp.ContentBlock{acp.TextBlock(text)}, prompt...)
 }
 
