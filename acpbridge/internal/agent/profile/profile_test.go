@@ -2,8 +2,10 @@ package profile_test
 
 import (
 	"encoding/json"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -185,6 +187,21 @@ func TestThePinsAreThoseOfTheAdapterTests(t *testing.T) {
 	for _, name := range names {
 		if p := lookup(t, name); manifest.Dependencies[p.Package] != p.Version {
 			t.Errorf("%s is pinned to %q, and tested at %q", name, p.Version, manifest.Dependencies[p.Package])
+		}
+	}
+}
+
+func TestWhatTheBridgeWritesForAnAgentIsNotSaved(t *testing.T) {
+	login := `{"claudeAiOauth": {}, "tokens": {}}`
+	for _, agent := range []string{"claude", "codex"} {
+		s := setup(t, agent, host(t, pairs{".claude/.credentials.json": login, ".codex/auth.json": login}, pairs{}))
+		if len(s.Logins) == 0 {
+			t.Errorf("%s has no login", agent)
+		}
+		for _, name := range slices.AppendSeq(slices.Collect(maps.Keys(s.Files)), maps.Keys(s.Logins)) {
+			if !profile.Unsaved(name) {
+				t.Errorf("%s of %s would be saved", name, agent)
+			}
 		}
 	}
 }

@@ -98,15 +98,15 @@ func TestAFaultNamesItsCauseAndNoSecretOrPlace(t *testing.T) {
 		t.Fatal(err)
 	}
 	for location, want := range map[string]string{
-		"hidden/blobs":                        "full path",
-		"gs://hidden":                         "s3://bucket",
+		"hidden/blobs":                            "full path",
+		"gs://hidden":                             "s3://bucket",
 		"s3://KEY:hidden/x@blobs":                 "%2F",
 		"s3://KEY:hidden@blobs?regoin=here":       "regoin",
 		"s3://KEY:hidden@blobs?endpoint=host:900": "https://",
 		"s3://blobs" + endpoint:                   "no keys",
 		"s3://OTHER:hidden@blobs" + endpoint:      "AccessDenied",
-		"s3://KEY:hidden@none" + endpoint:     "NoSuchBucket",
-		file:                                  "not a directory",
+		"s3://KEY:hidden@none" + endpoint:         "NoSuchBucket",
+		file:                                      "not a directory",
 	} {
 		bucket, err := Open(location, noMetadata)
 		if err == nil {

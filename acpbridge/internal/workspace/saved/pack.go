@@ -93,7 +93,9 @@ func (f *Folder) getPack(ctx context.Context, name string) (content []byte, err 
 	return content, nil
 }
 
-func (f *Folder) damaged(pack string) error { return fmt.Errorf("%w (%s/%s)", ErrDamaged, f.Name, pack) }
+func (f *Folder) damaged(pack string) error {
+	return fmt.Errorf("%w (%s/%s)", ErrDamaged, f.Name, pack)
+}
 
 // read fetches each pack once, and gives use the checked content of each chunk, from several goroutines.
 func (f *Folder) read(ctx context.Context, chunks []chunk, use func(i int, data []byte) error) error {
