@@ -44,9 +44,9 @@ build: ## Build the services and the fakes into bin/
 test: test-programs ## Run every test that needs only Go
 	$(WITH_PROGRAMS) $(GO_TEST) $(RACE) work
 
-test-adapters: test-programs ## Drive the real adapters and MCP clients against the fake model (needs Linux and Node)
+test-adapters: test-programs ## Drive the real adapters and MCP clients against the fake model (needs Linux, Node and PostgreSQL)
 	@bash .make/npm-ci.sh e2e/adapters
-	$(WITH_PROGRAMS) $(GO_TEST) $(RACE) -tags adapters ./e2e/adapters/...
+	$(WITH_PROGRAMS) $(GO_TEST) $(RACE) -tags adapters,cluster ./e2e/adapters/...
 
 test-cluster: test-programs ## Test replicas and their store (needs PostgreSQL)
 	$(WITH_PROGRAMS) bash .make/test-cluster.sh $(GO_TEST) $(RACE)

@@ -18,7 +18,7 @@ func TestAnotherReplicaGoesOnWithTheSameFilesAndMemory(t *testing.T) {
 	server, err := pgserver.New("fsync=off")
 	harness.Check(t, err)
 	t.Cleanup(func() { _ = server.Close() })
-	each(t, []string{codex, claude, gemini}, func(t *testing.T, s *setup) {
+	each(t, both(), func(t *testing.T, s *setup) {
 		noFake := harness.Env{"ACP_COMMAND": "", "ACP_MODE": "", "ACP_CONFINE_WRITE": "", "ACP_LATE_TEXT_MS": ""}
 		c := cluster.Start(t, cluster.Config{Replicas: 1, Server: server, Env: s.env.With(noFake)})
 		words, in := []string{"quince", "medlar", "sloe"}, harness.InContext("moving")
