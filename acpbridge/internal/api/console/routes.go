@@ -7,6 +7,7 @@ func (c *console) routes() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /static/{name}", c.serveStatic)
 	mux.HandleFunc("GET /static/{version}/{name}", c.serveStatic)
+	mux.HandleFunc("GET /static/", http.NotFound) // these paths need no login, so none may draw a page
 	mux.HandleFunc("GET /live", c.serveStatus)
 	mux.Handle("GET /", c.page(unknownPage))
 	mux.Handle("GET /{$}", c.page(c.list))
