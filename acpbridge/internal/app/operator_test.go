@@ -196,7 +196,11 @@ func TestTheTranscriptNamesTheOperatorAndNoCallerCanPassForOne(t *testing.T) {
 	f.must(api.Answer(f.ctx, operator, ref, id, admin.Reply{Message: admin.Message{ID: "2", Text: "y"}, Question: f.openTasks("c")[0].Question.ID}))
 	k.subscribe().until("Going.")
 	f.must(api.Steer(f.ctx, operator, ref, id, admin.Message{ID: "3", Text: "left"}))
-	f.must(api.Cancel(f.ctx, operator, ref, id))
+	var taps sync.WaitGroup
+	for range 2 {
+		taps.Go(func() { _ = api.Cancel(f.ctx, operator, ref, id) }) // the transcript shows whether one worked
+	}
+	taps.Wait()
 
 	var got []string
 	f.eventually("the cancel is in the transcript", func() bool {
@@ -208,9 +212,9 @@ func TestTheTranscriptNamesTheOperatorAndNoCallerCanPassForOne(t *testing.T) {
 				got = append(got, string(entry.Kind)+":"+strings.TrimPrefix(entry.Actor, "console:"))
 			}
 		}
-		return slices.Contains(got, "notice:phone")
+		return len(got) > 5
 	})
-	if want := "prompt: prompt:phone reply: reply:phone steer:phone notice:phone"; strings.Join(got, " ") != want {
+	if want := "prompt: prompt:phone reply: reply:phone steer:phone ending:phone"; strings.Join(got, " ") != want {
 		t.Errorf("the transcript has %v, want %s", got, want)
 	}
 }

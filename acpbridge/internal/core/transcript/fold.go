@@ -31,7 +31,7 @@ func (d *draft) fold(event telemetry.Event) {
 		d.touch(it)
 	case telemetry.Steered:
 		if d.steering && e.Err != nil {
-			d.notice("The agent did not take that message: "+e.Err.Error()+".", "")
+			d.notice("The agent did not take that message: " + e.Err.Error() + ".")
 		}
 		d.steering = false
 	case telemetry.OutcomeChosen:
@@ -53,12 +53,13 @@ func (d *draft) fold(event telemetry.Event) {
 	case telemetry.Refused:
 		d.permission(telemetry.Permission{Source: "host", Kind: e.Kind, Title: e.Title, By: "bridge", Reason: e.Reason})
 	case telemetry.Noticed:
-		d.notice(string(e), "")
+		d.notice(string(e))
 	case telemetry.QuestionDeclined:
-		d.notice("A question of the agent's was not passed on: "+e.Reason+".", "")
+		d.notice("A question of the agent's was not passed on: " + e.Reason + ".")
 	case telemetry.Acted:
-		if e.Action == telemetry.ActionCancel && e.Err == nil {
-			d.notice("The operator cancelled the task.", e.Actor)
+		if it := d.ending; e.Action == telemetry.ActionCancel && e.Err == nil && it != nil && it.Actor == "" {
+			it.Actor = d.editorOf(it).line(e.Actor)
+			d.touch(it)
 		}
 	case telemetry.ModelRequested:
 		d.accrued, d.spent = d.accrued.Plus(e.Usage), d.spent.Plus(e.Usage)
@@ -99,10 +100,10 @@ func (d *draft) planned(e telemetry.PlanChanged) {
 	d.touch(d.plan)
 }
 
-func (d *draft) notice(text, actor string) {
+func (d *draft) notice(text string) {
 	if !d.full() {
 		it, edit := d.newItem(domain.EntryNotice)
-		it.Text, it.Actor = edit.plain(text, maxInputBytes), edit.line(actor)
+		it.Text = edit.plain(text, maxInputBytes)
 		d.touch(it)
 	}
 }
@@ -130,7 +131,7 @@ func (d *draft) firstRefusal(what string) bool {
 		return false
 	}
 	if d.refused[what] = true; len(d.refused) > maxListed {
-		d.notice("Further refusals between tasks are only in the log.", "")
+		d.notice("Further refusals between tasks are only in the log.")
 	}
 	return len(d.refused) <= maxListed
 }

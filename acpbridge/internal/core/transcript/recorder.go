@@ -16,8 +16,12 @@ import (
 	"github.com/ambassy/ambassy/shared/taskstore"
 )
 
-// idleMemory is how long a refusal between tasks stands for its repeats.
-const idleMemory = 10 * time.Minute
+const (
+	// idleMemory is how long a refusal between tasks stands for its repeats.
+	idleMemory = 10 * time.Minute
+	// cancelMemory is how long a cancelled task's ending can still get its actor, who is told of after it.
+	cancelMemory = time.Minute
+)
 
 // Store keeps transcripts within [domain.MaxTranscriptBytes], and deletes each with its conversation.
 type Store interface {
@@ -46,11 +50,13 @@ type Recorder struct {
 	mu    sync.Mutex
 	tasks map[string]*draft     // those that are open, by id
 	idle  map[domain.Key]*draft // for what happens between tasks
+	// canceled has the tasks that were cancelled within cancelMemory, by id.
+	canceled map[string]*draft
 }
 
 // NewRecorder returns a recorder that keeps these secrets out.
 func NewRecorder(secrets telemetry.Secrets) *Recorder {
-	return &Recorder{secrets: secrets, tasks: map[string]*draft{}, idle: map[domain.Key]*draft{}}
+	return &Recorder{secrets: secrets, tasks: map[string]*draft{}, idle: map[domain.Key]*draft{}, canceled: map[string]*draft{}}
 }
 
 // Open gives the recorder its store, before any task runs. The error is about what an earlier run has left: it records all the same.
@@ -79,8 +85,14 @@ func (r *Recorder) interrupt(key domain.Key, open []domain.Entry) {
 
 // Record is the [telemetry.Subscriber].
 func (r *Recorder) Record(ids telemetry.IDs, event telemetry.Event) {
-	if d := r.draftFor(ids, event); d != nil {
-		d.change(func(d *draft) { d.fold(event) })
+	d := r.draftFor(ids, event)
+	if d == nil {
+		return
+	}
+	d.change(func(d *draft) { d.fold(event) })
+	if outcome, _ := event.(telemetry.OutcomeChosen); outcome.State == domain.Canceled {
+		r.locked(func() { r.canceled[d.task] = d })
+		time.AfterFunc(cancelMemory, func() { r.locked(func() { delete(r.canceled, d.task) }) })
 	}
 }
 
@@ -104,8 +116,8 @@ func (r *Recorder) draftFor(ids telemetry.IDs, event telemetry.Event) *draft {
 		taken, _ := event.(telemetry.MessageTaken)
 		d.uncreated, r.tasks[ids.TaskID] = taken.Kind == domain.EntryPrompt, d
 		return d
-	case telemetry.Acted: // a cancel is told of after the ending
-		return r.newDraft(key, ids.TaskID)
+	case telemetry.Acted:
+		return r.canceled[ids.TaskID]
 	case telemetry.Permission, telemetry.ModelRequested:
 		if r.idle[key] == nil {
 			r.idle[key] = r.newDraft(key, "")
