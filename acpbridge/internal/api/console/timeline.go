@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
 	"github.com/ambassy/ambassy/acpbridge/internal/api/admin"
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 )
@@ -41,6 +43,9 @@ func (s stretch) String() string { return fmt.Sprint(s.version, s.first, s.last)
 // AtEnd reports whether new entries belong to this stretch.
 func (t timeline) AtEnd() bool { return t.cursor.last == math.MaxInt64 }
 
+// Precedes reports whether an entry is before this stretch. The browser has it only if the reader has loaded earlier ones.
+func (t timeline) Precedes(seq int64) bool { return seq < t.cursor.first }
+
 // First and Next are the places of its first entry, and after its last.
 func (t timeline) First() string { return strconv.FormatInt(t.cursor.first, 10) }
 func (t timeline) Next() string  { return strconv.FormatInt(t.cursor.last+1, 10) }
@@ -55,8 +60,8 @@ func (c *console) timeline(r *http.Request, head heading) (timeline, error) {
 			return timeline{}, err
 		}
 		if changed.Later == 0 && changed.Version >= has.version {
-			entries := slices.DeleteFunc(changed.Entries, func(e domain.Entry) bool { return e.Seq < has.first || e.Seq > has.last })
-			has.version = changed.Version
+			has.version = finalUpTo(changed, head)
+			entries := slices.DeleteFunc(changed.Entries, func(e domain.Entry) bool { return e.Seq > has.last })
 			return timeline{Ref: head.Ref, Entries: viewsOf(head, entries), Dropped: changed.Dropped, Partial: true, cursor: has}, nil
 		}
 	}
@@ -71,7 +76,7 @@ func (c *console) timeline(r *http.Request, head heading) (timeline, error) {
 		// No entry has the place 0, which in a query means none.
 		found, err = c.transcript(ctx, head.Ref, domain.TranscriptQuery{After: cmp.Or(int64(at)-1, -1), Limit: entriesAtOnce})
 	}
-	shown := stretch{version: found.Version, first: math.MinInt64, last: math.MaxInt64}
+	shown := stretch{version: finalUpTo(found, head), first: math.MinInt64, last: math.MaxInt64}
 	if n := len(found.Entries); n > 0 && found.Earlier > 0 {
 		shown.first = found.Entries[0].Seq
 	}
@@ -79,6 +84,18 @@ func (c *console) timeline(r *http.Request, head heading) (timeline, error) {
 		shown.last = found.Entries[n-1].Seq
 	}
 	return timeline{Ref: head.Ref, Entries: viewsOf(head, found.Entries), Earlier: found.Earlier, Later: found.Later, Dropped: found.Dropped, cursor: shown}, err
+}
+
+// finalUpTo is the version after which entries must be sent again. An ending is shown with
+// what its task changed, which head lacks if it was read before that task had ended.
+func finalUpTo(found domain.Transcript, head heading) int64 {
+	version := found.Version
+	for _, entry := range found.Entries {
+		if entry.Kind == domain.EntryEnding && head.Task(a2a.TaskID(entry.TaskID)).State.Section() != domain.Ended {
+			version = min(version, entry.Version-1)
+		}
+	}
+	return version
 }
 
 // transcript is empty for a conversation whose first entry is still to be written.

@@ -11,7 +11,7 @@ const sources = new WeakMap();
 
 export function watchControls() {
   document.addEventListener("click", (event) => {
-    const button = around(event, "[data-copy], [data-copy-from]");
+    const button = around(event, "[data-copy]");
     if (button) copy(textToCopy(button));
     const link = around(event, "a[data-load]");
     if (link && !event.ctrlKey && !event.metaKey) {
@@ -24,10 +24,9 @@ export function watchControls() {
   fillFolds();
 }
 
-/** @param {HTMLElement} button has the text, names the element that has it, or stands in a figure of code */
+/** @param {HTMLElement} button has the text, or stands in a figure of code */
 function textToCopy(button) {
-  const source = document.getElementById(button.dataset.copyFrom ?? "") ?? button.closest("figure")?.querySelector("code");
-  return button.dataset.copy || (source?.textContent ?? "");
+  return button.dataset.copy || (button.closest("figure")?.querySelector("code")?.textContent ?? "");
 }
 
 /** @param {string} text */
@@ -70,16 +69,14 @@ async function fillFold(fold) {
   changePage(() => morph(content, fresh), { follow: false });
 }
 
-/** @param {HTMLElement} link gives way to what it leads to, together with a list item that holds nothing else */
+/** @param {HTMLElement} link gives way to what it leads to */
 async function loadInPlace(link) {
   if (link.ariaBusy) return;
   link.ariaBusy = "true";
   try {
     const fragment = await load(link.dataset.load ?? "");
     showTimes(fragment);
-    const holder = link.matches("li > :only-child") ? (link.parentElement ?? link) : link;
-    const below = holder.nextElementSibling;
-    changePage(() => holder.replaceWith(fragment), { follow: false, hold: below });
+    changePage(() => link.replaceWith(fragment), { follow: false, hold: link.nextElementSibling });
   } catch (error) {
     toast(causeOf(error));
     link.ariaBusy = null;

@@ -71,7 +71,8 @@ export function morph(root, fresh) {
       alike.push(child);
       spare.set(kindOf(child), alike);
     }
-    const children = merging ? [...next.children].filter(idOf) : [...next.childNodes];
+    const belongs = (/** @type {Element} */ child) => child.id && (!child.hasAttribute("data-if-shown") || unmatched.has(child.id));
+    const children = merging ? [...next.children].filter(belongs) : [...next.childNodes];
     return children.map((wanted) => {
       const node = idOf(wanted) ? take(wanted, parent) : spare.get(kindOf(wanted))?.pop();
       return { wanted, node: node ?? (holdsKnown(wanted) ? wanted.cloneNode() : wanted) };
