@@ -76,8 +76,23 @@ func (p *Tab) Screenshot(name string) {
 	}
 	for _, scheme := range []string{"light", "dark"} {
 		p.Prefer(scheme)
-		picture, err := chromedp.Run(p.Context, chromedp.CaptureScreenshot())
-		harness.Check(p.t, err)
-		harness.Check(p.t, os.WriteFile(filepath.Join(*Screenshots, name+"-"+scheme+".png"), picture, 0o600))
+		p.Save(name + "-" + scheme)
 	}
+}
+
+// Save saves one picture, if pictures were asked for.
+func (p *Tab) Save(name string) {
+	p.t.Helper()
+	if *Screenshots != "" {
+		harness.Check(p.t, os.MkdirAll(*Screenshots, 0o700))
+		harness.Check(p.t, os.WriteFile(filepath.Join(*Screenshots, name+".png"), p.Picture(), 0o600))
+	}
+}
+
+// Picture is a PNG of what the window shows.
+func (p *Tab) Picture() []byte {
+	p.t.Helper()
+	picture, err := chromedp.Run(p.Context, chromedp.CaptureScreenshot())
+	harness.Check(p.t, err)
+	return picture
 }
