@@ -10,6 +10,7 @@ import (
 )
 
 func TestAnAgentThatIsNotReadySaysWhyAndWhatToDo(t *testing.T) {
+	t.Parallel()
 	f := harness.New(t)
 	module := filepath.Join(f.Dir, "module")
 	broken := acpagent.Script{OnSpawn: []acpagent.Step{acpagent.GetFile(module).Else(acpagent.Crash("<img src=x> no such module"))}}

@@ -14,11 +14,13 @@ import (
 )
 
 func TestTheDownloadAndTheApplyLineBothBringTheAgentsFiles(t *testing.T) {
+	t.Parallel()
 	// Text that is not UTF-8, CRLF with no last line end, a binary file, and more than one frame of a stream.
 	const firstTurn = `printf 'caf\351\r\nend' > latin.txt; printf '\0\1\377' > a.bin; yes 'a long line of a large file, again and again' | head -n 30000 > large.txt`
 	const secondTurn, describe = `mv a.txt 'b c.txt'; chmod +x a.bin`, `cksum *; ls -l a.bin | cut -c4`
 	for _, names := range [][]string{{"claude"}, {"claude", "codex"}} {
 		t.Run(strings.Join(names, " and "), func(t *testing.T) {
+			t.Parallel()
 			f, scripts := harness.New(t), map[string]acpagent.Script{}
 			for _, name := range names {
 				scripts[name] = acpagent.Script{}

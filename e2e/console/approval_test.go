@@ -1,6 +1,8 @@
 package console_test
 
 import (
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -73,11 +75,31 @@ func TestRequestsAreApprovedAndDeniedWithAllOfThemInView(t *testing.T) {
 		t.Errorf("approving what was not shown: %s", refusal)
 	}
 	p.submit(".deny button", "Deny")
-	if got := turn.Finish().Answer(); !strings.Contains(got, "allowed publish. refused hosts. allowed long. refused tall. refused huge.") {
+	if got := s.answer(turn); !strings.Contains(got, "allowed publish. refused hosts. allowed long. refused tall. refused huge.") {
 		t.Errorf("the agent says: %s", got)
 	}
 	p.Await(".entry-permission .badge", "Approved|Denied|Approved|Denied|Denied")
 
 	p.visit("/approval?id=00000000")
 	p.Await("h1", "This request no longer waits")
+}
+
+func TestAHostIsAskedForAndItsRefusalStaysInTheConversation(t *testing.T) {
+	t.Parallel()
+	harness.NeedConfinement(t)
+	harness.Need(t, "curl")
+	outside := httptest.NewServer(http.NotFoundHandler()) // the operator's own proxy stands in for every host
+	defer outside.Close()
+	s := newScene(t, acpagent.Script{}, harness.Env{"ACP_CONFINE": "", "HTTP_PROXY": outside.URL})
+	turn := s.bridge.A2A().Begin(acpagent.Prompt(acpagent.Shell("curl -s http://mirror.example/; true"), acpagent.Say("Done."))).UntilState(a2a.TaskStateWorking)
+	p := s.open(chatOf(turn))
+	p.Shows(".approval h2", "asks to reach a host")
+	p.Shows(".approval", "mirror.example:80")
+	p.look("approval-host")
+	p.Fill(".deny input", "use the registry")
+	p.submit(".deny button", "Deny")
+	p.Await(".entry-permission:has(.icon-globe) .badge", "Denied")
+	p.Click(".entry-permission summary", "mirror.example:80")
+	p.Shows(".entry-permission", "use the registry")
+	p.Await("#state", "Completed")
 }

@@ -2,8 +2,6 @@ package console_test
 
 import (
 	"fmt"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -23,14 +21,9 @@ func shop(t *testing.T, f *harness.Fixture) harness.Env {
 	t.Helper()
 	harness.Need(t, "git")
 	dir := filepath.Join(f.Dir, "shop")
-	harness.Check(t, os.Mkdir(dir, 0o700))
-	cmd := exec.Command("sh", "-ec", `git init -q; seq 30 >notes.txt; echo old >legacy.txt
+	inFolder(t, f, dir, `git init -q; seq 30 >notes.txt; echo old >legacy.txt
 		printf 'package shop\n\n// Total adds up a cart.\nfunc Total(items []Item) (sum int) {\n\tfor _, item := range items {\n\t\tsum += item.Price\n\t}\n\treturn sum\n}\n' >cart.go
 		`+commitAll+"first")
-	cmd.Dir, cmd.Env = dir, f.Env().List()
-	if out, err := cmd.CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
-	}
 	return harness.Env{"ACP_REPO": dir}
 }
 
@@ -92,6 +85,19 @@ func TestChangesReadLikeAPullRequest(t *testing.T) {
 	p.Until(`[...document.querySelectorAll("#file-0 ins")].filter((line, i) => line.textContent == i + 1).length`, "3000")
 	p.Click(".more a", "Next files")
 	p.Await("#file-211 ins", "310")
+}
+
+func TestAPatchThatWasTooLargeHasItsFilesAndNothingToTake(t *testing.T) {
+	t.Parallel()
+	f := harness.New(t)
+	s := startScene(t, f, f.FakeAgent(acpagent.Script{}).Env().With(shop(t, f), harness.Env{"ACP_MAX_FILE_BYTES": "4096"}))
+	turn := s.bridge.A2A().Send(acpagent.Prompt(acpagent.Shell("seq 600 >a.txt; seq 600 >b.txt"), acpagent.Say("Done."))).Want(a2a.TaskStateCompleted)
+	p := s.open(pathOf("/changes", "custom", "", turn.ContextID))
+	p.Shows("main .notice", "too large to keep")
+	p.Await(".file > summary .file-name", "a.txt|b.txt")
+	p.Await(".file > summary .badge", "added|not kept|added|not kept")
+	p.Await(".apply, a[download]", "")
+	p.look("changes-withheld")
 }
 
 func TestTwoTriesStandSideBySide(t *testing.T) {

@@ -5,8 +5,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/a2aproject/a2a-go/v2/a2a"
-
 	"github.com/ambassy/ambassy/e2e/internal/browser"
 	"github.com/ambassy/ambassy/e2e/internal/harness"
 	"github.com/ambassy/ambassy/fakes/acpagent"
@@ -68,7 +66,6 @@ func TestAConversationReadsLikeAChatAndTakesSteeringFollowUpsAndACancel(t *testi
 
 	p.Fill("#message", "Do not add a sleep")
 	p.submit("#composer button", "Steer")
-	turn.Finish().Want(a2a.TaskStateCompleted)
 	p.Shows(".entry-steer", "Operator")
 	p.Await(".output", "--- FAIL: TestExpiry (0.01s)\n    got 1 entry, want 0") // the fold stayed open, and follows its call
 	p.Await(".entry-tool .badge", "Failed")
@@ -83,6 +80,10 @@ func TestAConversationReadsLikeAChatAndTakesSteeringFollowUpsAndACancel(t *testi
 	p.Eval(`navigator.clipboard.writeText = async text => { window.copied = text }`)
 	p.Click(".code button", "Copy")
 	p.Until("window.copied", "if !timer.Stop() {\n\t<-timer.C\n}")
+	// A page without TLS has no clipboard to write to.
+	p.Eval(`(delete Navigator.prototype.clipboard, window.copied = "", addEventListener("copy", e => { window.copied = e.clipboardData.getData("text/plain") }))`)
+	p.Tap(".code button", "Copy")
+	p.Until("window.copied", "if !timer.Stop() {\n\t<-timer.C\n}")
 	p.look("chat-done")
 
 	p.Fill("#message", "ועכשיו עדכן את התיעוד")
@@ -96,6 +97,8 @@ func TestAConversationReadsLikeAChatAndTakesSteeringFollowUpsAndACancel(t *testi
 	p.Shows("#timeline", "Starting again.")
 	p.Click(".open-task button", "Cancel task")
 	p.Await(".entry-ending .badge", "Completed|Failed|Cancelled")
+	p.Shows(".entry:last-child", "Cancelled by the operator. console:")
+	p.Await(".entry-notice", "")
 	p.Eval(`document.getElementById("now").scrollIntoView()`)
 	p.look("chat-endings")
 }
@@ -164,7 +167,9 @@ func TestALongConversationOpensAtItsEndAndEveryPlaceCanBeReached(t *testing.T) {
 	for i := range 400 {
 		steps = append(steps, acpagent.ToolCall(acpagent.Tool{ID: fmt.Sprint(i), Title: fmt.Sprint("Step ", i), Kind: "read", Status: "completed"}))
 	}
-	steps = append(steps, acpagent.Say("One."), acpagent.Wait("two"), acpagent.Say("\n\nTwo."), acpagent.Wait("three"), acpagent.Say("\n\nThree."))
+	steps[0] = acpagent.ToolCall(acpagent.Tool{ID: "0", Title: "Step 0", Kind: "read", Status: "pending"})
+	steps = append(steps, acpagent.Say("One."), acpagent.Wait("two"), acpagent.ToolStatus("0", "in_progress"), acpagent.Say("\n\nTwo."),
+		acpagent.Wait("three"), acpagent.ToolStatus("0", "failed"), acpagent.Say("\n\nThree."))
 	s := newScene(t, acpagent.Script{Turns: [][]acpagent.Step{steps}})
 	turn := s.bridge.A2A().Begin("Read everything").UntilAnswer("One.")
 	p := s.open(chatOf(turn))
@@ -184,6 +189,7 @@ func TestALongConversationOpensAtItsEndAndEveryPlaceCanBeReached(t *testing.T) {
 	place := p.Eval("scrollY")
 	s.agent.Open("three")
 	p.Await(".entry-ending .badge", "Completed")
+	p.Await(".entry-tool .badge", "Failed") // what was loaded later is kept current too
 	p.Until("scrollY", place)
 	p.Until(`[...document.querySelectorAll(".tool-title")].filter((title, i) => title.textContent == "Step " + i).length`, "400")
 

@@ -3,8 +3,6 @@ package console_test
 import (
 	"fmt"
 	"net/url"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -49,10 +47,7 @@ func busyScene(t *testing.T) (*scene, harness.Agents) {
 	agents := f.FakeAgents(map[string]acpagent.Script{"claude": {}, "codex": {}})
 	repos := filepath.Join(f.Dir, "src")
 	for _, name := range []string{"shop", "docs"} {
-		harness.Check(t, os.MkdirAll(filepath.Join(repos, name), 0o700))
-		git := exec.CommandContext(t.Context(), "sh", "-c", "git init -q && git -c user.name=t -c user.email=t@example.com commit -qm first --allow-empty")
-		git.Dir, git.Env = filepath.Join(repos, name), f.Env().List()
-		harness.Check(t, git.Run())
+		inFolder(t, f, filepath.Join(repos, name), firstCommit)
 	}
 	s := startScene(t, f, agents.Env().With(harness.Env{"ACP_REPOS": repos, "A2A_TOKENS": `{"laptop":"laptop-token-0123456789abcdef","ci":"ci-token-0123456789abcdef"}`}))
 	begin := func(agent, caller, repo, title string) *harness.Turn {
@@ -97,6 +92,7 @@ func TestTheListOfAllAgents(t *testing.T) {
 	p.Until("document.title", "(2) Work · Ambassy")
 	p.Await("#waiting b", "2")
 	p.Until(`[...document.querySelectorAll(".row-decide")].map(a => a.pathname)`, "/approval,/conversation")
+	p.Await("#needs-you .row:last-child .row-status", "Should prices be cached for a minute or an hour?")
 	p.look("list")
 	for _, scheme := range []string{"light", "dark"} {
 		p.Prefer(scheme)

@@ -93,7 +93,7 @@ func TestTabsFollowABusyAgentWithFewRefreshesAndKeepASelection(t *testing.T) {
 	t.Parallel()
 	s := newScene(t, acpagent.Script{})
 	const chunks = 300
-	turn := s.bridge.A2A().Begin(acpagent.Prompt(
+	s.bridge.A2A().Begin(acpagent.Prompt(
 		acpagent.Say("Counting"), acpagent.Wait("go"), acpagent.Repeat(chunks, acpagent.Say(" more"), acpagent.Sleep(3*time.Millisecond)), acpagent.Say(" and done"),
 	)).UntilAnswer("Counting")
 	p := s.openFromList()
@@ -105,7 +105,6 @@ func TestTabsFollowABusyAgentWithFewRefreshesAndKeepASelection(t *testing.T) {
 	p.Eval(`window.refreshes = [], document.addEventListener("console:updated", () => refreshes.push(performance.now()))`)
 	p.Until(`(text => (getSelection().setBaseAndExtent(text, 0, text, 5), getSelection()))([...document.querySelectorAll("#timeline p")].find(p => p.textContent == "Counting").firstChild)`, "Count")
 	s.agent.Open("go")
-	turn.Finish().Want(a2a.TaskStateCompleted)
 	p.Shows("#timeline", "more and done")
 	other.Shows(".row", "Completed")
 	p.Until("getSelection()", "Count")
@@ -133,7 +132,7 @@ func TestATapOnAButtonThatHasJustMovedDoesNothing(t *testing.T) {
 
 	p.settle()
 	p.Tap(".deny button", "Deny")
-	if answer := turn.Finish().Answer(); !strings.Contains(answer, "reject") {
+	if answer := s.answer(turn); !strings.Contains(answer, "reject") {
 		t.Errorf("the agent was told %q", answer)
 	}
 }

@@ -8,8 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/a2aproject/a2a-go/v2/a2a"
-
 	"github.com/ambassy/ambassy/e2e/internal/harness"
 	"github.com/ambassy/ambassy/fakes/acpagent"
 )
@@ -48,7 +46,7 @@ func TestANoticeLeadsToWhatWaitsAndTellsNothingElse(t *testing.T) {
 		}
 	}
 
-	turn := s.bridge.A2A().Begin(acpagent.Prompt(
+	s.bridge.A2A().Begin(acpagent.Prompt(
 		acpagent.UseTool(acpagent.ShellTool("run", "echo private-command")), acpagent.Ask("A private question?"),
 	), harness.InContext("private-context"))
 	follow("custom waits for your approval to run a command.")
@@ -57,7 +55,6 @@ func TestANoticeLeadsToWhatWaitsAndTellsNothingElse(t *testing.T) {
 	p.Click("button", "Approve")
 	follow("custom has a question.")
 	p.Shows("main", "A private question?")
-	turn.Finish().Want(a2a.TaskStateInputRequired)
 
 	if shown := s.Run("acpbridge", s.bridge.Env, "config"); strings.Contains(shown.Stdout+s.bridge.Stderr(), "hook-password") {
 		t.Errorf("the URL is shown: %+v", shown)

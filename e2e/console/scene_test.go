@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
 	"github.com/ambassy/ambassy/e2e/internal/browser"
 	"github.com/ambassy/ambassy/e2e/internal/harness"
 	"github.com/ambassy/ambassy/fakes/acpagent"
@@ -91,7 +93,20 @@ func (p *tab) at(path string) {
 // settle waits until the page takes a press on a form's button that has just come or moved.
 func (p *tab) settle() {
 	p.scene.t.Helper()
+	p.Until("document.readyState", "complete")
 	p.Until("performance.now() > "+p.Eval("performance.now() + 500"), "true")
+}
+
+// answer waits for a turn to complete. Its stream may have run out of time while the browser was at work.
+func (s *scene) answer(turn *harness.Turn) (answer string) {
+	s.t.Helper()
+	client := s.bridge.A2A()
+	harness.Eventually(s.t, "the task completes", func() bool {
+		stored := client.Get(turn.TaskID)
+		answer = stored.Answer()
+		return stored.State() == a2a.TaskStateCompleted
+	})
+	return answer
 }
 
 // pathOf is the path of a page about a conversation.

@@ -13,6 +13,7 @@ import (
 )
 
 func TestSpendIsShownByDayAgentAndCallerWithTheCaps(t *testing.T) {
+	t.Parallel()
 	harness.Need(t, "curl")
 	provider := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")

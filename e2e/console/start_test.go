@@ -34,6 +34,7 @@ func inFolder(t *testing.T, f *harness.Fixture, dir, script string) string {
 const firstCommit = "git init -q; echo one > a.txt; git add .; git -c user.name=t -c user.email=t@example.com commit -qm first"
 
 func TestANewTaskKeepsWhatWasTypedUntilItCanStart(t *testing.T) {
+	t.Parallel()
 	f := harness.New(t)
 	repo := filepath.Join(f.Dir, "src", "my shop")
 	inFolder(t, f, repo, firstCommit+"; git tag v1; echo uncommitted > a.txt")
@@ -82,6 +83,7 @@ func TestANewTaskKeepsWhatWasTypedUntilItCanStart(t *testing.T) {
 }
 
 func TestTwoAgentsTryANewTaskForTheChosenCaller(t *testing.T) {
+	t.Parallel()
 	f := harness.New(t)
 	say := func(text string) acpagent.Script {
 		return acpagent.Script{Models: []string{"small", "large"}, Efforts: map[string][]string{"small": {"low", "high"}}, Turns: [][]acpagent.Step{{acpagent.Say(text)}}}
