@@ -90,12 +90,13 @@ func TestChangesReadLikeAPullRequest(t *testing.T) {
 func TestAPatchThatWasTooLargeHasItsFilesAndNothingToTake(t *testing.T) {
 	t.Parallel()
 	f := harness.New(t)
-	s := startScene(t, f, f.FakeAgent(acpagent.Script{}).Env().With(shop(t, f), harness.Env{"ACP_MAX_FILE_BYTES": "4096"}))
-	turn := s.bridge.A2A().Send(acpagent.Prompt(acpagent.Shell("seq 600 >a.txt; seq 600 >b.txt"), acpagent.Say("Done."))).Want(a2a.TaskStateCompleted)
+	s := startScene(t, f, f.FakeAgent(acpagent.Script{}).Env().With(shop(t, f), harness.Env{"ACP_MAX_FILE_BYTES": "1024"}))
+	blankLines := acpagent.Shell("for name in a b c d; do yes '' | head -n 1000 >$name; done") // twice as large in a patch
+	turn := s.bridge.A2A().Send(acpagent.Prompt(blankLines, acpagent.Say("Done."))).Want(a2a.TaskStateCompleted, "withheld")
 	p := s.open(pathOf("/changes", "custom", "", turn.ContextID))
 	p.Shows("main .notice", "too large to keep")
-	p.Await(".file > summary .file-name", "a.txt|b.txt")
-	p.Await(".file > summary .badge", "added|not kept|added|not kept")
+	p.Await(".file > summary .file-name", "a|b|c|d")
+	p.Await("#file-0 .badge", "added|not kept")
 	p.Await(".apply, a[download]", "")
 	p.look("changes-withheld")
 }
