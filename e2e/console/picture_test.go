@@ -10,9 +10,7 @@ import (
 	"github.com/ambassy/ambassy/fakes/acpagent"
 )
 
-// With -screenshots this saves console.png, the picture in the manual and the README:
-//
-//	go test ./e2e/console -run Picture -args -screenshots "$PWD/docs/use"
+// With -screenshots this saves console.png, the picture in the manual and the README.
 func TestThePictureInTheManual(t *testing.T) {
 	t.Parallel()
 	f := harness.New(t)
