@@ -170,9 +170,9 @@ func TestTheOperatorActsAtAnyReplica(t *testing.T) {
 		v.awaitPage(other, about("/conversation", id), "Queued")
 		repeat(v, about("/conversation/cancel", id, "task", task), "messageId=cancel")
 		other.A2A().Get(turn.TaskID).Want(a2a.TaskStateCanceled)
-		v.awaitPage(other, about("/conversation", id), "The operator cancelled the task.")
+		v.awaitPage(other, about("/conversation", id), ". <bdi>console:phone") // after the ending's cause
 		equal(t, "the operator's entries", c.SQL(`SELECT string_agg(kind, ' ' ORDER BY seq) FROM entries
-			WHERE body LIKE '%"actor":"console:phone%' AND conversation = (SELECT conversation FROM tasks WHERE id = '`+task+`')`), "steer reply prompt notice")
+			WHERE body LIKE '%"actor":"console:phone%' AND conversation = (SELECT conversation FROM tasks WHERE id = '`+task+`')`), "steer reply prompt ending")
 
 		repeat(v, "/new", "messageId=start&agent=custom&text=paint+the+shed")
 		v.awaitPage(holder, "/?q=shed", `data-total="1"`)
