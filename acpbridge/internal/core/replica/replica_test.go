@@ -49,7 +49,7 @@ func TestAReplicaThatIsCutOffStopsBeforeAnotherGoesOn(t *testing.T) {
 		w.change(func() { a.cut = true })
 		began := time.Now()
 		b.wantAnswer("one", AtWork, "b")
-		w.after(lease + time.Second - time.Since(began)).wantAt("two", "b")
+		w.after(lease+time.Second-time.Since(began)).wantAt("two", "b")
 		w.wantLost(2)
 		if _, err := a.send("one", AtWork); err == nil {
 			t.Error("a replica that is no member answers a call")
