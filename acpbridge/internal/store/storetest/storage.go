@@ -1,6 +1,7 @@
 package storetest
 
 import (
+	"context"
 	"maps"
 	"slices"
 	"strings"
@@ -9,17 +10,22 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
-	"github.com/ambassy/ambassy/acpbridge/internal/core/retention"
+	"github.com/ambassy/ambassy/acpbridge/internal/domain"
 	"github.com/ambassy/ambassy/shared/taskstore"
 )
 
 const mebibyte = 1 << 20
 
+// A measuredStore has to be told the sizes of the workspaces. One that keeps saves of them knows.
+type measuredStore interface {
+	Unmeasured(context.Context) ([]domain.Conversation, error)
+}
+
 func workspaceSizes(t *testing.T, open func(*testing.T, string) Store) {
 	dir, later := t.TempDir(), time.Now().Add(time.Hour)
 	s := open(t, dir)
 	unmeasured := func(what string, want ...string) {
-		if measured, ok := s.(retention.Measured); ok {
+		if measured, ok := s.(measuredStore); ok {
 			found, err := measured.Unmeasured(t.Context())
 			equal(t, what, []any{slices.Sorted(maps.Keys(states(found))), err}, []any{want, nil})
 		}
