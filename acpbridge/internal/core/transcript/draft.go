@@ -151,13 +151,14 @@ func (w *write) take() domain.TranscriptChange {
 }
 
 func (w *write) done(seqs []int64, err error) {
-	if err != nil && w.withTask { // there is no task
+	switch {
+	case err != nil && w.withTask: // there is no task
 		w.recorder.locked(func() { delete(w.recorder.tasks, w.task) })
 		return
-	} else if errors.Is(err, domain.ErrNotHolder) { // the next holder goes on from what is stored
+	case errors.Is(err, domain.ErrNotHolder): // the next holder goes on from what is stored
 		w.drop()
 		return
-	} else if err != nil {
+	case err != nil:
 		w.retry()
 		return
 	}

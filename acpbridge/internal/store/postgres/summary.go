@@ -51,9 +51,9 @@ func (s *Store) Summaries(ctx context.Context, q domain.SummaryQuery) (page doma
 	if err != nil {
 		return page, err
 	}
-	queries, used := listAll, int64(math.MaxInt64)
+	queries, timeout, used := listAll, shortTimeout, int64(math.MaxInt64)
 	if found != nil {
-		queries = listFound
+		queries, timeout = listFound, searchTimeout
 	}
 	if !q.LastUsed.IsZero() {
 		used = q.LastUsed.UnixMilli()
@@ -63,7 +63,7 @@ func (s *Store) Summaries(ctx context.Context, q domain.SummaryQuery) (page doma
 		"used": used, "id": q.ID, "limit": q.Limit,
 	}
 	// All three see one moment, or a conversation that ends meanwhile would be there twice.
-	bounded, cancel := context.WithTimeout(ctx, shortTimeout)
+	bounded, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	err = pgx.BeginTxFunc(bounded, s.db.pool, pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly}, func(moment pgx.Tx) (err error) {
 		read := func(query string) pgx.Rows {
