@@ -231,11 +231,14 @@ func TestATranscriptGoesOnAtTheNextHolderAndARequestDoesNot(t *testing.T) {
 	equal(t, "the exit code of an approval", second.Fixture.Run("acpbridge", second.Env, "approve", id).Code, 1)
 	equal(t, "whether it is listed", strings.Contains(operate(t, second, "approvals"), id), false)
 
-	harness.Eventually(t, "the second replica has ended the task", func() bool { return second.A2A().Get(turn.TaskID).State().Terminal() })
-	second.A2A().Send(acpagent.Prompt(acpagent.Say("after")), harness.InContext(turn.ContextID)).Want(a2a.TaskStateCompleted)
+	// A first turn has no saved point, so it starts again, and asks anew.
+	followed, again := second.A2A().Subscribe(turn.TaskID), awaitRequest(t, second)
+	awaitNotices(3)
+	operate(t, second, "approve", again)
+	followed.Finish().Want(a2a.TaskStateCompleted)
 	equal(t, "the entries, with ! for one that was interrupted", c.SQL(`SELECT string_agg(kind || CASE WHEN body LIKE '%"interrupted":true%' THEN '!' ELSE '' END, ' ' ORDER BY seq) FROM entries
 		WHERE kind NOT IN ('notice', 'cost') AND conversation = (SELECT conversation FROM tasks WHERE id = '`+string(turn.TaskID)+`')`),
-		"prompt answer permission! ending prompt answer ending")
+		"prompt answer permission! answer permission ending")
 	harness.Eventually(t, "the second replica has the parked task", func() bool { return c.Holder(parked) == second })
-	equal(t, "the notices", notices.Load(), int32(2))
+	equal(t, "the notices", notices.Load(), int32(3))
 }
