@@ -55,6 +55,10 @@ func (db *DB) Join(ctx context.Context, r domain.Replica, term time.Duration) er
 
 // Renew extends all of a replica's leases with one write. After they have been taken it returns [domain.ErrNotHolder].
 func (db *DB) Renew(ctx context.Context, r domain.Replica, term time.Duration) error {
+	// Renewals have a connection of their own. They must not keep conversations at a replica that cannot write to them.
+	if err := db.writer.Load().stalledFor(term); err != nil {
+		return fmt.Errorf("its writes fail: %w", Detailed(err))
+	}
 	bounded, cancel := context.WithTimeout(ctx, shortTimeout)
 	defer cancel()
 	renewed, err := db.renewals.Exec(bounded, "UPDATE replicas SET agents = coalesce($2, '{}'::text[]), draining = $3, expires = now() + $4 WHERE id = $1",

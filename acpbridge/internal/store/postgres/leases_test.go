@@ -110,6 +110,23 @@ func TestACommitWhoseAnswerIsLostTakesPlaceOnce(t *testing.T) {
 	}
 }
 
+func TestAReplicaThatCannotWriteStopsRenewing(t *testing.T) {
+	db, id := join(t, newDatabase(t), time.Hour)
+	attempts := make(chan error)
+	write := &op{queue: func(*tx) error { return <-attempts }}
+	w := db.writer.Load()
+	must(t, w.add(write))
+	attempts <- io.ErrUnexpectedEOF
+	attempts <- io.ErrUnexpectedEOF // so the first has been noted
+	briefly, tooLong := db.Renew(t.Context(), domain.Replica{ID: id}, time.Hour), db.Renew(t.Context(), domain.Replica{ID: id}, time.Millisecond)
+	close(attempts)
+	if briefly != nil || !errors.Is(tooLong, taskstore.ErrUnavailable) {
+		t.Errorf("a renewal within the term gave %v, and one past it %v", briefly, tooLong)
+	}
+	must(t, w.wait(write))
+	must(t, db.Renew(t.Context(), domain.Replica{ID: id}, time.Millisecond))
+}
+
 func TestAnotherReplicaFollowsEachEventOnceThroughARestart(t *testing.T) {
 	url := newDatabase(t)
 	holder, _ := join(t, url, time.Hour)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -49,6 +50,7 @@ type writer struct {
 	stopped chan struct{}
 
 	queued, hurry chan struct{}
+	stall         atomic.Pointer[stall] // nil unless a commit is being tried again
 
 	// These belong to run.
 	conn    *pgx.Conn
@@ -58,6 +60,23 @@ type writer struct {
 	queue  []*op
 	last   *op
 	leases map[string]*lease // by conversation
+}
+
+// A stall is a commit's first fault, and when that came.
+type stall struct {
+	fault error
+	since time.Time
+}
+
+// stalledFor returns the fault of a commit that has been tried again for longer than d.
+func (w *writer) stalledFor(d time.Duration) error {
+	if w == nil {
+		return nil
+	}
+	if s := w.stall.Load(); s != nil && time.Since(s.since) > d {
+		return s.fault
+	}
+	return nil
 }
 
 func startWriter(replica string, config *pgx.ConnConfig) *writer {
@@ -170,6 +189,7 @@ func (w *writer) run() {
 // commit makes a transaction take place once, however often the connection breaks.
 func (w *writer) commit(ops ...*op) error {
 	w.commits++
+	defer w.stall.Store(nil)
 	for w.ctx.Err() == nil {
 		err := w.attempt(ops)
 		if errors.Is(err, errCommitted) {
@@ -178,6 +198,7 @@ func (w *writer) commit(ops ...*op) error {
 		if err = explain(w.ctx, err); err == nil || w.ctx.Err() == nil && !errors.As(err, new(outage)) {
 			return err
 		}
+		w.stall.CompareAndSwap(nil, &stall{err, time.Now()})
 		w.disconnect()
 		pause(w.ctx)
 	}
