@@ -143,6 +143,21 @@ func TestATurnThatTwoDrainsCutShortLosesNothing(t *testing.T) {
 	wantInAnswer(t, ended, "step-1 step-2", "attempt")
 }
 
+func TestAFolderThatIsDeletedAtItsHolderIsFetchedAgain(t *testing.T) {
+	t.Parallel()
+	c := cluster.Start(t, cluster.Config{Replicas: 1, Script: ownHistory})
+	r := c.Replicas[0]
+	in := harness.InContext(r.A2A().Send(does("ask-1", "touch made")).Want(a2a.TaskStateCompleted).ContextID)
+	folders, _ := filepath.Glob(filepath.Join(r.Fixture.StateDir, "acpbridge", "*", "cache", "*", "ws-*"))
+	if len(folders) == 0 {
+		t.Fatal("the cache has no folder")
+	}
+	for _, folder := range folders {
+		must(t, os.RemoveAll(folder))
+	}
+	wantInAnswer(t, r.A2A().Send(does("ask-2", "ls"), in).Want(a2a.TaskStateCompleted), "ask-1 made", "")
+}
+
 func TestWorkThatCannotBeSavedIsNoSuccess(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, cluster.Config{Replicas: 1, Script: ownHistory, Env: harness.Env{"ACP_LEASE_MS": "4000"}})

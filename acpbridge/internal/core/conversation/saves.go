@@ -2,7 +2,10 @@ package conversation
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"sync"
 	"time"
 
@@ -81,8 +84,11 @@ func (t *Task) holdNew(ws *workspace.Workspace) {
 // are at work here already. If it has no save, its workspace is gone afterwards.
 func (t *Task) takeUp(ctx context.Context, record *domain.Conversation) error {
 	m := t.manager
-	if m.cfg.Saves == nil || m.filesOf(t.key) != nil {
+	if m.cfg.Saves == nil {
 		return nil
+	}
+	if err := t.forgetDeletedFolder(ctx); err != nil || m.filesOf(t.key) != nil {
+		return err
 	}
 	last, err := m.cfg.Saves.Store.Save(ctx, t.key)
 	if err != nil {
@@ -120,6 +126,26 @@ func (t *Task) takeUp(ctx context.Context, record *domain.Conversation) error {
 		}
 	}
 	m.setFiles(t.key, &heldFiles{folder: folder, next: last, wentBack: last.Behind})
+	return nil
+}
+
+// forgetDeletedFolder is for a cache that was cleared under a held conversation. A new workspace would cost it its save.
+func (t *Task) forgetDeletedFolder(ctx context.Context) error {
+	m := t.manager
+	files := m.filesOf(t.key)
+	if files == nil {
+		return nil
+	}
+	if _, err := os.Lstat(files.folder.Dir); !errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if instance := m.instanceOf(t.entry.conversation); instance != nil {
+		instance.Evict("stale")
+		if err := instance.Wait(ctx); err != nil {
+			return err
+		}
+	}
+	m.setFiles(t.key, nil)
 	return nil
 }
 
