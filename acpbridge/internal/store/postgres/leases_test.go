@@ -167,6 +167,7 @@ func TestAnotherReplicaFollowsEachEventOnceThroughARestart(t *testing.T) {
 	}
 	must(t, errors.Join(<-written, <-written))
 
+	holder.pool.Reset() // it may still have a connection from before the restart
 	must(t, holder.exec(ctx, "DELETE FROM events WHERE position = 1"))
 	if _, _, err := s.EventsAfter(ctx, "t", 0); !errors.Is(err, taskstore.ErrBehind) {
 		t.Errorf("a gap gave %v", err)
