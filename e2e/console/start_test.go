@@ -71,7 +71,7 @@ func TestANewTaskKeepsWhatWasTypedUntilItCanStart(t *testing.T) {
 	p.Shows("main", text+": one")
 
 	// It is the usual caller's task, and the only one.
-	tasks, err := s.bridge.A2A().Client.ListTasks(harness.Context(t), &a2a.ListTasksRequest{})
+	tasks, err := s.bridge.A2A().ListTasks(harness.Context(t), &a2a.ListTasksRequest{})
 	harness.Check(t, err)
 	if len(tasks.Tasks) != 1 || !strings.Contains(fmt.Sprint(tasks.Tasks[0].History[0].Metadata), "model:large") {
 		t.Errorf("the caller has %+v", tasks.Tasks)
@@ -126,7 +126,7 @@ func TestANewTaskTakesAURLAndACallerWhoSignsIn(t *testing.T) {
 	p.Click("#start button", "Start")
 	p.Shows("main", "It has one")
 
-	tasks, err := user.Client.ListTasks(harness.Context(t), &a2a.ListTasksRequest{})
+	tasks, err := user.ListTasks(harness.Context(t), &a2a.ListTasksRequest{})
 	harness.Check(t, err)
 	if chosen := fmt.Sprint(tasks.Tasks[0].History[0].Metadata); !strings.Contains(chosen, "repo:"+server.URL+"/org/app]") {
 		t.Errorf("the user's latest task has %s", chosen)

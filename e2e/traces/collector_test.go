@@ -208,9 +208,7 @@ type withHeaders struct {
 
 func (w withHeaders) RoundTrip(r *http.Request) (*http.Response, error) {
 	r = r.Clone(r.Context())
-	for name, values := range w.header {
-		r.Header[name] = values
-	}
+	maps.Copy(r.Header, w.header)
 	return w.RoundTripper.RoundTrip(r)
 }
 

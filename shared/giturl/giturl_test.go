@@ -39,7 +39,7 @@ func TestMatch(t *testing.T) {
 		{org, org + "%2e%2e/other", ""},
 		{org, org + "%252e%252e/other", ""},
 		{org, org + "a%2f..%2f..%2fother", ""},
-		{org, org + `a\..\..\other`, ""},
+		{org, org + `a\..\..\x`, ""},
 		{org, org + "．．/other", ""},
 		{org, org + "app?path=other", ""},
 		{org, org + "app\nhost=other", ""},

@@ -63,7 +63,7 @@ func (r *trial) readRecord() {
 		replica, _ := start.Getenv(replicaVariable)
 		for i, f := range r.history.Faults {
 			if f.Kind == freeze && f.Replica == replica && start.Time.Before(f.Until) {
-				r.history.Faults[i].Unattended = append(f.Unattended, start.Start)
+				r.history.Faults[i].Unattended = append(r.history.Faults[i].Unattended, start.Start)
 			}
 		}
 	}

@@ -56,7 +56,7 @@ func (b *Balancer) Start(c *Cluster) *harness.Service {
 			b.t.Fatalf("%s has a server that is none of the replicas: %s", balancerConfig, line)
 		}
 	}
-	path := filepath.Join(c.Fixture.Dir, "haproxy.cfg")
+	path := filepath.Join(c.Dir, "haproxy.cfg")
 	harness.Check(b.t, os.WriteFile(path, []byte(config), 0o600))
 
 	service := c.Fixture.Launch(b.program, nil, "-db", "-n", "400", "-f", path) // in the foreground, and within any limit on open files

@@ -12,11 +12,12 @@ import (
 
 func (c *console) patchFile(r *http.Request) (name string, content []byte, err error) {
 	w, err := c.workIn(r)
-	if err != nil {
+	switch {
+	case err != nil:
 		return "", nil, err
-	} else if w.Shown == nil || len(w.Shown.Content) == 0 {
+	case w.Shown == nil || len(w.Shown.Content) == 0:
 		return "", nil, errNoSuchPart
-	} else if w.Alone {
+	case w.Alone:
 		return patches.Turn, w.Shown.Content, nil
 	}
 	return patches.Changes, w.Shown.Content, nil

@@ -15,7 +15,7 @@ func (c *console) findTask(w http.ResponseWriter, r *http.Request) {
 	id := r.URL.Query().Get("id")
 	next := "/?" + url.Values{"q": {id}}.Encode()
 	list, _ := c.api.List(r.Context(), admin.ListQuery{Search: id}) // the search shows the fault
-	if at := slices.IndexFunc(list.Rows, func(row domain.Summary) bool { return string(row.TaskID) == id }); at >= 0 {
+	if at := slices.IndexFunc(list.Rows, func(row domain.Summary) bool { return row.TaskID == id }); at >= 0 {
 		next = refURL("/conversation", list.Rows[at].Ref)
 	}
 	http.Redirect(w, r, next, http.StatusSeeOther)

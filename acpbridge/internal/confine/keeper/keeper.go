@@ -86,12 +86,13 @@ func keep() {
 		for {
 			silent := time.AfterFunc(cmp.Or(first.Silence, math.MaxInt64), func() { signals <- syscall.SIGKILL })
 			order, err := orders.ReadByte()
-			if !silent.Stop() {
+			switch {
+			case !silent.Stop():
 				return
-			} else if err != nil {
+			case err != nil:
 				signals <- syscall.SIGKILL
 				return
-			} else if order == orderTerm {
+			case order == orderTerm:
 				signals <- syscall.SIGTERM
 			}
 		}

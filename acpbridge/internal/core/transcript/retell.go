@@ -63,9 +63,10 @@ func retellAnswer(answer []*a2a.Part, fold func(telemetry.Event)) {
 	_ = parts.DecodeData(answer, &summary) // only a closed answer has one
 	for i, step := range summary.Steps {
 		status := step.Status
-		if status == translate.StepUnknown {
+		switch status {
+		case translate.StepUnknown:
 			status = translate.StepCompleted
-		} else if status == translate.StepUnfinished {
+		case translate.StepUnfinished:
 			status = "in_progress"
 		}
 		fold(telemetry.ToolChanged{

@@ -17,6 +17,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"net"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -237,7 +238,7 @@ func explain(ctx context.Context, err error) error {
 
 // passing matches a broken connection, a deadlock, a lack of resources, a shutdown or start, and a standby after a failover.
 func passing(code string) bool {
-	return strings.Contains("08 40 53 57", code[:2]) || code == "25006" || code == "25P03" || code == "55P03"
+	return slices.ContainsFunc([]string{"08", "40", "53", "57", "25006", "25P03", "55P03"}, func(prefix string) bool { return strings.HasPrefix(code, prefix) })
 }
 
 func disconnected(err error) bool {

@@ -83,8 +83,9 @@ func transcriptQueries(t *testing.T, open func(t *testing.T, dir string) Store) 
 		page, got := read(t, s, "c", c.query)
 		equal(t, "the page for "+c.want, []any{got, page.Earlier, page.Later, page.Cost.CostUSD}, []any{c.want, c.earlier, c.later, 1.0})
 	}
-	page, got := before, ""
+	page := before
 	for _, want := range []string{"e", "B", "", ""} {
+		var got string
 		page, got = read(t, s, "c", domain.TranscriptQuery{Since: page.Version, Limit: 1})
 		equal(t, "the next change", got, want)
 	}

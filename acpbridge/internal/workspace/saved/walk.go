@@ -88,11 +88,12 @@ func (w *walk) folder(ctx context.Context, dir *os.File, prefix string, depth in
 	fd := int(dir.Fd())
 	for _, name := range names {
 		path := prefix + name
-		if len(w.entries)+len(w.leftOut) >= maxEntries || len(names) > maxEntries {
+		switch {
+		case len(w.entries)+len(w.leftOut) >= maxEntries || len(names) > maxEntries:
 			return fmt.Errorf("it has more than %d files and folders", maxEntries)
-		} else if ctx.Err() != nil {
+		case ctx.Err() != nil:
 			return context.Cause(ctx)
-		} else if !w.keep(path) {
+		case !w.keep(path):
 			continue
 		}
 		switch err := w.visit(ctx, fd, name, path, depth); {
