@@ -7,6 +7,7 @@ package postgres
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"database/sql"
@@ -232,6 +233,8 @@ func explain(ctx context.Context, err error) error {
 		return fmt.Errorf("%w: the database's disk has no room", taskstore.ErrFull)
 	case refused && passing(refusal.Code), !refused && disconnected(err):
 		return outage{err}
+	case errors.As(err, new(*pgconn.ConnectError)):
+		return refusedLogin{err}
 	}
 	return err
 }
@@ -254,10 +257,17 @@ func (outage) Error() string        { return "the database does not answer" }
 func (outage) Is(target error) bool { return target == taskstore.ErrUnavailable }
 func (o outage) Unwrap() error      { return o.cause }
 
-// Detailed is for the operator: it adds the driver's words to an outage. They name no password.
+// A refusedLogin does not pass by itself. It too names no host or user to a caller.
+type refusedLogin struct{ cause error }
+
+func (refusedLogin) Error() string { return "the database refuses the connection" }
+
+// Detailed is for the operator: it adds the driver's words to those two. They name no password.
 func Detailed(err error) error {
-	if o, ok := errors.AsType[outage](err); ok {
-		return fmt.Errorf("%w: %s", err, strings.Join(strings.Fields(o.cause.Error()), " "))
+	away, _ := errors.AsType[outage](err)
+	refused, _ := errors.AsType[refusedLogin](err)
+	if cause := cmp.Or(away.cause, refused.cause); cause != nil {
+		return fmt.Errorf("%w: %s", err, strings.Join(strings.Fields(cause.Error()), " "))
 	}
 	return err
 }

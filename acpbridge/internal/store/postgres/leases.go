@@ -45,7 +45,9 @@ func (db *DB) Join(ctx context.Context, r domain.Replica, term time.Duration) er
 	if err := db.Prepare(ctx); err != nil {
 		return Detailed(err)
 	}
-	err := db.exec(ctx, "INSERT INTO replicas (id, name, version, agents, slots, draining, expires) VALUES ($1, $2, $3, coalesce($4, '{}'::text[]), $5, $6, now() + $7)",
+	err := db.exec(ctx, `WITH joined AS (INSERT INTO replicas (id, name, version, agents, slots, draining, expires)
+			VALUES ($1, $2, $3, coalesce($4, '{}'::text[]), $5, $6, now() + $7) RETURNING id)
+		INSERT INTO writers SELECT id FROM joined`,
 		r.ID, r.Name, r.Version, r.Agents, r.Slots, r.Draining, term)
 	if err == nil {
 		db.writer.Store(startWriter(r.ID, db.pool.Config().ConnConfig))

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -81,6 +82,29 @@ func TestAReplicaThatWakesAfterItsLeaseWritesNothing(t *testing.T) {
 	}
 	if task, err := other.Store("claude").Get(t.Context(), "alice", "t", taskstore.View{}); err != nil || task.Status.State != a2a.TaskStateWorking {
 		t.Errorf("the task is %+v: %v", task, err)
+	}
+}
+
+func TestALongCommitHoldsUpNoRenewal(t *testing.T) {
+	db, id := join(t, newDatabase(t), time.Hour)
+	must(t, db.writer.Load().do(&op{queue: func(t *tx) error {
+		t.then = append(t.then, func(ctx context.Context, _ pgx.Tx) error {
+			if err := db.Renew(ctx, domain.Replica{ID: id}, time.Hour); err != nil {
+				return errors.New(err.Error()) // an outage would be tried again
+			}
+			return nil
+		})
+		return nil
+	}}))
+}
+
+func TestARefusedLoginNamesTheHostOnlyToTheOperator(t *testing.T) {
+	db, err := New(strings.Replace(newDatabase(t), "ambassy:", "ambassy:wrong", 1))
+	must(t, err)
+	defer db.Close()
+	err = db.Ping(t.Context())
+	if err == nil || strings.Contains(err.Error(), "127.0.0.1") || !strings.Contains(Detailed(err).Error(), "127.0.0.1") {
+		t.Errorf("a caller is told %v, and the operator %v", err, Detailed(err))
 	}
 }
 

@@ -244,7 +244,7 @@ func (w *writer) attempt(ops []*op) (err error) {
 	})
 }
 
-// fence begins each transaction. It locks the replica's row, which whoever takes its conversations must delete
+// fence begins each transaction. It keeps the replica's row from being deleted, which whoever takes its conversations must do
 // first. So a transaction commits either before they change hands or not at all.
 func (w *writer) fence(t *tx, ops []*op) {
 	var keys [][]byte
@@ -256,7 +256,7 @@ func (w *writer) fence(t *tx, ops []*op) {
 	}
 	t.Queue(`SELECT commits, (SELECT count(*) FROM unnest($2::bytea[], $3::bigint[]) AS needed (conversation, epoch)
 			JOIN leases l USING (conversation, epoch) WHERE l.replica = $1)
-		FROM replicas WHERE id = $1 FOR NO KEY UPDATE`, w.replica, keys, epochs).QueryRow(func(row pgx.Row) error {
+		FROM replicas r JOIN writers w ON w.replica = r.id WHERE r.id = $1 FOR KEY SHARE OF r FOR NO KEY UPDATE OF w`, w.replica, keys, epochs).QueryRow(func(row pgx.Row) error {
 		var commits, held int64
 		switch err := row.Scan(&commits, &held); {
 		case errors.Is(err, pgx.ErrNoRows):
@@ -271,7 +271,7 @@ func (w *writer) fence(t *tx, ops []*op) {
 		}
 		return nil
 	})
-	t.Queue("UPDATE replicas SET commits = $2 WHERE id = $1", w.replica, w.commits)
+	t.Queue("UPDATE writers SET commits = $2 WHERE replica = $1", w.replica, w.commits)
 }
 
 func (w *writer) disconnect() {

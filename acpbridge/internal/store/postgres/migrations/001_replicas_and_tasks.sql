@@ -12,8 +12,13 @@ CREATE TABLE replicas (
 	slots    integer NOT NULL,
 	draining boolean NOT NULL,
 	joined   timestamptz NOT NULL DEFAULT now(),
-	expires  timestamptz NOT NULL,
-	commits  bigint NOT NULL DEFAULT 0 -- tells it whether a commit that got no answer took place
+	expires  timestamptz NOT NULL
+) WITH (fillfactor = 10);
+
+-- Tells a replica whether a commit that got no answer took place. It is a row of its own, so that a long commit holds up no renewal.
+CREATE TABLE writers (
+	replica text PRIMARY KEY REFERENCES replicas ON DELETE CASCADE,
+	commits bigint NOT NULL DEFAULT 0
 ) WITH (fillfactor = 10);
 
 CREATE TABLE leases (
