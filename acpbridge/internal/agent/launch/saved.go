@@ -9,7 +9,7 @@ import (
 
 // unsavedInHome are the usual caches, and the files in which tools keep a login.
 var unsavedInHome = strings.Fields(`.cache .npm .cargo/registry .cargo/git .m2/repository go/pkg Library/Caches
-	.aws .azure .config/gcloud .config/gh .ssh .netrc .git-credentials .npmrc .pypirc .docker/config.json .cargo/credentials.toml`)
+	.aws .azure .config/gcloud .config/gh .kube .gnupg .ssh .pgpass .netrc .git-credentials .npmrc .pypirc .docker/config.json .cargo/credentials.toml`)
 
 // Saved reports whether a slash-separated path in a conversation's private folder goes with it to another machine.
 // Ask about a folder before what is in it.

@@ -85,6 +85,7 @@ func (w *walk) folder(ctx context.Context, dir *os.File, prefix string, depth in
 		return err
 	}
 	slices.Sort(names)
+	names = slices.Compact(names) // a rename meanwhile can list one twice
 	fd := int(dir.Fd())
 	for _, name := range names {
 		path := prefix + name

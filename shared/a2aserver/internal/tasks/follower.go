@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
-	"github.com/cenkalti/backoff/v5"
 
 	"github.com/ambassy/ambassy/shared/a2aserver/internal/a2aerr"
 	"github.com/ambassy/ambassy/shared/a2aserver/internal/stream"
@@ -76,20 +75,24 @@ func (f *follower) run(ctx context.Context, last func(a2a.Event) bool) error {
 }
 
 func (f *follower) next(ctx context.Context) ([][]byte, error) {
-	read := func() ([][]byte, error) {
+	for giveUp := time.Now().Add(outageTimeout); ; {
+		asked := time.Now()
 		bodies, position, err := f.manager.shared().EventsAfter(ctx, f.task, f.position)
 		if err == nil {
 			f.position = position
-		} else if !errors.Is(err, taskstore.ErrUnavailable) {
-			err = backoff.Permanent(err)
 		}
-		return bodies, err
+		if time.Since(asked) > outageTimeout/2 { // it was waiting for the task, which is no part of an outage
+			giveUp = time.Now().Add(outageTimeout)
+		}
+		if !errors.Is(err, taskstore.ErrUnavailable) || time.Now().After(giveUp) {
+			return bodies, err
+		}
+		select {
+		case <-time.After(outageRetry):
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
 	}
-	bodies, err := read() // it may wait for hours, which is no part of an outage
-	if errors.Is(err, taskstore.ErrUnavailable) {
-		return backoff.Retry(ctx, read, backoff.WithBackOff(backoff.NewConstantBackOff(outageRetry)), backoff.WithMaxTries(uint(outageTimeout/outageRetry)))
-	}
-	return bodies, err
 }
 
 func (f *follower) explain(err error) error {
