@@ -9,7 +9,6 @@ import (
 	"os/exec"
 	"strings"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/ambassy/ambassy/shared/config"
@@ -85,9 +84,8 @@ func (c *TokenCommand) run(ctx context.Context) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, tokenCommandTimeout)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", c.command)
-	// With no terminal, a command that would prompt fails at once.
-	cmd.SysProcAttr, cmd.WaitDelay = &syscall.SysProcAttr{Setsid: true}, time.Second
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	cmd.WaitDelay = time.Second
+	detach(cmd)
 	printed, err := cmd.Output()
 	var token config.Secret
 	switch exit, failed := errors.AsType[*exec.ExitError](err); {
