@@ -8,8 +8,10 @@ VERSION =
 REPOS =
 YES =
 
-# The race detector needs a C compiler. CI may not go without it.
-RACE ?= $(shell { [ "$$CI" = true ] || [ "$$(go env CGO_ENABLED)" = 1 ]; } && echo -race)
+# The race detector needs a C compiler. CI may not go without it. It leaves out SQLite,
+# which is C turned into Go, and would take much of the tests' time under it. The packages round it
+# stay in: left out, they give the linker unwatched copies of atomics, and so false reports.
+RACE ?= $(shell { [ "$$CI" = true ] || [ "$$(go env CGO_ENABLED)" = 1 ]; } && echo -race -gcflags=modernc.org/...=-d=checkptr=0 -gcflags=modernc.org/sqlite/lib=-race=false)
 TEST_FLAGS ?=
 GO_TEST = go test -count=1 -timeout 30m $(TEST_FLAGS)
 
