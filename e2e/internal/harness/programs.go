@@ -76,7 +76,8 @@ func build(t T, names ...string) {
 	// Leaving out the debug information halves the time that linking takes.
 	args := []string{"build", "-buildvcs=false", "-ldflags=-w", "-o", programs.dir + string(filepath.Separator)}
 	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		args = append(args, "-race")
+		// The flags of the Makefile's RACE, so that the two share the build cache.
+		args = append(args, "-race", "-gcflags=modernc.org/...=-d=checkptr=0", "-gcflags=modernc.org/sqlite/lib=-race=false")
 	}
 	if os.Getenv("AMBASSY_COVERDIR") != "" {
 		args = append(args, "-covermode=atomic", "-coverpkg=github.com/ambassy/ambassy/...")
