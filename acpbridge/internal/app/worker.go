@@ -89,6 +89,12 @@ func (w worker) Use(ref domain.Ref) replica.Use {
 	return replica.Unused
 }
 
+func (w worker) Kill(ref domain.Ref) {
+	if a := w.agent(ref); a != nil {
+		a.conversations.Abandon(ref.Key)
+	}
+}
+
 func (w worker) LetGo(lease context.Context, ref domain.Ref) {
 	a := w.agent(ref)
 	if a == nil {
@@ -105,7 +111,7 @@ func (w worker) LetGo(lease context.Context, ref domain.Ref) {
 	case <-stopped:
 		a.emitFor(ref, telemetry.Lease{Change: telemetry.LeaseReleased})
 	case <-lease.Done():
-		a.conversations.Abandon(ref.Key)
+		w.Kill(ref) // a call may have started an agent since the first
 		<-stopped
 		a.emitFor(ref, telemetry.Lease{Change: telemetry.LeaseLost})
 	}

@@ -27,6 +27,8 @@ type world struct {
 	uses     map[domain.Ref]Use // a conversation that is at work has an unfinished task
 	running  map[domain.Ref]*node
 	lostWork int
+	// stuck holds up each call at the replica "a", if it is not nil.
+	stuck chan struct{}
 }
 
 type member struct {
@@ -261,6 +263,10 @@ func (n *node) TakeUp(_ context.Context, ref domain.Ref, _ int64) error {
 }
 
 func (n *node) Answer(_ context.Context, call domain.Call) ([]byte, error) {
+	var stuck chan struct{}
+	if n.change(func() { stuck = n.stuck }); stuck != nil && n.name == "a" {
+		<-stuck
+	}
 	defer n.lock()()
 	n.uses[call.Ref] = Use(call.Body[0])
 	return []byte(n.name), nil
@@ -271,9 +277,17 @@ func (n *node) Use(ref domain.Ref) Use {
 	return n.uses[ref]
 }
 
-func (n *node) LetGo(lease context.Context, ref domain.Ref) {
+func (n *node) Kill(ref domain.Ref) {
 	defer n.lock()()
-	if delete(n.running, ref); lease.Err() != nil {
+	if n.running[ref] == n {
+		delete(n.running, ref)
+	}
+}
+
+func (n *node) LetGo(lease context.Context, ref domain.Ref) {
+	n.Kill(ref)
+	defer n.lock()()
+	if lease.Err() != nil {
 		n.lostWork++
 	}
 }

@@ -2,6 +2,8 @@ package replica
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"sync"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
@@ -80,6 +82,15 @@ func (r *Replica) letGoOf(t *term, most Use) int {
 		}
 	}
 	return len(t.held)
+}
+
+func (r *Replica) killAll(t *term) {
+	r.mu.Lock()
+	held := slices.Collect(maps.Keys(t.held))
+	r.mu.Unlock()
+	for _, ref := range held {
+		r.cfg.Worker.Kill(ref)
+	}
 }
 
 // usedAtMost has the lock. It is false while a conversation comes or goes, or a call is under way.

@@ -59,6 +59,8 @@ type Worker interface {
 	// Answer may be given the same call twice. Its error is for a call that it has not begun.
 	Answer(context.Context, domain.Call) ([]byte, error)
 	Use(domain.Ref) Use
+	// Kill ends a conversation's agent once the lease is lost. It may come beside any other method, since LetGo waits for the calls under way.
+	Kill(domain.Ref)
 	// LetGo comes last, also after a TakeUp that failed. It returns when nothing of the conversation
 	// runs here any more. Once lease has ended nothing can be saved, and so nothing is worth waiting for.
 	LetGo(lease context.Context, ref domain.Ref)
@@ -142,6 +144,7 @@ func (r *Replica) serve(ctx context.Context, t *term, joined time.Time) {
 	if r.letGoOf(t, AtWork) > 0 || ctx.Err() == nil {
 		r.cfg.Store.Abandon() // or a write would wait for the database
 	}
+	r.killAll(t)
 	looking.Wait()
 	t.work.Wait()
 	leaving, cancel := context.WithTimeout(context.WithoutCancel(ctx), r.beat())

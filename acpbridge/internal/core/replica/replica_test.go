@@ -61,6 +61,19 @@ func TestAReplicaThatIsCutOffStopsBeforeAnotherGoesOn(t *testing.T) {
 	})
 }
 
+func TestACallThatHangsKeepsNoAgentAlivePastTheLease(t *testing.T) {
+	inWorld(t, func(w *world) {
+		a, _ := w.start("a", 2), w.start("b", 2)
+		a.wantAnswer("one", AtWork, "a")
+		stuck := make(chan struct{})
+		defer close(stuck)
+		w.change(func() { w.stuck = stuck })
+		go func() { _, _ = a.send("one", AtWork) }()
+		w.after(time.Millisecond).change(func() { a.cut = true })
+		w.after(lease+2*time.Second).wantAt("one", "b")
+	})
+}
+
 func TestAShortOutageStopsNothing(t *testing.T) {
 	inWorld(t, func(w *world) {
 		a := w.start("a", 1)
