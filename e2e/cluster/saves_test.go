@@ -148,14 +148,25 @@ func TestAFolderThatIsDeletedAtItsHolderIsFetchedAgain(t *testing.T) {
 	c := cluster.Start(t, cluster.Config{Replicas: 1, Script: ownHistory})
 	r := c.Replicas[0]
 	in := harness.InContext(r.A2A().Send(does("ask-1", "touch made")).Want(a2a.TaskStateCompleted).ContextID)
-	folders, _ := filepath.Glob(filepath.Join(r.Fixture.StateDir, "acpbridge", "*", "cache", "*", "ws-*"))
-	if len(folders) == 0 {
-		t.Fatal("the cache has no folder")
+	remove := func(pattern string) {
+		t.Helper()
+		folders, _ := filepath.Glob(filepath.Join(r.Fixture.StateDir, "acpbridge", "*", "cache", "*", pattern))
+		if len(folders) == 0 {
+			t.Fatalf("the cache has no %s", pattern)
+		}
+		for _, folder := range folders {
+			must(t, os.RemoveAll(folder))
+		}
 	}
-	for _, folder := range folders {
-		must(t, os.RemoveAll(folder))
-	}
+	remove("ws-*")
 	wantInAnswer(t, r.A2A().Send(does("ask-2", "ls"), in).Want(a2a.TaskStateCompleted), "ask-1 made", "")
+	remove("ws-*/work")
+	wantInAnswer(t, r.A2A().Send(does("ask-3", "ls"), in).Want(a2a.TaskStateCompleted), "ask-2 made", "")
+
+	// Nor does a drain save what is left of it.
+	remove("ws-*/work")
+	r.Stop()
+	wantInAnswer(t, c.Add().A2A().Send(does("ask-4", "ls"), in).Want(a2a.TaskStateCompleted), "ask-3 made", "")
 }
 
 func TestWorkThatCannotBeSavedIsNoSuccess(t *testing.T) {

@@ -64,6 +64,14 @@ func (m *Manager) TakeUp(ctx context.Context, b Blobs, save domain.Save) (_ *sav
 	return folder, errors.Join(folder.Restore(ctx, save.Root, m.home(draft)), m.Remove(draft))
 }
 
+// Cleared reports whether a folder was deleted from the cache, or the workspace or the private folder in it.
+func Cleared(folder *saved.Folder) bool {
+	return slices.ContainsFunc([]string{workName, privateName}, func(name string) bool {
+		_, err := os.Lstat(filepath.Join(folder.Dir, name))
+		return errors.Is(err, fs.ErrNotExist)
+	})
+}
+
 // Release leaves a workspace's folder to [Manager.TrimCache].
 func (m *Manager) Release(name string) {
 	_ = os.Chtimes(m.home(name), time.Time{}, time.Now()) // there may be none

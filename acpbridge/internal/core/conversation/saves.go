@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"sync"
 	"time"
 
@@ -136,7 +134,7 @@ func (t *Task) forgetDeletedFolder(ctx context.Context) error {
 	if files == nil {
 		return nil
 	}
-	if _, err := os.Lstat(files.folder.Dir); !errors.Is(err, fs.ErrNotExist) {
+	if !workspace.Cleared(files.folder) {
 		return nil
 	}
 	if instance := m.instanceOf(t.entry.conversation); instance != nil {
@@ -213,6 +211,9 @@ func (m *Manager) saveFiles(ctx context.Context, key domain.Key, files *heldFile
 	files.mu.Lock()
 	defer files.mu.Unlock()
 	err = files.folder.Save(ctx, func(result saved.Result) error {
+		if workspace.Cleared(files.folder) {
+			return errors.New("its folder was deleted")
+		}
 		save := files.next
 		save.Root, save.Bytes, save.Behind, leftOut = result.Root, result.Bytes, inTurn || files.wentBack, result.LeftOut
 		return m.cfg.Saves.Store.RecordSave(key, save, result.Dropped)
