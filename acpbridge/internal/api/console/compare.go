@@ -13,6 +13,8 @@ import (
 
 const (
 	compareEvery = 2 * time.Second
+	// compareEndedEvery is for two conversations that have ended, since either may get a further task.
+	compareEndedEvery = 10 * time.Second
 	// answersCompared is how many of the last task's answers each side shows. An agent speaks between its tool calls too.
 	answersCompared = 3
 )
@@ -47,6 +49,7 @@ func (c *console) compare(r *http.Request) (page, error) {
 	}
 	var view compareView
 	p := page{Template: "compare", Title: "Compare", Styles: []string{"text.css", "diff.css", "changes.css"}, Wide: true, Data: &view}
+	p.Live = liveEvery(compareEndedEvery)
 	for i := range view.Sides {
 		s, err := c.side(r.Context(), domain.Ref{Agent: agents[i], Key: domain.Key{Owner: callers[i], ContextID: contexts[i]}})
 		if err != nil {
