@@ -1,6 +1,8 @@
 package acpclient
 
 import (
+	"bufio"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
@@ -12,9 +14,23 @@ import (
 	"github.com/ambassy/ambassy/shared/jsonstream"
 )
 
-// A prompt may have many megabytes of text, which the SDK's encoder would copy
-// a dozen times. So the SDK writes a prompt's request with no params, and the
-// wire sends the line of writePrompt in its place.
+const rpcVersion = "2.0"
+
+// outgoing is a JSON-RPC request, notification or response from the bridge.
+type outgoing struct {
+	JSONRPC string            `json:"jsonrpc"`
+	ID      json.RawMessage   `json:"id,omitempty"`
+	Method  string            `json:"method,omitempty"`
+	Params  any               `json:"params,omitempty"`
+	Result  any               `json:"result,omitempty"`
+	Error   *acp.RequestError `json:"error,omitempty"`
+}
+
+func encodeLine(message outgoing) ([]byte, error) {
+	message.JSONRPC = rpcVersion
+	line, err := json.Marshal(message)
+	return append(line, '\n'), err
+}
 
 // plainPrompt and plainText have none of the SDK's JSON methods.
 type (
@@ -31,14 +47,22 @@ var promptFormat = jsonstream.New(jsonv2.MarshalToFunc(func(e *jsontext.Encoder,
 	return jsonv2.MarshalEncode(e, &text)
 }))
 
-func writePrompt(w io.Writer, id json.RawMessage, method string, prompt acp.PromptRequest) error {
+// writeRequest writes a prompt a piece at a time, since it may have many megabytes
+// of text, which the SDK's JSON methods would copy a dozen times.
+func writeRequest(w io.Writer, request outgoing) error {
+	prompt, isPrompt := request.Params.(acp.PromptRequest)
+	if !isPrompt {
+		line, err := encodeLine(request)
+		if err == nil {
+			_, err = w.Write(line)
+		}
+		return err
+	}
 	prompt.Prompt = append([]acp.ContentBlock{}, prompt.Prompt...) // never null
-	return promptFormat.WriteLine(w, struct {
-		JSONRPC string          `json:"jsonrpc"`
-		ID      json.RawMessage `json:"id"`
-		Method  string          `json:"method"`
-		Params  plainPrompt     `json:"params"`
-	}{"2.0", id, method, plainPrompt(prompt)})
+	request.JSONRPC, request.Params = rpcVersion, plainPrompt(prompt)
+	buffered := bufio.NewWriter(w) // so that a short one takes one write
+	err := promptFormat.WriteLine(buffered, request)
+	return cmp.Or(buffered.Flush(), err) // a failed write stays with the buffer
 }
 
 type writerFunc func([]byte) (int, error)

@@ -76,7 +76,9 @@ func (a *Adapter) Prompt(ctx context.Context, turn Turn) (Ending, error) {
 		sending: func() { // not earlier, or the cancel could overtake its prompt
 			unwatch = context.AfterFunc(ctx, func() {
 				defer close(watched)
-				_ = a.wire.conn.SendNotification(a.life, acp.AgentMethodSessionCancel, acp.CancelNotification{SessionId: a.Session})
+				if a.life.Err() == nil {
+					a.wire.notify(acp.AgentMethodSessionCancel, acp.CancelNotification{SessionId: a.Session})
+				}
 				turn.Cancelled()
 			})
 			turn.Sent()
@@ -91,7 +93,7 @@ func (a *Adapter) Prompt(ctx context.Context, turn Turn) (Ending, error) {
 		},
 	}
 	response, err := ask[acp.PromptResponse](a.life, a, prompt)
-	if err != nil && prompt.undelivered.Load() && ctx.Err() == nil {
+	if err != nil && prompt.undelivered && ctx.Err() == nil {
 		err = fmt.Errorf("%w: %w", ErrNotSent, err)
 	}
 	if !unwatch() {

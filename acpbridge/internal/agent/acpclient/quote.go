@@ -20,9 +20,9 @@ func (w *wire) isQuote(frame dialect.Frame) bool {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	switch message, prompt := frame.Message, w.calls[acp.AgentMethodSessionPrompt]; {
+	switch message, prompt := frame.Message, w.openCall(acp.AgentMethodSessionPrompt); {
 	case message.Method != "":
-		return frame.Logged && w.calls[message.Method] != nil
+		return frame.Logged && w.openCall(message.Method) != nil
 	case prompt == nil || prompt.id != string(message.ID) || message.EndsTurn():
 		return false
 	case message.Error != nil && frame.Declared:

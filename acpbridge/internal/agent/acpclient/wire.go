@@ -6,10 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"os"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	acp "github.com/coder/acp-go-sdk"
@@ -17,40 +15,32 @@ import (
 	"github.com/ambassy/ambassy/acpbridge/internal/agent/dialect"
 )
 
-// maxRequests bounds the agent's requests whose answers are not yet written.
-// At the bound nothing more is read.
-const maxRequests = 256
-
-// wire is the JSON-RPC connection to an adapter. It stands between the pipes and
-// the SDK's Connection and hands over one message at a time, because the SDK
-// left to itself:
+// wire is the JSON-RPC connection to an adapter. calls.go has the bridge's requests,
+// and requests.go the agent's.
 //
-//   - closes the connection when 1,024 notifications are queued. Here they are
-//     handled as they are read, so a flood slows the agent instead.
-//   - may report a response that is followed at once by the end of input as a
-//     disconnect. Here nothing more is read until the response has been taken.
-//   - waits for ever on a child that has stopped reading.
+// One goroutine reads, and deals with each message before it reads the next. So a
+// flood slows the agent, a response counts even if the agent exits right after it,
+// and it is exact which turn a message belongs to.
 //
-// One at a time also makes it exact which turn a message belongs to.
+// The SDK's Connection does none of that, waits for ever on a child that has stopped
+// reading, and holds a buffer of 1 MiB. So only the SDK's types are used.
 type wire struct {
 	peer
-	conn *acp.Connection
-	open chan struct{} // holds back the SDK's first read, which starts before its logger can be set
+	stdout *dialect.Reader
+	// reading ends when the agent's output has ended, or could not be read.
+	reading context.Context
 
+	writing      sync.Mutex // held for a whole message
 	stdin        *os.File
 	writeTimeout time.Duration
 
-	// Only the SDK's reading goroutine touches these.
-	stdout *dialect.Reader
-	unread []byte
-	taken  <-chan struct{} // closed, or sent on, when the last message has been taken
+	unanswered chan struct{} // has a token for each request of the agent's
+	background sync.WaitGroup
 
-	accepted chan struct{}
-	requests chan struct{} // filled by next, and emptied by Write
-	serving  sync.WaitGroup
-
-	mu    sync.Mutex
-	calls map[string]*call // by method: at most one of each is in flight
+	mu       sync.Mutex
+	lastID   uint64
+	calls    map[string]*call              // by id
+	requests map[string]context.CancelFunc // by id
 }
 
 // peer is what a wire reports to.
@@ -63,148 +53,30 @@ type peer struct {
 	broken func(error)
 }
 
-type handler func(ctx context.Context, params json.RawMessage) (any, error)
-
-// call is one request to the agent. Its hooks may be nil.
-type call struct {
-	method string
-	params any
-	// sending runs when no other message can be written ahead of this one.
-	sending func()
-	// ended runs before anything that the agent sent after its response is read.
-	ended func()
-
-	id       string
-	answered bool
-	refusal  string // the bridge's error for a request of the agent's with the same id
-	taken    chan struct{}
-	// undelivered says that the agent's input closed before the end of the message.
-	undelivered atomic.Bool
-}
-
-var errUnanswered = errors.New("no response")
-
 func newWire(stdin *os.File, stdout io.Reader, writeTimeout time.Duration, p peer) *wire {
+	reading, stop := context.WithCancelCause(context.Background())
 	w := &wire{
-		peer: p, stdin: stdin, writeTimeout: writeTimeout, stdout: dialect.NewReader(stdout),
-		open: make(chan struct{}), accepted: make(chan struct{}, 1), requests: make(chan struct{}, maxRequests), calls: map[string]*call{},
+		peer: p, stdout: dialect.NewReader(stdout), reading: reading, stdin: stdin, writeTimeout: writeTimeout,
+		unanswered: make(chan struct{}, maxRequests), calls: map[string]*call{}, requests: map[string]context.CancelFunc{},
 	}
-	w.conn = acp.NewConnection(w.serve, w, w)
-	w.conn.SetLogger(slog.New(slog.DiscardHandler))
-	close(w.open)
+	w.background.Go(func() {
+		var err error
+		for err == nil {
+			err = w.receive()
+		}
+		w.broken(err)
+		w.mu.Lock() // see withdraw
+		defer w.mu.Unlock()
+		stop(errors.New("the connection to the agent has closed"))
+	})
 	return w
 }
 
 // wait returns when the agent's output has ended and its requests are dealt with.
-func (w *wire) wait() {
-	<-w.conn.Done()
-	w.serving.Wait()
-}
+func (w *wire) wait() { w.background.Wait() }
 
-// request makes a call. If no response comes the error is errUnanswered, where
-// the SDK would make up one that looks like the agent's.
-func request[T any](ctx context.Context, w *wire, c *call) (T, error) {
-	c.taken = make(chan struct{})
-	defer close(c.taken)
-	w.mu.Lock()
-	w.calls[c.method] = c
-	w.mu.Unlock()
-
-	params := c.params
-	if _, isPrompt := params.(acp.PromptRequest); isPrompt {
-		params = nil // see encode.go
-	}
-	result, err := acp.SendRequest[T](w.conn, ctx, c.method, params)
-
-	w.mu.Lock()
-	delete(w.calls, c.method)
-	if err != nil && (!c.answered || ctx.Err() != nil) {
-		err = errUnanswered
-	}
-	w.mu.Unlock()
-	if c.ended != nil {
-		c.ended()
-	}
-	return result, err
-}
-
-// Write takes one whole message from the SDK.
-func (w *wire) Write(message []byte) (int, error) {
-	var sent struct {
-		ID     json.RawMessage          `json:"id"`
-		Error  struct{ Message string } `json:"error"`
-		Method string                   `json:"method"`
-	}
-	_ = json.Unmarshal(message, &sent)
-	if sent.Method == "" { // an answer, of which the SDK writes exactly one for each request
-		<-w.requests
-		defer w.serving.Done()
-	}
-	w.mu.Lock()
-	if prompt := w.calls[acp.AgentMethodSessionPrompt]; prompt != nil && prompt.id == string(sent.ID) {
-		prompt.refusal = sent.Error.Message
-	}
-	c := w.calls[sent.Method]
-	if c != nil {
-		c.id = string(sent.ID)
-	}
-	w.mu.Unlock()
-	if c == nil {
-		return w.send(nil, message)
-	}
-	if c.sending != nil {
-		c.sending()
-	}
-	if prompt, ok := c.params.(acp.PromptRequest); ok {
-		return len(message), writePrompt(writerFunc(func(piece []byte) (int, error) { return w.send(c, piece) }), sent.ID, sent.Method, prompt)
-	}
-	return w.send(c, message)
-}
-
-// send writes to the agent a message of the call, if any, or a piece of one.
-func (w *wire) send(c *call, message []byte) (int, error) {
-	for done := 0; ; {
-		_ = w.stdin.SetWriteDeadline(time.Now().Add(w.writeTimeout))
-		n, err := w.stdin.Write(message[done:])
-		if done += n; err == nil {
-			return done, nil
-		}
-		if errors.Is(err, os.ErrDeadlineExceeded) {
-			if n > 0 {
-				continue
-			}
-			err = fmt.Errorf("the agent stopped reading its input for %v", w.writeTimeout)
-			w.broken(err)
-			return done, err
-		}
-		// The agent has closed its input, most likely by exiting. Its last output and
-		// its exit say more than this error would, so the call goes on to wait for them.
-		if c != nil {
-			c.undelivered.Store(true)
-		}
-		return len(message), nil
-	}
-}
-
-// Read gives the SDK the next request or response.
-func (w *wire) Read(b []byte) (int, error) {
-	<-w.open
-	for len(w.unread) == 0 {
-		if w.taken != nil {
-			<-w.taken
-			w.taken = nil
-		}
-		if err := w.next(); err != nil {
-			w.broken(err)
-			return 0, err
-		}
-	}
-	n := copy(b, w.unread)
-	w.unread = w.unread[n:]
-	return n, nil
-}
-
-func (w *wire) next() error {
+// receive reads one frame, and deals with it.
+func (w *wire) receive() error {
 	frame, err := w.stdout.Next()
 	if err != nil {
 		return err
@@ -222,57 +94,52 @@ func (w *wire) next() error {
 		}
 		message = &dialect.Message{ID: message.ID, Method: "unreadable"} // refused, in case the agent waits
 	}
-	if message.Method == acp.ClientMethodSessionUpdate || message.ID == nil && message.Method != acp.ProtocolMethodCancelRequest {
-		if w.notified(message.Method, message.Params); message.ID == nil {
-			return nil
-		}
-	}
-	line := message.Line()
 	switch {
-	case len(line) > dialect.MaxMessageBytes:
-		return dialect.ErrTooLong
-	case message.ID == nil:
-		w.unread = line
 	case message.Method == "":
-		w.unread, w.taken = line, w.awaiting(string(message.ID))
+		w.deliver(message.Respelled())
+	case message.ID != nil:
+		if message.Method == acp.ClientMethodSessionUpdate { // it is an update all the same
+			w.notified(message.Method, message.Params)
+		}
+		return w.serve(message.Respelled())
+	case message.Method == acp.ProtocolMethodCancelRequest:
+		w.cancelRequest(message.Respelled().Params)
 	default:
-		select {
-		case w.requests <- struct{}{}:
-			w.serving.Add(1)
-			w.unread, w.taken = line, w.accepted
-		case <-time.After(w.writeTimeout):
-			return fmt.Errorf("the agent had more than %d requests open for %v", maxRequests, w.writeTimeout)
-		}
+		w.notified(message.Method, message.Params)
 	}
 	return nil
 }
 
-// awaiting returns the channel of the call that a response answers, if there is one.
-func (w *wire) awaiting(id string) <-chan struct{} {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	for _, c := range w.calls {
-		if c.id == id {
-			c.answered = true
-			return c.taken
-		}
+// notify sends a notification. A failure shows in the connection's end.
+func (w *wire) notify(method string, params any) {
+	if line, err := encodeLine(outgoing{Method: method, Params: params}); err == nil {
+		w.send(line)
 	}
-	return nil
 }
 
-// serve answers one request from the agent, on a goroutine of the SDK's.
-func (w *wire) serve(ctx context.Context, method string, params json.RawMessage) (any, *acp.RequestError) {
-	handle := w.accept(method, params)
-	w.accepted <- struct{}{}
-	if handle == nil {
-		return nil, acp.NewMethodNotFound(method)
+// send writes a message for which nobody waits.
+func (w *wire) send(line []byte) {
+	w.writing.Lock()
+	defer w.writing.Unlock()
+	_, _ = w.write(line)
+}
+
+var errInputClosed = errors.New("the agent has closed its input")
+
+// write takes a message or a piece of one. It waits for as long as the agent goes on reading.
+func (w *wire) write(piece []byte) (int, error) {
+	for done := 0; ; {
+		_ = w.stdin.SetWriteDeadline(time.Now().Add(w.writeTimeout))
+		n, err := w.stdin.Write(piece[done:])
+		switch done += n; {
+		case err == nil:
+			return done, nil
+		case !errors.Is(err, os.ErrDeadlineExceeded):
+			return done, errInputClosed
+		case n == 0:
+			err = fmt.Errorf("the agent stopped reading its input for %v", w.writeTimeout)
+			w.broken(err)
+			return done, err
+		}
 	}
-	result, err := handle(ctx, params)
-	if err == nil {
-		return result, nil
-	}
-	if known, ok := errors.AsType[*acp.RequestError](err); ok {
-		return nil, known
-	}
-	return nil, acp.NewRequestError(acp.NewInternalError(nil).Code, err.Error(), nil)
 }

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -74,5 +75,69 @@ func TestABurstOfRequestsIsSlowedAndAllAreAnswered(t *testing.T) {
 		if !lines.Scan() {
 			t.Fatalf("%d of %d requests were answered", n, burst)
 		}
+	}
+}
+
+// pipedAgent is the far end of a wire, for a test to play.
+type pipedAgent struct {
+	*testing.T
+	input  *bufio.Scanner
+	output *os.File
+}
+
+func newPipedAgent(t *testing.T, handle handler) (*wire, pipedAgent) {
+	t.Helper()
+	input, stdin, inErr := os.Pipe()
+	stdout, output, outErr := os.Pipe()
+	if err := errors.Join(inErr, outErr); err != nil {
+		t.Fatal(err)
+	}
+	_ = input.SetReadDeadline(time.Now().Add(20 * time.Second))
+	w := newWire(stdin, stdout, time.Minute, peer{accept: func(string, json.RawMessage) handler { return handle }, broken: func(error) {}})
+	t.Cleanup(func() {
+		_ = output.Close()
+		w.wait()
+		_, _, _ = input.Close(), stdin.Close(), stdout.Close()
+	})
+	return w, pipedAgent{t, bufio.NewScanner(input), output}
+}
+
+func (a pipedAgent) writes(line string) { fmt.Fprintln(a.output, line) }
+
+func (a pipedAgent) reads(want string) {
+	a.Helper()
+	if a.input.Scan(); a.input.Text() != want {
+		a.Fatalf("the agent read %q; want %q", a.input.Text(), want)
+	}
+}
+
+func TestTheAgentWithdrawsOneOfItsRequests(t *testing.T) {
+	_, agent := newPipedAgent(t, func(ctx context.Context, _ json.RawMessage) (any, error) {
+		<-ctx.Done()
+		return struct{}{}, nil
+	})
+	agent.writes(`{"jsonrpc":"2.0","id":7,"method":"m"}`)
+	agent.writes(`{"jsonrpc":"2.0","id":"7","method":"m"}`)
+	agent.writes(`{"jsonrpc":"2.0","method":"$/cancel_request","params":{"requestId":7}}`)
+	agent.reads(`{"jsonrpc":"2.0","id":7,"result":{}}`)
+	_ = agent.output.Close()
+	agent.reads(`{"jsonrpc":"2.0","id":"7","result":{}}`)
+}
+
+func TestAWithdrawnCallsResponseIsNotTakenForTheNext(t *testing.T) {
+	w, agent := newPipedAgent(t, nil)
+	ctx, cancel := context.WithCancel(t.Context())
+	if _, err := request[string](ctx, w, &call{method: "m", sending: cancel}); !errors.Is(err, errUnanswered) {
+		t.Fatalf("got %v", err)
+	}
+	agent.reads(`{"jsonrpc":"2.0","id":1,"method":"m"}`)
+	agent.reads(`{"jsonrpc":"2.0","method":"$/cancel_request","params":{"requestId":1}}`)
+	result, err := request[string](t.Context(), w, &call{method: "m", sending: func() {
+		agent.writes(`{"jsonrpc":"2.0","id":1,"result":"late"}`)
+		agent.writes(`{"jsonrpc":"2.0","id":2,"result":"its own"}`)
+		_ = agent.output.Close()
+	}})
+	if result != "its own" || err != nil {
+		t.Errorf("got %q, %v", result, err)
 	}
 }

@@ -21,10 +21,10 @@ type Message struct {
 	Error  *acp.RequestError `json:"error,omitempty"`
 }
 
-// Line is the message as a strict reader wants it.
-func (m Message) Line() []byte {
+// Respelled is the message as the SDK's types want it.
+func (m Message) Respelled() Message {
 	m.Params, m.Result = Respell(m.Params), Respell(m.Result)
-	return append(encode(m), '\n')
+	return m
 }
 
 // EndsTurn reports whether a result is that of a prompt.
@@ -85,7 +85,11 @@ func errorOf(value json.RawMessage) *acp.RequestError {
 	if err != nil {
 		code = acp.NewInternalError(nil).Code
 	}
-	return &acp.RequestError{Code: code, Message: cmp.Or(textOf(members["message"]), textOf(value), string(value)), Data: members["data"]}
+	failure := &acp.RequestError{Code: code, Message: cmp.Or(textOf(members["message"]), textOf(value), string(value))}
+	if data := members["data"]; data != nil {
+		failure.Data = encode(data) // on one line
+	}
+	return failure
 }
 
 var leadingID = regexp.MustCompile(`^\{[^{]*"id"\s*:\s*("[\w-]+"|0|[1-9]\d*)\s*,`)

@@ -9,8 +9,8 @@ import (
 	"unicode"
 )
 
-// MaxMessageBytes is just under the 10 MiB at which the SDK closes the connection without a word.
-const MaxMessageBytes = 10<<20 - 2
+// MaxMessageBytes bounds the memory that an agent's output can take.
+const MaxMessageBytes = 10 << 20
 
 // ErrTooLong ends the output of an agent that passes [MaxMessageBytes].
 var ErrTooLong = errors.New("the agent sent a line of more than 10 MiB, the limit for one ACP message")
@@ -46,6 +46,9 @@ type Reader struct {
 
 // A Reader remembers maxRecent messages, and a large one only until the next.
 const maxRecent, maxRecentBytes = 16, 64 << 10
+
+// readBytes is the least room that is made for a read. Every adapter holds that much.
+const readBytes = 8 << 10
 
 // written is a message as it stood in the output.
 type written struct {
@@ -90,7 +93,7 @@ func (r *Reader) scan() (frame Frame) {
 				frame.Twice, frame.Copy = r.repeats(written{r.unread[at:end], frame.Logged, isLog(words)}, frame.Message.ID != nil && frame.Message.Method != "")
 				frame.Loose = frame.Logged || bytes.Contains(r.unread[at:end], []byte("\n")) || frame.Junk == "[" || frame.Junk == ","
 				frame.Declared = value.JSONRPC != nil
-				r.unread = r.unread[end:]
+				r.discard(end)
 				return frame
 			}
 			frame.Damaged, plain = frame.Damaged || value.damaged() && !logWords.Match(r.unread[:min(at, 200)]), end
@@ -101,8 +104,15 @@ func (r *Reader) scan() (frame Frame) {
 		frame.Message = standIn(r.unread[:at])
 	}
 	frame.Junk = string(bytes.TrimSpace(r.unread[:at]))
-	r.unread = r.unread[min(at+1, len(r.unread)):]
+	r.discard(min(at+1, len(r.unread)))
 	return frame
+}
+
+// discard drops n bytes. A buffer that has grown for them goes too, or an idle agent would hold it.
+func (r *Reader) discard(n int) {
+	if r.unread = r.unread[n:]; n > maxRecentBytes {
+		r.unread = append([]byte(nil), r.unread...)
+	}
 }
 
 // objectAt decodes the object that starts there, and returns its end. If there is
@@ -153,7 +163,7 @@ func (r *Reader) has(n int) bool {
 			break
 		}
 		if len(r.unread) == cap(r.unread) {
-			r.unread = slices.Grow(r.unread, max(64<<10, len(r.unread)))
+			r.unread = slices.Grow(r.unread, max(readBytes, len(r.unread)))
 		}
 		var got int
 		got, r.err = r.in.Read(r.unread[len(r.unread):min(cap(r.unread), MaxMessageBytes+1)])

@@ -51,7 +51,7 @@ func hear(t *testing.T, output io.Reader) (h heard) {
 			h.damaged = h.damaged || errors.Is(err, ErrAnswer)
 			add(list)
 		default:
-			h.others += string(m.Line())
+			h.others += string(encode(m.Respelled())) + "\n"
 		}
 	}
 }
