@@ -25,7 +25,7 @@ func stopCommand(rt *service.Runtime) *cobra.Command {
 	return &cobra.Command{
 		Use:   "stop",
 		Short: "Stop the running bridge, and wait until it has gone",
-		Long: "Stops the bridge that has this STATE_DIR, and this PORT or one of these agents. Running tasks fail, with their work kept.\n" +
+		Long: "Stops the bridge that has this STATE_DIR, and this PORT or one of these agents. Its tasks go on at the next start.\n" +
 			"With MCP_START_COMMAND set, the next call through mcpbridge starts it again.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
