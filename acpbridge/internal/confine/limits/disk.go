@@ -7,6 +7,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // disk measures a conversation's folders. A walk of them can be dear, so it follows
@@ -24,6 +26,8 @@ type disk struct {
 	busy   chan struct{} // guards the rest
 	free   [2]int64      // under the workspace and the private folder, when last looked at
 	fallen int64         // how much of that has gone since the last walk
+	risen  int64         // and how much has come
+	stamps []stamp       // of the last walk, if they show every change
 	next   time.Time     // when to walk in any case, since what others free hides what is written
 	walked bool
 	exempt int64 // what the operator's own folder held
@@ -72,9 +76,10 @@ func (d *disk) check(ctx context.Context, endOfTurn bool) error {
 	before := d.free
 	d.free = [2]int64{freeBytes(d.Workspace), freeBytes(d.Private)}
 	d.fallen += max(0, before[0]-d.free[0], before[1]-d.free[1])
+	d.risen += max(0, d.free[0]-before[0], d.free[1]-before[1])
 	switch {
 	case d.fallen > d.slack()/4 && d.judge(d.used+d.fallen) != nil:
-	case endOfTurn && d.isLarge():
+	case endOfTurn && (d.isLarge() || d.unchanged()):
 		return nil
 	case endOfTurn:
 		ctx, cancel := context.WithCancel(ctx)
@@ -84,6 +89,14 @@ func (d *disk) check(ctx context.Context, endOfTurn bool) error {
 		return nil
 	}
 	return d.measure(ctx, d.markLarge)
+}
+
+// unchanged reports whether the last walk still stands. The stamps answer for the files that have names. For those
+// that are deleted and still open the free space does, unless it has moved enough to hide their growth.
+func (d *disk) unchanged() bool {
+	moved := d.fallen + d.risen
+	return d.stamps != nil && time.Now().Before(d.next) && max(d.free[0], d.free[1]) != unknown &&
+		moved <= d.slack()/4 && d.judge(d.used+moved) == nil && allHold(unix.AT_FDCWD, d.stamps)
 }
 
 // acquire waits for another's check only if that will be short.
@@ -132,6 +145,9 @@ func (d *disk) measure(ctx context.Context, large func()) error {
 		if w.devices[idOf(stat).device] || !inMemory(path) {
 			d.used += stat.Blocks * 512
 		}
+	}
+	if d.stamps, d.risen = w.tops, 0; w.unstamped {
+		d.stamps = nil
 	}
 	// Walks that nothing calls for get a five-hundredth of the time.
 	d.least, d.fallen, d.next = min(d.least, d.used), 0, time.Now().Add(max(time.Second, 500*time.Since(start)))

@@ -106,3 +106,38 @@ func TestALargeWorkspaceIsWalkedWhenTheLimitIsInReach(t *testing.T) {
 		t.Error("the workspace was not walked though the free space had gone")
 	}
 }
+
+func TestTheLastWalkStandsOnlyWhileNothingHasChanged(t *testing.T) {
+	target := folders(t)
+	fill(t, target.Private, "a/b/file", 1)
+	d := newDisk(target, 1<<40)
+	stands := func() bool {
+		d.fallen, d.risen, d.next = 0, 0, time.Now().Add(time.Hour) // whatever else the machine does
+		return d.unchanged()
+	}
+	defer func(was time.Duration) { settleTime = was }(settleTime)
+	settleTime = time.Hour
+	wantCause(t, d.check(t.Context(), true), "")
+	if stands() {
+		t.Fatal("a folder that has just changed is trusted")
+	}
+
+	settleTime = 0
+	for name, change := range map[string]func(){
+		"a file that grew": func() { fill(t, target.Private, "a/b/file", 100_000) },
+		"a new file":       func() { fill(t, target.Private, "a/b/new", 1) },
+		"a first file":     func() { fill(t, target.Workspace, "new", 1) },
+	} {
+		time.Sleep(20 * time.Millisecond) // past a tick of the clock for files
+		must(t, d.measure(t.Context(), func() {}))
+		if !stands() {
+			t.Fatalf("before %s, the folders are walked for nothing", name)
+		}
+		if d.risen = d.slack(); d.unchanged() {
+			t.Fatal("room that others have freed can hide a deleted file")
+		}
+		if change(); stands() {
+			t.Errorf("%s is not seen", name)
+		}
+	}
+}

@@ -85,3 +85,18 @@ func TestTheFilterKnowsOneABI(t *testing.T) {
 		}
 	}
 }
+
+func TestTheMachinesSumsSettleOnlyWhatIsWithinThem(t *testing.T) {
+	if loadFile() < 0 || memoryFile() < 0 {
+		t.Skip("this container covers the kernel's files")
+	}
+	for cfg, want := range map[Config]bool{
+		{MemoryBytes: 1 << 60, Processes: 1 << 30}:  true,
+		{MemoryBytes: mebibyte, Processes: 1 << 30}: false,
+		{MemoryBytes: 1 << 60, Processes: 1}:        false,
+	} {
+		if got := machineIsWithin(cfg); got != want {
+			t.Errorf("%+v: got %v", cfg, got)
+		}
+	}
+}

@@ -83,6 +83,9 @@ func names(dir *os.File, err error) iter.Seq[string] {
 }
 
 func (p *processes) check(cfg Config) error {
+	if machineIsWithin(cfg) {
+		return nil
+	}
 	// The cheap sum is too high: it has shared pages once for each process, and all the machine's tmpfs.
 	threads, atMost := int64(0), readNumbers("/proc/meminfo")["Shmem"]
 	for _, dir := range p.list() {

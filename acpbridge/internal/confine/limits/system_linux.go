@@ -5,9 +5,12 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
+
+func changeTime(stat *syscall.Stat_t) int64 { return stat.Ctim.Nano() }
 
 // setRlimits sets the hard stops. They lie beyond the limits, so that the watch sees a
 // limit passed and can name it. Memory has none: Go, Node.js and the sanitizers reserve
