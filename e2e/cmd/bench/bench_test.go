@@ -78,7 +78,7 @@ func TestTheBenchmarksThatNeedOnlyGoRun(t *testing.T) {
 	}
 	chosen := []benchmark{chunksAgainstDirect(), storedTasks(), sandboxStart(), askAgainstDirect(), tapAgainstDirect("tap", streaming), gatewayAgainstDirect(), patchAgainstStatus(), readyAgainstWorktree()}
 	chromium = ""
-	chosen = append(chosen, listOfShort(), longTranscript(), stalledBrowser())
+	chosen = append(chosen, listOfShort(), startWithStored(), longTranscript(), stalledBrowser())
 	if runtime.GOOS == "linux" {
 		chosen = append(chosen, largeRequests())
 	}

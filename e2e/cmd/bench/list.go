@@ -66,14 +66,14 @@ var storeTasks = []string{
 			context_id, '', '{"turns":1,"costUsd":0.25}', updated, updated, ?3 + 1 FROM tasks WHERE seq <= ?2`,
 }
 
-// readList fills a bridge's database, and gives the side that opens its list.
-func (s *setup) readList(tasks, conversations int) side {
+// bridgeWithTasks runs storeTasks and more on a new bridge's database, and returns once its list has them all.
+func (s *setup) bridgeWithTasks(tasks, conversations int, more ...string) (*harness.Service, console) {
 	bridge := s.acpbridge()
 	bridge.Stop()
 	db, err := sql.Open("sqlite", filepath.Join(bridge.Env["STATE_DIR"], "acpbridge", "custom", "acpbridge.db"))
 	harness.Check(s, err)
 	now := time.Now().UnixMilli()
-	for _, statement := range storeTasks {
+	for _, statement := range slices.Concat(storeTasks, more) {
 		_, failure := db.ExecContext(s.Context(), statement, tasks, conversations, now)
 		err = errors.Join(err, failure)
 	}
@@ -82,7 +82,12 @@ func (s *setup) readList(tasks, conversations int) side {
 	bridge.AwaitReady()
 	c := s.logIn(bridge)
 	harness.Check(s, c.awaitListed(s.Context()))
+	return bridge, c
+}
 
+// readList gives the side that opens the list of such a bridge.
+func (s *setup) readList(tasks, conversations int) side {
+	_, c := s.bridgeWithTasks(tasks, conversations)
 	read := func(query string, matches func(storedTask) bool) operation {
 		var want []string // the last used first
 		seen := map[int]bool{}

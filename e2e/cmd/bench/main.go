@@ -29,7 +29,7 @@ func benchmarks() []benchmark {
 		firstText(realagent.Claude), firstText(realagent.Codex),
 		firstTextWithOptions(realagent.Claude, "sonnet"), firstTextWithOptions(realagent.Codex, "gpt-5.5"),
 		revisorAgainstPeer("stream", streaming), revisorAgainstPeer("send", blocking), startUp(),
-		sandboxStart(), warmTurns(), chunksAgainstDirect(), chunksAgainstFewer(), storedTasks(),
+		sandboxStart(), warmTurns(), chunksAgainstDirect(), chunksAgainstFewer(), storedTasks(), startWithStored(),
 		listOfShort(), listOfLong(), longTranscript(), stalledBrowser(),
 		askAgainstDirect(), tapAgainstDirect("tap-stream", streaming), tapAgainstDirect("tap-send", blocking),
 		gatewayAgainstDirect(), readyAgainstWorktree(), patchAgainstStatus(),

@@ -32,7 +32,7 @@ func (s *setup) echo(url string) operation {
 func warmTurns() benchmark {
 	return benchmark{
 		name: "turns", warmUps: peerWarmUps,
-		measures: []measure{{label: "acpbridge's warm turns against the peer's tasks", unit: "/s", atLeast: 0.4}},
+		measures: []measure{{label: "acpbridge's warm turns against the peer's tasks", unit: "/s", atLeast: 1.5}},
 		setUp: func(s *setup) (ours, other side) {
 			return s.under(conversations, s.echo(s.acpbridge().URL), rate), s.under(conversations, s.countWords(s.peer().URL, streaming), rate)
 		},
