@@ -95,7 +95,7 @@ type Handshake struct {
 }
 
 func (e Handshake) log(r record) {
-	r.call().Int("protocolVersion", e.ProtocolVersion).Msg("handshake")
+	r.call().Str("adapter", r.Quote(e.Agent)).Int("protocolVersion", e.ProtocolVersion).Msg("handshake")
 }
 
 // HandshakeFailed is an adapter that never became ready.
