@@ -227,6 +227,7 @@ func (a *agent) run(ctx context.Context) {
 	a.adapters.WarmUp()
 	var background sync.WaitGroup
 	defer background.Wait()
+	background.Go(func() { a.reportDamage(ctx) })
 	background.Go(func() { a.pruner.Run(ctx, a.cfg.Retention.Duration()) })
 	background.Go(func() { a.keepReposListed(ctx) })
 	background.Go(func() { a.trimCache(ctx) })

@@ -39,3 +39,13 @@ func (a *agent) openStore(ctx context.Context) error {
 	a.store, a.folder = a.shared, lock
 	return nil
 }
+
+// reportDamage waits for the check of a database that was opened before it had been checked.
+func (a *agent) reportDamage(ctx context.Context) {
+	if a.own == nil {
+		return
+	}
+	if err := a.own.Checked(ctx); err != nil && ctx.Err() == nil {
+		a.report(err)
+	}
+}

@@ -21,7 +21,8 @@ const (
 
 // Store finds and deletes what was last used before a cutoff. Nothing with an open task counts as old.
 type Store interface {
-	Conversations(context.Context) ([]domain.Conversation, error)
+	// WorkspaceNames returns those of all conversations.
+	WorkspaceNames(context.Context) ([]string, error)
 	ExpiredConversations(ctx context.Context, cutoff time.Time) ([]domain.Conversation, error)
 	// DeleteExpiredConversation reports false if the conversation has been used meanwhile.
 	DeleteExpiredConversation(ctx context.Context, key domain.Key, cutoff time.Time) (bool, error)
@@ -239,13 +240,9 @@ func (p *Pruner) Remove(ctx context.Context, c domain.Conversation, cutoff time.
 }
 
 func (s *sweep) strays(ctx context.Context, cutoff time.Time) {
-	all, err := s.Store.Conversations(ctx)
+	recorded, err := s.Store.WorkspaceNames(ctx)
 	if s.failed("list conversations", err) {
 		return
-	}
-	recorded := make([]string, len(all))
-	for i, c := range all {
-		recorded[i] = c.Workspace
 	}
 	strays, err := s.Workspaces.Strays(recorded, cutoff)
 	s.failed("list workspaces", err)

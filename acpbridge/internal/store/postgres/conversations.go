@@ -60,6 +60,16 @@ func (s *Store) Conversations(ctx context.Context) ([]domain.Conversation, error
 	return s.conversations(ctx, "c.agent = $1", s.agent)
 }
 
+// WorkspaceNames returns those of all conversations.
+func (s *Store) WorkspaceNames(ctx context.Context) ([]string, error) {
+	if err := s.db.flush(ctx); err != nil {
+		return nil, err
+	}
+	return collect(ctx, s.db, "SELECT workspace FROM conversations WHERE agent = $1", []any{s.agent}, func(row pgx.CollectableRow, name *string) error {
+		return row.Scan(name)
+	})
+}
+
 func (s *Store) conversations(ctx context.Context, where string, args ...any) ([]domain.Conversation, error) {
 	return collect(ctx, s.db, `SELECT owner, context_id, spec, workspace, session_id, budget, created, last_used,
 			(SELECT coalesce(max(CASE WHEN t.parked THEN 1 ELSE 2 END), 0) FROM tasks t WHERE t.conversation = c.conversation AND NOT t.finished)

@@ -49,6 +49,19 @@ func (s *Store) Conversations(ctx context.Context) ([]domain.Conversation, error
 	return conversations(ctx, s.reader, "true")
 }
 
+// WorkspaceNames returns those of all conversations.
+func (s *Store) WorkspaceNames(ctx context.Context) (names []string, err error) {
+	if err := s.Checked(ctx); err != nil {
+		return nil, err
+	}
+	s.writer.flush()
+	err = s.reader.each(ctx, "SELECT workspace FROM conversations", nil, func(rows *sql.Rows) error {
+		names = append(names, "")
+		return rows.Scan(&names[len(names)-1])
+	})
+	return names, err
+}
+
 // ReadConversations is [Store.Conversations] for another process than the bridge. It takes no lock and changes nothing.
 func ReadConversations(ctx context.Context, dir string) ([]domain.Conversation, error) {
 	if !Exists(dir) {

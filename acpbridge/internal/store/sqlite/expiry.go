@@ -39,6 +39,9 @@ func (s *Store) free(about *domain.Key, query string, args ...any) (int, error) 
 
 // ExpiredConversations returns those with no open task in which nothing has happened since cutoff.
 func (s *Store) ExpiredConversations(ctx context.Context, cutoff time.Time) ([]domain.Conversation, error) {
+	if err := s.Checked(ctx); err != nil {
+		return nil, err
+	}
 	s.writer.flush()
 	return conversations(ctx, s.reader, expired, cutoff.UnixMilli())
 }
@@ -59,6 +62,9 @@ func (s *Store) CountOldTasks(ctx context.Context, cutoff time.Time) (n int, err
 // DeleteOldTasks deletes the tasks that finished before cutoff, gives their room back to the disk, and
 // returns how many it deleted, even with an error.
 func (s *Store) DeleteOldTasks(ctx context.Context, cutoff time.Time) (int, error) {
+	if err := s.Checked(ctx); err != nil {
+		return 0, err
+	}
 	for total := 0; ; {
 		if ctx.Err() != nil {
 			return total, context.Cause(ctx)

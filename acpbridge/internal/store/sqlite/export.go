@@ -37,7 +37,7 @@ func OpenExport(ctx context.Context, dir, agent string) (_ *Export, err error) {
 		return nil, errors.Join(err, e.unlock())
 	}
 	path := filepath.Join(dir, databaseName)
-	version, err := inspect(ctx, path)
+	version, _, err := inspect(ctx, path, false)
 	if err == nil && version < schemaVersion {
 		path, err = migratedCopy(ctx, dir, version, agent)
 	}

@@ -24,28 +24,18 @@ var embedded embed.FS
 
 var migrations, _ = fs.Sub(embedded, "migrations") // the name is well formed
 
-// inspect returns the schema version of a sound database. It opens the file read-only, so that one which
-// is refused is not even checkpointed.
-func inspect(ctx context.Context, path string) (int, error) {
+// inspect returns a database's schema version, and checks its tables unless that may wait and no migration is due.
+// It opens the file read-only, so that one which is refused is not even checkpointed.
+func inspect(ctx context.Context, path string, mayWait bool) (version int, checked bool, err error) {
 	p, err := openReader(path)
 	if err != nil {
-		return 0, err
+		return 0, false, err
 	}
 	defer p.close()
-	version, err := readVersion(ctx, p, path)
-	if err != nil {
-		return 0, err
+	if version, err = readVersion(ctx, p, path); err != nil || mayWait && version == schemaVersion {
+		return version, false, err
 	}
-	var verdict string
-	// Table by table, since a check of the whole would also decode the search index, at ten times the cost of all else.
-	if err := p.db.QueryRowContext(ctx, `SELECT coalesce((SELECT quick_check FROM sqlite_schema t, pragma_quick_check(t.name)
-		WHERE t.type = 'table' AND t.rootpage > 0 AND quick_check <> 'ok'), 'ok')`).Scan(&verdict); err != nil {
-		return 0, cannotOpen(path, err)
-	}
-	if verdict != "ok" {
-		return 0, damaged(path, fmt.Errorf("%q", verdict))
-	}
-	return version, nil
+	return version, true, checkTables(ctx, p, path)
 }
 
 func readVersion(ctx context.Context, p *pool, path string) (int, error) {

@@ -24,6 +24,9 @@ const (
 
 // Unmeasured returns the conversations that are at work, or have been active since their workspaces were measured.
 func (s *Store) Unmeasured(ctx context.Context) ([]domain.Conversation, error) {
+	if err := s.Checked(ctx); err != nil {
+		return nil, err
+	}
 	s.writer.flush()
 	return conversations(ctx, s.reader, lastActive+` >= c.measured
 		OR EXISTS (SELECT 1 `+fromOpenTasks+` AND t.state IN ('TASK_STATE_SUBMITTED', 'TASK_STATE_WORKING'))`)

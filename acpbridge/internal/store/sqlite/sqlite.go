@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"modernc.org/sqlite"
@@ -26,7 +27,8 @@ const (
 // pool is a set of connections that prepares each query once. Parsing costs more than most of ours take to run.
 type pool struct {
 	db         *sql.DB
-	statements sync.Map // query text to *sql.Stmt
+	statements sync.Map    // query text to *sql.Stmt
+	unsound    atomic.Bool // it refuses every query
 }
 
 func openPool(path, mode string, size int, pragmas ...string) (*pool, error) {
@@ -50,6 +52,9 @@ func (p *pool) close() error { return p.db.Close() }
 
 // prepare needs a free connection, so it must not be called from inside one of the pool's transactions.
 func (p *pool) prepare(ctx context.Context, query string) (*sql.Stmt, error) {
+	if p.unsound.Load() {
+		return nil, errUnsound
+	}
 	if known, ok := p.statements.Load(query); ok {
 		return known.(*sql.Stmt), nil
 	}

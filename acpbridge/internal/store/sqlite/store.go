@@ -39,6 +39,7 @@ type Store struct {
 	lock   *flock.Flock
 	reader *pool
 	writer *writer
+	check  *lateCheck // nil if the tables were checked before the store was opened
 
 	// listing is held while the list is read or updated. So a page is of one moment, and browsers take only one of the readers.
 	listing sync.Mutex
@@ -53,6 +54,7 @@ var _ taskstore.Reliable = (*Store)(nil)
 
 // Open takes the folder's lock, and makes or migrates its database. A database that is damaged, or that
 // a newer acpbridge wrote, is refused and left as it is. Conversations that were stored with no spec get agent.
+// Damage that the disk itself has done may be found later: see [Store.Checked].
 func Open(ctx context.Context, dir, agent string) (_ *Store, err error) {
 	lock, err := Lock(ctx, dir)
 	if err != nil {
@@ -71,7 +73,7 @@ func Open(ctx context.Context, dir, agent string) (_ *Store, err error) {
 	} else if !errors.Is(err, fs.ErrExist) {
 		return nil, fmt.Errorf("make the database: %w; check STATE_DIR", err)
 	}
-	version, err := inspect(ctx, path)
+	version, checked, err := inspect(ctx, path, isAsClosed(path))
 	if err != nil {
 		return nil, err
 	}
@@ -83,7 +85,11 @@ func Open(ctx context.Context, dir, agent string) (_ *Store, err error) {
 	if err != nil {
 		return nil, errors.Join(err, w.close())
 	}
-	return &Store{path: path, lock: lock, reader: reader, writer: w, open: map[a2a.TaskID]*openTask{}}, nil
+	s := &Store{path: path, lock: lock, reader: reader, writer: w, open: map[a2a.TaskID]*openTask{}}
+	if !checked {
+		s.startCheck(ctx)
+	}
+	return s, nil
 }
 
 // Lock makes a state folder, and keeps other bridges out of it. A replica takes it for its cache.
@@ -120,14 +126,21 @@ func (s *Store) OnChange(announce func(domain.Key)) {
 // Ping returns an error while the database cannot be read, or its disk has no room.
 func (s *Store) Ping(ctx context.Context) error {
 	var version int
-	if err := s.reader.db.QueryRowContext(ctx, "PRAGMA user_version").Scan(&version); err != nil {
-		return explain(err)
+	if err := s.reader.one(ctx, "PRAGMA user_version", nil, &version); err != nil {
+		return err
 	}
 	return s.writer.checkRoom()
 }
 
 // Close writes what is waiting, and gives up the folder.
 func (s *Store) Close() error {
-	// The writer goes last, since the last connection to close folds the WAL into the database.
-	return errors.Join(s.reader.close(), s.writer.close(), s.lock.Close())
+	// The last connection to close folds the WAL into the database, if it can write.
+	if unsound := s.stopCheck(); unsound {
+		return errors.Join(s.writer.close(), s.reader.close(), s.lock.Close())
+	}
+	err := errors.Join(s.reader.close(), s.writer.close())
+	if err == nil && s.lock.Locked() {
+		noteClosed(s.path)
+	}
+	return errors.Join(err, s.lock.Close())
 }

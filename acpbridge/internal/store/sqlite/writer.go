@@ -12,12 +12,8 @@ import (
 	"github.com/ambassy/ambassy/shared/taskstore"
 )
 
-const (
-	// flushDelay is the longest that a write nobody waits for stays in memory.
-	flushDelay = 100 * time.Millisecond
-	// syncDelay is the longest that a commit stays with the operating system alone.
-	syncDelay = time.Second
-)
+// flushDelay is the longest that a write nobody waits for stays in memory.
+const flushDelay = 100 * time.Millisecond
 
 var errClosed = errors.New("the database is closed")
 
@@ -39,12 +35,14 @@ type op struct {
 // writer commits operations in order, as many at a time as are waiting. There is no hand-off to another
 // goroutine: a caller that needs its operation written takes the lock itself, and writes everyone's.
 type writer struct {
+	walPath    string
 	reserve    *reserve
 	flushTimer *time.Timer
 
 	writing   chan struct{}    // a lock that a caller can stop waiting for, once another has written its operation
 	conn      *pool            // one connection, so BEGIN and COMMIT can be plain, prepared statements
-	syncTimer *time.Timer      // nil unless a commit awaits its checkpoint
+	syncTimer *time.Timer      // nil unless a commit awaits its sync
+	unsynced  int              // operations
 	announce  func(domain.Key) // may be nil
 
 	mu     sync.Mutex
@@ -55,7 +53,7 @@ type writer struct {
 
 func openWriter(ctx context.Context, path string, version int, agent string) (*writer, error) {
 	conn, err := openPool(path, "rw", 1, "auto_vacuum(incremental)", "synchronous(normal)",
-		"temp_store(memory)", "wal_autocheckpoint(4000)", "journal_size_limit(33554432)")
+		"temp_store(memory)", "wal_autocheckpoint(8000)", "journal_size_limit(33554432)")
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +63,7 @@ func openWriter(ctx context.Context, path string, version int, agent string) (*w
 	if err != nil {
 		return nil, errors.Join(err, conn.close())
 	}
-	w := &writer{writing: make(chan struct{}, 1), conn: conn, reserve: newReserve(filepath.Dir(path))}
+	w := &writer{walPath: path + "-wal", writing: make(chan struct{}, 1), conn: conn, reserve: newReserve(filepath.Dir(path))}
 	w.flushTimer = time.AfterFunc(flushDelay, w.flush)
 	return w, nil
 }
@@ -145,9 +143,7 @@ func (w *writer) commitQueue() {
 		}
 		close(o.done)
 	}
-	if w.syncTimer == nil {
-		w.syncTimer = time.AfterFunc(syncDelay, w.checkpoint)
-	}
+	w.syncSoon(len(ops))
 
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -185,18 +181,6 @@ func (w *writer) transact(ops ...*op) error {
 	return explain(err)
 }
 
-// checkpoint syncs the WAL and copies it into the database. If that fails the WAL still holds everything.
-func (w *writer) checkpoint() {
-	w.lock()
-	defer w.unlock()
-	if w.syncTimer == nil { // closed meanwhile, so the folder may be another's
-		return
-	}
-	w.syncTimer = nil
-	_, _ = w.conn.exec("PRAGMA wal_checkpoint(passive)")
-	_ = w.reserve.refill() // Ping reports it
-}
-
 // emptyWAL cuts the WAL to nothing. It does not wait for a reader that still needs it, since every write would wait too.
 func (w *writer) emptyWAL() error {
 	w.lock()
@@ -222,6 +206,8 @@ func (w *writer) close() error {
 	w.lock()
 	defer w.unlock()
 	w.commitQueue()
-	w.syncTimer = nil
+	if w.syncTimer != nil {
+		w.syncTimer.Stop()
+	}
 	return w.conn.close()
 }
