@@ -69,7 +69,7 @@ func (s *setup) floodDirect(chunks int) side {
 	harness.Check(s, errors.Join(inErr, outErr, cmd.Start()))
 	s.Cleanup(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })
 
-	agent := directAgent{stdin, bufio.NewReaderSize(stdout, 64<<10)}
+	agent := directAgent{stdin: stdin, stdout: bufio.NewReaderSize(stdout, 64<<10)}
 	_, err := agent.call(acp.AgentMethodInitialize, acp.InitializeRequest{ProtocolVersion: 1}, new(acp.InitializeResponse))
 	harness.Check(s, err)
 	var session acp.NewSessionResponse
@@ -91,6 +91,7 @@ func (s *setup) floodDirect(chunks int) side {
 type directAgent struct {
 	stdin  io.Writer
 	stdout *bufio.Reader
+	onText func(string) // if set, it is told of each chunk
 }
 
 // call gives the text of the chunks that came before the response.
@@ -117,6 +118,9 @@ func (a directAgent) call(method string, params, result any) (string, error) {
 		}
 		if chunk := message.Params.Update.AgentMessageChunk; chunk != nil && chunk.Content.Text != nil {
 			text.WriteString(chunk.Content.Text.Text)
+			if a.onText != nil {
+				a.onText(chunk.Content.Text.Text)
+			}
 		}
 	}
 }

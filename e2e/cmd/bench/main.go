@@ -27,7 +27,7 @@ import (
 func benchmarks() []benchmark {
 	all := []benchmark{
 		firstText(realagent.Claude), firstText(realagent.Codex),
-		firstTextWithOptions(realagent.Claude, "sonnet"), firstTextWithOptions(realagent.Codex, "gpt-5.5"),
+		afterIdleness(realagent.Claude), afterIdleness(realagent.Codex), eightAtOnce(realagent.Claude), eightAtOnce(realagent.Codex),
 		revisorAgainstPeer("stream", streaming), revisorAgainstPeer("send", blocking), startUp(),
 		sandboxStart(), warmTurns(), chunksAgainstDirect(), chunksAgainstFewer(), storedTasks(), startWithStored(),
 		listOfShort(), listOfLong(), longTranscript(), stalledBrowser(),
