@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -17,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ambassy/ambassy/e2e/internal/harness"
+	"github.com/ambassy/ambassy/e2e/internal/probe"
 )
 
 // largeRequests compares acpbridge's peak of resident memory with the bytes that it was sent.
@@ -104,14 +104,8 @@ func (s *setup) upload(ctx context.Context, bridge *harness.Service, times int, 
 	return errors.New("every upload was refused")
 }
 
-// peakResident is in MiB. Only Linux keeps it.
+// peakResident is in MiB.
 func peakResident(p *harness.Service) (float64, error) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID()))
-	if err != nil {
-		return 0, fmt.Errorf("the peak of memory needs Linux: %w", err)
-	}
-	var kibibytes float64
-	_, line, _ := strings.Cut(string(status), "VmHWM:")
-	_, err = fmt.Sscan(line, &kibibytes)
-	return kibibytes / 1024, err
+	peak, err := probe.Peak(p)
+	return float64(peak) / humanize.MiByte, err
 }

@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// restingProcesses are the spare agent and its keeper.
-	restingProcesses = 2
+	// restingProcesses are the spare agent, its keeper, its sandbox's first process and bubblewrap.
+	restingProcesses = 4
 	// settling is how long the levels get to come down.
 	settling = 45 * time.Second
 	mib      = humanize.MiByte

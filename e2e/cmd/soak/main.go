@@ -2,7 +2,7 @@
 // that no task is lost, no answer is wrong, and nothing is leaked.
 //
 //	MCP client → mcpbridge ┐
-//	A2A clients ───────────┴→ wiretap → acpbridge → fake agents
+//	A2A clients ───────────┴→ wiretap → acpbridge → fake agents, each in its sandbox
 package main
 
 import (
@@ -24,6 +24,7 @@ type options struct {
 	// duration is that of the load. Its first tenth is the warm-up.
 	duration time.Duration
 	seed     uint64
+	profiles string
 }
 
 func main() { os.Exit(run()) }
@@ -34,6 +35,7 @@ func run() int {
 	flag.IntVar(&opts.streams, "streams", 1000, "subscribers, shared out between the conversations")
 	flag.DurationVar(&opts.duration, "duration", 10*time.Minute, "length of the load")
 	flag.Uint64Var(&opts.seed, "seed", 0, "seed of each conversation's choices (default: a new one)")
+	flag.StringVar(&opts.profiles, "profile", "", "a `folder` for acpbridge's heap and stacks under load")
 	short := flag.Bool("short", false, "the form for CI: 40 conversations, 200 streams, 25s, seed 1")
 	flag.Parse()
 	if *short {

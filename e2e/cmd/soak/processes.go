@@ -1,10 +1,7 @@
 package main
 
 import (
-	"fmt"
-	"slices"
 	"sync"
-	"syscall"
 
 	"github.com/ambassy/ambassy/e2e/internal/harness"
 )
@@ -27,18 +24,15 @@ func (p *processes) alive() (pids []int) {
 	return pids
 }
 
-// count adds the new ones first.
-func (p *processes) count(bridge *harness.Service) int {
+// note adds those that are under acpbridge at this moment.
+func (p *processes) note(bridge *harness.Service) {
 	for _, pid := range bridge.Descendants() {
 		p.add(pid)
 	}
-	return len(p.alive())
 }
 
-// kill checks first, since the id comes from an answer that is under test.
-func kill(bridge *harness.Service, pid int) error {
-	if !slices.Contains(bridge.Descendants(), pid) {
-		return fmt.Errorf("process %d is not one of acpbridge's", pid)
-	}
-	return syscall.Kill(pid, syscall.SIGKILL)
+// count adds the new ones first.
+func (p *processes) count(bridge *harness.Service) int {
+	p.note(bridge)
+	return len(p.alive())
 }

@@ -5,6 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"runtime"
+	"slices"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -23,9 +26,10 @@ type scenario struct {
 }
 
 var scenarios = []scenario{
-	{"plain", 250, func(ctx context.Context, t *turn) error { return t.stream(ctx, nil) }},
+	{"plain", 200, func(ctx context.Context, t *turn) error { return t.stream(ctx, nil) }},
 	{"question", 50, question},
 	{"terminal", 40, terminal},
+	{"model request", 50, modelRequest},
 	{"cancel", 120, cancel},
 	{"disconnect", 120, disconnect},
 	{"stalled reader", 50, stalledReader},
@@ -144,25 +148,42 @@ func stalledUnderPressure(ctx context.Context, t *turn) error {
 	})
 }
 
-// killAdapter kills an agent that has left a daemon. The task must fail, and the conversation go on.
+// killAdapter has an agent leave a daemon, and get SIGKILL. The task must fail, and the conversation go on.
+// The signal comes from inside the sandbox, since the ids that the agent knows mean nothing outside.
 func killAdapter(ctx context.Context, t *turn) error {
-	daemon := acpagent.Spawn(acpagent.Child{OwnSession: true, Orphan: true})
-	t.steps = append(append([]acpagent.Step{daemon, acpagent.Say("{{pid}} {{child}}\n")}, t.steps...), acpagent.Stall())
+	gate := fmt.Sprintf("kill-%d-%d", t.number, t.turns)
+	t.steps = slices.Concat([]acpagent.Step{
+		acpagent.Spawn(acpagent.Child{OwnSession: true, Orphan: true}), acpagent.Say("{{child}}\n"),
+		acpagent.Background(acpagent.Wait(gate), acpagent.Sleep(t.moment), acpagent.Shell("kill -KILL {{pid}}")),
+	}, t.steps, []acpagent.Step{acpagent.Stall()})
 	t.endings = []a2a.TaskState{a2a.TaskStateFailed}
-	return t.stream(ctx, func(seen *harness.Turn) (bool, error) {
+	err := t.stream(ctx, func(seen *harness.Turn) (bool, error) {
 		line, _, whole := strings.Cut(seen.Answer(), "\n")
 		if !whole {
 			return false, nil
 		}
 		t.want = line + "\n" + t.want
-		var agent, child int
-		if _, err := fmt.Sscan(line, &agent, &child); err != nil {
-			return true, fmt.Errorf("the agent gave %q for its process ids: %w", line, err)
+		daemon, err := strconv.Atoi(line)
+		if err != nil {
+			return true, fmt.Errorf("the agent gave %q for its daemon's process id: %w", line, err)
 		}
-		t.processes.add(child)
-		pause(ctx, t.moment)
-		return true, kill(t.bridge, agent)
+		t.processes.note(t.bridge)   // while the daemon is sure to be there
+		if runtime.GOOS != "linux" { // it has gone to launchd, but its id is the real one
+			t.processes.add(daemon)
+		}
+		return true, t.agent.Agent.Open(gate)
 	})
+	if err != nil {
+		return err
+	}
+	task, err := t.a2a.GetTask(ctx, &a2a.GetTaskRequest{ID: t.id})
+	if err != nil {
+		return err
+	}
+	if ending := harness.TurnOf(task).StatusText(); !strings.Contains(ending, "SIGKILL") {
+		return fmt.Errorf("its ending does not name the signal: %s", ending)
+	}
+	return nil
 }
 
 func ask(ctx context.Context, t *turn) error {

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -26,11 +28,13 @@ type soak struct {
 	t                *harness.Runner
 	fixture          *harness.Fixture
 	bridge, tap, mcp *harness.Service
+	agent            *harness.Agent
 	a2a              *harness.A2A
 	tools            *harness.MCP
 
 	ended     endedTasks
 	processes processes
+	helpers   helpers
 	// open counts the subscribers that have had their first event and not their last.
 	open atomic.Int64
 }
@@ -56,7 +60,7 @@ func (s *soak) run(t *harness.Runner) {
 	after, err := s.settle(before)
 	s.ended.print()
 	printLevels(before, after)
-	harness.Check(t, errors.Join(err, s.audit()))
+	harness.Check(t, errors.Join(err, s.audit(), s.printMemory()))
 
 	s.a2a.HTTP.CloseIdleConnections()
 	s.fixture.Stop()
@@ -65,8 +69,12 @@ func (s *soak) run(t *harness.Runner) {
 
 func (s *soak) start() {
 	idle := min(max(s.duration/30, 4*time.Second), settling/2) // short enough to wait for
-	// Confinement stays off: the agent must know its real id to be killed by it.
-	s.bridge, _ = s.fixture.ACPBridge(acpagent.Script{}, harness.Env{
+	provider := httptest.NewServer(http.HandlerFunc(provide))
+	s.t.Cleanup(provider.Close)
+	s.bridge, s.agent = s.fixture.ACPBridge(acpagent.Script{}, harness.Env{
+		// The fake stands for Claude, since an unknown agent gets no gateway.
+		"ACP_AGENT": "claude", "ANTHROPIC_API_KEY": providerKey, "ANTHROPIC_BASE_URL": provider.URL,
+		"ACP_CONFINE": "", "ACP_MODE": "", "ACP_LATE_TEXT_MS": "",
 		"ACP_WARM": "1", "ACP_MAX_ADAPTERS": strconv.Itoa(s.conversations + 1), "ACP_IDLE_TIMEOUT_MS": idle.String(),
 		"LOG_MAX_FILES": "1000", // the audit reads them all
 	})
@@ -97,11 +105,18 @@ func (s *soak) phase(name string, conversations []*conversation, length time.Dur
 			return err
 		}
 		fmt.Printf("%s: %d turns in flight, %d subscribers, %d processes under acpbridge\n", name, len(conversations), s.open.Load(), s.processes.count(s.bridge))
+		s.helpers = helpersOf(s.bridge)
+		if err := s.saveProfiles(ctx, name+"-start"); err != nil {
+			return err
+		}
 		close(all.start)
 		for second := 1; talking.Load() > 0 && pause(ctx, time.Second); second++ {
 			if processes := s.processes.count(s.bridge); second%30 == 0 {
 				memory, _ := probe.Resident(ctx, s.bridge) // the conversations notice if it has gone
 				fmt.Printf("%s: %d tasks, %d subscribers, %d processes, acpbridge at %d MiB\n", name, s.ended.count(), s.open.Load(), processes, memory/mib)
+				if err := s.saveProfiles(ctx, name); err != nil {
+					return err
+				}
 			}
 		}
 		return nil

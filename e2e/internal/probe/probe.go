@@ -13,10 +13,7 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"strconv"
-	"strings"
 
 	"github.com/ambassy/ambassy/e2e/internal/harness"
 )
@@ -51,16 +48,6 @@ func Read(ctx context.Context, p *harness.Service) (level Level, err error) {
 	}
 	level.Resident, err = Resident(ctx, p)
 	return level, errors.Join(err, json.Unmarshal(body, &level))
-}
-
-// Resident gives the resident memory of any process, in bytes. It needs no probe.
-func Resident(ctx context.Context, p *harness.Service) (int, error) {
-	output, err := exec.CommandContext(ctx, "ps", "-o", "rss=", "-p", strconv.Itoa(p.PID())).Output()
-	if err != nil {
-		return 0, fmt.Errorf("ask ps for the memory of %s: %w", p.Name, err)
-	}
-	kibibytes, err := strconv.Atoi(strings.TrimSpace(string(output)))
-	return kibibytes << 10, err
 }
 
 // Save writes a profile, such as "heap" or "profile?seconds=5", to a file.
