@@ -2,6 +2,7 @@ package jsonlog
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -38,7 +39,9 @@ type channel struct {
 
 	mu        sync.Mutex
 	file      lumberjack.Logger
-	size      int64 // 0 before the first record and after a fault, when it must be measured
+	size      int64  // with pending; 0 before the first record and after a fault, when it must be measured
+	pending   []byte // whole lines that are not yet written
+	batches   int    // that are open
 	rotatedAt time.Time
 	closed    bool
 }
@@ -71,11 +74,6 @@ func (c *channel) store(record []byte) (err error) {
 	if c.closed {
 		return nil
 	}
-	// ts comes first, where zerolog cannot put it, so that sort merges files by
-	// time. It is taken under the lock, so that each file is in that order.
-	line := make([]byte, 0, len(lineStart)+len(record))
-	line = append(time.Now().UTC().AppendFormat(line, lineStart), record[1:]...)
-
 	var pruneErr error
 	if c.size == 0 {
 		if c.size, err = cutTornLine(c.file.Filename); err != nil {
@@ -83,20 +81,41 @@ func (c *channel) store(record []byte) (err error) {
 		}
 		pruneErr = c.prune() // the last run may have kept more files
 	}
-	if c.size > 0 && c.size+int64(len(line)) > c.log.options.MaxBytes {
+	length := int64(len(lineStart) + len(record) - len("{"))
+	if c.size > 0 && c.size+length > c.log.options.MaxBytes {
+		if err := c.flush(); err != nil {
+			return err
+		}
 		if err := c.rotate(); err != nil {
 			return err
 		}
 		pruneErr = c.prune()
 	}
-	if _, err := c.file.Write(line); err != nil {
+	// ts comes first, where zerolog cannot put it, so that sort merges files by
+	// time. It is taken under the lock, so that each file is in that order.
+	c.pending = append(time.Now().UTC().AppendFormat(c.pending, lineStart), record[1:]...)
+	c.size += length
+	if c.batches > 0 && len(c.pending) < maxPending {
+		return pruneErr
+	}
+	return cmp.Or(c.flush(), pruneErr)
+}
+
+// flush writes the pending lines. Those that do not fit the disk are lost.
+func (c *channel) flush() error {
+	if len(c.pending) == 0 {
+		return nil
+	}
+	_, err := c.file.Write(c.pending)
+	if c.pending = c.pending[:0]; cap(c.pending) > 2*maxPending {
+		c.pending = nil
+	}
+	if err != nil {
 		c.size = 0
 		_ = c.file.Close()
 		_, _ = cutTornLine(c.file.Filename) // if this fails too, the next record tries again
-		return err
 	}
-	c.size += int64(len(line))
-	return pruneErr
+	return err
 }
 
 // cutTornLine cuts off a line that a crash or a full disk left unfinished, and
@@ -153,5 +172,5 @@ func (c *channel) close() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.closed = true
-	return c.file.Close()
+	return errors.Join(c.flush(), c.file.Close())
 }

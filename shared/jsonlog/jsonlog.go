@@ -120,26 +120,36 @@ func (l *Log) Dir() string {
 }
 
 // Channel returns the logger that writes to name.jsonl. The file appears with
-// its first record. A record has reached the operating system when Msg returns.
+// its first record. A record has reached the operating system when Msg returns,
+// unless it is in a [Log.Batch].
 func (l *Log) Channel(name string) zerolog.Logger { return l.KeptChannel(name, 0) }
 
 // KeptChannel is [Log.Channel] for records that no amount of later ones may push out.
 // Its files are kept for that long, even if there are more than MaxFiles.
 func (l *Log) KeptChannel(name string, keep time.Duration) zerolog.Logger {
-	if l.Dir() == "" {
+	c := l.channel(name, keep)
+	if c == nil {
 		return zerolog.Nop()
+	}
+	return zerolog.New(c).Level(l.options.Level).Hook(zerolog.HookFunc(addEvent))
+}
+
+// channel returns nil if the log discards its records.
+func (l *Log) channel(name string, keep time.Duration) *channel {
+	if l.Dir() == "" {
+		return nil
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.closed {
-		return zerolog.Nop()
+		return nil
 	}
 	c, ok := l.channels[name]
 	if !ok {
 		c = newChannel(l, name, keep)
 		l.channels[name] = c
 	}
-	return zerolog.New(c).Level(l.options.Level).Hook(zerolog.HookFunc(addEvent))
+	return c
 }
 
 func addEvent(record *zerolog.Event, _ zerolog.Level, message string) {

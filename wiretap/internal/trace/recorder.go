@@ -16,7 +16,7 @@ const (
 	// stepCost is what a step weighs apart from its captured bytes.
 	stepCost = 1 << 10
 	// gather lets steps collect. Waking for each costs a busy tap more than describing it.
-	gather = 2 * time.Millisecond
+	gather = 10 * time.Millisecond
 	// lookahead is captured beyond the limit and dropped after masking, so that
 	// a secret which straddles the limit is still recognised.
 	lookahead = 1 << 10
@@ -24,6 +24,10 @@ const (
 
 // A Recorder describes exchanges to its sinks.
 type Recorder struct {
+	// Batch is given the work on the steps that have collected, so that a sink can
+	// join its writes. It may be replaced before the first exchange.
+	Batch func(describe func())
+
 	run       string
 	limit     int
 	findToken func() string
@@ -50,6 +54,7 @@ type Recorder struct {
 // may make it later. Each record gets the name of the run. The caller must close it.
 func NewRecorder(run string, limit int, findToken func() string, sinks ...Sink) *Recorder {
 	r := &Recorder{run: run, limit: limit, findToken: findToken, masker: safetext.NewMasker(), sinks: sinks, done: make(chan struct{})}
+	r.Batch = func(describe func()) { describe() }
 	r.hasWork.L, r.hasRoom.L = &r.mu, &r.mu
 	go r.work()
 	return r
@@ -108,11 +113,13 @@ func (r *Recorder) work() {
 		if token := r.findToken(); token != "" && token != r.token {
 			r.token, r.masker = token, safetext.NewMasker(token)
 		}
-		for _, s := range batch {
-			s.exchange.masker = cmp.Or(s.exchange.masker, r.masker)
-			s.exchange.at = s.at
-			s.describe()
-		}
+		r.Batch(func() {
+			for _, s := range batch {
+				s.exchange.masker = cmp.Or(s.exchange.masker, r.masker)
+				s.exchange.at = s.at
+				s.describe()
+			}
+		})
 		clear(batch)
 		time.Sleep(gather)
 	}
