@@ -43,6 +43,10 @@ type Definition[C any] struct {
 	// Commands, if not nil, gives further subcommands. They get their settings
 	// from [Runtime.Load]; cmd.Context() ends at the first signal.
 	Commands func(rt *Runtime) []*cobra.Command
+
+	// HeapReserve is how many more bytes of garbage [Main] lets gather between two
+	// collections, unless the environment has GOGC or GOMEMLIMIT.
+	HeapReserve int
 }
 
 // A Process is what the operating system gives a service. A test makes its own;
@@ -61,6 +65,7 @@ type Process struct {
 // kills it. It has zerolog write every message under [jsonlog.EventKey].
 func Main[C any, P Schema[C]](def Definition[C]) int {
 	zerolog.MessageFieldName = jsonlog.EventKey
+	defer reserveHeap(def.HeapReserve)()
 	signals, release := catchSignals()
 	defer release()
 	return Run[C, P](context.Background(), def, Process{

@@ -30,6 +30,7 @@ func run(execute func(service.Definition[settings.Config]) int) int {
 				sh.askCommand(), sh.taskCommand(), sh.cancelCommand(), sh.cardCommand(), sh.applyCommand(),
 			}
 		},
+		HeapReserve: 16 << 20,
 	})
 	return cmp.Or(code, int(outcome))
 }

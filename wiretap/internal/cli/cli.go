@@ -53,6 +53,8 @@ func Definition() service.Definition[settings.Config] {
 		},
 		Serve:    f.serve,
 		ReadyURL: func(cfg *settings.Config) string { return cfg.Listener().LocalURL(page.Prefix + "readyz").String() },
+
+		HeapReserve: 16 << 20,
 	}
 }
 
@@ -80,6 +82,7 @@ func (f *flags) serve(ctx context.Context, rt *service.Runtime, cfg *settings.Co
 	login := page.NewLogin(listener.PublicURL(), showLink)
 	masked := func() string { return cmp.Or(localtoken.Given(cfg.Token), folder.Read()) }
 	recorder := trace.NewRecorder(run, int(cfg.CaptureBytes), masked, trace.LogTo(log.Channel(trace.LogChannel)), screen.Show, live.Keep)
+	recorder.Batch = func(describe func()) { log.Batch(trace.LogChannel, describe) }
 	defer recorder.Close()
 	forward := proxy.New(ctx, cfg.TargetURL.Parsed(), recorder, !f.noRewrite)
 	forward.TokenFolder = folder
