@@ -22,11 +22,11 @@ func Events(body io.Reader) iter.Seq2[a2a.Event, error] {
 				yield(nil, err)
 				return
 			}
-			for _, value := range list(result) { // a stream that was gathered into an array
-				if isFiller(value) {
+			for sent := range result.all {
+				if sent.isFiller() {
 					continue
 				}
-				events, err := s.events(value)
+				events, err := s.events(sent)
 				if err != nil {
 					yield(nil, err)
 					return
@@ -103,7 +103,7 @@ func Tasks(body io.Reader) (*a2a.ListTasksResponse, error) {
 		if value == nil {
 			continue
 		}
-		kind, task := identify(value)
+		kind, task := identify(objectOf(value))
 		if kind != kindTask && !hasState(task) {
 			return nil, notA("a task", value)
 		}
@@ -114,17 +114,17 @@ func Tasks(body io.Reader) (*a2a.ListTasksResponse, error) {
 
 func firstResult(body io.Reader) (any, error) {
 	for result, err := range results(body) {
-		return result, err
+		return result.value, err
 	}
 	return nil, errNothing
 }
 
 // results takes the frames of a body out of their JSON-RPC envelopes, if they have any.
-func results(body io.Reader) iter.Seq2[any, error] {
-	return func(yield func(any, error) bool) {
+func results(body io.Reader) iter.Seq2[item, error] {
+	return func(yield func(item, error) bool) {
 		for frame, err := range frames(body, MaxBytes) {
 			if err != nil {
-				yield(nil, err)
+				yield(item{}, err)
 				return
 			}
 			values := []any{frame.value}
@@ -133,7 +133,7 @@ func results(body io.Reader) iter.Seq2[any, error] {
 			}
 			for _, value := range values {
 				result, err := open(frame.name, value)
-				if (result != nil || err != nil) && (!yield(result, err) || err != nil) {
+				if (result.value != nil || err != nil) && (!yield(result, err) || err != nil) {
 					return
 				}
 			}
@@ -142,29 +142,31 @@ func results(body io.Reader) iter.Seq2[any, error] {
 }
 
 // open gives neither a result nor an error for a frame that holds no news.
-func open(name string, value any) (any, error) {
+func open(name string, value any) (item, error) {
 	o := objectOf(value)
 	switch {
 	case isEnvelope(o) && isSet(o["error"]):
-		return nil, errorOf(o["error"])
+		return item{}, errorOf(o["error"])
 	case isEnvelope(o) && o["params"] != nil: // an event as a notification
 		value = o["params"]
 	case isEnvelope(o):
 		value = o["result"]
 	}
-	if inner := objectOf(value); inner["jsonrpc"] != nil { // a proxy wrapped the agent's envelope
+	inner := objectOf(value)
+	if inner["jsonrpc"] != nil { // a proxy wrapped the agent's envelope
 		return open(name, value)
 	}
 	text, isText := value.(string)
-	switch kind, _ := identify(value); {
+	kind, fields := identify(inner)
+	switch {
 	case name == "error" && (kind == kindUnknown || kind == kindMessage), kind == kindUnknown && fold(word(o.get(fieldKind))) == "error":
-		return nil, errorOf(value)
-	case kind == kindUnknown && isSet(objectOf(value)["error"]):
-		return nil, errorOf(objectOf(value)["error"])
-	case kind == kindUnknown && fillers[name] && !holdsText(value), isText && fillers[fold(text)]:
-		return nil, nil
+		return item{}, errorOf(value)
+	case kind == kindUnknown && isSet(inner["error"]):
+		return item{}, errorOf(inner["error"])
+	case kind == kindUnknown && fillers[name] && !holdsText(inner), isText && fillers[fold(text)]:
+		return item{}, nil
 	}
-	return value, nil
+	return item{value, kind, fields}, nil
 }
 
 func isEnvelope(o object) bool {
@@ -177,17 +179,23 @@ func isSet(value any) bool {
 	return value != nil && value != false && value != "" && (o == nil || len(o) > 0)
 }
 
-// isFiller reports whether a value only keeps a stream open or marks its end.
-func isFiller(value any) bool {
-	o := objectOf(value)
-	if value == nil || o != nil && len(o) == 0 {
-		return true
+// all gives the item itself, or the items of a stream that was gathered into an array.
+func (it item) all(yield func(item) bool) {
+	values, isArray := it.value.([]any)
+	if !isArray {
+		yield(it)
 	}
-	kind, _ := identify(value)
-	return kind == kindUnknown && fillers[fold(word(o.get(fieldKind)))] && !holdsText(value)
+	for _, value := range values {
+		if !yield(itemOf(value)) {
+			return
+		}
+	}
 }
 
-func holdsText(value any) bool {
-	o := objectOf(value)
-	return o.get(fieldParts) != nil || o.get(fieldStray) != nil
+// isFiller reports whether an item only keeps a stream open or marks its end.
+func (it item) isFiller() bool {
+	o := it.fields
+	return it.value == nil || it.kind == kindUnknown && o != nil && (len(o) == 0 || fillers[fold(word(o.get(fieldKind)))] && !holdsText(o))
 }
+
+func holdsText(o object) bool { return o.get(fieldParts) != nil || o.get(fieldStray) != nil }

@@ -15,10 +15,21 @@ import (
 // unreadableID names the artifact that gathers what could not be read.
 const unreadableID = "unreadable"
 
+// An item is a value of an answer, with the kind of event that it is, if any.
+type item struct {
+	value  any
+	kind   kind
+	fields object // of the event, or else of the value
+}
+
+func itemOf(value any) item {
+	kind, fields := identify(objectOf(value))
+	return item{value, kind, fields}
+}
+
 // identify finds an event's kind and its fields: by its shape, by the key that
 // wraps it, or else by the kind that it states.
-func identify(value any) (kind, object) {
-	o := objectOf(value)
+func identify(o object) (kind, object) {
 	stated, shape := kinds[fold(word(o.get(fieldKind)))], shapeOf(o)
 	if shape == kindStatus && stated == kindTask || shape == kindTask && stated == kindStatus && o["artifacts"] == nil {
 		return stated, o
@@ -28,11 +39,11 @@ func identify(value any) (kind, object) {
 	var wrapped kind
 	var inner object
 	for key, value := range o {
-		if fields := objectOf(value); kinds[key] != kindUnknown && fields != nil {
+		if _, isObject := value.(map[string]any); isObject && kinds[key] != kindUnknown {
 			if inner != nil {
 				return kindUnknown, o // to pick one would drop the other
 			}
-			wrapped, inner = kinds[key], fields
+			wrapped, inner = kinds[key], objectOf(value)
 		}
 	}
 	if inner != nil {
@@ -79,8 +90,8 @@ type stream struct {
 }
 
 // events gives one event, or two for an update that has both an artifact and a status.
-func (s *stream) events(value any) (events []a2a.Event, err error) {
-	kind, o := identify(value)
+func (s *stream) events(sent item) (events []a2a.Event, err error) {
+	value, kind, o := sent.value, sent.kind, sent.fields
 	info := a2a.TaskInfo{TaskID: a2a.TaskID(word(o.get(fieldTaskID))), ContextID: word(o.get(fieldContextID))}
 	status := func() a2a.Event {
 		return &a2a.TaskStatusUpdateEvent{TaskID: info.TaskID, ContextID: info.ContextID, Status: statusOf(o), Metadata: o.metadata()}

@@ -37,6 +37,8 @@ var framings = map[string]string{
 
 	`{"parts":["a\ud83c"]}{"parts":["\udf0a\ud83c\udf0a\uD83C","\uDF0A\\ud83c"]}`: `message a; message 🌊🌊|🌊\ud83c`,
 
+	"{\"parts\":[\"a\"],\"parts\":[\"b\xff\",\"c\\udf0a\"]}": "message b\uFFFD|c\uFFFD",
+
 	// A2A 0.1
 	`{"id":"t","artifact":{"index":0,"parts":["a"]}}{"id":"t","artifact":{"index":1,"parts":["b"]}}{"id":"t","artifact":{"index":0,"append":true,"parts":["c"]}}`: "t artifact-1=a; t artifact-2=b; t artifact-1+=c",
 }

@@ -7,6 +7,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // A cutter finds the end of a JSON object or array that comes line by line.
@@ -78,15 +81,16 @@ func (j *joiner) join(text []byte) []byte {
 
 var stringOrNonNumber = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|` + strings.Join(nonNumbers, "|"))
 
+// lenient takes what encoding/json takes.
+var lenient = jsonv2.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+
 // decode keeps numbers as they were written.
 func decode(text []byte) (value any, err error) {
-	read := func(text []byte) error {
-		decoder := json.NewDecoder(bytes.NewReader(text))
-		decoder.UseNumber()
-		return decoder.Decode(&value)
+	read := func(text []byte) (any, error) {
+		return readValue(jsontext.NewDecoder(bytes.NewBuffer(text), lenient))
 	}
-	if err = read(text); err != nil && slices.ContainsFunc(nonNumbers, func(name string) bool { return bytes.Contains(text, []byte(name)) }) {
-		err = read(stringOrNonNumber.ReplaceAllFunc(text, func(found []byte) []byte {
+	if value, err = read(text); err != nil && slices.ContainsFunc(nonNumbers, func(name string) bool { return bytes.Contains(text, []byte(name)) }) {
+		value, err = read(stringOrNonNumber.ReplaceAllFunc(text, func(found []byte) []byte {
 			if found[0] == '"' {
 				return found
 			}
@@ -94,4 +98,49 @@ func decode(text []byte) (value any, err error) {
 		}))
 	}
 	return value, err
+}
+
+// readValue gives what a [json.Decoder] gives after UseNumber, in one pass where that makes two.
+func readValue(d *jsontext.Decoder) (any, error) {
+	token, err := d.ReadToken()
+	switch token.Kind() {
+	case '"':
+		return token.String(), nil
+	case '0':
+		return json.Number(token.String()), nil
+	case 't', 'f':
+		return token.Bool(), nil
+	case '[':
+		return readArray(d)
+	case '{':
+		return readObject(d)
+	}
+	return nil, err
+}
+
+func readArray(d *jsontext.Decoder) ([]any, error) {
+	items := []any{}
+	for d.PeekKind() != ']' {
+		item, err := readValue(d)
+		if err != nil {
+			return nil, err
+		}
+		items = append(items, item)
+	}
+	_, err := d.ReadToken()
+	return items, err
+}
+
+func readObject(d *jsontext.Decoder) (map[string]any, error) {
+	members := map[string]any{}
+	for {
+		token, err := d.ReadToken()
+		if err != nil || token.Kind() == '}' {
+			return members, err
+		}
+		key := token.String()
+		if members[key], err = readValue(d); err != nil {
+			return nil, err
+		}
+	}
 }

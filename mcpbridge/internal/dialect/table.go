@@ -21,7 +21,8 @@ import (
 // (.NET), and input-required is also INPUT_REQUIRED (Java). The tables hold folded names.
 func fold(name string) string {
 	return strings.Map(func(r rune) rune {
-		if strings.ContainsRune("_-. +/", r) {
+		switch r {
+		case '_', '-', '.', ' ', '+', '/':
 			return -1
 		}
 		return unicode.ToLower(r)

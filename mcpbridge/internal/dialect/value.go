@@ -13,14 +13,14 @@ import (
 // Its values are as sent, so the keys inside data and metadata stay the agent's.
 type object map[string]any
 
-// objectOf gives nil for any other value.
+// objectOf gives nil for any other value. The object is read-only, since it may be the value itself.
 func objectOf(value any) object {
 	sent, ok := value.(map[string]any)
-	if !ok {
-		return nil
+	if !ok || isFolded(sent) {
+		return sent
 	}
 	o := make(object, len(sent))
-	chosen := make(map[string]string, len(sent))
+	chosen := map[string]string{}
 	for key, value := range sent {
 		if value == nil {
 			continue
@@ -32,6 +32,16 @@ func objectOf(value any) object {
 		}
 	}
 	return o
+}
+
+// isFolded reports whether an object has only keys of small letters, and no null.
+func isFolded(sent map[string]any) bool {
+	for key, value := range sent {
+		if value == nil || strings.ContainsFunc(key, func(r rune) bool { return r < 'a' || r > 'z' }) {
+			return false
+		}
+	}
+	return true
 }
 
 func (o object) get(f field) any {
