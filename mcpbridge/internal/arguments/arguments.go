@@ -13,6 +13,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 )
 
 const (
@@ -93,13 +94,21 @@ func (r *reader) object(prefix string, raw json.RawMessage, into reflect.Value) 
 	return err
 }
 
+// knownFields has the result of fieldsOf for each type.
+var knownFields sync.Map
+
+// fieldsOf returns a struct's fields by their names. The map is read-only.
 func fieldsOf(t reflect.Type) map[string]reflect.StructField {
+	if known, ok := knownFields.Load(t); ok {
+		return known.(map[string]reflect.StructField)
+	}
 	fields := map[string]reflect.StructField{}
 	for _, field := range reflect.VisibleFields(t) {
 		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && name != "-" {
 			fields[name] = field
 		}
 	}
+	knownFields.Store(t, fields)
 	return fields
 }
 

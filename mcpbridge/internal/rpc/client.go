@@ -37,12 +37,10 @@ func (c Client) Modern() bool { return mcp.IsModernProtocol(c.Version) }
 
 // With adds what a message says of its sender: in initialize, or else in _meta.
 func (c Client) With(m *Message) Client {
-	var meta mcp.Meta
-	_ = json.Unmarshal(m.Params.Meta, &meta)
-	offers := meta.ClientCapabilities()
+	version, offers := m.Params.Meta.ProtocolVersion, m.offers
 	switch {
-	case mcp.IsModernProtocol(meta.ProtocolVersion()) && offers != nil:
-		c.Version = meta.ProtocolVersion()
+	case mcp.IsModernProtocol(version) && offers != nil:
+		c.Version = version
 		_, c.Tasks = offers.Extensions[TasksExtension]
 	case m.Method == mcp.MethodInitialize:
 		c.Version, offers = mcp.NegotiateLegacyVersion(m.Params.ProtocolVersion), &m.Params.Capabilities

@@ -23,7 +23,12 @@ type Message struct {
 	Result  json.RawMessage `json:"result"`
 	Error   json.RawMessage `json:"error"`
 	Params  struct {
-		Meta json.RawMessage `json:"_meta"`
+		Meta struct {
+			ProtocolVersion string          `json:"io.modelcontextprotocol/protocolVersion"`
+			Capabilities    json.RawMessage `json:"io.modelcontextprotocol/clientCapabilities"`
+			Traceparent     string          `json:"traceparent"`
+			Tracestate      string          `json:"tracestate"`
+		} `json:"_meta"`
 
 		ProtocolVersion string                 `json:"protocolVersion"` // of initialize
 		Capabilities    mcp.ClientCapabilities `json:"capabilities"`
@@ -37,6 +42,9 @@ type Message struct {
 	} `json:"params"`
 
 	Raw []byte `json:"-"`
+
+	id     string                  // as idOf gives it
+	offers *mcp.ClientCapabilities // those in _meta, if they are well formed
 }
 
 // Input is a line of stdio or the body of a POST.
@@ -62,12 +70,19 @@ func Parse(text []byte, version string) (in Input, refusal []byte) {
 	}
 	for _, raw := range all {
 		if raw != nil {
-			m := &Message{Raw: raw}
-			_ = json.Unmarshal(raw, m)
-			in.Messages = append(in.Messages, m)
+			in.Messages = append(in.Messages, readMessage(raw))
 		}
 	}
 	return in, nil
+}
+
+func readMessage(raw []byte) *Message {
+	m := &Message{Raw: raw}
+	_ = json.Unmarshal(raw, m)
+	if m.id = idOf(m.ID); json.Unmarshal(m.Params.Meta.Capabilities, &m.offers) != nil {
+		m.offers = nil
+	}
+	return m
 }
 
 // idOf returns a request id in the form in which equal ids are equal, or "" for none.

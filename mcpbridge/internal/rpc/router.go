@@ -68,7 +68,7 @@ func (r *Router) Accept(ctx context.Context, client Client, in Input, library Li
 
 func (r *Router) accept(ctx context.Context, client Client, m *Message, library Library) (serve func() []byte) {
 	client = client.With(m)
-	own := key{client.Session, idOf(m.ID)}
+	own := key{client.Session, m.id}
 	if m.Method == mcp.MethodNotificationCancelled && own.id == "" {
 		// It never reaches mcp-go, which would let a client with no session cancel another's request.
 		if cancel, ok := r.open.Load(key{client.Session, idOf(m.Params.RequestID)}); ok {
@@ -112,7 +112,7 @@ func (r *Router) call(ctx context.Context, client Client, m *Message, library Li
 			answer = response(m.ID, nil, &Error{Code: mcp.INTERNAL_ERROR, Message: fmt.Sprint("internal panic: ", cause)})
 		}
 	}()
-	if method := r.Own(client, m); method != nil && m.JSONRPC == mcp.JSONRPC_VERSION && idOf(m.ID) != "" {
+	if method := r.Own(client, m); method != nil && m.JSONRPC == mcp.JSONRPC_VERSION && m.id != "" {
 		result, fault := method(ctx, m)
 		return response(m.ID, result, fault)
 	}

@@ -27,14 +27,13 @@ var spanNames = []mcp.MCPMethod{
 // startSpan follows OpenTelemetry's conventions for MCP. The parent is the one
 // in _meta, and without that the one in the HTTP header, which ctx has.
 func (r *Router) startSpan(ctx context.Context, client Client, m *Message) (context.Context, trace.Span) {
-	var meta struct{ Traceparent, Tracestate string }
-	_ = json.Unmarshal(m.Params.Meta, &meta)
+	meta := m.Params.Meta
 	var links []trace.Link
 	header := trace.SpanContextFromContext(ctx)
 	if ctx = tracing.Continue(ctx, meta.Traceparent, meta.Tracestate); header.IsValid() && !header.Equal(trace.SpanContextFromContext(ctx)) {
 		links = append(links, trace.Link{SpanContext: header})
 	}
-	if r.Tracer == nil || idOf(m.ID) == "" {
+	if r.Tracer == nil || m.id == "" {
 		return ctx, noop.Span{}
 	}
 

@@ -1,7 +1,6 @@
 package upstream
 
 import (
-	"encoding/json"
 	"errors"
 	"regexp"
 	"slices"
@@ -14,12 +13,7 @@ import (
 
 // SendsOnce reports whether the agent takes a repeated messageId as the same message.
 func (c *Card) SendsOnce() bool {
-	type extension struct{ URI string }
-	var wire struct {
-		Capabilities struct{ Extensions []extension }
-	}
-	_ = json.Unmarshal(c.JSON, &wire) // an odd extension does not hide the others
-	return slices.Contains(wire.Capabilities.Extensions, extension{parts.SendOnceURI})
+	return slices.ContainsFunc(c.Capabilities.Extensions, func(extension a2a.AgentExtension) bool { return extension.URI == parts.SendOnceURI })
 }
 
 // ourRefusal is how Ambassy's servers word a -32000. Others use that code for any failure.
