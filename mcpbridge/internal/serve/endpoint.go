@@ -109,7 +109,7 @@ func fitsHeaders(header http.Header, client rpc.Client, m *rpc.Message) bool {
 	if !client.Modern() {
 		return m.Method == mcp.MethodInitialize || client.Session != "" && !client.With(m).Modern()
 	}
-	return rpc.Client{}.With(m).Version == client.Version &&
+	return rpc.Client{}.With(m).Version == client.Version && header.Get(mcp.HeaderLastEventID) == "" &&
 		mcp.ValidateStandardHeadersFunc(header.Get, client.Version, m.Method, func() (string, bool) { return m.Params.Name, true }) == nil
 }
 
@@ -125,7 +125,7 @@ func hasRequest(in rpc.Input) bool {
 // lacksCapability reports whether a response is the one error of our own methods that has an HTTP status.
 func lacksCapability(body []byte) bool {
 	var got struct{ Error rpc.Error }
-	return json.Unmarshal(body, &got) == nil && got.Error.Code == mcp.MISSING_REQUIRED_CLIENT_CAPABILITY
+	return bytes.Contains(body, []byte(`"error":`)) && json.Unmarshal(body, &got) == nil && got.Error.Code == mcp.MISSING_REQUIRED_CLIENT_CAPABILITY
 }
 
 // recorder takes a response from mcp-go, which then makes it JSON and no stream.

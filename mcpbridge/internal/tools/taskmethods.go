@@ -22,7 +22,7 @@ const (
 
 type object = map[string]any
 
-// own returns the method for a request that concerns an MCP task, or nil.
+// own returns the method for a request that concerns an MCP task or is a plain ask, or nil.
 func (s *Server) own(client rpc.Client, m *rpc.Message) rpc.Method {
 	isCall := m.Method == mcp.MethodToolsCall
 	switch client.Version {
@@ -34,8 +34,11 @@ func (s *Server) own(client rpc.Client, m *rpc.Message) rpc.Method {
 			mcp.MethodTasksGet: s.getTask, mcp.MethodTasksResult: s.taskResult, mcp.MethodTasksCancel: s.cancelTask, mcp.MethodTasksList: s.listTasks,
 		}[m.Method]
 	case mcp.ProtocolVersion20260728:
-		if isCall && m.Params.Name == askName && client.Tasks {
-			return s.askOrTask
+		if isCall && m.Params.Name == askName {
+			if client.Tasks {
+				return s.askOrTask
+			}
+			return s.plainAsk(m)
 		}
 		method := map[mcp.MCPMethod]rpc.Method{mcp.MethodTasksGet: s.getTask, methodTasksUpdate: s.updateTask, mcp.MethodTasksCancel: s.cancelTask}[m.Method]
 		if method != nil && !client.Tasks {
