@@ -16,7 +16,7 @@ import (
 func askAgainstDirect() benchmark {
 	return benchmark{
 		name: "ask", warmUps: 1,
-		measures: []measure{{label: "a2a_ask against the direct streaming call: p50", unit: " ms", atMost: 2.5}},
+		measures: []measure{{label: "a2a_ask against the direct streaming call: p50", unit: " ms", atMost: 2}},
 		setUp: func(s *setup) (ours, other side) {
 			revisor := s.revisor()
 			tools, client := s.ready(harness.New(s).MCPBridge(revisor.URL)).MCP(), revisor.A2A()
@@ -64,7 +64,7 @@ func exact(state a2a.TaskState, answer, want string) error {
 func tapAgainstDirect(name, method string) benchmark {
 	return benchmark{
 		name: name, warmUps: 2,
-		measures: []measure{{label: "wiretap against direct: " + method + " requests", unit: "/s", atLeast: 0.6}},
+		measures: []measure{{label: "wiretap against direct: " + method + " requests", unit: "/s", atLeast: 0.75}},
 		setUp: func(s *setup) (ours, other side) {
 			revisor := s.revisor()
 			tap := s.ready(harness.New(s).Wiretap(revisor.URL))
