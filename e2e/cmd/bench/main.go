@@ -33,10 +33,11 @@ func benchmarks() []benchmark {
 		listOfShort(), listOfLong(), longTranscript(), stalledBrowser(),
 		askAgainstDirect(), tapAgainstDirect("tap-stream", streaming), tapAgainstDirect("tap-send", blocking),
 		gatewayAgainstDirect(), readyAgainstWorktree(), patchAgainstStatus(),
+		askAgainstAcpx(realagent.Claude), askAgainstAcpx(realagent.Codex),
 		threeAgainstOne(), chunkAtAnotherReplica(), databaseForTurns(), databaseAtRest(),
 	}
 	if runtime.GOOS == "linux" {
-		all = append(all, largeRequests())
+		all = append(all, largeRequests(), filesAgainstFewer())
 	}
 	return all
 }

@@ -24,9 +24,7 @@ func patchAgainstStatus() benchmark {
 			{label: "The same: both patches of a later turn", unit: " ms", atMost: 2},
 		},
 		setUp: func(s *setup) (ours, other side) {
-			repository := filepath.Join(harness.New(s).Dir, "large")
-			harness.Check(s, generateRepository(s.Context(), repository, s.files))
-			harness.Check(s, os.WriteFile(filepath.Join(repository, ".git", "info", "exclude"), []byte("*.log\n"), 0o600))
+			repository := s.repositoryToEdit(s.files)
 			return s.editIn(repository), func(ctx context.Context) (sample []float64, err error) {
 				for range 2 {
 					began := time.Now()
@@ -41,41 +39,61 @@ func patchAgainstStatus() benchmark {
 	}
 }
 
+// repositoryToEdit generates one that ignores logs.
+func (s *setup) repositoryToEdit(files int) string {
+	repository := filepath.Join(harness.New(s).Dir, "large")
+	harness.Check(s, generateRepository(s.Context(), repository, files))
+	harness.Check(s, os.WriteFile(filepath.Join(repository, ".git", "info", "exclude"), []byte("*.log\n"), 0o600))
+	return repository
+}
+
 // editIn holds a conversation of two turns for each sample.
 func (s *setup) editIn(repository string) side {
 	return func(ctx context.Context) (sample []float64, err error) {
 		bridge := s.acpbridge(harness.Env{"ACP_WARM": "0", "ACP_REPO": repository})
 		defer bridge.Stop()
 		for n, name := range []string{patches.Changes, patches.Turn} {
-			text := fmt.Sprintln("package turn", n)
-			steps := []acpagent.Step{acpagent.PutFile(fmt.Sprint("new", n), text), acpagent.PutFile("build.log", text)}
-			for i := range editedFiles {
-				steps = append(steps, acpagent.PutFile(generatedFile(i*s.files/editedFiles), text))
-			}
-			request := harness.Message(acpagent.Prompt(append(steps, acpagent.Say("done"))...), harness.InContext("edits"))
-
-			var said time.Time
-			turn := &harness.Turn{}
-			for event, err := range bridge.A2A().SendStreamingMessage(ctx, request) {
-				if err != nil {
-					return nil, err
-				}
-				if turn.Add(event); said.IsZero() && turn.Answer() != "" {
-					said = time.Now()
-				}
-			}
-			sample = append(sample, milliseconds(time.Since(said)))
-			if err := exact(turn.State(), turn.Answer(), "done"); err != nil {
+			_, patch, err := editTurn(ctx, bridge, s.files, n, name)
+			if err != nil {
 				return nil, err
 			}
-			patch := turn.Artifact(name)
-			if patch == nil {
-				return nil, fmt.Errorf("no %s came back", name)
-			}
-			if data, _ := patches.Data[patches.Patch](patch); data.FileCount != editedFiles+1 {
-				return nil, fmt.Errorf("%s says: %s", name, data.Summary)
-			}
+			sample = append(sample, patch)
 		}
 		return sample, nil
 	}
+}
+
+// editTurn has the agent change a generated repository in the nth turn of a conversation, and checks the patch of that name.
+// It gives the milliseconds until the agent's one word, which follows its edits, and from there to the end of the task.
+func editTurn(ctx context.Context, bridge *harness.Service, files, n int, name string, given ...harness.Option) (untilText, afterText float64, err error) {
+	text := fmt.Sprintln("package turn", n)
+	steps := []acpagent.Step{acpagent.PutFile(fmt.Sprint("new", n), text), acpagent.PutFile("build.log", text)}
+	for i := range editedFiles {
+		steps = append(steps, acpagent.PutFile(generatedFile(i*files/editedFiles), text))
+	}
+	request := harness.Message(acpagent.Prompt(append(steps, acpagent.Say("done"))...), append(given, harness.InContext("edits"))...)
+	client := bridge.A2A()
+
+	var said time.Time
+	turn, began := &harness.Turn{}, time.Now()
+	for event, err := range client.SendStreamingMessage(ctx, request) {
+		if err != nil {
+			return 0, 0, err
+		}
+		if turn.Add(event); said.IsZero() && turn.Answer() != "" {
+			said = time.Now()
+		}
+	}
+	untilText, afterText = milliseconds(said.Sub(began)), milliseconds(time.Since(said))
+	if err := exact(turn.State(), turn.Answer(), "done"); err != nil {
+		return 0, 0, err
+	}
+	patch := turn.Artifact(name)
+	if patch == nil {
+		return 0, 0, fmt.Errorf("no %s came back", name)
+	}
+	if data, _ := patches.Data[patches.Patch](patch); data.FileCount != editedFiles+1 {
+		return 0, 0, fmt.Errorf("%s says: %s", name, data.Summary)
+	}
+	return untilText, afterText, nil
 }
