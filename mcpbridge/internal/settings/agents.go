@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/ambassy/ambassy/shared/config"
 	"github.com/ambassy/ambassy/shared/localtoken"
@@ -28,7 +29,8 @@ type Agent struct {
 	Headers map[string]config.Secret
 }
 
-var aliasPattern = regexp.MustCompile(`^[\pL\pN][\pL\pN._-]{0,63}$`)
+// aliasPattern leaves the length open: a count would copy its classes that many times, at each start of the program.
+var aliasPattern = regexp.MustCompile(`^[\pL\pN][\pL\pN._-]*$`)
 
 // Decode implements envconfig.Decoder. Its errors quote no value, since any of
 // them could be a token in the wrong place.
@@ -40,7 +42,7 @@ func (a *Agents) Decode(text string) error {
 	agents := Agents{}
 	var faults []string
 	for _, alias := range slices.Sorted(maps.Keys(entries)) {
-		if !aliasPattern.MatchString(alias) {
+		if !aliasPattern.MatchString(alias) || utf8.RuneCountInString(alias) > 64 {
 			faults = append(faults, "has an alias that is not 1 to 64 letters, digits, dots, dashes or underscores")
 			continue
 		}
