@@ -20,10 +20,17 @@ import (
 const maxDependencies = 100
 
 // Dependencies lists, relative to a clone's repository, its ignored folders of third-party
-// code. A repository that is bare, fetched or gone has none.
+// code. A repository that is bare, fetched or gone has none. The first call after a filling gives what that found.
 func (w *Workspace) Dependencies(ctx context.Context) []string {
 	if w.Source.Kind != domain.Clone || w.Source.URL != "" {
 		return nil
+	}
+	w.mu.Lock()
+	found := w.dependencies
+	w.dependencies = nil
+	w.mu.Unlock()
+	if found != nil {
+		return *found
 	}
 	r, _, err := w.manager.repository(w.Source)
 	if err != nil {
@@ -34,6 +41,10 @@ func (w *Workspace) Dependencies(ctx context.Context) []string {
 		return nil
 	}
 	defer view.Close()
+	return dependenciesIn(ctx, view)
+}
+
+func dependenciesIn(ctx context.Context, view *git.View) []string {
 	folders, _ := view.IgnoredFolders(ctx, "node_modules", ".venv", "venv")
 	// The topmost matter most.
 	slices.SortStableFunc(folders, func(a, b string) int { return strings.Count(a, "/") - strings.Count(b, "/") })

@@ -219,3 +219,58 @@ func TestAPathTooLongToOpenIsLeftOut(t *testing.T) {
 	must(t, root.WriteFile(deep+"x", nil, 0o600))
 	equal(t, "what was left out", leftOut(collect(t, w)), map[string]string{deep[:4*251-1]: tooDeep})
 }
+
+// countingGit counts the looks that git takes at a clone from now on.
+func countingGit(w *Workspace) (looks *int) {
+	looks = new(int)
+	w.manager.cfg.ConfineGit = func(_, _ []string) []string {
+		*looks++
+		return nil
+	}
+	return looks
+}
+
+func TestAnUntouchedCloneNeedsNoGitAndEachChangeIsStillSeen(t *testing.T) {
+	w := fresh(t, config{Repo: repository(t, "dir/a", "a\n", ".gitignore", "junk\n")})
+	looks := countingGit(w)
+	for _, change := range []struct{ script, files string }{
+		{"touch -r dir/a ../time; echo b >dir/a; touch -r ../time dir/a", "dir/a"},
+		{"chmod +x dir/a", "dir/a"},
+		{"echo x >junk; echo new >dir/new", "dir/new"},
+		{"git add --force junk", "junk"},
+		{"rm dir/new", "dir/new"},
+	} {
+		// The file system's clock must tick before a stamp counts.
+		for deadline, before := time.Now().Add(10*time.Second), -1; before != *looks; {
+			if before = *looks; time.Now().After(deadline) {
+				t.Fatalf("before %q, git looks at a clone that nobody has touched", change.script)
+			}
+			unchanged(t, w)
+		}
+		shell(t, w.Dir, change.script)
+		changes := collect(t, w)
+		if changes == nil {
+			t.Fatalf("%q was not seen", change.script)
+		}
+		equal(t, change.script, touched(changes.TurnPatch), change.files)
+	}
+}
+
+func TestAStampCountsOnlyOnceTheClockHasPassedIt(t *testing.T) {
+	w := fresh(t, config{Repo: repository(t, "a", "a\n")})
+	equal(t, "settled", []bool{w.settled(stamp{newest: 1}), w.settled(stamp{newest: time.Now().Add(time.Hour).UnixNano()})}, []bool{true, false})
+}
+
+func BenchmarkCollectNothing(b *testing.B) {
+	var content []string
+	for i := range 100 {
+		content = append(content, fmt.Sprintf("d%d/f%d", i%5, i), fmt.Sprintln(i))
+	}
+	for name, cfg := range map[string]config{"empty folder": {}, "clone of 100 files": {Repo: repository(b, content...)}} {
+		b.Run(name, func(b *testing.B) {
+			for w := fresh(b, cfg); b.Loop(); {
+				collect(b, w)
+			}
+		})
+	}
+}

@@ -270,3 +270,23 @@ func TestFillingAgainAtTheSameCommitLeavesUnchangedFilesAlone(t *testing.T) {
 	equal(t, "the clone", shell(t, w.Dir, "rm one.bin; git checkout -q one.bin; cat x.local; "+asGitSees), "2\n"+shell(t, app, asGitSees))
 	unchanged(t, w)
 }
+
+func TestFillingAgainKeepsOnlyThePacksThatAreStillRight(t *testing.T) {
+	top, app := projects(t, "echo more >>a; git commit -qam more")
+	w := begin(t, offering(t, top), app, "")
+	fill := func(script string) {
+		t.Helper()
+		shell(t, app, script)
+		must(t, w.Fill(t.Context(), w.Source))
+		equal(t, "the clone after "+script, shell(t, w.Dir, "git fsck --no-dangling --no-progress; "+asGitSees), shell(t, app, asGitSees))
+	}
+	shell(t, w.Dir, "touch -t 200001010000 ../ledger/objects/pack/*.pack .git/objects/pack/*.pack")
+	fill("echo edit >a")
+	equal(t, "the packs that were made again", shell(t, w.Dir, "find ../ledger .git -name '*.pack' -mtime -1"), "")
+
+	fill("echo secret >a; git add a; git tag -a -m release v2")
+	equal(t, "the new tag", shell(t, w.Dir, "git cat-file -t v2"), "tag\n")
+	fill("git reset -q --hard")
+	equal(t, "what is no longer staged", shell(t, w.Dir, "git cat-file -e $(echo secret | git hash-object --stdin) || echo gone"), "gone\n")
+	unchanged(t, w)
+}

@@ -19,6 +19,8 @@ type state struct {
 
 	start    string
 	contents map[string]git.File // of the Git LFS files whose pointers are new
+	whole    bool                // nothing was passed over, so a second try would give the same
+	stamp    stamp
 }
 
 // tree is the clone as git sees it from a sandbox of its own, which needs no adapter. Git may write in the
@@ -31,8 +33,31 @@ func (w *Workspace) tree() git.WorkTree {
 	return t
 }
 
-// snapshot stores the clone's files in the baseline, within the limits.
+// snapshot returns the clone's state. It runs no git if nothing has been written since the last one.
 func (w *Workspace) snapshot(ctx context.Context) (*state, error) {
+	now := w.stamp()
+	if w.stamped != nil && w.stamped.stamp == now {
+		return w.stamped, nil
+	}
+	w.stamped = nil
+	settled := w.settled(now) // before git looks, so that a write is seen either by git or by the next stamp
+	st, err := w.storeState(ctx)
+	if err == nil && settled && st.whole {
+		w.stamped, st.stamp = st, now
+	}
+	return st, err
+}
+
+// stampStart notes that a clone which has just been made is at its starting point.
+func (w *Workspace) stampStart() {
+	now := w.stamp()
+	if start, err := w.baseline().Start(); err == nil && w.settled(now) {
+		w.stamped = &state{Commit: start, start: start, stamp: now}
+	}
+}
+
+// storeState stores the clone's files in the baseline, within the limits.
+func (w *Workspace) storeState(ctx context.Context) (*state, error) {
 	root, err := w.openRoot()
 	if err != nil {
 		return nil, err
@@ -75,6 +100,7 @@ func (w *Workspace) snapshot(ctx context.Context) (*state, error) {
 		}
 		st.LeftOut[name] = e
 	}
+	st.whole = len(st.LeftOut) == 0 && !s.indexFailed
 	st.Commit, err = s.tree.Baseline.Commit(ctx, s.start, files, pointers...)
 	return st, err
 }

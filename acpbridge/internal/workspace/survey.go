@@ -24,6 +24,7 @@ type survey struct {
 	start         string
 	present, gone map[string]git.File // as they were at the start
 	leftOut       map[string]string   // the reasons
+	indexFailed   bool                // one of the agent's could not be read
 }
 
 // survey asks git what has changed.
@@ -99,6 +100,7 @@ func (s *survey) askIndexes(ctx context.Context, top git.Known, ignored pathSet)
 		}
 	}
 	for _, index := range indexes {
+		s.indexFailed = s.indexFailed || index.Failed
 		for _, name := range index.Sparse {
 			delete(s.gone, name)
 		}

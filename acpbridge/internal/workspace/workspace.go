@@ -8,7 +8,7 @@
 //	ws-…/reported   what work/ held when the caller was last told
 //	ws-…/included   the ignored files that were copied into a clone
 //	ws-…/start      the state of the repository that a clone was made of
-//	ws-…/next/      a newer clone, during an update
+//	ws-…/next/      a newer clone during an update; what is left of an earlier one during a filling
 //	ws-…/ledger/    a clone's baseline: the git data from which patches are made
 //	ws-…/saved      at a replica, the save that the folder held when it was let go
 //
@@ -112,6 +112,8 @@ type Workspace struct {
 	mu           sync.Mutex
 	reported     *reported
 	reportedFile fs.FileInfo // the version of the file that reported stands for
+	stamped      *state      // a clone's latest, if its stamp will show the next write
+	dependencies *[]string   // as the last filling found them, until they are asked for
 }
 
 // Create makes a workspace that belongs to no conversation yet. Save its Name and Source, or Remove it.

@@ -34,6 +34,12 @@ func (b Baseline) path(name string) string { return filepath.Join(string(b), nam
 // Exists reports whether the baseline still has a starting point and objects.
 func (b Baseline) Exists() bool { return exists(b.path("HEAD")) && exists(b.path("objects")) }
 
+// Start returns the starting point of a baseline that [Origin.Clone] has just made.
+func (b Baseline) Start() (string, error) {
+	head, err := os.ReadFile(b.path("HEAD"))
+	return strings.TrimSpace(string(head)), err
+}
+
 // Prepare sees to it that the index holds the starting point, and that no crash has left it locked.
 func (b Baseline) Prepare(ctx context.Context) error {
 	stale := []string{"index.lock"}

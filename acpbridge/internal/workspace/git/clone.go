@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -59,14 +58,31 @@ func (o *Origin) clone(ctx context.Context, work string, baseline Baseline, star
 	if err := o.settings.initialize(c.gitDir, o.head, keys...); err != nil {
 		return "", err
 	}
-	group, together := errgroup.WithContext(ctx)
-	group.Go(func() error { return c.checkOut(together) })
-	group.Go(func() error { return c.copyCurrentObjects(together) })
-	group.Go(func() error { return c.copyHistory(together) })
+	var tree, tags string
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() (err error) {
+		tags, err = c.copyHistory(ctx) // which only the agent needs
+		return err
+	})
+	group.Go(func() (err error) {
+		tree, err = c.copyFiles(ctx, startIndex)
+		return err
+	})
 	if err := group.Wait(); err != nil {
 		return "", err
 	}
-	for _, step := range []func(context.Context) error{c.fillPointers, c.copyUncommitted, c.finish} {
+	return tree, c.finish(tags)
+}
+
+// copyFiles is all of [Origin.clone] but the history.
+func (c clone) copyFiles(ctx context.Context, startIndex string) (tree string, err error) {
+	group, together := errgroup.WithContext(ctx)
+	group.Go(func() error { return c.checkOut(together) })
+	group.Go(func() error { return c.copyCurrentObjects(together) })
+	if err := group.Wait(); err != nil {
+		return "", err
+	}
+	for _, step := range []func(context.Context) error{c.fillPointers, c.copyUncommitted} {
 		if err := step(ctx); err != nil {
 			return "", err
 		}
@@ -75,8 +91,8 @@ func (o *Origin) clone(ctx context.Context, work string, baseline Baseline, star
 		return "", err
 	}
 	start := c.startGit(startIndex)
-	for _, sub := range o.submodules {
-		name := strings.TrimPrefix(sub.path, o.path+"/")
+	for _, sub := range c.submodules {
+		name := strings.TrimPrefix(sub.path, c.path+"/")
 		tree, err := c.cloneSubmodule(ctx, sub, name)
 		if err != nil {
 			return "", fmt.Errorf("the submodule %s: %w", sub.path, err)
@@ -125,82 +141,20 @@ func (c clone) checkOut(ctx context.Context) error {
 	if c.head.Commit == "" {
 		args = []string{"read-tree", "--empty"}
 	}
-	_, err := c.git("GIT_OBJECT_DIRECTORY="+filepath.Join(c.dir, "objects"),
-		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=checkout.workers", "GIT_CONFIG_VALUE_0=0").run(ctx, args...)
+	g := c.git("GIT_OBJECT_DIRECTORY=" + filepath.Join(c.dir, "objects"))
+	// A worker takes about as long to start as a hundred files take to write.
+	g.config = []string{"checkout.workers=0", "checkout.thresholdForParallelism=500"}
+	_, err := g.run(ctx, args...)
 	return c.explain(err)
 }
 
-// copyCurrentObjects gives the baseline and the clone a copy each of the files at HEAD and in the index.
-func (c clone) copyCurrentObjects(ctx context.Context) error {
-	wanted := strings.Fields(c.head.Commit)
-	if err := appendFile(filepath.Join(string(c.baseline), "shallow"), lineByLine(wanted)); err != nil {
-		return err
-	}
-	for _, change := range c.changes {
-		for _, version := range change.staged {
-			if version.mode != submoduleMode {
-				wanted = append(wanted, version.id)
-			}
-		}
-	}
-	pack, err := c.pack(ctx, string(c.baseline), wanted, "--no-walk")
-	for _, suffix := range []string{".pack", ".idx"} {
-		if err == nil && pack != "" {
-			err = copyRegular(os.OpenFile, filepath.Join(string(c.baseline), pack+suffix), filepath.Join(c.gitDir, pack+suffix))
-		}
-	}
-	return err
-}
-
-// copyHistory gives the clone the rest of what HEAD reaches, and the tags on the way. No other branch or stash comes along.
-func (c clone) copyHistory(ctx context.Context) error {
-	if c.head.Commit == "" {
-		return nil
-	}
-	tags, err := c.query(ctx, "for-each-ref", "--merged="+c.head.Commit, "--format=%(objectname) %(refname)", "refs/tags")
-	if err != nil {
-		return err
-	}
-	wanted := append(c.otherHeads(), c.head.Commit, "^"+c.head.Commit+"^{tree}")
-	for line := range strings.Lines(tags) {
-		wanted = append(wanted, line[:len(c.head.Commit)])
-	}
-	if tags != "" {
-		err = writeFiles(c.gitDir, map[string][]byte{"packed-refs": []byte(tags + "\n")})
-	}
-	_, failure := c.pack(ctx, c.gitDir, wanted)
-	return errors.Join(err, failure)
-}
-
-// pack writes the objects that the revisions reach into a git folder. It returns the pack's name there, less its suffix.
-func (c clone) pack(ctx context.Context, gitDir string, revisions []string, options ...string) (string, error) {
-	if len(revisions) == 0 {
-		return "", nil
-	}
-	if c.settings.partial() {
-		options = append(options, "--missing=allow-any", "--ignore-missing")
-	}
-	owner := c.View.git()
-	objects, listed := io.Pipe()
-	var group errgroup.Group
-	group.Go(func() error {
-		defer listed.Close()
-		return owner.pipe(ctx, strings.NewReader(string(lineByLine(revisions))), listed, slices.Concat([]string{"rev-list", "--objects"}, options, []string{"--stdin"})...)
-	})
-	var id strings.Builder
-	// With no window git keeps the deltas that it has, and looks for no more.
-	err := owner.pipe(ctx, objects, &id, "pack-objects", "--quiet", "--window=0", "--compression=1", "--delta-base-offset", filepath.Join(gitDir, "objects", "pack", "pack"))
-	objects.Close()
-	return "objects/pack/pack-" + strings.TrimSpace(id.String()), errors.Join(err, group.Wait())
-}
-
 // finish writes what only the agent's git needs.
-func (c clone) finish(context.Context) error {
+func (c clone) finish(tags string) error {
 	config := []string{"core.logAllRefUpdates", "true", "user.name", "Agent", "user.email", "agent@localhost"}
 	for _, sub := range c.submodules {
 		config = append(config, "submodule.active", ":(literal)"+strings.TrimPrefix(sub.path, c.path+"/"))
 	}
-	err := writeFiles(c.gitDir, c.operation)
+	err := errors.Join(writeFiles(c.gitDir, c.operation), writeFiles(c.gitDir, map[string][]byte{"packed-refs": []byte(tags)}))
 	if c.settings.partial() { // so that git takes the missing objects for normal
 		config = append(config, "core.repositoryformatversion", "1", "extensions.partialClone", "unreachable")
 		packs, _ := os.ReadDir(filepath.Join(c.gitDir, "objects", "pack"))

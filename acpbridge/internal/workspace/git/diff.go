@@ -2,12 +2,15 @@ package git
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // Patch is the difference between two commits.
@@ -35,8 +38,16 @@ func (b Baseline) Diff(ctx context.Context, from, to string, limit int64) (*Patc
 		return patch, nil
 	}
 	args := []string{"diff-tree", "-r", "--find-renames", "--no-ext-diff", "--no-textconv", from, to}
-	listing, err := b.objects().run(ctx, append(args, "-z", "--raw", "--numstat", "--shortstat")...)
-	if err != nil {
+	var beside errgroup.Group
+	beside.Go(func() (err error) {
+		patch.Text, err = b.objects().output(ctx, nil, limit, slices.Concat(args, []string{"--patch", "--binary", "--full-index"})...)
+		if errors.Is(err, ErrTooMuch) {
+			patch.Over, err = limit, nil
+		}
+		return err
+	})
+	listing, err := b.objects().run(ctx, slices.Concat(args, []string{"-z", "--raw", "--numstat", "--shortstat"})...)
+	if err := cmp.Or(err, beside.Wait()); err != nil {
 		return nil, err
 	}
 	var rest []string
@@ -54,13 +65,8 @@ func (b Baseline) Diff(ctx context.Context, from, to string, limit int64) (*Patc
 		}
 	}
 	patch.Summary = strings.TrimSpace(rest[0])
-
-	patch.Text, err = b.objects().output(ctx, nil, limit, append(args, "--patch", "--binary", "--full-index")...)
-	if errors.Is(err, ErrTooMuch) {
-		patch.Over, err = limit, nil
-	}
 	patch.Text = clarifyHeaders(patch.Text, patch.Files)
-	return patch, err
+	return patch, nil
 }
 
 // Differences lists the files and folders that differ between two commits, with no renames or counts of lines.

@@ -121,5 +121,11 @@ func (w *warnings) Write(p []byte) (int, error) {
 
 // records splits the output of a command that was given -z.
 func records(output string) iter.Seq[string] {
-	return strings.FieldsFuncSeq(output, func(r rune) bool { return r == 0 })
+	return func(yield func(string) bool) {
+		for record := range strings.SplitSeq(output, "\x00") {
+			if record != "" && !yield(record) {
+				return
+			}
+		}
+	}
 }

@@ -1,6 +1,7 @@
 package git
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -15,8 +16,25 @@ import (
 // maxPointerBytes is from the specification of Git LFS.
 const maxPointerBytes = 1024
 
+const attributesFile = ".gitattributes"
+
 func (c clone) listLFSFiles(ctx context.Context) (string, error) {
+	if !c.mayHaveAttributes() {
+		return "", nil
+	}
 	return c.git().run(ctx, "ls-files", "-z", ":(attr:filter=lfs)")
+}
+
+// mayHaveAttributes is false if neither the owner's settings nor any file in the clone's index gives attributes.
+// An index of version 2 spells each path out.
+func (c clone) mayHaveAttributes() bool {
+	index, err := os.ReadFile(filepath.Join(c.gitDir, "index"))
+	return err != nil || hasAttributes(c.gitDir) || !bytes.HasPrefix(index, []byte("DIRC\x00\x00\x00\x02")) || bytes.Contains(index, []byte(attributesFile))
+}
+
+// hasAttributes reports whether a git folder of the bridge's gives attributes that are in no file of the work tree.
+func hasAttributes(gitDir string) bool {
+	return exists(filepath.Join(gitDir, "info", "attributes")) || exists(filepath.Join(gitDir, globalAttributes))
 }
 
 // removeLFSFiles has them checked out anew, which is how their content gets into the clone's store.

@@ -1,6 +1,7 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -8,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // Selection says what to take of a repository.
@@ -27,10 +30,13 @@ type Origin struct {
 	path       string // in the outermost repository; "" for that one
 	workTree   bool
 	changes    []change
+	atHead     map[string]bool   // blobs that are known to be in HEAD's tree
 	operation  map[string][]byte // the files that say that a merge or the like is in progress
 	submodules []*Origin
 	sent       string // the fingerprint of a caller's checkout, if this is one
 	release    func() // lets go of what a fetched repository is read from
+	// Earlier is the baseline of a clone that this origin's replaces, or "". [Origin.Clone] takes from it the packs that are still right.
+	Earlier Baseline
 	// Notes say what the clone lacks. Those of the submodules are with the outermost repository.
 	Notes *Notes
 }
@@ -44,24 +50,33 @@ type Notes struct {
 
 // Read looks at the repository, and copies nothing yet. Close the result.
 func (r *Repository) Read(ctx context.Context, s Selection) (*Origin, error) {
+	var beside errgroup.Group
+	var settings *settings
+	beside.Go(func() (err error) {
+		settings, err = r.settings(ctx)
+		return err
+	})
 	head, err := r.Head(ctx, s.Ref)
+	if err := cmp.Or(err, beside.Wait()); err != nil {
+		return nil, err
+	}
+	view, err := r.view(s.Temp, head, settings)
 	if err != nil {
 		return nil, err
 	}
-	return r.read(ctx, s, head, "", &Notes{})
+	return view.read(ctx, s, "", &Notes{})
 }
 
-func (r *Repository) read(ctx context.Context, s Selection, head Head, path string, notes *Notes) (*Origin, error) {
-	view, err := r.View(ctx, s.Temp, head)
-	if err != nil {
-		return nil, err
-	}
-	o := &Origin{View: view, path: path, workTree: s.WorkTree, Notes: notes}
+// read hands the view over to the origin, or closes it.
+func (v *View) read(ctx context.Context, s Selection, path string, notes *Notes) (*Origin, error) {
+	o := &Origin{View: v, path: path, workTree: s.WorkTree, Notes: notes}
+	var beside errgroup.Group
 	if s.WorkTree {
-		err = o.readUncommitted(ctx, s)
+		beside.Go(func() error { return o.readUncommitted(ctx, s) })
 	}
-	if err == nil {
-		err = o.readSubmodules(ctx, s)
+	commits, err := o.gitlinks(ctx)
+	if err = cmp.Or(beside.Wait(), err); err == nil {
+		err = o.readSubmodules(ctx, s, commits)
 	}
 	if err != nil {
 		o.Close()
@@ -89,10 +104,12 @@ func (o *Origin) otherHeads() []string {
 }
 
 // readSubmodules takes each from the owner's checkout of it. Nothing in .gitmodules is followed.
-func (o *Origin) readSubmodules(ctx context.Context, s Selection) error {
-	commits, err := o.gitlinks(ctx)
-	if err != nil {
-		return err
+// The commits are those that HEAD names, by path.
+func (o *Origin) readSubmodules(ctx context.Context, s Selection, commits map[string]string) error {
+	for _, c := range o.changes {
+		if delete(commits, c.path); c.mode == submoduleMode {
+			commits[c.path] = ""
+		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(commits)) {
 		path := filepath.Join(o.path, name)
@@ -101,7 +118,11 @@ func (o *Origin) readSubmodules(ctx context.Context, s Selection) error {
 			o.Notes.Submodules = append(o.Notes.Submodules, path)
 			continue
 		}
-		sub, err := r.read(ctx, s, head, path, o.Notes)
+		var sub *Origin
+		view, err := r.View(ctx, s.Temp, head)
+		if err == nil {
+			sub, err = view.read(ctx, s, path, o.Notes)
+		}
 		if err != nil {
 			return fmt.Errorf("the submodule %s: %w", path, err)
 		}
@@ -110,7 +131,7 @@ func (o *Origin) readSubmodules(ctx context.Context, s Selection) error {
 	return ctx.Err()
 }
 
-// gitlinks returns the commit of each submodule, by its path.
+// gitlinks returns the commit of each submodule at HEAD, by its path.
 func (o *Origin) gitlinks(ctx context.Context) (map[string]string, error) {
 	commits := map[string]string{}
 	if o.head.Commit != "" {
@@ -123,11 +144,6 @@ func (o *Origin) gitlinks(ctx context.Context) (map[string]string, error) {
 				id, name, _ := strings.Cut(rest, "\t")
 				commits[name] = id
 			}
-		}
-	}
-	for _, c := range o.changes {
-		if delete(commits, c.path); c.mode == submoduleMode {
-			commits[c.path] = ""
 		}
 	}
 	return commits, nil

@@ -73,7 +73,11 @@ func (m *Mirror) Receive(ctx context.Context, temp string, c *unpushed.Checkout)
 		_ = os.RemoveAll(dir)
 		m.Close()
 	}
-	return o, o.readSubmodules(ctx, withoutSubmodules(Selection{}))
+	commits, err := o.gitlinks(ctx)
+	if err != nil {
+		return o, err
+	}
+	return o, o.readSubmodules(ctx, withoutSubmodules(Selection{}), commits)
 }
 
 // CheckoutError says what is wrong with a caller's checkout.

@@ -109,6 +109,10 @@ type Head struct {
 // Head resolves a branch, tag or commit, or HEAD if ref is "".
 func (r *Repository) Head(ctx context.Context, ref string) (Head, error) {
 	if ref == "" {
+		both, err := r.query(ctx, "rev-parse", "HEAD", "--symbolic-full-name", "HEAD", "--")
+		if lines := strings.Split(both, "\n"); err == nil && len(lines) == 3 && strings.HasPrefix(lines[1], "refs/") {
+			return Head{lines[0], lines[1]}, nil
+		}
 		// Either fails alone in good order: before the first commit, or when detached.
 		commit, _ := r.query(ctx, "rev-parse", "--quiet", "--verify", "HEAD")
 		branch, err := r.query(ctx, "symbolic-ref", "HEAD")

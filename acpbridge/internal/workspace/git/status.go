@@ -39,21 +39,24 @@ type version struct {
 }
 
 // status lists the uncommitted work, and apart from it the untracked folders that are repositories of their own.
-func (v *View) status(ctx context.Context, hidden func(path string) bool) (changes []change, nested []string, err error) {
-	if !v.hasWorkTree() {
+// It notes the blobs that HEAD has of those paths.
+func (o *Origin) status(ctx context.Context, hidden func(path string) bool) (changes []change, nested []string, err error) {
+	if !o.hasWorkTree() {
 		return nil, nil, nil
 	}
 	// To look into a submodule, git would run itself there, with that one's configuration.
-	lines, err := v.list(ctx, "status", "--porcelain=v2", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=dirty")
+	lines, err := o.list(ctx, "status", "--porcelain=v2", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=dirty")
 	if err != nil {
 		return nil, nil, err
 	}
+	o.atHead = map[string]bool{}
 	for _, line := range lines {
-		c, err := parseChange(line)
+		c, headID, err := parseChange(line)
 		if err != nil {
 			return nil, nil, err
 		}
-		file := filepath.Join(v.Top, c.path)
+		o.atHead[headID] = true
+		file := filepath.Join(o.Top, c.path)
 		if !isTreePath(c.path) || hidden(file) {
 			continue
 		}
@@ -63,10 +66,10 @@ func (v *View) status(ctx context.Context, hidden func(path string) bool) (chang
 			continue
 		case c.mode == absentMode, c.mode == submoduleMode:
 		case err != nil || !info.Mode().IsRegular() && info.Mode().Type() != fs.ModeSymlink:
-			c.skipped = len(c.staged) == 1 && v.settings.is("core.sparsecheckout", false)
+			c.skipped = len(c.staged) == 1 && o.settings.is("core.sparsecheckout", false)
 			c.mode = absentMode
 		default:
-			c.size, c.modified, c.mode = info.Size(), info.ModTime().UnixNano(), v.modeOf(info, c.mode)
+			c.size, c.modified, c.mode = info.Size(), info.ModTime().UnixNano(), o.modeOf(info, c.mode)
 		}
 		changes = append(changes, c)
 	}
@@ -88,21 +91,21 @@ func (v *View) modeOf(info fs.FileInfo, listed string) string {
 //	? path
 //	1 XY sub modeHead modeIndex modeWorkTree idHead idIndex path
 //	u XY sub mode1 mode2 mode3 modeWorkTree id1 id2 id3 path
-func parseChange(line string) (c change, err error) {
+func parseChange(line string) (c change, headID string, err error) {
 	if path, ok := strings.CutPrefix(line, "? "); ok {
-		return change{path: path}, nil
+		return change{path: path}, "", nil
 	}
 	if f := strings.SplitN(line, " ", 9); len(f) == 9 && f[0] == "1" {
 		c = change{path: f[8], tracked: true, inHead: f[3] != absentMode, intended: strings.HasSuffix(f[1], "A"), mode: f[5]}
-		c.staged = []version{{f[4], f[7], 0}}
+		c.staged, headID = []version{{f[4], f[7], 0}}, f[6]
 	} else if f := strings.SplitN(line, " ", 11); len(f) == 11 && f[0] == "u" {
 		c = change{path: f[10], tracked: true, inHead: f[4] != absentMode, mode: f[6]}
 		c.staged = []version{{f[3], f[7], 1}, {f[4], f[8], 2}, {f[5], f[9], 3}}
 	} else {
-		return c, fmt.Errorf("git status: unexpected line %q", line)
+		return c, "", fmt.Errorf("git status: unexpected line %q", line)
 	}
 	c.staged = slices.DeleteFunc(c.staged, func(v version) bool { return v.mode == absentMode })
-	return c, nil
+	return c, headID, nil
 }
 
 // isTreePath is false for what only a forged index or tree holds.

@@ -3,7 +3,9 @@ package git
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -48,6 +50,9 @@ func pathsOf(files []File) (names []string) {
 func (t WorkTree) InLFS(ctx context.Context, files []File) (map[string]bool, error) {
 	found, index := map[string]bool{}, []string{"GIT_INDEX_FILE=" + t.Baseline.path("no-index")}
 	for folder, files := range t.byRepository(files) {
+		if !t.in(folder).mayHaveAttributes(files) {
+			continue
+		}
 		listing, err := t.in(folder).Run(ctx, nulSeparated(pathsOf(files)), index, "check-attr", "-z", "--stdin", "filter")
 		if err != nil {
 			return nil, err
@@ -59,6 +64,25 @@ func (t WorkTree) InLFS(ctx context.Context, files []File) (map[string]bool, err
 		}
 	}
 	return found, nil
+}
+
+// mayHaveAttributes is false if neither the owner's settings nor a file in a folder above these gives attributes.
+func (t WorkTree) mayHaveAttributes(files []File) bool {
+	root, err := os.OpenRoot(t.Dir + "/") // the slash makes the open fail on a FIFO, rather than wait
+	if err != nil {
+		return true
+	}
+	defer root.Close()
+	seen := map[string]bool{}
+	for _, file := range files {
+		for folder := path.Dir(file.Path); !seen[folder]; folder = path.Dir(folder) {
+			seen[folder] = true
+			if _, err := root.Lstat(path.Join(folder, attributesFile)); !errors.Is(err, fs.ErrNotExist) {
+				return true
+			}
+		}
+	}
+	return hasAttributes(string(t.Baseline))
 }
 
 // Store puts files into the baseline as `git add` would, given what they were at the start: that decides about

@@ -19,11 +19,16 @@ type View struct {
 }
 
 // View makes one in the folder temp, with head as its HEAD. Close it.
-func (r *Repository) View(ctx context.Context, temp string, head Head) (v *View, err error) {
-	v = &View{Repository: r, head: head}
-	if v.settings, err = r.settings(ctx); err != nil {
+func (r *Repository) View(ctx context.Context, temp string, head Head) (*View, error) {
+	settings, err := r.settings(ctx)
+	if err != nil {
 		return nil, err
 	}
+	return r.view(temp, head, settings)
+}
+
+func (r *Repository) view(temp string, head Head, settings *settings) (v *View, err error) {
+	v = &View{Repository: r, head: head, settings: settings}
 	if v.dir, err = os.MkdirTemp(temp, "view-"); err != nil {
 		return nil, err
 	}

@@ -107,6 +107,7 @@ func (t WorkTree) Inside(ctx context.Context, folders []string, id string) (name
 type Known struct {
 	Files  []string // those that it tracks; of a submodule, also those that its own rules do not ignore
 	Sparse []string // those that a sparse checkout keeps absent
+	Failed bool     // git could not read the index
 }
 
 // Known reads the agent's index in a folder, "" for the top. That is plain data, and names nothing to run.
@@ -120,7 +121,8 @@ func (t WorkTree) Known(ctx context.Context, folder string) (known Known) {
 	if folder != "" {
 		args = append(args, "--others", "--exclude-standard")
 	}
-	listing, _ := t.Run(ctx, nil, []string{"GIT_INDEX_FILE=" + index}, args...)
+	listing, err := t.Run(ctx, nil, []string{"GIT_INDEX_FILE=" + index}, args...)
+	known.Files, known.Failed = make([]string, 0, strings.Count(listing, "\x00")), err != nil
 	for record := range records(listing) {
 		if tag, name, _ := strings.Cut(record, " "); tag == "S" {
 			known.Sparse = append(known.Sparse, folder+name)
