@@ -55,12 +55,16 @@ func (i *Instance) refill(ctx context.Context, s *spare, spec domain.Spec) (fits
 	if !i.disposable.Load() {
 		return false, nil // it has been cleaned up
 	}
-	if !s.blank && s.spec.Source == spareSpec(spec).Source && !i.Workspace.Stale(ctx) {
-		i.Workspace.Source.Folder = spec.Source.Folder
-		return !i.sandbox.Stale(), nil
+	same := !s.blank && s.spec.Source == spareSpec(spec).Source
+	if !same || spec.Source.Kind == domain.Clone {
+		changed, err := i.Workspace.Refill(ctx, spec.Source)
+		if err != nil {
+			return false, fmt.Errorf("no workspace could be made: %w", err)
+		}
+		same = same && !changed
 	}
-	if err := i.Workspace.Fill(ctx, spec.Source); err != nil {
-		return false, fmt.Errorf("no workspace could be made: %w", err)
+	if same {
+		return !i.sandbox.Stale(), nil
 	}
 	switch fit, err := i.sandbox.Refit(ctx, spec, i.Workspace.Dependencies(ctx)...); {
 	case err != nil:
