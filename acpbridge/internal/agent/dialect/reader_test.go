@@ -215,7 +215,7 @@ func TestNoFramingOrSpellingLosesACharacter(t *testing.T) {
 	}
 }
 
-// Whatever stands on the lines between them, two messages are read. And the SDK can read all that it is handed.
+// Whatever stands on the lines between them, two messages are read. And every message that comes out is valid.
 func FuzzReader(f *testing.F) {
 	for middle := range middles {
 		f.Add(middle)

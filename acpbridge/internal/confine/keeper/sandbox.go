@@ -67,6 +67,7 @@ func StartSandbox(ctx context.Context, cfg SandboxConfig) (*Sandbox, error) {
 		return nil, errors.Join(err, control.Close())
 	}
 	go func() {
+		awaitExit(s.wrapper.Process.Pid)
 		_ = s.wrapper.Wait()
 		close(s.gone)
 	}()

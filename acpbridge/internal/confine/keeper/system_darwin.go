@@ -18,6 +18,9 @@ func commandAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setp
 
 func executable() (string, error) { return os.Executable() }
 
+// awaitExit leaves the waiting to Wait.
+func awaitExit(int) {}
+
 func processTable() []entry {
 	processes, _ := unix.SysctlKinfoProcSlice("kern.proc.all")
 	table := make([]entry, len(processes))

@@ -28,6 +28,23 @@ func commandAttributes() *syscall.SysProcAttr {
 // executable names this program, even after an upgrade has replaced its file.
 func executable() (string, error) { return "/proc/self/exe", nil }
 
+// awaitExit waits for a child on Go's poller, where Wait would hold a thread for all
+// the child's life. It collects nothing, and may return early, so Wait must follow.
+func awaitExit(pid int) {
+	fd, err := unix.PidfdOpen(pid, unix.PIDFD_NONBLOCK)
+	if err != nil {
+		return
+	}
+	child := os.NewFile(uintptr(fd), "pidfd")
+	defer child.Close()
+	if raw, err := child.SyscallConn(); err == nil {
+		_ = raw.Read(func(uintptr) (exited bool) {
+			ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
+			return ready != 0
+		})
+	}
+}
+
 func processTable() (table []entry) {
 	processes, _ := procfs.AllProcs()
 	for _, p := range processes {

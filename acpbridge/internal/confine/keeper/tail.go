@@ -1,6 +1,7 @@
 package keeper
 
 import (
+	"io"
 	"sync"
 	"unicode/utf8"
 )
@@ -25,6 +26,11 @@ func (t *Tail) Write(b []byte) (int, error) {
 		t.data = t.data[:copy(t.data, t.data[len(t.data)-t.limit-1:])]
 	}
 	return len(b), nil
+}
+
+// ReadFrom spares [io.Copy] its buffer of 32 KiB, which each running sandbox would hold.
+func (t *Tail) ReadFrom(r io.Reader) (int64, error) {
+	return io.CopyBuffer(struct{ io.Writer }{t}, struct{ io.Reader }{r}, make([]byte, min(t.limit+1, 32<<10)))
 }
 
 // Text returns what is kept, cut from the front on a character boundary, and
