@@ -80,7 +80,7 @@ func TestTheBenchmarksThatNeedOnlyGoRun(t *testing.T) {
 	chromium = ""
 	chosen = append(chosen, listOfShort(), startWithStored(), longTranscript(), stalledBrowser())
 	if runtime.GOOS == "linux" {
-		chosen = append(chosen, largeRequests())
+		chosen = append(append(chosen, largeRequests()), growth()...)
 	}
 	for _, b := range chosen {
 		b.warmUps = 0

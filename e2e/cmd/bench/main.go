@@ -38,6 +38,7 @@ func benchmarks() []benchmark {
 	}
 	if runtime.GOOS == "linux" {
 		all = append(all, largeRequests(), filesAgainstFewer())
+		all = append(all, growth()...)
 	}
 	return all
 }
