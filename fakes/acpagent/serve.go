@@ -122,7 +122,7 @@ func Main(args []string) {
 		fmt.Fprintln(os.Stderr, "fake-acp-agent:", err)
 		os.Exit(2)
 	}
-	p := newProcess(context.Background(), script, os.Stdin, os.Stdout, os.Stderr)
+	p := newProcess(context.Background(), script, polledStdin(), os.Stdout, os.Stderr)
 	// Not os.Exit, which under the race detector first sleeps for a second.
 	p.halt = syscall.Exit
 	p.ignoreTERM = sync.OnceFunc(func() {

@@ -2,7 +2,12 @@
 
 package acpagent
 
-import "os/exec"
+import (
+	"os"
+	"os/exec"
+)
 
 // inOwnSession has nothing to do where processes have no sessions.
 func inOwnSession(*exec.Cmd) {}
+
+func polledStdin() *os.File { return os.Stdin }
