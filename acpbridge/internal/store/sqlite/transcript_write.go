@@ -54,7 +54,9 @@ func transcriptOp(write domain.TranscriptWrite) *op {
 			change := take()
 			seqs = make([]int64, len(change.Entries))
 			return changeTranscript(tx, write.Key, func(t *header) (err error) {
-				t.cost = t.cost.Plus(change.Spent)
+				if err := t.spend(change.Spent); err != nil {
+					return err
+				}
 				for i, entry := range change.Entries {
 					if seqs[i] = entry.Seq; entry.Seq != 0 {
 						err = t.replace(tx, entry)
@@ -75,13 +77,26 @@ func transcriptOp(write domain.TranscriptWrite) *op {
 // header is a row of the table transcripts.
 type header struct {
 	id, lastSeq, version, bytes, dropped int64
-	cost                                 domain.Budget
+	cost                                 string // a [domain.Budget] in JSON, which most writes leave as it is
+}
+
+func (t *header) spend(more domain.Budget) error {
+	if more == (domain.Budget{}) {
+		return nil
+	}
+	var cost domain.Budget
+	if err := parts.Unmarshal([]byte(t.cost), &cost); err != nil {
+		return err
+	}
+	sum, err := parts.Marshal(cost.Plus(more))
+	t.cost = string(sum)
+	return err
 }
 
 // changeTranscript runs change on a context's transcript, which it makes if need be, and keeps that within its bound.
 func changeTranscript(tx *pool, key domain.Key, change func(*header) error) error {
 	var t header
-	into := []any{&t.id, &t.lastSeq, &t.version, &t.bytes, &t.dropped, asJSON{&t.cost}}
+	into := []any{&t.id, &t.lastSeq, &t.version, &t.bytes, &t.dropped, &t.cost}
 	err := tx.one(context.Background(), "SELECT id, last_seq, version, bytes, dropped, cost FROM transcripts WHERE owner = ? AND context_id = ?",
 		[]any{key.Owner, key.ContextID}, into...)
 	if errors.Is(err, taskstore.ErrNotFound) {
@@ -102,7 +117,7 @@ func changeTranscript(tx *pool, key domain.Key, change func(*header) error) erro
 	}
 	if err == nil {
 		_, err = tx.exec("UPDATE transcripts SET last_seq = ?, version = ?, bytes = ?, dropped = ?, cost = ? WHERE id = ?",
-			t.lastSeq, t.version, t.bytes, t.dropped, asJSON{t.cost}, t.id)
+			t.lastSeq, t.version, t.bytes, t.dropped, t.cost, t.id)
 	}
 	return err
 }
