@@ -13,12 +13,12 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	jsonv1 "github.com/go-json-experiment/json/v1"
 
-	"github.com/ambassy/ambassy/shared/jsonstream"
+	"github.com/ambassy/ambassy/shared/internal/a2ajson"
 )
 
 // The SDK's parts have JSON methods of their own. Those round large integers,
 // whatever the decoder is told, and copy a part once for each type round it.
-// The functions here take their place.
+// The functions here take their place for reading, and package a2ajson for writing.
 
 // maxExact is the largest number up to which a float64 holds every integer.
 const maxExact = 1 << 53
@@ -28,68 +28,43 @@ const maxExact = 1 << 53
 func Unmarshal(data []byte, into any) error { return jsonv2.Unmarshal(data, into, reading) }
 
 // Marshal is [json.Marshal] for A2A's types, with no escapes for HTML.
-func Marshal(value any) ([]byte, error) { return writing.Marshal(value) }
+func Marshal(value any) ([]byte, error) { return a2ajson.Marshal(value) }
 
-// MarshalTo writes what [Marshal] returns, and a newline. It copies no long text or file.
-func MarshalTo(w io.Writer, value any) error { return writing.WriteLine(w, value) }
+// MarshalTo writes what [Marshal] returns, and a newline. It copies no long text or file
+// of an event, a task, a message or an artifact.
+func MarshalTo(w io.Writer, value any) error { return a2ajson.Write(w, "", value, "\n") }
 
 type wirePart struct {
-	Text      *string        `json:"text,omitzero"`
-	Raw       *[]byte        `json:"raw,omitzero"`
-	Data      *any           `json:"data,omitzero"`
-	URL       a2a.URL        `json:"url,omitzero"`
-	Filename  string         `json:"filename,omitzero"`
-	MediaType string         `json:"mediaType,omitzero"`
-	Metadata  map[string]any `json:"metadata,omitempty"`
+	Text      *string        `json:"text"`
+	Raw       *[]byte        `json:"raw"`
+	Data      *any           `json:"data"`
+	URL       a2a.URL        `json:"url"`
+	Filename  string         `json:"filename"`
+	MediaType string         `json:"mediaType"`
+	Metadata  map[string]any `json:"metadata"`
 }
 
 type wireEvent struct {
-	Message        *a2a.Message                 `json:"message,omitzero"`
-	Task           *a2a.Task                    `json:"task,omitzero"`
-	StatusUpdate   *a2a.TaskStatusUpdateEvent   `json:"statusUpdate,omitzero"`
-	ArtifactUpdate *a2a.TaskArtifactUpdateEvent `json:"artifactUpdate,omitzero"`
+	Message        *a2a.Message                 `json:"message"`
+	Task           *a2a.Task                    `json:"task"`
+	StatusUpdate   *a2a.TaskStatusUpdateEvent   `json:"statusUpdate"`
+	ArtifactUpdate *a2a.TaskArtifactUpdateEvent `json:"artifactUpdate"`
 }
 
-// plainStatus has none of the methods of a status.
-type plainStatus a2a.TaskStatus
-
-var (
-	writing = jsonstream.New(
-		jsonv2.MarshalToFunc(func(e *jsontext.Encoder, list *a2a.ContentParts) error {
-			return jsonv2.MarshalEncode(e, (*[]*a2a.Part)(list))
-		}),
-		jsonv2.MarshalToFunc(writePart), jsonv2.MarshalToFunc(writeStatus), jsonv2.MarshalToFunc(writeEvent),
-	)
-	reading = jsonv2.JoinOptions(jsonv1.DefaultOptionsV1(), jsonv1.ReportErrorsWithLegacySemantics(false), jsonv2.WithUnmarshalers(jsonv2.JoinUnmarshalers(
-		jsonv2.UnmarshalFromFunc(func(d *jsontext.Decoder, value *any) (err error) { *value, err = readValue(d); return err }),
-		jsonv2.UnmarshalFromFunc(func(d *jsontext.Decoder, n *json.Number) error {
-			text, err := d.ReadValue()
-			if err != nil {
-				return err
-			}
-			return json.Unmarshal(text, n)
-		}),
-		jsonv2.UnmarshalFromFunc(func(d *jsontext.Decoder, list *a2a.ContentParts) error {
-			return jsonv2.UnmarshalDecode(d, (*[]*a2a.Part)(list))
-		}),
-		jsonv2.UnmarshalFromFunc(readPart), jsonv2.UnmarshalFromFunc(readEvent),
-	)))
-)
-
-func writePart(e *jsontext.Encoder, part *a2a.Part) error {
-	wire := wirePart{Filename: part.Filename, MediaType: part.MediaType, Metadata: part.Metadata}
-	switch content := part.Content.(type) {
-	case a2a.Text:
-		wire.Text = (*string)(&content)
-	case a2a.Raw:
-		wire.Raw = (*[]byte)(&content)
-	case a2a.Data:
-		wire.Data = &content.Value
-	case a2a.URL:
-		wire.URL = content
-	}
-	return jsonv2.MarshalEncode(e, &wire)
-}
+var reading = jsonv2.JoinOptions(jsonv1.DefaultOptionsV1(), jsonv1.ReportErrorsWithLegacySemantics(false), jsonv2.WithUnmarshalers(jsonv2.JoinUnmarshalers(
+	jsonv2.UnmarshalFromFunc(func(d *jsontext.Decoder, value *any) (err error) { *value, err = readValue(d); return err }),
+	jsonv2.UnmarshalFromFunc(func(d *jsontext.Decoder, n *json.Number) error {
+		text, err := d.ReadValue()
+		if err != nil {
+			return err
+		}
+		return json.Unmarshal(text, n)
+	}),
+	jsonv2.UnmarshalFromFunc(func(d *jsontext.Decoder, list *a2a.ContentParts) error {
+		return jsonv2.UnmarshalDecode(d, (*[]*a2a.Part)(list))
+	}),
+	jsonv2.UnmarshalFromFunc(readPart), jsonv2.UnmarshalFromFunc(readEvent),
+)))
 
 func readPart(d *jsontext.Decoder, part *a2a.Part) error {
 	var wire wirePart
@@ -116,43 +91,13 @@ func readPart(d *jsontext.Decoder, part *a2a.Part) error {
 	return nil
 }
 
-func writeStatus(e *jsontext.Encoder, status *a2a.TaskStatus) error {
-	wire := struct {
-		*plainStatus
-		Timestamp string `json:"timestamp,omitzero"`
-	}{plainStatus: (*plainStatus)(status)}
-	if status.Timestamp != nil {
-		wire.Timestamp = status.Timestamp.UTC().Format("2006-01-02T15:04:05.000Z")
-	}
-	return jsonv2.MarshalEncode(e, &wire)
-}
-
-var errOneEvent = errors.New("an event is exactly one of message, task, statusUpdate and artifactUpdate")
-
-func writeEvent(e *jsontext.Encoder, response *a2a.StreamResponse) error {
-	var wire wireEvent
-	switch event := response.Event.(type) {
-	case *a2a.Message:
-		wire.Message = event
-	case *a2a.Task:
-		wire.Task = event
-	case *a2a.TaskStatusUpdateEvent:
-		wire.StatusUpdate = event
-	case *a2a.TaskArtifactUpdateEvent:
-		wire.ArtifactUpdate = event
-	default:
-		return errOneEvent
-	}
-	return jsonv2.MarshalEncode(e, &wire)
-}
-
 func readEvent(d *jsontext.Decoder, response *a2a.StreamResponse) error {
 	var wire wireEvent
 	switch err := jsonv2.UnmarshalDecode(d, &wire); {
 	case err != nil:
 		return err
 	case wire == wireEvent{}:
-		return errOneEvent
+		return a2ajson.ErrOneEvent
 	case wire == wireEvent{Message: wire.Message}:
 		response.Event = wire.Message
 	case wire == wireEvent{Task: wire.Task}:
@@ -162,7 +107,7 @@ func readEvent(d *jsontext.Decoder, response *a2a.StreamResponse) error {
 	case wire == wireEvent{ArtifactUpdate: wire.ArtifactUpdate}:
 		response.Event = wire.ArtifactUpdate
 	default:
-		return errOneEvent
+		return a2ajson.ErrOneEvent
 	}
 	return nil
 }
