@@ -4,7 +4,7 @@
 // itself, a [Handler] goes into an HTTP server of your own, and a [Group] is
 // several agents on the same ports.
 //
-// The SDK's transports carry the requests. What happens to a task is decided
+// The SDK's transports carry most requests. What happens to a task is decided
 // here, since the SDK's own request handler copies the whole task at each
 // event, lets a subscriber that stops reading freeze it, and races a cancel
 // against the executor's ending. A request goes from internal/binding to

@@ -28,7 +28,7 @@ func benchmarks() []benchmark {
 	all := []benchmark{
 		firstText(realagent.Claude), firstText(realagent.Codex),
 		afterIdleness(realagent.Claude), afterIdleness(realagent.Codex), eightAtOnce(realagent.Claude), eightAtOnce(realagent.Codex),
-		revisorAgainstPeer("stream", streaming), revisorAgainstPeer("send", blocking), startUp(),
+		revisorAgainstPeer("stream", streaming, 3), revisorAgainstPeer("send", blocking, 1.3), startUp(),
 		sandboxStart(), warmTurns(), chunksAgainstDirect(), chunksAgainstFewer(), storedTasks(), startWithStored(),
 		listOfShort(), listOfLong(), longTranscript(), stalledBrowser(),
 		askAgainstDirect(), tapAgainstDirect("tap-stream", streaming), tapAgainstDirect("tap-send", blocking),

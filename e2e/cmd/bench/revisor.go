@@ -50,11 +50,11 @@ func (s *setup) sameEvents(revisor, peer counter) {
 // peerWarmUps give Node's compiler time to reach its steady speed.
 const peerWarmUps = 4
 
-func revisorAgainstPeer(name, method string) benchmark {
+func revisorAgainstPeer(name, method string, target float64) benchmark {
 	return benchmark{
 		name: name, warmUps: peerWarmUps,
 		measures: []measure{
-			{label: "revisor against the peer: " + method + " tasks", unit: "/s", atLeast: 1.3},
+			{label: "revisor against the peer: " + method + " tasks", unit: "/s", atLeast: target},
 			{label: "The same: p99 latency", unit: " ms", atMost: 1},
 		},
 		setUp: func(s *setup) (ours, other side) {

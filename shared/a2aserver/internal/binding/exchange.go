@@ -23,6 +23,7 @@ const largeAnswer = 64 << 10
 type exchange struct {
 	request, answer *budget.Claim
 	overGRPC        bool
+	direct          bool // the SDK does not write the answer
 
 	// complete gives a message the content that the SDK has not seen.
 	complete func(*a2a.SendMessageRequest)
@@ -65,7 +66,7 @@ func forSDK[T any](x *exchange, answer T, size int, standIn T) T {
 	switch {
 	case x.overGRPC:
 		return forProto(answer).(T)
-	case size > largeAnswer:
+	case size > largeAnswer && !x.direct:
 		x.large = answer
 		return standIn
 	}

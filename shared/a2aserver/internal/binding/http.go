@@ -2,6 +2,7 @@
 // handler. The SDK's transports do the work. The code here picks the one for a
 // request, and corrects what they get wrong or leave unexplained. It also keeps
 // each request within the memory budget, and takes content round the SDK: see exchange.go.
+// Only the calls in direct.go do not pass the SDK at all.
 package binding
 
 import (
@@ -40,7 +41,7 @@ func NewMux(h a2asrv.RequestHandler, served *card.Card, memory *budget.Budget, r
 	}
 	mux := http.NewServeMux()
 	mux.Handle("GET "+a2asrv.WellKnownAgentCardPath, served)
-	mux.Handle(jsonrpcPattern, activating(served, jsonrpcHandler(memory, a2asrv.NewJSONRPCHandler(h, options...), a2av0.NewJSONRPCHandler(h, options...))))
+	mux.Handle(jsonrpcPattern, activating(served, jsonrpcHandler(memory, directHandler{h, report}, a2asrv.NewJSONRPCHandler(h, options...), a2av0.NewJSONRPCHandler(h, options...))))
 	mux.HandleFunc("/{$}", func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Allow", http.MethodPost)
 		Refuse(w, r, http.StatusMethodNotAllowed, "this is an A2A agent: POST JSON-RPC here, or GET "+a2asrv.WellKnownAgentCardPath)

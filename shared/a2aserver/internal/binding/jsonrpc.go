@@ -17,20 +17,6 @@ import (
 	"github.com/ambassy/ambassy/shared/parts"
 )
 
-// errorCodes are the codes by [a2a.ErrorReason] for the answers that do not
-// pass through the SDK, whose own table is internal.
-var errorCodes = map[string]int{
-	"PARSE_ERROR":                -32700,
-	"INVALID_REQUEST":            -32600,
-	"METHOD_NOT_FOUND":           -32601,
-	"INVALID_PARAMS":             -32602,
-	"SERVER_ERROR":               -32000,
-	"CONTENT_TYPE_NOT_SUPPORTED": -32005,
-	"VERSION_NOT_SUPPORTED":      -32009,
-	"UNAUTHENTICATED":            -31401, // this and the next are the Go SDK's; A2A leaves them open
-	"UNAUTHORIZED":               -31403,
-}
-
 // A call is the envelope of a JSON-RPC request.
 type call struct {
 	JSONRPC string          `json:"jsonrpc"`
@@ -39,8 +25,8 @@ type call struct {
 	Params  any             `json:"params"`
 }
 
-// jsonrpcHandler hands each call to the SDK's handler for its version.
-func jsonrpcHandler(memory *budget.Budget, current, legacy http.Handler) http.HandlerFunc {
+// jsonrpcHandler hands each call to the SDK's handler for its version, unless it is one for direct.
+func jsonrpcHandler(memory *budget.Budget, direct directHandler, current, legacy http.Handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		ctx, x := beginExchange(r.Context(), memory)
 		defer x.release()
@@ -62,6 +48,11 @@ func jsonrpcHandler(memory *budget.Budget, current, legacy http.Handler) http.Ha
 			return
 		}
 
+		ctx, burst := stream.WithBurst(ctx)
+		if x.direct = direct.serves(c.Method); x.direct {
+			direct.serve(withCall(ctx, r, header), w, c, burst)
+			return
+		}
 		body, _ = parts.Marshal(c) // every member has just been parsed
 		wantPlainErrors(r)
 		w.Header().Set("Content-Type", "application/json") // the 0.3 handler sets none on errors
@@ -69,7 +60,6 @@ func jsonrpcHandler(memory *budget.Budget, current, legacy http.Handler) http.Ha
 		if version == a2av0.Version {
 			next = legacy
 		}
-		ctx, burst := stream.WithBurst(ctx)
 		next.ServeHTTP(rpcWriter{w, c, version, x, burst}, withBody(ctx, r, body))
 	}
 }
@@ -173,10 +163,4 @@ func (w rpcWriter) Flush() {
 	if w.burst.FlushDue() {
 		_ = http.NewResponseController(w.ResponseWriter).Flush() // the next write fails too
 	}
-}
-
-func writeRPCError(w http.ResponseWriter, status int, id json.RawMessage, err error) {
-	writeJSON(w, status, map[string]any{"jsonrpc": "2.0", "id": id, "error": map[string]any{
-		"code": errorCodes[a2a.ErrorReason(err)], "message": err.Error(), "data": errorDetails(err),
-	}})
 }

@@ -5,8 +5,8 @@ import (
 	"sync/atomic"
 )
 
-// A Burst lets events that are ready together leave in one write. The SDK
-// flushes after each, which costs a system call here and a read at every hop.
+// A Burst lets events that are ready together leave in one write. A flush
+// after each, as the SDK makes, costs a system call here and a read at every hop.
 // No event is ever held for one that has yet to happen.
 type Burst struct {
 	// coming counts the flushes, and the end of the response, that are certain
