@@ -256,6 +256,12 @@ func TestAnUntouchedCloneNeedsNoGitAndEachChangeIsStillSeen(t *testing.T) {
 	}
 }
 
+func TestAFIFOIsFoundBelowFoldersThatHaveNotChanged(t *testing.T) {
+	w := fresh(t, config{Repo: repository(t, "outer/inner/a", "a\n", "other/b", "b\n")})
+	shell(t, w.Dir, "mkfifo outer/inner/pipe")
+	equal(t, "what was left out", leftOut(collect(t, w)), map[string]string{"outer/inner/pipe": notRegular})
+}
+
 func TestAStampCountsOnlyOnceTheClockHasPassedIt(t *testing.T) {
 	w := fresh(t, config{Repo: repository(t, "a", "a\n")})
 	equal(t, "settled", []bool{w.settled(stamp{newest: 1}), w.settled(stamp{newest: time.Now().Add(time.Hour).UnixNano()})}, []bool{true, false})

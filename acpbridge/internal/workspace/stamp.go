@@ -2,9 +2,9 @@ package workspace
 
 import (
 	"crypto/sha256"
+	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash"
 	"io"
 	"os"
 	"path"
@@ -14,8 +14,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// maxStamped keeps a stamp well below the cost of the git that it may spare.
-const maxStamped = 3000
+const (
+	// maxStamped entries keep a stamp well below the cost of the git that it may spare.
+	maxStamped = 3000
+	// maxStampedIndex is a size of index from which they need not be counted.
+	maxStampedIndex = 200 * maxStamped
+)
 
 // stamp stands for all that decides a clone's state: its files and folders, the agent's index and the baseline.
 // It is made of their ctimes, which an agent cannot set. The zero stamp stands for nothing.
@@ -26,38 +30,43 @@ type stamp struct {
 
 // stamp returns the zero one for a clone that is large, or that cannot be read whole.
 func (w *Workspace) stamp() stamp {
-	s := stamper{hash: sha256.New()}
 	head, found := lstat(w.home, path.Join(baselineName, "HEAD"))
-	fmt.Fprintln(s.hash, head.Ino, head.Ctim)
+	s := stamper{listing: fmt.Appendln(nil, head.Ino, head.Ctim)}
 	// Of the agent's .git only the index counts, and a sandbox's start writes other files there.
 	index, indexed := lstat(w.home, path.Join(workName, ".git", "index"))
 	s.add(".git/index", &index)
-	if !found || !indexed || !s.folder(unix.AT_FDCWD, w.Dir, 0) {
+	if !found || !indexed || index.Size > maxStampedIndex || !s.folder(unix.AT_FDCWD, w.Dir, 0) {
 		return stamp{}
 	}
-	return stamp{[sha256.Size]byte(s.hash.Sum(nil)), s.newest}
+	return stamp{sha256.Sum256(s.listing), s.newest}
 }
 
 // settled reports whether each write from now on will change the stamp. That holds once the
 // file system's own clock, however coarse, has passed the newest time in it.
-func (w *Workspace) settled(s stamp) bool {
-	if s == (stamp{}) || os.Chtimes(filepath.Join(w.home, baselineName), time.Now(), time.Time{}) != nil {
-		return false
+func (w *Workspace) settled(s stamp) bool { return s != stamp{} && w.fileClock() > s.newest }
+
+// fileClock returns the ctime that a write would get now, or 0.
+func (w *Workspace) fileClock() int64 {
+	if os.Chtimes(filepath.Join(w.home, baselineName), time.Now(), time.Time{}) != nil {
+		return 0
 	}
-	clock, found := lstat(w.home, baselineName)
-	return found && clock.Ctim.Nano() > s.newest
+	touched, _ := lstat(w.home, baselineName)
+	return touched.Ctim.Nano()
 }
 
 // stamper follows no symlink, and opens nothing but folders.
 type stamper struct {
-	hash    hash.Hash
+	listing []byte
 	newest  int64
 	entries int
 }
 
 func (s *stamper) add(name string, stat *unix.Stat_t) {
 	s.newest = max(s.newest, stat.Ctim.Nano())
-	fmt.Fprintln(s.hash, len(name), name, stat.Mode, stat.Ino, stat.Size, stat.Ctim.Nano())
+	s.listing = append(append(s.listing, name...), 0)
+	for _, number := range []uint64{uint64(stat.Mode), stat.Ino, uint64(stat.Size), uint64(stat.Ctim.Nano())} {
+		s.listing = binary.LittleEndian.AppendUint64(s.listing, number)
+	}
 }
 
 func (s *stamper) folder(parent int, base string, depth int) (whole bool) {

@@ -51,6 +51,7 @@ func (w *Workspace) snapshot(ctx context.Context) (*state, error) {
 // stampStart notes that a clone which has just been made is at its starting point.
 func (w *Workspace) stampStart() {
 	now := w.stamp()
+	w.filled = w.fileClock()
 	if start, err := w.baseline().Start(); err == nil && w.settled(now) {
 		w.stamped = &state{Commit: start, start: start, stamp: now}
 	}

@@ -41,7 +41,7 @@ func (w *Workspace) survey(ctx context.Context, root *os.Root) (*survey, error) 
 
 	var beside sync.WaitGroup
 	var known git.Known
-	swept, ignored := &sweep{leftOut: s.leftOut}, pathSet{}
+	swept, ignored := &sweep{filled: w.filled, leftOut: s.leftOut}, pathSet{}
 	beside.Go(func() {
 		swept.folder(ctx, int(top.Fd()), ".", "", 0)
 		known = s.tree.Known(ctx, "")

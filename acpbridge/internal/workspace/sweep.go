@@ -15,6 +15,8 @@ import (
 // sweep finds in a clone what `git status` passes over in silence. It reads folders, and no file.
 type sweep struct {
 	ignored atomic.Pointer[pathSet] // once git has said what is; the sweep runs beside it
+	// filled is a ctime. A folder with an older one has only what the bridge put there.
+	filled int64
 
 	leftOut      map[string]string
 	repositories []string // the folders below the top that have a .git, each with a slash
@@ -31,8 +33,12 @@ func (s *sweep) folder(ctx context.Context, parent int, base, prefix string, dep
 	}
 	dir := os.NewFile(uintptr(fd), prefix)
 	defer dir.Close()
-	if info, err := dir.Stat(); err != nil || info.Mode()&0o500 != 0o500 { // root gets in here, but not in the sandbox
+	var stat unix.Stat_t
+	if unix.Fstat(fd, &stat) != nil || stat.Mode&0o500 != 0o500 { // root gets in here, but not in the sandbox
 		s.leaveOut(prefix, unreadable)
+		return
+	}
+	if stat.Ctim.Nano() < s.filled && hasNoFolders(parent, &stat) {
 		return
 	}
 	for ctx.Err() == nil {
@@ -49,6 +55,12 @@ func (s *sweep) folder(ctx context.Context, parent int, base, prefix string, dep
 			}
 		}
 	}
+}
+
+// hasNoFolders tells that from a folder's two links, if its parent shows that the file system counts one for each folder inside.
+func hasNoFolders(parent int, folder *unix.Stat_t) bool {
+	var above unix.Stat_t
+	return folder.Nlink == 2 && unix.Fstat(parent, &above) == nil && above.Nlink > 2
 }
 
 func (s *sweep) visit(ctx context.Context, dir int, entry fs.DirEntry, prefix string, depth int) {

@@ -112,6 +112,7 @@ type Workspace struct {
 	mu           sync.Mutex
 	reported     *reported
 	reportedFile fs.FileInfo // the version of the file that reported stands for
+	filled       int64       // by the file system's clock, when this Workspace made its clone
 	stamped      *state      // a clone's latest, if its stamp will show the next write
 	dependencies *[]string   // as the last filling found them, until they are asked for
 }

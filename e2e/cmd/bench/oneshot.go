@@ -64,6 +64,9 @@ func (s *setup) acpx(p project) side {
 	}
 	adapter := realagent.Program(s, map[string]string{realagent.Claude: "claude-agent-acp", realagent.Codex: "codex-acp"}[p.agent])
 	env := s.bareEnv(p, fixture.Home).With(harness.Env{"TMPDIR": fixture.Dir})
+	// Left to itself, Claude starts in the mode auto, and adds a warning about the model's address to its answer.
+	harness.Check(s, os.MkdirAll(filepath.Join(fixture.Home, ".claude"), 0o700))
+	harness.Check(s, os.WriteFile(filepath.Join(fixture.Home, ".claude", "settings.json"), []byte(`{"permissions": {"defaultMode": "default"}}`), 0o600))
 	return func(ctx context.Context) ([]float64, error) {
 		took, err := p.timeCommand(fixture.CommandContext(ctx, program, env, "--agent", fmt.Sprintf("%q", adapter), "--format", "quiet", "exec", sayHello))
 		harness.Eventually(s, "all that acpx started has gone", func() bool { return !anyProcessWorksIn(p.repository) })

@@ -50,8 +50,13 @@ func (s *setup) repositoryToEdit(files int) string {
 // editIn holds a conversation of two turns for each sample.
 func (s *setup) editIn(repository string) side {
 	return func(ctx context.Context) (sample []float64, err error) {
-		bridge := s.acpbridge(harness.Env{"ACP_WARM": "0", "ACP_REPO": repository})
+		state := harness.New(s).StateDir
+		bridge := s.acpbridge(harness.Env{"ACP_WARM": "0", "ACP_REPO": repository, "STATE_DIR": state})
 		defer bridge.Stop()
+		harness.Eventually(s, "the clone that the bridge made to check its start is removed", func() bool {
+			left, _ := filepath.Glob(filepath.Join(state, "acpbridge", "custom", "workspaces", "ws-*"))
+			return len(left) == 0
+		})
 		for n, name := range []string{patches.Changes, patches.Turn} {
 			_, patch, err := editTurn(ctx, bridge, s.files, n, name)
 			if err != nil {
