@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -86,4 +87,36 @@ func TestASpareWhoseRepositoryHasMovedOnIsBroughtUpToDate(t *testing.T) {
 	f.awaitLog("session.new", 1)
 	commit("new")
 	f.send("c", fake.GetFile("version"), fake.Say("{{result}} {{start}}")).want(done).wantAnswer("new 1")
+}
+
+// standingBy returns a bridge whose conversation "c" has had one turn, and has a standby.
+func standingBy(t *testing.T, script fake.Script) (_ *fixture, standby int) {
+	t.Helper()
+	f := startBridge(t, script, "ACP_AGENT=claude", "ACP_MODE=", "ANTHROPIC_API_KEY=a-long-dummy-key", "ACP_WARM=1", "ACP_IDLE_TIMEOUT_MS=1")
+	f.awaitLog("session.new", 1)
+	f.sendText("c", "plum").want(done).wantSession("new")
+	ofConversation := func(e entry) bool { return e.ContextID == "c" }
+	f.eventually("a standby has answered", func() bool { return slices.ContainsFunc(f.log("handshake"), ofConversation) })
+	spawns := f.log("adapter.spawn")
+	return f, spawns[slices.IndexFunc(spawns, ofConversation)].PID
+}
+
+func TestAStandbyOpensTheSessionOnlyForTheNextMessage(t *testing.T) {
+	f, standby := standingBy(t, fake.Script{})
+	if early := f.log("session.restore"); len(early) > 0 {
+		t.Errorf("a session was restored with no message: %+v", early)
+	}
+	answer := f.say("c", "{{pid}} {{mode}} {{history}}").want(done).wantSession("resumed").answer()
+	if !strings.HasPrefix(answer, strconv.Itoa(standby)+" default") || !strings.Contains(answer, "plum") {
+		t.Errorf("the standby is %d, and the answer %q", standby, answer)
+	}
+}
+
+func TestAStandbyThatFailsCostsTheTaskNothing(t *testing.T) {
+	f, standby := standingBy(t, fake.Script{OnResume: []fake.Step{fake.Crash("not this one")}})
+	f.must(f.agent.Rewrite(fake.Script{}))
+	answer := f.say("c", "{{history}}").want(done).wantSession("resumed").answer()
+	if f.wantGone(standby); !strings.Contains(answer, "plum") {
+		t.Errorf("the agent remembers %q", answer)
+	}
 }

@@ -62,7 +62,7 @@ type Config struct {
 	ParkedTimeout  config.Duration       `envconfig:"ACP_PARKED_TIMEOUT_MS" default:"24h" desc:"Time that a task which needs input waits for the caller's reply before it is cancelled."`
 	Retention      config.Duration       `envconfig:"ACP_RETENTION_MS" default:"720h" desc:"Time for which finished tasks and unused conversations are kept."`
 
-	Warm            config.CountOrZero `envconfig:"ACP_WARM" section:"size limits" default:"1" desc:"Spares: adapters started ahead for new conversations, for each agent. It may be 0."`
+	Warm            config.CountOrZero `envconfig:"ACP_WARM" section:"size limits" default:"1" desc:"Spares: adapters started ahead for new conversations, for each agent. With 0 there is no standby either."`
 	MaxAdapters     config.Count       `envconfig:"ACP_MAX_ADAPTERS" default:"8" desc:"Most adapters that run at once, for all agents together and spares included."`
 	MaxQueued       config.Count       `envconfig:"ACP_MAX_QUEUED" default:"32" desc:"Most tasks that wait behind the running one in a conversation."`
 	MaxParked       config.Count       `envconfig:"ACP_MAX_PARKED" default:"256" desc:"Most tasks that wait for input, in all of an agent's conversations together."`

@@ -66,6 +66,7 @@ func afterIdleness(agent string) benchmark {
 				harness.Eventually(s, "the conversation's adapter has gone", func() bool {
 					return slices.ContainsFunc(bridge.Log("calls", "adapter.exit"), func(r harness.LogRecord) bool { return r.Text("contextId") == "idle" })
 				})
+				time.Sleep(s.spell) // for whatever the bridge starts then
 				s.awaitSpare(bridge)
 
 				earlier := len(p.model.Requests())
@@ -109,11 +110,12 @@ func (s *setup) bridgeFor(p project, env ...harness.Env) *harness.Service {
 	return s.ready(harness.New(s).Start("acpbridge", p.env.With(env...)))
 }
 
-// awaitSpare returns when a spare that no conversation has taken has come to rest.
+// awaitSpare returns when a spare that no conversation has taken is ready, and every adapter has come to rest.
 func (s *setup) awaitSpare(bridge *harness.Service) {
 	harness.Eventually(s, "a spare is ready", func() bool {
 		events := bridge.Log("calls", "session.new", "prompt.start")
-		return len(events) > 0 && events[len(events)-1].Text("event") == "session.new"
+		return len(events) > 0 && events[len(events)-1].Text("event") == "session.new" &&
+			len(bridge.Log("calls", "adapter.spawn")) == len(bridge.Log("calls", "handshake"))
 	})
 	time.Sleep(s.spell)
 }

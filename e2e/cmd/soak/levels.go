@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// restingProcesses are the spare agent, its keeper, its sandbox's first process and bubblewrap.
-	restingProcesses = 4
+	// restingProcesses are the spare and the standby, each with its keeper, its sandbox's first process and bubblewrap.
+	restingProcesses = 8
 	// settling is how long the levels get to come down.
 	settling = 45 * time.Second
 	mib      = humanize.MiByte

@@ -45,6 +45,10 @@ type Options struct {
 	SessionMeta acp.Meta
 	// MCPServers go with it too. The list is not nil.
 	MCPServers []acp.McpServer
+	// Login, unless it is empty, is the method with which to authenticate after the handshake.
+	Login acp.AuthMethodId
+	// NoSession leaves the session to [Adapter.Renew].
+	NoSession bool
 	// Restore names an earlier session to carry on. If the agent no longer has it,
 	// a new one is made and [Adapter.Restored] is false.
 	Restore acp.SessionId
@@ -174,7 +178,7 @@ func (a *Adapter) Stop(ctx context.Context) {
 
 // closeSession lets the agent put its session away in good order, if it offers that.
 func (a *Adapter) closeSession(ctx context.Context) {
-	if a.Capabilities.SessionCapabilities.Close == nil || ctx.Err() != nil {
+	if a.Capabilities.SessionCapabilities.Close == nil || a.Session == "" || ctx.Err() != nil {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, min(exitTimeout, a.cfg.ForceKillAfter))

@@ -49,10 +49,27 @@ func (a *Adapter) open(ctx context.Context, opts Options) (step string, err erro
 	if err := a.checkTransports(opts.MCPServers); err != nil {
 		return StepMCP, err
 	}
+	if opts.Login != "" {
+		if err := a.suggest(ctx, acp.AgentMethodAuthenticate, acp.AuthenticateRequest{MethodId: opts.Login}); err != nil {
+			return acp.AgentMethodAuthenticate, err
+		}
+	}
+	if opts.NoSession {
+		return "", nil
+	}
 	return a.openSession(ctx, opts)
 }
 
-// Renew replaces a session that was never prompted, so that the agent looks at its workspace afresh.
+// suggest makes a request that only saves the agent some work, so it may decline.
+func (a *Adapter) suggest(ctx context.Context, method string, params any) error {
+	_, err := ask[json.RawMessage](ctx, a, &call{method: method, params: params})
+	if _, declined := errors.AsType[*agentError](err); declined {
+		return nil
+	}
+	return err
+}
+
+// Renew opens a session. It replaces one that was never prompted, so that the agent looks at its workspace afresh.
 func (a *Adapter) Renew(ctx context.Context, opts Options) error {
 	ctx, done := a.quickly(ctx)
 	defer done()
@@ -60,7 +77,7 @@ func (a *Adapter) Renew(ctx context.Context, opts Options) error {
 	if step, err := a.openSession(ctx, opts); err != nil {
 		return &StartError{Step: step, cause: err}
 	}
-	if a.Capabilities.SessionCapabilities.Close != nil {
+	if a.Capabilities.SessionCapabilities.Close != nil && unused != "" {
 		a.background.Go(func() { // it only gives memory back
 			_, _ = request[json.RawMessage](a.life, a.wire, &call{method: acp.AgentMethodSessionClose, params: acp.CloseSessionRequest{SessionId: unused}})
 		})
@@ -103,6 +120,11 @@ func (a *Adapter) openSession(ctx context.Context, opts Options) (step string, e
 	}
 	if err := a.enterMode(ctx, session.NewSessionResponse); err != nil {
 		return StepMode, err
+	}
+	if a.Profile.NeedsTitle && !a.Restored {
+		if err := a.suggest(ctx, acp.AgentMethodSessionSetTitle, acp.UnstableSetSessionTitleRequest{SessionId: a.Session, Title: profile.SessionTitle}); err != nil {
+			return acp.AgentMethodSessionSetTitle, err
+		}
 	}
 	a.events.Emit(telemetry.SessionOpened{Method: step, Mode: a.Profile.Mode, Restored: a.Restored})
 	return "", nil

@@ -40,11 +40,15 @@ func FindAdapter(ctx context.Context, cfg Config) ([]string, error) {
 	return argv, checkNode(ctx, argv[0], p.Node, outside.allowed(cfg.PassEnv))
 }
 
+func runsOnNode(program string) bool {
+	firstLine, _, _ := strings.Cut(readText(program), "\n")
+	return strings.HasSuffix(strings.TrimSpace(firstLine), "/env node")
+}
+
 // checkNode catches a missing or old Node.js, which would otherwise show up as a
 // syntax error from deep inside the adapter at the first task.
 func checkNode(ctx context.Context, program string, least int, env environment) error {
-	firstLine, _, _ := strings.Cut(readText(program), "\n")
-	if least == 0 || !strings.HasSuffix(strings.TrimSpace(firstLine), "/env node") {
+	if least == 0 || !runsOnNode(program) {
 		return nil
 	}
 	need := fmt.Sprintf("%s needs Node.js %d or later", filepath.Base(program), least)

@@ -57,9 +57,10 @@ type Launcher struct {
 	lent    lentTokens
 	mcp     []mcpfile.Server
 
-	bwrap    string // the program
-	seatbelt bool   // which takes its place on macOS
-	limiter  *limits.Limiter
+	bwrap     string // the program
+	seatbelt  bool   // which takes its place on macOS
+	limiter   *limits.Limiter
+	codeCache string // where that belongs, or empty
 
 	overlayTried sync.Once
 	overlay      bool // whether loans can be copy-on-write
@@ -73,7 +74,7 @@ func New(cfg Config, argv []string) (*Launcher, error) {
 		return l, nil
 	}
 	l.bwrap, l.seatbelt = l.outside.lookPath("bwrap"), runtime.GOOS == "darwin"
-	l.limiter = limits.New(cfg.Limits)
+	l.limiter, l.codeCache = limits.New(cfg.Limits), l.codeCachePath()
 	for setting, paths := range map[string][]string{"ACP_CONFINE_READ": cfg.Read, "ACP_CONFINE_WRITE": cfg.Write} {
 		for _, path := range paths {
 			if found, _ := bwrap.Follow(path); found == "" || found == "/" {
@@ -112,7 +113,7 @@ func (l *Launcher) WhyUnconfined() string {
 
 // host is what the profile is told, apart from a conversation's folders.
 func (l *Launcher) host(model string) profile.Host {
-	host := profile.Host{Env: l.outside, Home: l.env["HOME"], Model: model, Confined: l.Confined(), PassEnv: l.cfg.PassEnv}
+	host := profile.Host{Env: l.outside, Home: l.env["HOME"], Model: model, Adapter: l.argv[0], Confined: l.Confined(), PassEnv: l.cfg.PassEnv}
 	host.Seatbelt, host.MCPServers = l.seatbelt, len(l.mcp) > 0
 	host.ModelOnly = l.sealed() && l.cfg.Network.String() == ""
 	if present(filepath.Join(l.loginDir(), loginMark)) {

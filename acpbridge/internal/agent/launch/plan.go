@@ -39,6 +39,9 @@ func (s *Sandbox) confine(ctx context.Context, spec domain.Spec, hidden []string
 		Replace: []bwrap.Replacement{{Path: "/tmp", Source: temp, Writable: true}, {Path: "/var/tmp", Source: temp, Writable: true}},
 		Copy:    append(settings, "/etc/passwd"),
 	}
+	if s.codeCache != "" {
+		plan.Read, plan.Protect = append(plan.Read, s.codeCache), append(plan.Protect, s.codeCache)
+	}
 	if !l.ownNetwork() { // these change when the machine joins another network
 		plan.Copy = without(plan.Copy, []string{"/etc/hosts", "/etc/resolv.conf"})
 	}

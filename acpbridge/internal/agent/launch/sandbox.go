@@ -37,13 +37,14 @@ type Sandbox struct {
 	MCPServers []acp.McpServer // the same
 	Credential Credential
 
-	launcher *Launcher
-	setup    profile.Setup
-	env      environment // of a terminal; the adapter also gets the setup's
-	workDir  string      // the workspace, as the agent is told it
-	dir      string      // the same, free of symlinks
-	private  string
-	opening  opening
+	launcher  *Launcher
+	setup     profile.Setup
+	env       environment // of a terminal; the adapter also gets the setup's
+	workDir   string      // the workspace, as the agent is told it
+	dir       string      // the same, free of symlinks
+	private   string
+	opening   opening
+	codeCache string // empty unless it was there at the start
 
 	layout  *bwrap.Layout   // nil if the agent is not confined
 	split   bool            // whether it has the mounts of splitGitConfig
@@ -83,6 +84,9 @@ func (l *Launcher) Prepare(ctx context.Context, spec domain.Spec, dir, private s
 	if err := s.chooseAddress(ctx); err != nil {
 		return nil, err
 	}
+	if l.codeCache != "" && present(l.codeCache) {
+		s.codeCache = l.codeCache
+	}
 	host := s.host(spec.Model)
 	if s.setup, s.Credential, err = l.setUp(host); err != nil {
 		return nil, err
@@ -112,7 +116,7 @@ func (l *Launcher) Prepare(ctx context.Context, spec domain.Spec, dir, private s
 // host is all that the profile is told.
 func (s *Sandbox) host(model string) profile.Host {
 	host := s.launcher.host(model)
-	host.Folder, host.Workspace = filepath.Join(s.private, agentFolder), s.dir
+	host.Folder, host.Workspace, host.CodeCache = filepath.Join(s.private, agentFolder), s.dir, s.codeCache
 	if host.Confined {
 		host.Hidden = s.launcher.cfg.Hidden()
 	}
@@ -148,6 +152,9 @@ func (s *Sandbox) start(ctx context.Context) (err error) {
 
 // Profile describes the agent.
 func (s *Sandbox) Profile() profile.Profile { return s.launcher.cfg.Profile }
+
+// Login is the method with which the adapter is to be authenticated, if any.
+func (s *Sandbox) Login() acp.AuthMethodId { return s.setup.AuthMethod }
 
 // AdapterCommand starts the adapter.
 func (s *Sandbox) AdapterCommand() keeper.Command {

@@ -30,6 +30,8 @@ var claude = Profile{
 	MCP:         MCP{OnCommandLine: true, calls: claudeCallsMCP},
 	setup:       setupClaude,
 
+	CachesCode:     true,
+	StandsBy:       true,
 	EffortVariable: "CLAUDE_CODE_EFFORT_LEVEL",
 	SignIn: &SignIn{
 		Args:    []string{"--cli", "auth", "login"},
@@ -81,6 +83,11 @@ func setupClaude(h *Host, s *Setup) error {
 		s.passSecrets(env, "CLAUDE_CODE_CLIENT_*")
 		s.pass(env, "ANTHROPIC_CUSTOM_HEADERS")
 	}
+	if s.Metered() {
+		// This says that a gateway holds the credential, and changes no route. Otherwise the
+		// adapter starts a second Claude at each prompt, to ask who is logged in.
+		s.AuthMethod = "gateway"
+	}
 
 	// The adapter chooses the model from this file, whatever settingSources says.
 	s.Files["settings.json"] = encode(settings)
@@ -91,12 +98,17 @@ func setupClaude(h *Host, s *Setup) error {
 	settings["skipWebFetchPreflight"] = h.Confined && !s.Lent
 	// Unless they are listed, Claude runs the calls that it thinks harmless unasked.
 	settings["permissions"] = object{"ask": []string{"Bash", "Monitor", "WebFetch", "WebSearch", "EnterWorktree"}}
+	if h.CodeCache != "" {
+		s.Env[CodeCacheVariable] = h.CodeCache
+		settings["env"] = object{CodeCacheVariable: ""} // not for the agent's commands
+	}
 	s.Meta = acp.Meta{"claudeCode": encode(object{"options": object{
 		"settingSources":                  []string{}, // no hooks or allow rules from the workspace
 		"strictMcpConfig":                 true,       // nor its .mcp.json
 		"verbatimPrompts":                 true,       // "@file" in a prompt would read any file unasked
 		"allowDangerouslySkipPermissions": false,
 		"promptSuggestions":               false,
+		"title":                           SessionTitle,
 		"settings":                        settings,
 	}})}
 	// With no setting sources Claude does not load CLAUDE.md either.

@@ -6,11 +6,13 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"io/fs"
 	"maps"
 	"net/http"
 	"net/url"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -32,6 +34,9 @@ var codex = Profile{
 	Files:                true,
 	CancelLeavesCommands: true,
 	InstructedLate:       true,
+	NeedsTitle:           true,
+	CachesCode:           true,
+	StandsBy:             true,
 	OwnSandbox:           true,
 	LoginAdvice:          loginAdvice("Codex", "OPENAI_API_KEY"),
 	// The adapter marks every workspace as trusted, and no setting undoes that.
@@ -91,7 +96,14 @@ func setupCodex(h *Host, s *Setup) error {
 	if _, chosen := features["default_mode_request_user_input"]; !chosen {
 		features["default_mode_request_user_input"] = true
 	}
+	// A confined agent's shell has no start-up files, so recording what they do only takes time.
+	if _, chosen := features["shell_snapshot"]; !chosen && h.Confined {
+		features["shell_snapshot"] = false
+	}
 
+	if program := bundledCodex(h.Adapter); program != "" && !slices.Contains(h.PassEnv, "CODEX_PATH") {
+		s.Env["CODEX_PATH"] = program
+	}
 	s.pass(h.Env, "CODEX_CA_CERTIFICATE", "CODEX_REFRESH_TOKEN_URL_OVERRIDE")
 	if base := h.Env["OPENAI_BASE_URL"]; base != "" {
 		config["openai_base_url"] = base
@@ -100,6 +112,9 @@ func setupCodex(h *Host, s *Setup) error {
 	s.Env["CODEX_HOME"] = h.Folder
 	s.Env["INITIAL_AGENT_MODE"] = "read-only"
 	s.Env["NO_BROWSER"] = "1"
+	if h.CodeCache != "" {
+		s.Env[CodeCacheVariable] = h.CodeCache
+	}
 	if h.MCPServers { // or the first turn would lack the tools of one that is slow to start
 		s.Meta = acp.Meta{"mcpStartupAwaitTimeoutMs": encode(30_000)}
 	}
@@ -121,6 +136,25 @@ func setupCodex(h *Host, s *Setup) error {
 	s.Reset = []string{"rules", "hooks.json", "agents", "plugins", ".env", "managed_config.toml", "shell_snapshots", codexLoginFile}
 	s.Files["config.toml"] = text
 	return nil
+}
+
+// bundledCodex finds the program that the adapter would otherwise reach through a second Node.js.
+// It looks where Node.js does, and returns "" for any layout but npm's.
+func bundledCodex(adapter string) string {
+	platform := "codex-" + runtime.GOOS + "-" + strings.Replace(runtime.GOARCH, "amd64", "x64", 1)
+	dir, _ := filepath.EvalSymlinks(adapter)
+	for strings.Contains(dir, "/node_modules/") {
+		dir = filepath.Dir(dir)
+		packages := filepath.Join(strings.TrimSuffix(dir, "/node_modules"), "node_modules", "@openai")
+		if _, err := os.Stat(filepath.Join(packages, "codex")); err != nil {
+			continue
+		}
+		if found, _ := fs.Glob(os.DirFS(packages), platform+"/vendor/*/bin/codex"); len(found) == 1 {
+			return filepath.Join(packages, found[0])
+		}
+		break
+	}
+	return ""
 }
 
 // codexCredential puts into config the one provider that is used. Any other could hold a key.

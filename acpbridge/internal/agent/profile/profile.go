@@ -17,6 +17,12 @@ import (
 // Custom names the profile of an agent that the bridge knows nothing about.
 const Custom = "custom"
 
+// SessionTitle is given to a session whose agent would otherwise ask a model for a title, which nobody reads.
+const SessionTitle = "Ambassy"
+
+// CodeCacheVariable names the folder in which Node.js keeps what it has compiled.
+const CodeCacheVariable = "NODE_COMPILE_CACHE"
+
 // Profile describes one agent and its ACP adapter.
 type Profile struct {
 	Name  string // the value of ACP_AGENT
@@ -42,6 +48,12 @@ type Profile struct {
 	ListsFiles bool
 	// InstructedLate says that a session which opened with no instructions still finds them at its first prompt.
 	InstructedLate bool
+	// NeedsTitle says that a new session is to get [SessionTitle] with session/set_title.
+	NeedsTitle bool
+	// CachesCode says that the adapter's setup heeds [Host.CodeCache], and that it exits when its input ends.
+	CachesCode bool
+	// StandsBy says that the adapter is slow to start, and can wait long for its first session.
+	StandsBy bool
 	// Trail is how long answer chunks may follow the prompt's response.
 	Trail time.Duration
 	// CancelLeavesCommands says that session/cancel does not stop a running command.

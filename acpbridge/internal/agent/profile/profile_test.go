@@ -5,6 +5,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -202,6 +203,33 @@ func TestWhatTheBridgeWritesForAnAgentIsNotSaved(t *testing.T) {
 			if !profile.Unsaved(name) {
 				t.Errorf("%s of %s would be saved", name, agent)
 			}
+		}
+	}
+}
+
+func TestCodexIsTheOneThatTheAdapterWouldFind(t *testing.T) {
+	program := "@openai/codex-" + runtime.GOOS + "-" + strings.Replace(runtime.GOARCH, "amd64", "x64", 1) + "/vendor/triple/bin/codex"
+	const top, own = "node_modules/", "node_modules/@scope/adapter/node_modules/"
+	for want, more := range map[string]pairs{
+		top + program: {},
+		own + program: {own + "@openai/codex/package.json": "", own + program: ""},
+		"":            {own + "@openai/codex/package.json": ""},
+	} {
+		files := pairs{top + "@scope/adapter/dist/index.js": "", top + "@openai/codex/package.json": "", top + program: ""}
+		maps.Copy(files, more)
+		h := host(t, files, nil)
+		home, _ := filepath.EvalSymlinks(h.Home)
+		h.Adapter = filepath.Join(home, top, "@scope/adapter/dist/index.js")
+		if got := strings.TrimPrefix(setup(t, "codex", h).Env["CODEX_PATH"], home+"/"); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestOnlyAClaudeBehindTheGatewayIsToldSo(t *testing.T) {
+	for variable, want := range map[string]acp.AuthMethodId{"ANTHROPIC_API_KEY": "gateway", "CLAUDE_CODE_OAUTH_TOKEN": ""} {
+		if got := setup(t, "claude", host(t, nil, pairs{variable: "a-long-dummy-key"})).AuthMethod; got != want {
+			t.Errorf("with %s the method is %q", variable, got)
 		}
 	}
 }

@@ -34,6 +34,7 @@ type Host struct {
 	Home     string            // the operator's home folder
 	Login    string            // the folder that `acpbridge login` filled, if it did
 	Model    string            // ACP_MODEL
+	Adapter  string            // the program that is started
 	Confined bool
 	PassEnv  []string // ACP_PASS_ENV
 	// Seatbelt says that the sandbox is that of macOS, in which no other can start.
@@ -52,6 +53,8 @@ type Host struct {
 	// Workspace is free of symlinks. It is empty when only the credential is wanted.
 	Workspace string
 	Hidden    []string // what the sandbox hides
+	// CodeCache is a read-only folder for [CodeCacheVariable], or empty.
+	CodeCache string
 }
 
 // Setup is what an adapter needs in order to start. The keys of Files, Logins
@@ -59,6 +62,8 @@ type Host struct {
 type Setup struct {
 	Env  map[string]string
 	Meta acp.Meta // for session/new, session/resume and session/load
+	// AuthMethod, unless it is empty, is sent with authenticate after the handshake.
+	AuthMethod acp.AuthMethodId
 
 	// Reset is removed before each start, so that what the agent wrote there in an
 	// earlier life configures nothing.

@@ -34,7 +34,7 @@ func (t *Task) acquire(ctx context.Context) (*pool.Instance, error) {
 			return nil, err
 		}
 	}
-	instance, err := t.liveInstance(ctx, spec)
+	instance, err := t.liveInstance(ctx, spec, record)
 	live := instance != nil
 	if live {
 		err = instance.Workspace.MendBaseline(ctx)
@@ -82,9 +82,9 @@ func (t *Task) acquire(ctx context.Context) (*pool.Instance, error) {
 }
 
 // liveInstance returns the conversation's adapter, or nil once it has none that can run the spec.
-func (t *Task) liveInstance(ctx context.Context, spec domain.Spec) (*pool.Instance, error) {
+func (t *Task) liveInstance(ctx context.Context, spec domain.Spec, record domain.Conversation) (*pool.Instance, error) {
 	instance := t.manager.instanceOf(t.entry.conversation)
-	if instance == nil || instance.Reuse(spec) {
+	if instance == nil || instance.Reuse(spec) && (!instance.StandsBy() || t.restoreSession(ctx, instance, spec, record)) {
 		return instance, nil
 	}
 	return nil, instance.Wait(ctx) // two processes must never share a session's history
@@ -147,7 +147,7 @@ func memoryOf(started *pool.Instance, record domain.Conversation) report.Memory 
 // makeWay offers the conversation's adapter to those who go first.
 func (t *Task) makeWay(size int) (over func()) {
 	if instance := t.manager.instanceOf(t.entry.conversation); instance != nil {
-		instance.Offer(pool.Idle, t.manager.cfg.IdleTimeout)
+		instance.Rest(t.manager.cfg.IdleTimeout)
 	}
 	return t.sayPoolIsFull(size)
 }

@@ -122,7 +122,7 @@ func (m *Manager) dequeue(e *entry) {
 			return
 		}
 		if c.queue = slices.Delete(c.queue, i, i+1); len(c.queue) == 0 && c.instance != nil {
-			c.instance.Offer(pool.Idle, m.cfg.IdleTimeout)
+			c.instance.Rest(m.cfg.IdleTimeout)
 		}
 	})
 }
@@ -143,11 +143,13 @@ func (m *Manager) attach(key domain.Key, instance *pool.Instance) {
 	m.change(key, func(c *conversation) { c.instance = instance })
 	m.goroutines.Go(func() {
 		<-instance.Stopped()
+		var record *domain.Conversation
 		m.change(key, func(c *conversation) {
 			if c.instance == instance {
-				c.instance = nil
+				c.instance, record = nil, c.record.Load()
 			}
 		})
+		m.standBy(record, instance)
 	})
 }
 

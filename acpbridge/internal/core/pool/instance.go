@@ -36,10 +36,11 @@ type Instance struct {
 	sandbox *launch.Sandbox
 	// readOnly and tailored are facts of the sandbox.
 	readOnly, tailored bool
-	// unused is held to look at or fill a spare's workspace, and to stop the instance.
+	// unused is held to look at or fill a spare's workspace, to open a standby's session, and to stop the instance.
 	unused sync.Mutex
 	// disposable says that no conversation records the workspace, so it goes with the instance.
 	disposable atomic.Bool
+	standby    atomic.Bool
 	inTurn     sync.Mutex
 	stopped    chan struct{}
 	// graceOver ends when what still runs is to be killed.
@@ -72,6 +73,7 @@ func (p *Pool) start(ctx context.Context, slot *Slot, r Request) (*Instance, err
 	i := &Instance{Slot: slot, Workspace: r.Workspace, Events: p.cfg.Events.For(r.IDs), cfg: &p.cfg, stopped: make(chan struct{})}
 	i.graceOver, i.endGrace = context.WithCancel(p.cfg.GraceOver)
 	i.disposable.Store(r.disposable)
+	i.standby.Store(r.standby)
 	err := i.start(ctx, r)
 	if restoreFailure(ctx, err) != nil { // the cause may have passed
 		i.closeSandbox()
@@ -83,7 +85,7 @@ func (p *Pool) start(ctx context.Context, slot *Slot, r Request) (*Instance, err
 		r.Session = ""
 		err = i.start(ctx, r)
 	}
-	if ctx.Err() == nil && restoreFailure(ctx, err) == nil {
+	if ctx.Err() == nil && restoreFailure(ctx, err) == nil && !r.standby {
 		p.noteStart(i.Adapter, err, r.Workspace != nil || r.Spec.Source.Named())
 	}
 	if err != nil {
@@ -142,7 +144,7 @@ func (i *Instance) start(ctx context.Context, r Request) (err error) {
 func (i *Instance) adapterOptions(r Request) acpclient.Options {
 	return acpclient.Options{
 		Command: i.sandbox.AdapterCommand(), Profile: i.sandbox.Profile(), Model: r.Spec.Model, SessionMeta: i.sandbox.Meta, MCPServers: i.sandbox.MCPServers,
-		Restore: r.Session, Spent: r.Spent, Idle: i.Host.Idle(i.Events), Events: i.Events,
+		Login: i.sandbox.Login(), NoSession: r.standby, Restore: r.Session, Spent: r.Spent, Idle: i.Host.Idle(i.Events), Events: i.Events,
 	}
 }
 
@@ -183,6 +185,7 @@ func (i *Instance) Kill(reason string) {
 const (
 	broken    = "broken" // it ended by itself
 	overLimit = "limit"
+	idle      = "idle"
 )
 
 // Exceeded ends, with the cause, when the sandbox has passed a limit on memory, processes or disk.

@@ -59,6 +59,7 @@ type Pool struct {
 
 	mu      sync.Mutex
 	spares  []*spare
+	standby *Slot       // of the latest
 	next    domain.Spec // of the spares to come
 	health  error       // of the last start
 	probing bool
@@ -95,6 +96,7 @@ type Request struct {
 	Full func(slots int) (over func())
 
 	blank      bool // for a spare whose empty workspace may become a clone
+	standby    bool // for an adapter that is to open no session yet
 	disposable bool // no conversation records Workspace yet
 }
 

@@ -78,6 +78,17 @@ func (p *slots) acquireSpare(ctx context.Context) (*Slot, error) {
 	return p.wait(ctx, &waiter{rank: forSpare}, func() {})
 }
 
+// acquireIfFree is like acquireSpare, but returns nil in place of waiting.
+func (p *slots) acquireIfFree() (slot *Slot) {
+	p.update(func() {
+		if len(p.taken) < p.size { // so nobody waits
+			slot = &Slot{pool: p, rank: forSpare, evicted: make(chan struct{}), use: Spare}
+			p.taken = append(p.taken, slot)
+		}
+	})
+	return slot
+}
+
 // acquireProbe is like acquireSpare, but evicts a spare if need be. Otherwise the spares
 // of some agents could keep another from ever learning whether it works.
 func (p *slots) acquireProbe(ctx context.Context) (*Slot, error) {
@@ -190,7 +201,7 @@ func (s *Slot) Offer(use Use, limit time.Duration) {
 		expiry = time.AfterFunc(limit, func() {
 			s.pool.update(func() {
 				if s.expiry == expiry {
-					s.markEvicted("idle")
+					s.markEvicted(idle)
 				}
 			})
 		})
@@ -210,6 +221,15 @@ func (s *Slot) Keep() (kept bool) {
 // Evict evicts the slot at its holder's wish, so that the pool counts on it
 // becoming free.
 func (s *Slot) Evict(reason string) { s.pool.update(func() { s.markEvicted(reason) }) }
+
+// evictIfSpare leaves alone a slot that has been put to use.
+func (s *Slot) evictIfSpare() {
+	s.pool.update(func() {
+		if s.use == Spare {
+			s.markEvicted("room")
+		}
+	})
+}
 
 // Reason says why the slot was first evicted: "room" or "idle" if by the pool.
 func (s *Slot) Reason() string {

@@ -5,7 +5,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ambassy/ambassy/acpbridge/internal/core/traffic"
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
+	"github.com/ambassy/ambassy/acpbridge/internal/telemetry"
 	"github.com/ambassy/ambassy/acpbridge/internal/workspace"
 )
 
@@ -45,9 +47,18 @@ func (p *Pool) WarmUp() {
 	if p.cfg.Warm == 0 {
 		p.probing = true
 		p.goroutines.Go(func() { p.probeUntilHealthy(true) })
+	} else {
+		p.goroutines.Go(p.makeCodeCache)
 	}
 	for range p.cfg.Warm {
 		p.goroutines.Go(p.keepSpare)
+	}
+}
+
+// makeCodeCache reports no failure: adapters start without the cache too, and a spare says why if they cannot.
+func (p *Pool) makeCodeCache() {
+	if launcher, err := p.cfg.Launcher(p.open); err == nil {
+		_ = launcher.MakeCodeCache(p.open, p.cfg.Spec.Model, traffic.NewWatcher(nil, p.cfg.Events.For(telemetry.IDs{})))
 	}
 }
 
