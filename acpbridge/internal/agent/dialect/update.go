@@ -179,7 +179,11 @@ func (u *Updates) chunk(kind string, id *acp.MessageId, content acp.ContentBlock
 // text decodes a JSON string. An agent that cuts its text by bytes, or by UTF-16
 // units as JavaScript does, may leave half a character for the next chunk to complete.
 func (u *Updates) text(kind string, quoted json.RawMessage) acp.ContentBlock {
-	body := slices.Concat(u.halves[kind], quoted[1:len(quoted)-1])
+	body := quoted[1 : len(quoted)-1]
+	if u.halves[kind] == nil && wholeCharacters(body) == len(body) {
+		return acp.TextBlock(textOf(quoted))
+	}
+	body = slices.Concat(u.halves[kind], body)
 	delete(u.halves, kind)
 	if whole := wholeCharacters(body); whole < len(body) {
 		if u.halves == nil {

@@ -2,6 +2,7 @@ package listed
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"strings"
 	"unicode"
@@ -30,8 +31,9 @@ var alike = map[rune]string{
 }
 
 // foldedWords splits text at white space, and takes away case, accents and whatever is invisible.
-func foldedWords(text string) []string {
+func foldedWords(text string) iter.Seq[string] {
 	var folded strings.Builder
+	folded.Grow(len(text))
 	for _, r := range norm.NFKD.String(text) {
 		switch r = unicode.ToLower(r); {
 		case unicode.IsControl(r):
@@ -47,17 +49,19 @@ func foldedWords(text string) []string {
 			}
 		}
 	}
-	return strings.Fields(folded.String())
+	return strings.FieldsSeq(folded.String())
 }
 
 // Words returns what a search can find of a text: its distinct words, folded, with spaces between them.
 func Words(text string) string {
 	seen := map[string]bool{}
-	distinct := strings.Join(slices.DeleteFunc(foldedWords(text), func(word string) bool {
-		repeated := seen[word]
-		seen[word] = true
-		return repeated
-	}), " ")
+	var words []string
+	for word := range foldedWords(text) {
+		if !seen[word] {
+			seen[word], words = true, append(words, word)
+		}
+	}
+	distinct := strings.Join(words, " ")
 	if len(distinct) > maxIndexedBytes {
 		distinct = safetext.Head(distinct, maxIndexedBytes/2) + " " + safetext.Tail(distinct, maxIndexedBytes/2)
 	}
@@ -80,7 +84,7 @@ func (t Term) InIDs() bool { return utf8.RuneCountInString(string(t)) >= minIDRu
 
 // Terms returns those of a search. The longest comes first, as likely to be the rarest.
 func Terms(search string) (terms []Term) {
-	words := foldedWords(search)
+	words := slices.Collect(foldedWords(search))
 	// Signs that stand alone are looked for only if there is nothing else.
 	if meant := slices.DeleteFunc(slices.Clone(words), func(word string) bool { return strings.Trim(word, surrounding) == "" }); len(meant) > 0 {
 		words = meant
