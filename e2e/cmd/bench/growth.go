@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -53,10 +54,10 @@ func largeStore() benchmark {
 		},
 		setUp: func(s *setup) (ours, other side) {
 			sideOf := func(tasks int) side {
-				bridge, _ := s.bridgeWithTasks(tasks, tasks, storeRecords...)
-				bridge.Restart() // the peak is to be that of the turns, and not of taking the tasks in
+				// The console's list is spared the tasks: taking them in is slow, and no turn touches it.
+				bridge, _ := s.bridgeWithTasks(tasks, tasks, slices.Concat(storeRecords, []string{"DELETE FROM unlisted"})...)
 				s.tokens.Store(bridge.URL, bridge.Token())
-				return s.turnsAfter(s.ready(bridge), s.large/1000)
+				return s.turnsAfter(bridge, s.large/1000)
 			}
 			return sideOf(s.large), sideOf(s.large / 10)
 		},
