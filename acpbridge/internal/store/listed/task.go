@@ -107,7 +107,7 @@ func (t *Reader) Task(mask func(string) string) Task {
 		sum := sha256.Sum256([]byte(prompts[0]))
 		task.Title, task.Question = titleOf(prompts[0]), hex.EncodeToString(sum[:8])
 	}
-	task.Words = Words(strings.Join(prompts, "\n")) + " " + Words(mask(t.answer.String()+"\n"+strings.Join(t.remarks, "\n")))
+	task.Words = Words(prompts...) + " " + Words(mask(t.answer.String()), mask(strings.Join(t.remarks, "\n")))
 	return task
 }
 

@@ -52,20 +52,25 @@ func foldedWords(text string) iter.Seq[string] {
 	return strings.FieldsSeq(folded.String())
 }
 
-// Words returns what a search can find of a text: its distinct words, folded, with spaces between them.
-func Words(text string) string {
+// Words returns what a search can find of some texts: their distinct words, folded, with spaces between them.
+func Words(texts ...string) string {
 	seen := map[string]bool{}
-	var words []string
-	for word := range foldedWords(text) {
-		if !seen[word] {
-			seen[word], words = true, append(words, word)
+	var distinct []string
+	for _, text := range texts {
+		for word := range foldedWords(text) {
+			if !seen[word] {
+				seen[word], distinct = true, append(distinct, withoutMiddle(word))
+			}
 		}
 	}
-	distinct := strings.Join(words, " ")
-	if len(distinct) > maxIndexedBytes {
-		distinct = safetext.Head(distinct, maxIndexedBytes/2) + " " + safetext.Tail(distinct, maxIndexedBytes/2)
+	return withoutMiddle(strings.Join(distinct, " "))
+}
+
+func withoutMiddle(text string) string {
+	if len(text) <= maxIndexedBytes {
+		return text
 	}
-	return distinct
+	return safetext.Head(text, maxIndexedBytes/2) + " " + safetext.Tail(text, maxIndexedBytes/2)
 }
 
 // Names returns the [Words] by which a conversation is found apart from its tasks.
