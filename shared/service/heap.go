@@ -3,17 +3,23 @@ package service
 import (
 	"os"
 	"runtime"
+	"runtime/debug"
 )
 
-// reserveHeap makes the heap seem larger until release is called. Go collects each
-// time the heap has doubled, so a service that holds a few megabytes collects after
-// every few requests. The reserve is never written to, and so is not resident.
+// paceCollector sets when Go collects garbage, which by default is each time the heap has doubled.
 //
+// So a service that holds a few megabytes collects after every few requests. A reserve makes its
+// heap seem larger until release is called. It is never written to, and so is not resident.
 // A higher GOGC would do the same, but would also multiply the peak of a large request.
-func reserveHeap(size int) (release func()) {
+//
+// And a service that holds much takes as much again for garbage. A lower percent prevents that.
+func paceCollector(reserveBytes, percent int) (release func()) {
 	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
-		size = 0
+		return func() {}
 	}
-	reserve := make([]byte, size)
+	if percent > 0 {
+		debug.SetGCPercent(percent)
+	}
+	reserve := make([]byte, reserveBytes)
 	return func() { runtime.KeepAlive(reserve) }
 }

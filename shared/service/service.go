@@ -47,6 +47,8 @@ type Definition[C any] struct {
 	// HeapReserve is how many more bytes of garbage [Main] lets gather between two
 	// collections, unless the environment has GOGC or GOMEMLIMIT.
 	HeapReserve int
+	// GCPercent, unless 0, stands in for GOGC on the same terms. It also scales what the reserve lets gather.
+	GCPercent int
 }
 
 // A Process is what the operating system gives a service. A test makes its own;
@@ -65,7 +67,7 @@ type Process struct {
 // kills it. It has zerolog write every message under [jsonlog.EventKey].
 func Main[C any, P Schema[C]](def Definition[C]) int {
 	zerolog.MessageFieldName = jsonlog.EventKey
-	defer reserveHeap(def.HeapReserve)()
+	defer paceCollector(def.HeapReserve, def.GCPercent)()
 	signals, release := catchSignals()
 	defer release()
 	return Run[C, P](context.Background(), def, Process{

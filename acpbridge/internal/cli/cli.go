@@ -17,6 +17,9 @@ func Definition() service.Definition[settings.Config] {
 		Serve:    app.Serve,
 		ReadyURL: (*settings.Config).ReadyURL,
 		Commands: commands,
+
+		// Garbage may reach 8 MiB and a quarter of what is in use.
+		HeapReserve: 32 << 20, GCPercent: 25,
 	}
 }
 
