@@ -16,7 +16,7 @@ const (
 	// stepCost is what a step weighs apart from its captured bytes.
 	stepCost = 1 << 10
 	// gather lets steps collect. Waking for each costs a busy tap more than describing it.
-	gather = 10 * time.Millisecond
+	gather = 2 * time.Millisecond
 	// lookahead is captured beyond the limit and dropped after masking, so that
 	// a secret which straddles the limit is still recognised.
 	lookahead = 1 << 10
