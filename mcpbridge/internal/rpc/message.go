@@ -79,7 +79,8 @@ func Parse(text []byte, version string) (in Input, refusal []byte) {
 func readMessage(raw []byte) *Message {
 	m := &Message{Raw: raw}
 	_ = json.Unmarshal(raw, m)
-	if m.id = idOf(m.ID); json.Unmarshal(m.Params.Meta.Capabilities, &m.offers) != nil {
+	m.id = idOf(m.ID)
+	if json.Unmarshal(m.Params.Meta.Capabilities, &m.offers) != nil {
 		m.offers = nil
 	}
 	return m
