@@ -19,6 +19,8 @@ func Definition() service.Definition[settings.Config] {
 		Summary:  "An A2A agent with no model: it counts the words of a text.",
 		Serve:    serve,
 		ReadyURL: (*settings.Config).ReadyURL,
+
+		HeapReserve: 16 << 20,
 	}
 }
 
