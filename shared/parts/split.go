@@ -202,15 +202,38 @@ func textSize(text string) int {
 // FitText returns the length of the longest start of text that takes at most room
 // bytes in a JSON string, and the bytes that it takes. It stops between characters.
 func FitText(text string, room int) (length, size int) {
-	for i, r := range text {
+	for length < len(text) {
+		rest := text[length:]
+		plain := plainStart(rest[:min(len(rest), max(room-size, 0))])
+		if length, size = length+plain, size+plain; plain == len(rest) {
+			break
+		}
+		r, width := utf8.DecodeRuneInString(rest[plain:])
 		more := runeSize(r)
 		if size+more > room {
-			return i, size
+			break
 		}
-		size += more
+		length, size = length+width, size+more
 	}
-	return len(text), size
+	return length, size
 }
+
+// plainStart counts the bytes at the start of a text that take one byte each.
+func plainStart(text string) int {
+	for i := range len(text) {
+		if !takesOneByte[text[i]] {
+			return i
+		}
+	}
+	return len(text)
+}
+
+var takesOneByte = func() (table [256]bool) {
+	for c := range utf8.RuneSelf {
+		table[c] = runeSize(rune(c)) == 1
+	}
+	return table
+}()
 
 // runeSize is the most that encoding/json writes for r in a string.
 func runeSize(r rune) int {

@@ -107,49 +107,52 @@ func (e *encoder) room(bytes int) []byte {
 	return e.out.AvailableBuffer()
 }
 
-// escapes has what stands in a string for each ASCII character, or "" if that is the character itself.
-var escapes = func() (table [utf8.RuneSelf]string) {
+// asciiEscapes has what stands in a string for an ASCII character, or "" if that is the character itself.
+// isPlain says which bytes are such characters.
+var asciiEscapes, isPlain = func() (escapes [utf8.RuneSelf]string, plain [256]bool) {
 	for c := range ' ' {
-		table[c] = fmt.Sprintf(`\u%04x`, c)
+		escapes[c] = fmt.Sprintf(`\u%04x`, c)
 	}
-	table['"'], table['\\'] = `\"`, `\\`
-	table['\b'], table['\f'], table['\n'], table['\r'], table['\t'] = `\b`, `\f`, `\n`, `\r`, `\t`
-	return table
+	escapes['"'], escapes['\\'] = `\"`, `\\`
+	escapes['\b'], escapes['\f'], escapes['\n'], escapes['\r'], escapes['\t'] = `\b`, `\f`, `\n`, `\r`, `\t`
+	for c, escape := range escapes {
+		plain[c] = escape == ""
+	}
+	return escapes, plain
 }()
 
 func (e *encoder) text(text string) {
 	e.raw(`"`)
-	written := 0
-	for at := 0; at < len(text); {
-		escape, size := "", 1
-		if c := text[at]; c < utf8.RuneSelf {
-			escape = escapes[c]
-		} else {
-			escape, size = escapeBeyondASCII(text[at:])
-		}
-		if escape != "" {
-			e.raw(text[written:at])
-			e.raw(escape)
-			written = at + size
-		}
-		at += size
+	for text != "" {
+		at, escape, size := nextEscape(text)
+		e.raw(text[:at])
+		e.raw(escape)
+		text = text[at+size:]
 	}
-	e.raw(text[written:])
 	e.raw(`"`)
 }
 
-// escapeBeyondASCII looks at a text's first character. JavaScript may end a line at two of them.
-func escapeBeyondASCII(text string) (escape string, size int) {
-	r, size := utf8.DecodeRuneInString(text)
-	switch r {
-	case '\u2028':
-		return `\u2028`, size
-	case '\u2029':
-		return `\u2029`, size
-	case utf8.RuneError:
-		return "\uFFFD", size
+// nextEscape finds the first character that cannot stand for itself, or else the text's end.
+func nextEscape(text string) (at int, escape string, size int) {
+	for at < len(text) {
+		if isPlain[text[at]] {
+			at++
+			continue
+		}
+		r, size := utf8.DecodeRuneInString(text[at:])
+		switch {
+		case r < utf8.RuneSelf:
+			return at, asciiEscapes[r], size
+		case r == '\u2028': // JavaScript may end a line at this and the next
+			return at, `\u2028`, size
+		case r == '\u2029':
+			return at, `\u2029`, size
+		case r == utf8.RuneError:
+			return at, "\uFFFD", size
+		}
+		at += size
 	}
-	return "", size
+	return at, "", 0
 }
 
 func anyText[T ~string](e *encoder, text T) { e.text(string(text)) }
