@@ -269,9 +269,14 @@ func (t *task) subscribe(ctx context.Context, s *stream.Stream) error {
 }
 
 // addStream also clears out the streams whose readers have left, which would
-// pile up on a task that has no events.
+// pile up on a task that has no events. It does so only when the list is full, so
+// that a subscriber's cost does not grow with their number.
 func (t *task) addStream(s *stream.Stream) {
-	t.streams = append(slices.DeleteFunc(t.streams, (*stream.Stream).Closed), s)
+	if len(t.streams) == cap(t.streams) {
+		t.streams = slices.DeleteFunc(t.streams, (*stream.Stream).Closed)
+		t.streams = slices.Grow(t.streams, len(t.streams))
+	}
+	t.streams = append(t.streams, s)
 }
 
 // cancel asks for the task to end as CANCELED. The ended channel is closed
