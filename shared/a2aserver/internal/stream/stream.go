@@ -5,6 +5,7 @@ package stream
 import (
 	"context"
 	"io"
+	"runtime"
 	"sync"
 	"time"
 
@@ -104,6 +105,7 @@ func (s *Stream) Next(ctx context.Context) ([]a2a.Event, error) {
 		}
 		select {
 		case <-s.filled:
+			runtime.Gosched() // lets a task that is about to add more do so, and saves a write
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
