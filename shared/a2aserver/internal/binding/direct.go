@@ -41,7 +41,7 @@ func (d directHandler) serve(ctx context.Context, w http.ResponseWriter, c call,
 	events := newEventWriter(w, c.ID, burst)
 	err := d.answer(ctx, w, c, events)
 	switch begun := events.stop(); {
-	case err == nil, ctx.Err() != nil:
+	case err == nil:
 	case begun:
 		_ = writeEvent(w, "", rpcError(c.ID, err, handlerDetails(err)), "") // the client may have gone
 	default: // a stream that fails before its first event gets an ordinary error

@@ -48,6 +48,9 @@ func (s *eventWriter) send(events iter.Seq2[a2a.Event, error]) error {
 			return err
 		}
 	}
+	s.lock()
+	defer s.unlock()
+	s.begin() // even with no event
 	return nil
 }
 
