@@ -1,6 +1,6 @@
 package launch
 
-// Node.js spends a third of an adapter's start on compiling it, unless it finds the result in a cache.
+// Node.js compiles an adapter at each start, unless it finds the result in a cache.
 // Whoever writes that cache decides what the next adapter runs. So it is made once, by an adapter that
 // is told nothing and has no workspace but an empty one, and every other sees it read-only.
 

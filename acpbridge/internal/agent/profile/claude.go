@@ -98,9 +98,12 @@ func setupClaude(h *Host, s *Setup) error {
 	settings["skipWebFetchPreflight"] = h.Confined && !s.Lent
 	// Unless they are listed, Claude runs the calls that it thinks harmless unasked.
 	settings["permissions"] = object{"ask": []string{"Bash", "Monitor", "WebFetch", "WebSearch", "EnterWorktree"}}
+	// These two only speed up the adapter's own start, so Claude undoes them for its commands.
 	if h.CodeCache != "" {
-		s.Env[CodeCacheVariable] = h.CodeCache
-		settings["env"] = object{CodeCacheVariable: ""} // not for the agent's commands
+		s.Env[CodeCacheVariable], child(settings, "env")[CodeCacheVariable] = h.CodeCache, ""
+	}
+	if h.ModelOnly && !h.MCPServers { // the adapter fetches nothing, and Node.js would load all that this takes
+		s.Env["NODE_USE_ENV_PROXY"], child(settings, "env")["NODE_USE_ENV_PROXY"] = "", "1"
 	}
 	s.Meta = acp.Meta{"claudeCode": encode(object{"options": object{
 		"settingSources":                  []string{}, // no hooks or allow rules from the workspace

@@ -233,3 +233,12 @@ func TestOnlyAClaudeBehindTheGatewayIsToldSo(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatSpeedsUpClaudesAdapterIsUndoneForItsCommands(t *testing.T) {
+	h := host(t, nil, nil)
+	h.CodeCache = "/compiled"
+	s := setup(t, "claude", h)
+	if s.Env["NODE_COMPILE_CACHE"] != "/compiled" || !strings.Contains(string(s.Meta["claudeCode"]), `"env":{"NODE_COMPILE_CACHE":"","NODE_USE_ENV_PROXY":"1"}`) {
+		t.Errorf("the adapter gets %v, and Claude %s", s.Env, s.Meta["claudeCode"])
+	}
+}
