@@ -103,8 +103,9 @@ func TestTopLevelHasOnlyTheModulesAndDocs(t *testing.T) {
 func TestModulesBuildWithAndWithoutTheWorkspace(t *testing.T) {
 	for _, module := range modules {
 		for _, work := range []string{"auto", "off"} {
-			build := exec.CommandContext(t.Context(), "go", "list", "-export", "./...") // compiles, and spares the linking
-			build.Dir, build.Env = filepath.Join("../..", module), append(os.Environ(), "GOWORK="+work)
+			// This compiles and spares the linking. Its flags are those of "make build", whose cache it shares.
+			build := exec.CommandContext(t.Context(), "go", "list", "-trimpath", "-export", "./...")
+			build.Dir, build.Env = filepath.Join("../..", module), append(os.Environ(), "GOWORK="+work, "CGO_ENABLED=0")
 			if out, err := build.CombinedOutput(); err != nil {
 				t.Errorf("%s with GOWORK=%s: %v\n%s", module, work, err, out)
 			}
