@@ -1,6 +1,7 @@
 package app
 
 import (
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -118,5 +119,31 @@ func TestAStandbyThatFailsCostsTheTaskNothing(t *testing.T) {
 	answer := f.say("c", "{{history}}").want(done).wantSession("resumed").answer()
 	if f.wantGone(standby); !strings.Contains(answer, "plum") {
 		t.Errorf("the agent remembers %q", answer)
+	}
+}
+
+func TestNoAdapterThatWaitedKeepsAReplacedLogin(t *testing.T) {
+	login := filepath.Join(t.TempDir(), "auth.json")
+	renew := func() {
+		t.Helper()
+		if err := errors.Join(os.WriteFile(login+".new", []byte(`{"tokens":{}}`), 0o600), os.Rename(login+".new", login)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	renew()
+	f := startBridge(t, fake.Script{Modes: []string{"read-only"}}, "ACP_AGENT=codex", "ACP_MODE=", "CODEX_HOME="+filepath.Dir(login), "ACP_WARM=1", "ACP_IDLE_TIMEOUT_MS=1")
+	f.awaitLog("session.new", 1)
+	for _, waiting := range []string{"spare", "standby"} {
+		earlier := f.log("adapter.spawn")
+		renew()
+		pid := f.say("c", "{{pid}}").want(done).answer()
+		if slices.ContainsFunc(earlier, func(e entry) bool { return strconv.Itoa(e.PID) == pid }) {
+			t.Errorf("the %s was used", waiting)
+		}
+		if waiting == "spare" {
+			f.eventually("a standby has answered", func() bool {
+				return len(slices.DeleteFunc(f.log("handshake"), func(e entry) bool { return e.ContextID != "c" })) == 2
+			})
+		}
 	}
 }

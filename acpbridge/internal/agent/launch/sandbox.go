@@ -43,6 +43,7 @@ type Sandbox struct {
 	workDir   string      // the workspace, as the agent is told it
 	dir       string      // the same, free of symlinks
 	private   string
+	logins    map[string]fs.FileInfo // the lent ones by path, as they were at the start
 	opening   opening
 	codeCache string // empty unless it was there at the start
 
@@ -92,6 +93,10 @@ func (l *Launcher) Prepare(ctx context.Context, spec domain.Spec, dir, private s
 		return nil, err
 	}
 	s.Meta, s.opening = s.setup.Meta, openingOf(host)
+	s.logins = map[string]fs.FileInfo{}
+	for _, login := range s.setup.Logins {
+		s.logins[login], _ = os.Stat(login) // writeSetup reports one that is missing
+	}
 	if err := writeSetup(host.Folder, s.setup, l.Confined() && !l.seatbelt); err != nil {
 		return nil, fmt.Errorf("cannot set up the agent's folder %s: %w", host.Folder, err)
 	}
@@ -172,6 +177,16 @@ func (s *Sandbox) TerminalCommand(argv []string, dir string, extraEnv []string) 
 // Stale reports whether a file that the sandbox protects or hides was replaced from
 // outside. Its processes should then get no more work.
 func (s *Sandbox) Stale() bool { return s.layout != nil && s.layout.Stale() }
+
+// LoginReplaced reports whether a lent login was saved as a new file, which a mount of the old one does not show.
+func (s *Sandbox) LoginReplaced() bool {
+	for login, before := range s.logins {
+		if now, err := os.Stat(login); err != nil || !os.SameFile(before, now) {
+			return true
+		}
+	}
+	return false
+}
 
 // Permits holds the file access that the bridge does for the agent to the rules of
 // the sandbox. The path must hold no symbolic link.

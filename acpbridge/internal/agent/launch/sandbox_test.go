@@ -79,6 +79,20 @@ func TestALoginIsSharedInPlace(t *testing.T) {
 	}
 }
 
+func TestASandboxKnowsWhenItsLoginWasReplaced(t *testing.T) {
+	w := confinedWorld(t, "claude")
+	const login = "home/.claude/.credentials.json"
+	w.put(login, `{"claudeAiOauth":{}}`)
+	box := w.scratch()
+	w.put(login, `{"claudeAiOauth":{"renewed":1}}`)
+	inPlace := box.LoginReplaced()
+	w.put("new", `{"claudeAiOauth":{"renewed":2}}`)
+	w.must(os.Rename(w.at("new"), w.at(login)))
+	if inPlace || !box.LoginReplaced() {
+		t.Errorf("replaced after a write: %v; after a rename: %v", inPlace, box.LoginReplaced())
+	}
+}
+
 func TestInstructionsImportNothingHidden(t *testing.T) {
 	w := confinedWorld(t, "gemini")
 	w.put("state/work/AGENTS.md", "@open.md @private/notes.md @link.md")

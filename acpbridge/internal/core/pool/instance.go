@@ -247,7 +247,7 @@ func (i *Instance) KeepWorkspace(record func() error) error {
 // Reuse readies the instance for another turn. It reports false if the instance is
 // stopping instead, as it does once its sandbox is no longer what a new one would be.
 func (i *Instance) Reuse(spec domain.Spec) bool {
-	if i.readOnly != spec.Choices.ReadOnly || i.sandbox.Stale() || !i.Workspace.Intact() {
+	if i.readOnly != spec.Choices.ReadOnly || i.sandbox.Stale() || !i.Workspace.Intact() || i.StandsBy() && i.sandbox.LoginReplaced() {
 		i.Evict("stale")
 	}
 	return i.Keep() && i.Adapter.Alive()

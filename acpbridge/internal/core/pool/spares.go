@@ -37,7 +37,7 @@ func (s *spare) stale(ctx context.Context) bool {
 	i := s.instance
 	i.unused.Lock()
 	defer i.unused.Unlock()
-	return i.sandbox.Stale() || !s.spec.Source.WorkTree && i.Workspace.Stale(ctx)
+	return i.sandbox.Stale() || i.sandbox.LoginReplaced() || !s.spec.Source.WorkTree && i.Workspace.Stale(ctx)
 }
 
 // WarmUp starts the spares, or one probe if there are to be none.
@@ -151,7 +151,7 @@ func (p *Pool) acquireSpare(ctx context.Context, spec domain.Spec, served <-chan
 			return nil, nil, s.err
 		}
 		i := s.instance
-		if !i.Adapter.Alive() || !i.Workspace.Intact() || !s.suits(spec) {
+		if !i.Adapter.Alive() || !i.Workspace.Intact() || i.sandbox.LoginReplaced() || !s.suits(spec) {
 			s.slot.Evict("stale")
 			continue
 		}
