@@ -1,8 +1,6 @@
 package limits
 
 import (
-	"bytes"
-	"strconv"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -28,28 +26,29 @@ func openKernelFile(path string) int {
 	return fd
 }
 
+// readKept returns nothing for a file that could not be opened.
+func readKept(fd int, buffer []byte) []byte {
+	n, _ := unix.Pread(fd, buffer, 0)
+	return buffer[:max(0, n)]
+}
+
 // machineIsWithin reports whether all the machine's processes together keep to the limits. Then those of any sandbox do.
 func machineIsWithin(cfg Config) bool {
 	var buffer [4096]byte
-	read := func(fd int) []byte {
-		n, _ := unix.Pread(fd, buffer[:], 0)
-		return buffer[:max(0, n)]
-	}
 	// As in "0.20 0.18 0.12 1/80 11206". Some kernels that are emulated say 0.
-	if threads, ok := numberAfter(read(loadFile()), "/"); !ok || threads == 0 || threads > cfg.Processes {
+	if threads := numberAfter(readKept(loadFile(), buffer[:]), "/"); threads == 0 || threads > cfg.Processes {
 		return false
 	}
-	sizes := read(memoryFile())
-	anonymous, ok1 := numberAfter(sizes, "\nAnonPages:")
-	shared, ok2 := numberAfter(sizes, "\nShmem:")
-	swap, ok3 := numberAfter(sizes, "\nSwapTotal:")
-	freeSwap, ok4 := numberAfter(sizes, "\nSwapFree:")
-	return ok1 && ok2 && ok3 && ok4 && anonymous > 0 && (anonymous+shared+swap-freeSwap)<<10 <= cfg.MemoryBytes
+	sizes := readKept(memoryFile(), buffer[:])
+	anonymous, swapped := numberAfter(sizes, "\nAnonPages:"), numberAfter(sizes, "\nSwapTotal:")-numberAfter(sizes, "\nSwapFree:")
+	return anonymous > 0 && (anonymous+swapped+numberAfter(sizes, "\nShmem:"))<<10 <= cfg.MemoryBytes
 }
 
-func numberAfter(text []byte, label string) (n int64, ok bool) {
-	_, rest, _ := bytes.Cut(text, []byte(label))
-	digits, _, _ := bytes.Cut(bytes.TrimLeft(rest, " "), []byte(" "))
-	n, err := strconv.ParseInt(string(digits), 10, 64)
-	return n, err == nil
+// machineTmpfsBytes is what lies in every tmpfs and in shared memory.
+func machineTmpfsBytes() int64 {
+	var buffer [4096]byte
+	if sizes := readKept(memoryFile(), buffer[:]); len(sizes) > 0 {
+		return numberAfter(sizes, "\nShmem:") << 10
+	}
+	return readNumbers("/proc/meminfo")["Shmem"]
 }

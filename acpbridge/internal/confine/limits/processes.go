@@ -1,15 +1,19 @@
 package limits
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"iter"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // processes are those of one sandbox. They are read from the sandbox's own /proc,
@@ -56,12 +60,51 @@ func (p *processes) list() (dirs []string) {
 	if p == nil {
 		return nil
 	}
-	for name := range names(os.Open(p.path)) {
-		if name[0] >= '0' && name[0] <= '9' {
-			dirs = append(dirs, filepath.Join(p.path, name))
-		}
+	for _, id := range p.ids() {
+		dirs = append(dirs, filepath.Join(p.path, id))
 	}
 	return dirs
+}
+
+func (p *processes) ids() (ids []string) {
+	fd, err := p.open(".")
+	for name := range names(os.NewFile(uintptr(fd), p.path), err) {
+		if name[0] >= '0' && name[0] <= '9' {
+			ids = append(ids, name)
+		}
+	}
+	return ids
+}
+
+// open takes one system call, where package os takes six. Each turn ends with several of these.
+func (p *processes) open(name string) (fd int, err error) {
+	return unix.Openat(int(p.proc.Fd()), name, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+}
+
+// status reads a process's status over an earlier one. That of a process which is gone is empty.
+func (p *processes) status(id string, earlier []byte) []byte {
+	text := earlier[:0]
+	fd, err := p.open(id + "/status")
+	if err != nil {
+		return text
+	}
+	defer unix.Close(fd)
+	for {
+		text = slices.Grow(text, 2048)
+		n, _ := unix.Read(fd, text[len(text):cap(text)])
+		if n <= 0 {
+			return text
+		}
+		text = text[:len(text)+n]
+	}
+}
+
+// numberAfter returns the number that follows a label in a file of the kernel's, or else 0.
+func numberAfter(text []byte, label string) int64 {
+	_, rest, _ := bytes.Cut(text, []byte(label))
+	rest = bytes.TrimLeft(rest, " \t")
+	n, _ := strconv.ParseInt(string(rest[:max(0, bytes.IndexAny(rest, " \n"))]), 10, 64)
+	return n
 }
 
 // names reads a folder in batches, since the agent chooses its size, and closes it.
@@ -87,13 +130,14 @@ func (p *processes) check(cfg Config) error {
 		return nil
 	}
 	// The cheap sum is too high: it has shared pages once for each process, and all the machine's tmpfs.
-	threads, atMost := int64(0), readNumbers("/proc/meminfo")["Shmem"]
-	for _, dir := range p.list() {
-		status := readNumbers(dir + "/status")
-		if threads += status["Threads"]; threads > cfg.Processes {
+	threads, atMost := int64(0), machineTmpfsBytes()
+	var status []byte
+	for _, id := range p.ids() {
+		status = p.status(id, status)
+		if threads += numberAfter(status, "\nThreads:"); threads > cfg.Processes {
 			return cfg.tooManyProcesses()
 		}
-		atMost += status["RssAnon"] + status["VmSwap"]
+		atMost += (numberAfter(status, "\nRssAnon:") + numberAfter(status, "\nVmSwap:")) << 10
 	}
 	if atMost <= cfg.MemoryBytes || p.memory() <= cfg.MemoryBytes {
 		return nil

@@ -13,6 +13,8 @@ func setRlimits(int, int64, int64) error { return errors.ErrUnsupported }
 
 func machineIsWithin(Config) bool { return false }
 
+func machineTmpfsBytes() int64 { return 0 }
+
 func tmpfsBytes([]string) int64 { return 0 }
 
 func inMemory(string) bool { return false }
