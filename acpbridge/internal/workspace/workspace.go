@@ -228,7 +228,8 @@ func (m *Manager) straysLock() *flock.Flock {
 // those of its spares behind. One that holds work reported after cutoff is kept, since restoring an old
 // backup of the database makes strays of real conversations.
 func (m *Manager) Strays(known []string, cutoff time.Time) ([]string, error) {
-	known = slices.Sorted(slices.Values(known))
+	known = slices.Clone(known)
+	slices.Sort(known)
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	lock := m.straysLock()

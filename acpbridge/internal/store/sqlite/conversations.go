@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/ambassy/ambassy/acpbridge/internal/domain"
@@ -55,9 +56,12 @@ func (s *Store) WorkspaceNames(ctx context.Context) (names []string, err error) 
 		return nil, err
 	}
 	s.writer.flush()
-	err = s.reader.each(ctx, "SELECT workspace FROM conversations", nil, func(rows *sql.Rows) error {
-		names = append(names, "")
-		return rows.Scan(&names[len(names)-1])
+	var name string
+	var count int // a long list that grows leaves several times its size as garbage
+	err = s.reader.each(ctx, "SELECT workspace, (SELECT count(*) FROM conversations) FROM conversations", nil, func(rows *sql.Rows) error {
+		err := rows.Scan(&name, &count)
+		names = append(slices.Grow(names, max(0, count-len(names))), name)
+		return err
 	})
 	return names, err
 }
