@@ -93,7 +93,7 @@ func TestASpareWhoseRepositoryHasMovedOnIsBroughtUpToDate(t *testing.T) {
 // standingBy returns a bridge whose conversation "c" has had one turn, and has a standby.
 func standingBy(t *testing.T, script fake.Script) (_ *fixture, standby int) {
 	t.Helper()
-	f := startBridge(t, script, "ACP_AGENT=claude", "ACP_MODE=", "ANTHROPIC_API_KEY=a-long-dummy-key", "ACP_WARM=1", "ACP_IDLE_TIMEOUT_MS=1")
+	f := startBridge(t, script, "ACP_AGENT=claude", "ACP_MODE=", "ANTHROPIC_API_KEY=a-long-dummy-key", "ACP_WARM=1", "ACP_IDLE_TIMEOUT_MS=100")
 	f.awaitLog("session.new", 1)
 	f.sendText("c", "plum").want(done).wantSession("new")
 	ofConversation := func(e entry) bool { return e.ContextID == "c" }
@@ -131,7 +131,7 @@ func TestNoAdapterThatWaitedKeepsAReplacedLogin(t *testing.T) {
 		}
 	}
 	renew()
-	f := startBridge(t, fake.Script{Modes: []string{"read-only"}}, "ACP_AGENT=codex", "ACP_MODE=", "CODEX_HOME="+filepath.Dir(login), "ACP_WARM=1", "ACP_IDLE_TIMEOUT_MS=1")
+	f := startBridge(t, fake.Script{Modes: []string{"read-only"}}, "ACP_AGENT=codex", "ACP_MODE=", "CODEX_HOME="+filepath.Dir(login), "ACP_WARM=1", "ACP_IDLE_TIMEOUT_MS=100")
 	f.awaitLog("session.new", 1)
 	for _, waiting := range []string{"spare", "standby"} {
 		earlier := f.log("adapter.spawn")

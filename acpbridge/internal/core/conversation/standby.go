@@ -16,6 +16,9 @@ func (m *Manager) standBy(record *domain.Conversation, stopped *pool.Instance) {
 	if record == nil || m.cfg.Saves != nil || !m.cfg.Pool.WantsStandby(stopped) {
 		return
 	}
+	if tasks, _ := m.running(record.Key); len(tasks) > 0 {
+		return // a parked one that is cancelled collects its work only if the queue is empty
+	}
 	e := m.enqueueIfIdle(record.Key) // no task may start an adapter there meanwhile
 	if e == nil {
 		return

@@ -17,9 +17,10 @@ import (
 const standbyLimit = time.Hour
 
 // WantsStandby reports whether a stopped instance was the last one in use, and was stopped only for its idleness.
+// ACP_CWD gets none: files that come there meanwhile could call for other mounts and instructions.
 func (p *Pool) WantsStandby(stopped *Instance) bool {
 	return p.cfg.Warm > 0 && stopped.Adapter.Profile.StandsBy && stopped.Reason() == idle && !stopped.StandsBy() &&
-		p.Count(Idle)+p.Count(Asking)+p.Count(Busy) == 0
+		stopped.Workspace.Source.Made() && p.Count(Idle)+p.Count(Asking)+p.Count(Busy) == 0
 }
 
 // StandBy starts a standby in the workspace of a stopped instance, and stops the one before.
