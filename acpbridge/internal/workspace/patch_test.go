@@ -14,6 +14,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/ambassy/ambassy/acpbridge/internal/workspace/git"
 )
 
@@ -233,12 +235,13 @@ func countingGit(w *Workspace) (looks *int) {
 func TestAnUntouchedCloneNeedsNoGitAndEachChangeIsStillSeen(t *testing.T) {
 	w := fresh(t, config{Repo: repository(t, "dir/a", "a\n", ".gitignore", "junk\n")})
 	looks := countingGit(w)
-	for _, change := range []struct{ script, files string }{
-		{"touch -r dir/a ../time; echo b >dir/a; touch -r ../time dir/a", "dir/a"},
-		{"chmod +x dir/a", "dir/a"},
-		{"echo x >junk; echo new >dir/new", "dir/new"},
-		{"git add --force junk", "junk"},
-		{"rm dir/new", "dir/new"},
+	shell(t, w.Dir, "echo x >junk")
+	for _, change := range []struct{ script, files, undo string }{
+		{"touch -r dir/a ../time; echo b >dir/a; touch -r ../time dir/a", "dir/a", "echo a >dir/a"},
+		{"chmod +x dir/a", "dir/a", "chmod -x dir/a"},
+		{"echo new >dir/new", "dir/new", "rm dir/new"},
+		{"git add --force junk", "junk", "git rm -q --cached junk"},
+		{"rm dir/a", "dir/a", "echo a >dir/a"},
 	} {
 		// The file system's clock must tick before a stamp counts.
 		for deadline, before := time.Now().Add(10*time.Second), -1; before != *looks; {
@@ -247,12 +250,34 @@ func TestAnUntouchedCloneNeedsNoGitAndEachChangeIsStillSeen(t *testing.T) {
 			}
 			unchanged(t, w)
 		}
-		shell(t, w.Dir, change.script)
-		changes := collect(t, w)
-		if changes == nil {
-			t.Fatalf("%q was not seen", change.script)
+		for _, script := range []string{change.script, change.undo} {
+			shell(t, w.Dir, script)
+			changes := collect(t, w)
+			if changes == nil {
+				t.Fatalf("%q was not seen", script)
+			}
+			equal(t, script, touched(changes.TurnPatch), change.files)
 		}
-		equal(t, change.script, touched(changes.TurnPatch), change.files)
+	}
+}
+
+// Only the first write to a mapped page moves the file's times.
+func TestALaterWriteToAMappedFileIsSeen(t *testing.T) {
+	w := fresh(t, config{Repo: repository(t, "a", "a\n")})
+	shell(t, w.Dir, "echo 0 >mapped")
+	file, err := os.OpenFile(filepath.Join(w.Dir, "mapped"), os.O_RDWR, 0)
+	must(t, err)
+	defer file.Close()
+	memory, err := unix.Mmap(int(file.Fd()), 0, 2, unix.PROT_WRITE, unix.MAP_SHARED)
+	must(t, err)
+	defer func() { must(t, unix.Munmap(memory)) }()
+
+	memory[0] = '1'
+	collect(t, w)
+	unchanged(t, w) // by now the file system's clock has ticked
+	memory[0] = '2'
+	if changes := collect(t, w); changes == nil || !bytes.Contains(changes.TurnPatch.Text, []byte("-1\n+2\n")) {
+		t.Errorf("the changes are %+v", changes)
 	}
 }
 

@@ -19,8 +19,10 @@ type state struct {
 
 	start    string
 	contents map[string]git.File // of the Git LFS files whose pointers are new
-	whole    bool                // nothing was passed over, so a second try would give the same
-	stamp    stamp
+	// lasting says that the state stands while the stamp does. That is not so if something was passed over,
+	// or if a file has been written: a process may have it mapped, and its later writes move no time.
+	lasting bool
+	stamp   stamp
 }
 
 // tree is the clone as git sees it from a sandbox of its own, which needs no adapter. Git may write in the
@@ -33,7 +35,7 @@ func (w *Workspace) tree() git.WorkTree {
 	return t
 }
 
-// snapshot returns the clone's state. It runs no git if nothing has been written since the last one.
+// snapshot returns the clone's state. It runs no git if the last one is lasting, and nothing has been written since.
 func (w *Workspace) snapshot(ctx context.Context) (*state, error) {
 	now := w.stamp()
 	if w.stamped != nil && w.stamped.stamp == now {
@@ -42,7 +44,7 @@ func (w *Workspace) snapshot(ctx context.Context) (*state, error) {
 	w.stamped = nil
 	settled := w.settled(now) // before git looks, so that a write is seen either by git or by the next stamp
 	st, err := w.storeState(ctx)
-	if err == nil && settled && st.whole {
+	if err == nil && settled && st.lasting {
 		w.stamped, st.stamp = st, now
 	}
 	return st, err
@@ -101,7 +103,7 @@ func (w *Workspace) storeState(ctx context.Context) (*state, error) {
 		}
 		st.LeftOut[name] = e
 	}
-	st.whole = len(st.LeftOut) == 0 && !s.indexFailed
+	st.lasting = len(s.present)+len(st.LeftOut) == 0 && !s.indexFailed
 	st.Commit, err = s.tree.Baseline.Commit(ctx, s.start, files, pointers...)
 	return st, err
 }
