@@ -64,6 +64,8 @@ func TestABatchIsServed(t *testing.T) {
 	post(w, batch(), http.StatusBadRequest)
 	mentions(t, post(w, batch(slices.Repeat([][]byte{[]byte("{}")}, 101)...), http.StatusBadRequest), "1 to 100")
 	mentions(t, post(dial(t, bridge, "2025-06-18"), mixedBatch, http.StatusBadRequest), "no batches")
+	// In a batch, a message of 2026-07-28 would get past the check of its headers.
+	mentions(t, post(w, batch(message(sessionless, 2, "tools/call", ask("x"))), http.StatusBadRequest), "no batches")
 	w.session = "unknown"
 	post(w, mixedBatch, http.StatusNotFound)
 }

@@ -7,12 +7,15 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"github.com/mark3labs/mcp-go/mcp"
 )
 
 // maxBatch bounds the calls that one request can start.
 const maxBatch = 100
+
+const noBatches = "MCP has no batches since 2025-06-18; send each message alone"
 
 // Message is what routing needs of one message. A member that is malformed stays
 // empty, and mcp-go then says what is wrong.
@@ -62,7 +65,7 @@ func Parse(text []byte, version string) (in Input, refusal []byte) {
 		case err != nil:
 			return in, Refusal(mcp.PARSE_ERROR, "Parse error")
 		case version >= mcp.ProtocolVersion20250618:
-			return in, Refusal(mcp.INVALID_REQUEST, "MCP has no batches since 2025-06-18; send each message alone")
+			return in, Refusal(mcp.INVALID_REQUEST, noBatches)
 		case first[0] == nil || first[maxBatch] != nil:
 			return in, Refusal(mcp.INVALID_REQUEST, fmt.Sprintf("a batch must have 1 to %d messages", maxBatch))
 		}
@@ -72,6 +75,9 @@ func Parse(text []byte, version string) (in Input, refusal []byte) {
 		if raw != nil {
 			in.Messages = append(in.Messages, readMessage(raw))
 		}
+	}
+	if in.IsBatch && slices.ContainsFunc(in.Messages, func(m *Message) bool { return mcp.IsModernProtocol(m.Params.Meta.ProtocolVersion) }) {
+		return Input{}, Refusal(mcp.INVALID_REQUEST, noBatches)
 	}
 	return in, nil
 }
