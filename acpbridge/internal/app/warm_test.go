@@ -122,6 +122,26 @@ func TestAStandbyThatFailsCostsTheTaskNothing(t *testing.T) {
 	}
 }
 
+func TestThereIsNoStandbyInTheOwnersFolderOrBesideAParkedTask(t *testing.T) {
+	for name, cwd := range map[string]string{"ACP_CWD": t.TempDir(), "parked": ""} {
+		t.Run(name, func(t *testing.T) {
+			f := startBridge(t, fake.Script{}, "ACP_AGENT=claude", "ACP_MODE=", "ANTHROPIC_API_KEY=a-long-dummy-key", "ACP_WARM=1", "ACP_IDLE_TIMEOUT_MS=100", "ACP_CWD="+cwd)
+			f.awaitLog("session.new", 1)
+			if cwd == "" {
+				f.send("c", fake.Mark("first"), fake.Background(fake.Ask("Which?", "a").Else(fake.Mark("told"))), fake.Wait("go")).want(parked)
+				f.open("go") // the question outlives its turn
+			} else {
+				f.send("c", fake.Mark("first")).want(done)
+			}
+			f.awaitGone(f.mark("first"))
+			f.awaitLog("session.new", 2) // the next spare, which comes later than a standby would
+			if spawns := f.log("adapter.spawn"); slices.ContainsFunc(spawns, func(e entry) bool { return e.ContextID == "c" }) {
+				t.Errorf("started %+v", spawns)
+			}
+		})
+	}
+}
+
 func TestNoAdapterThatWaitedKeepsAReplacedLogin(t *testing.T) {
 	login := filepath.Join(t.TempDir(), "auth.json")
 	renew := func() {
