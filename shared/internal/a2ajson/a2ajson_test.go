@@ -71,8 +71,8 @@ func (f filler) fill(v reflect.Value) {
 	case reflect.Uint8:
 		v.SetUint(f.Uint64N(256))
 	case reflect.Struct:
-		for i := range v.NumField() {
-			f.fill(v.Field(i))
+		for _, field := range v.Fields() {
+			f.fill(field)
 		}
 	case reflect.Pointer:
 		if f.IntN(5) > 0 {

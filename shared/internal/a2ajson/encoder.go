@@ -144,9 +144,9 @@ func (e *encoder) optionalFlag(name string, set bool) {
 	}
 }
 
-func (e *encoder) optionalObject(name string, members map[string]any) {
+func (e *encoder) metadata(members map[string]any) {
 	if len(members) > 0 {
-		e.field(name).object(members)
+		e.field("metadata").object(members)
 	}
 }
 

@@ -46,7 +46,7 @@ func (e *encoder) statusUpdate(update *a2a.TaskStatusUpdateEvent) {
 	e.field("contextId").text(update.ContextID)
 	e.field("status").status(update.Status)
 	e.field("taskId").text(string(update.TaskID))
-	e.optionalObject("metadata", update.Metadata)
+	e.metadata(update.Metadata)
 	e.close("}")
 }
 
@@ -59,7 +59,7 @@ func (e *encoder) artifactUpdate(update *a2a.TaskArtifactUpdateEvent) {
 	e.field("contextId").text(update.ContextID)
 	e.optionalFlag("lastChunk", update.LastChunk)
 	e.field("taskId").text(string(update.TaskID))
-	e.optionalObject("metadata", update.Metadata)
+	e.metadata(update.Metadata)
 	e.close("}")
 }
 
@@ -82,7 +82,7 @@ func (e *encoder) task(task *a2a.Task) {
 	optionalList(e, "artifacts", task.Artifacts, (*encoder).artifact)
 	e.field("contextId").text(task.ContextID)
 	optionalList(e, "history", task.History, (*encoder).message)
-	e.optionalObject("metadata", task.Metadata)
+	e.metadata(task.Metadata)
 	e.field("status").status(task.Status)
 	e.close("}")
 }
@@ -106,7 +106,7 @@ func (e *encoder) message(message *a2a.Message) {
 	e.field("messageId").text(message.ID)
 	e.optionalText("contextId", message.ContextID)
 	optionalList(e, "extensions", message.Extensions, anyText)
-	e.optionalObject("metadata", message.Metadata)
+	e.metadata(message.Metadata)
 	list(e.field("parts"), message.Parts, (*encoder).part)
 	optionalList(e, "referenceTaskIds", message.ReferenceTasks, anyText)
 	e.field("role").text(message.Role.String())
@@ -121,7 +121,7 @@ func (e *encoder) artifact(artifact *a2a.Artifact) {
 	e.field("artifactId").text(string(artifact.ID))
 	e.optionalText("description", artifact.Description)
 	optionalList(e, "extensions", artifact.Extensions, anyText)
-	e.optionalObject("metadata", artifact.Metadata)
+	e.metadata(artifact.Metadata)
 	e.optionalText("name", artifact.Name)
 	list(e.field("parts"), artifact.Parts, (*encoder).part)
 	e.close("}")
@@ -143,6 +143,6 @@ func (e *encoder) part(part *a2a.Part) {
 	}
 	e.optionalText("filename", part.Filename)
 	e.optionalText("mediaType", part.MediaType)
-	e.optionalObject("metadata", part.Metadata)
+	e.metadata(part.Metadata)
 	e.close("}")
 }
