@@ -153,10 +153,11 @@ type waitingStore struct {
 
 func (s waitingStore) ExpiredConversations(ctx context.Context, _ time.Time) ([]domain.Conversation, error) {
 	close(s.entered)
-	return s.Conversations(ctx)
+	<-ctx.Done()
+	return nil, ctx.Err()
 }
 
-func (waitingStore) Conversations(ctx context.Context) ([]domain.Conversation, error) {
+func (waitingStore) WorkspaceNames(ctx context.Context) ([]string, error) {
 	<-ctx.Done()
 	return nil, ctx.Err()
 }
