@@ -28,7 +28,8 @@ func textOf(size int) string {
 // A discarder is a response that is not kept.
 type discarder struct{ *httptest.ResponseRecorder }
 
-func (discarder) Write(p []byte) (int, error) { return len(p), nil }
+func (discarder) Write(p []byte) (int, error)       { return len(p), nil }
+func (discarder) WriteString(s string) (int, error) { return len(s), nil }
 
 func (r *fixture) post(w http.ResponseWriter, way route, body io.Reader) {
 	req := httptest.NewRequestWithContext(r.t.Context(), "POST", way.path, body)
