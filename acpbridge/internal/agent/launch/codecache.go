@@ -22,11 +22,11 @@ import (
 
 // codeCachePath is where the cache of this adapter under this Node.js belongs, or "" if there is to be none.
 func (l *Launcher) codeCachePath() string {
-	if !l.cfg.Profile.CachesCode || !l.Confined() || l.seatbelt || !runsOnNode(l.argv[0]) {
+	if !l.cfg.Profile.CachesCode || !l.Confined() || l.seatbelt || !runsOnNode(l.program) {
 		return ""
 	}
 	versions := sha256.New()
-	for _, program := range []string{l.argv[0], l.env.lookPath("node")} {
+	for _, program := range []string{l.program, l.env.lookPath("node")} {
 		info, err := os.Stat(program)
 		if err != nil {
 			return ""

@@ -54,6 +54,7 @@ type Launcher struct {
 	env     environment
 	outside environment // for what the bridge runs itself
 	argv    []string
+	program string // the first of argv, if it has one
 	lent    lentTokens
 	mcp     []mcpfile.Server
 
@@ -68,8 +69,12 @@ type Launcher struct {
 
 // New makes the launcher of the adapter that [FindAdapter] found. Each of its errors is
 // one line that says what to do. Whether the sandbox works is for [Launcher.Prove] to say.
+// With no argv it starts nothing, and only finds the credential.
 func New(cfg Config, argv []string) (*Launcher, error) {
 	l := &Launcher{cfg: cfg, env: parseEnviron(cfg.Environ), outside: cfg.outsideEnv(), argv: argv}
+	if len(argv) > 0 {
+		l.program = argv[0]
+	}
 	if !l.Confined() {
 		return l, nil
 	}
@@ -113,7 +118,7 @@ func (l *Launcher) WhyUnconfined() string {
 
 // host is what the profile is told, apart from a conversation's folders.
 func (l *Launcher) host(model string) profile.Host {
-	host := profile.Host{Env: l.outside, Home: l.env["HOME"], Model: model, Adapter: l.argv[0], Confined: l.Confined(), PassEnv: l.cfg.PassEnv}
+	host := profile.Host{Env: l.outside, Home: l.env["HOME"], Model: model, Adapter: l.program, Confined: l.Confined(), PassEnv: l.cfg.PassEnv}
 	host.Seatbelt, host.MCPServers = l.seatbelt, len(l.mcp) > 0
 	host.ModelOnly = l.sealed() && l.cfg.Network.String() == ""
 	if present(filepath.Join(l.loginDir(), loginMark)) {
