@@ -71,6 +71,6 @@ func TestAConfinedAgentsWorkComesBackHoweverItsTurnEnds(t *testing.T) {
 
 	bridge.Stop()
 	bridge, _ = r.ACPBridge(acpagent.Script{}, env, harness.Env{"ACP_CONFINE": "off"})
-	bridge.A2A().Send("only talk").Want(completed)
+	bridge.A2A().Send(acpagent.Prompt(acpagent.PutFile("shared.txt", "unconfined\n"))).Want(completed)
 	equal(t, "what is there with no sandbox", shell(t, tools, "ls .."), "bin\noutside\n")
 }
