@@ -193,10 +193,7 @@ func (m *Manager) follow(ctx context.Context, open func(*stream.Stream) error) i
 	}
 }
 
-func asks(event a2a.Event) bool {
-	update, ok := event.(*a2a.TaskStatusUpdateEvent)
-	return ok && update.Status.State == a2a.TaskStateInputRequired
-}
+func asks(event a2a.Event) bool { return stateOf(event) == a2a.TaskStateInputRequired }
 
 // liveTask finds the caller's running or parked task, or says why there is none.
 func (m *Manager) liveTask(ctx context.Context, id a2a.TaskID) (*task, error) {
