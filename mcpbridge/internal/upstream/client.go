@@ -15,6 +15,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2acompat/a2av0"
 
 	"github.com/ambassy/ambassy/mcpbridge/internal/dialect"
+	"github.com/ambassy/ambassy/shared/parts"
 	"github.com/ambassy/ambassy/shared/tracing"
 )
 
@@ -173,7 +174,7 @@ func (c httpClient) request(ctx context.Context, op operation) (*http.Request, e
 	var body []byte
 	if payload != nil {
 		var err error
-		if body, err = json.Marshal(payload); err != nil {
+		if body, err = parts.Marshal(payload); err != nil {
 			return nil, err
 		}
 	}
