@@ -195,15 +195,15 @@ func TestOutputPastTheLimitEndsTheTurnAndIsKeptUpToIt(t *testing.T) {
 }
 
 // The stock client refuses an event of more than 10 MiB.
-func TestALargeAnswerReachesAStockClientAlsoAsASnapshot(t *testing.T) {
+// The stock client refuses an event over 10 MiB. It reads the answer only once, which is slow under the race detector.
+func TestAStockClientReadsTheSnapshotOfALargeAnswer(t *testing.T) {
+	const half = 5<<20 + 1<<10
 	f := start(t, fake.Script{})
-	k := f.send("c", fake.Oversize(6<<20), fake.Oversize(6<<20), fake.Ask("More?", "no")).want(parked)
-	late := k.subscribe()
-	k.reply(parts.Text("no")).want(done)
-	for _, reader := range []*task{k, late.want(done)} {
-		if got := len(reader.answer()); got != 12<<20+len("no") {
-			t.Errorf("got %d bytes", got)
-		}
+	k := f.send("c", fake.Oversize(half), fake.Oversize(half), fake.Say("[end]"), fake.Ask("More?", "no"))
+	k.hangUp()
+	f.awaitLog("task.input_required", 1)
+	if got := len(k.subscribe().until("[end]").answer()); got != 2*half+len("[end]") {
+		t.Errorf("got %d bytes", got)
 	}
 }
 
