@@ -113,6 +113,27 @@ func TestModulesBuildWithAndWithoutTheWorkspace(t *testing.T) {
 	}
 }
 
+// Otherwise "go install" would build something other than what the tests have run.
+func TestAModuleAloneHasTheWorkspacesVersions(t *testing.T) {
+	for _, module := range modules {
+		versions := func(work string) []string {
+			list := exec.CommandContext(t.Context(), "go", "list", "-deps", "-f", `{{with .Module}}{{if not (or .Main .Replace)}}{{.}}{{end}}{{end}}`, "./...")
+			list.Dir, list.Env = filepath.Join("../..", module), append(os.Environ(), "GOWORK="+work)
+			out, err := list.Output()
+			if err != nil {
+				t.Fatalf("%s with GOWORK=%s: %v", module, work, err)
+			}
+			return slices.Compact(slices.Sorted(strings.Lines(string(out))))
+		}
+		together := versions("auto")
+		for _, alone := range versions("off") {
+			if !slices.Contains(together, alone) {
+				t.Errorf(`%s alone has %s; run "go work sync"`, module, strings.TrimSpace(alone))
+			}
+		}
+	}
+}
+
 func TestServicesHaveMainAtTheRootAndTheRestInternal(t *testing.T) {
 	for _, service := range services {
 		for _, name := range []string{"main.go", "internal/settings"} {
