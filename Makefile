@@ -13,6 +13,7 @@ YES =
 # stay in: left out, they give the linker unwatched copies of atomics, and so false reports.
 RACE ?= $(shell { [ "$$CI" = true ] || [ "$$(go env CGO_ENABLED)" = 1 ]; } && echo -race -gcflags=modernc.org/...=-d=checkptr=0 -gcflags=modernc.org/sqlite/lib=-race=false)
 TEST_FLAGS ?=
+PACKAGES = work
 GO_TEST = go test -count=1 -timeout 30m $(TEST_FLAGS)
 
 PROGRAMS = ./revisor ./acpbridge ./mcpbridge ./wiretap ./fakes/cmd/...
@@ -44,7 +45,7 @@ build: ## Build the services and the fakes into bin/
 	@bash .make/build.sh "$(VERSION)" bin $(PROGRAMS)
 
 test: test-programs ## Run every test that needs only Go
-	$(WITH_PROGRAMS) $(GO_TEST) $(RACE) work
+	$(WITH_PROGRAMS) $(GO_TEST) $(RACE) $(PACKAGES)
 
 test-adapters: test-programs ## Drive the real adapters and MCP clients against the fake model (needs Linux, Node and PostgreSQL)
 	@bash .make/npm-ci.sh e2e/adapters
