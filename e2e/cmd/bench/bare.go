@@ -25,14 +25,15 @@ const greeting = "Hello from the model."
 // A project is what both sides of a benchmark with a real adapter work on: a repository
 // that has instructions, and a model that answers at once.
 type project struct {
-	agent, repository string
-	model             *model.Model
+	agent, adapter, repository string
+	model                      *model.Model
 	// env is for an acpbridge with its default settings.
 	env harness.Env
 }
 
 func (s *setup) project(agent string) project {
 	p := project{agent: agent, repository: filepath.Join(harness.New(s).Dir, "app")}
+	p.adapter = realagent.Program(s, map[string]string{realagent.Claude: "claude-agent-acp", realagent.Codex: "codex-acp"}[p.agent])
 	harness.Check(s, generateRepository(s.Context(), p.repository, 100))
 	harness.Check(s, os.WriteFile(filepath.Join(p.repository, "AGENTS.md"), []byte("Be brief.\n"), 0o600))
 	p.model = model.New(model.Script{Steps: []model.Step{{Say: []string{greeting}, Repeat: true}}})
@@ -63,9 +64,8 @@ type greeter func(context.Context) (time.Time, error)
 func (s *setup) bare(p project) (start func() (_ greeter, stop func())) {
 	fixture := harness.New(s)
 	env := s.bareEnv(p, fixture.Home).With(harness.Env{"TMPDIR": fixture.Dir})
-	program := realagent.Program(s, map[string]string{realagent.Claude: "claude-agent-acp", realagent.Codex: "codex-acp"}[p.agent])
 	start = func() (greeter, func()) {
-		cmd := fixture.Command(program, env)
+		cmd := fixture.Command(p.adapter, env)
 		stdin, inErr := cmd.StdinPipe()
 		stdout, outErr := cmd.StdoutPipe()
 		cmd.Dir = p.repository

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/ambassy/ambassy/e2e/internal/harness"
-	"github.com/ambassy/ambassy/e2e/internal/realagent"
 )
 
 // askAgainstAcpx times one question from a shell in a repository, from the command's start to its exit.
@@ -62,13 +61,12 @@ func (s *setup) acpx(p project) side {
 	if _, err := os.Stat(program); err != nil {
 		s.Fatalf("acpx is not installed; \"make bench\" installs it")
 	}
-	adapter := realagent.Program(s, map[string]string{realagent.Claude: "claude-agent-acp", realagent.Codex: "codex-acp"}[p.agent])
 	env := s.bareEnv(p, fixture.Home).With(harness.Env{"TMPDIR": fixture.Dir})
 	// Left to itself, Claude starts in the mode auto, and adds a warning about the model's address to its answer.
 	harness.Check(s, os.MkdirAll(filepath.Join(fixture.Home, ".claude"), 0o700))
 	harness.Check(s, os.WriteFile(filepath.Join(fixture.Home, ".claude", "settings.json"), []byte(`{"permissions": {"defaultMode": "default"}}`), 0o600))
 	return func(ctx context.Context) ([]float64, error) {
-		took, err := p.timeCommand(fixture.CommandContext(ctx, program, env, "--agent", fmt.Sprintf("%q", adapter), "--format", "quiet", "exec", sayHello))
+		took, err := p.timeCommand(fixture.CommandContext(ctx, program, env, "--agent", fmt.Sprintf("%q", p.adapter), "--format", "quiet", "exec", sayHello))
 		harness.Eventually(s, "all that acpx started has gone", func() bool { return !anyProcessWorksIn(p.repository) })
 		return []float64{took, took}, err
 	}
